@@ -1,0 +1,82 @@
+// Package safefile writes files privately, atomically and durably.
+package safefile
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Private is the mode of a file that only its owner may read. On Windows it
+// stands for an ACL that names only the user.
+const Private fs.FileMode = 0o600
+
+// Write replaces the file at path, or the file that it links to, with data.
+// Readers see the old content or the new, and the file has mode from its first
+// byte, whatever the umask. Missing folders are made for the owner alone.
+func Write(path string, data []byte, mode fs.FileMode) error {
+	target, err := Resolve(path)
+	if err != nil {
+		return err
+	}
+	temp := filepath.Join(filepath.Dir(target), "."+filepath.Base(target)+".tmp-"+rand.Text()[:10])
+	if err := Stage(temp, target, data, mode); err != nil {
+		return err
+	}
+	if err := Commit(temp, target); err != nil {
+		_ = os.Remove(temp)
+		return err
+	}
+	return nil
+}
+
+// Stage writes and syncs a new file at temp that is to replace target, and
+// leaves nothing behind on failure. It fails if temp exists.
+func Stage(temp, target string, data []byte, mode fs.FileMode) error {
+	if err := os.MkdirAll(filepath.Dir(temp), 0o700); err != nil {
+		return err
+	}
+	f, err := create(temp, mode)
+	if err != nil {
+		return err
+	}
+	if err = inheritOwner(f, target); err == nil {
+		_, err = f.Write(data)
+	}
+	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
+		_ = os.Remove(temp)
+	}
+	return err
+}
+
+// Commit renames temp over target and makes the rename durable.
+func Commit(temp, target string) error {
+	if err := os.Rename(temp, target); err != nil {
+		return err
+	}
+	return SyncDir(filepath.Dir(target))
+}
+
+// Resolve follows links to the file that a write to path would change. Neither
+// the file nor its folder has to exist.
+func Resolve(path string) (string, error) {
+	resolved, err := filepath.EvalSymlinks(path)
+	if !errors.Is(err, fs.ErrNotExist) || filepath.Dir(path) == path {
+		return resolved, err
+	}
+	dir, err := Resolve(filepath.Dir(path))
+	if err != nil {
+		return "", err
+	}
+	path = filepath.Join(dir, filepath.Base(path))
+	link, _ := os.Readlink(path)
+	switch {
+	case link == "":
+		return path, nil
+	case !filepath.IsAbs(link):
+		link = filepath.Join(dir, link)
+	}
+	return Resolve(link)
+}

@@ -1,0 +1,61 @@
+// Package secret holds values that must never be printed, and stores them.
+package secret
+
+import (
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"sync"
+)
+
+const mask = "[redacted]"
+
+// A Value is a secret. Every way of formatting or encoding it gives a mask.
+type Value struct {
+	// A pointer, because fmt prints unexported fields without calling their methods.
+	s *string
+}
+
+// New wraps s.
+func New(s string) Value { return Value{&s} }
+
+// Reveal returns the secret, for the one place that it is meant to go.
+func (v Value) Reveal() string {
+	if v.s == nil {
+		return ""
+	}
+	return *v.s
+}
+
+// IsZero reports whether the secret is empty.
+func (v Value) IsZero() bool { return v.Reveal() == "" }
+
+// Format prints the mask.
+func (Value) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, mask) }
+
+// MarshalText returns the mask.
+func (Value) MarshalText() ([]byte, error) { return []byte(mask), nil }
+
+var shapes = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(ccp[a-z]_)[\w-]{8,}`)
+})
+
+// Redact masks, in text from elsewhere, everything shaped like one of ccp's
+// secrets, and each of the known secrets with or without its prefix.
+func Redact(text string, known ...Value) string {
+	if strings.Contains(text, "_") {
+		text = shapes().ReplaceAllString(text, "${1}"+mask)
+	}
+	for _, v := range known {
+		s := strings.TrimPrefix(v.Reveal(), "Bearer ")
+		if len(s) > 5 && strings.HasPrefix(s, "ccp") && s[4] == '_' {
+			s = s[5:]
+		}
+		// Masking a very short value would shred the text and hide nothing.
+		if len(s) >= 6 {
+			text = strings.ReplaceAll(text, s, mask)
+		}
+	}
+	return text
+}
