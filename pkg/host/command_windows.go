@@ -1,0 +1,6 @@
+package host
+
+import "os/exec"
+
+// groupChildren keeps the default on Windows, which ends the child alone.
+func groupChildren(*exec.Cmd) {}
