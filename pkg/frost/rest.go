@@ -1,0 +1,134 @@
+package frost
+
+import (
+	"strings"
+	"unicode"
+)
+
+// Routes, to be appended to the server's base URL. Each answers 200 with the
+// type shown, or another status with an [ErrorReply].
+const (
+	PathHealth     = "/v1/healthz"    // GET: [Health]
+	PathTrust      = "/v1/trust"      // GET: [Chain]
+	PathBundle     = "/v1/bundle/"    // GET + channel: the latest [Manifest]
+	PathBundleByID = "/v1/bundle/id/" // GET + bundle id: [Manifest]
+	PathBlob       = "/v1/blob/"      // GET + digest: the bytes
+	PathBlobs      = "/v1/blobs"      // POST [BlobsRequest]: a stream for [BlobReader]
+	PathEnroll     = "/v1/enroll"     // POST [EnrollRequest], bearer [Invite.Token]: [EnrollReply]
+	PathAttest     = "/v1/attest"     // POST [Attestation]: [Receipt]
+)
+
+// Limits on the JSON of each message. A reader stops there.
+const (
+	MaxSmallBytes       = 1 << 20 // any message not named below
+	MaxManifestBytes    = 64 << 20
+	MaxAttestationBytes = 128 << 20
+	MaxReceiptBytes     = 256 << 20
+)
+
+// Health is the reply of [PathHealth].
+type Health struct {
+	Status string `json:"status"` // "ok"
+	Time   Time   `json:"time"`
+}
+
+// An EnrollRequest registers a public key under the name that an invite
+// assigns. Sending it again with the same key succeeds.
+type EnrollRequest struct {
+	PublicKey PublicKey `json:"public_key"`
+	Label     string    `json:"label,omitempty"` // free text for operators; never the name
+}
+
+const maxLabelBytes = 128
+
+// Validate checks the key and the label.
+func (r EnrollRequest) Validate() error {
+	if !fits(r.Label, maxLabelBytes) || strings.ContainsFunc(r.Label, unicode.IsControl) {
+		return invalid("label", "want at most %d bytes of UTF-8 with no control characters", maxLabelBytes)
+	}
+	return r.PublicKey.Validate()
+}
+
+// An EnrollReply describes the new identity. It is not signed.
+type EnrollReply struct {
+	Name             string `json:"name"`
+	KeyID            KeyID  `json:"key_id"`
+	Channel          string `json:"channel"`
+	ReadToken        string `json:"read_token"` // a secret, "ccpr_..."
+	ReadTokenExpires Time   `json:"read_token_expires"`
+}
+
+// Validate checks that the reply is well formed and about the key sent.
+func (r EnrollReply) Validate(sent PublicKey) error {
+	const what = "enrolment reply"
+	if r.KeyID != sent.ID() {
+		return invalid(what, "it is for key %s, not %s", r.KeyID, sent.ID())
+	}
+	if token, ok := strings.CutPrefix(r.ReadToken, PrefixReadToken); !ok || !isWord(token, 128, "") || !r.ReadTokenExpires.isSet() {
+		return invalid(what, "it has no read token and expiry")
+	}
+	if err := CheckName(r.Name); err != nil {
+		return err
+	}
+	return CheckChannel(r.Channel)
+}
+
+// An ErrorReply is the body of every refusal.
+type ErrorReply struct {
+	Error *Error `json:"error"`
+}
+
+// An Error is a server's refusal. Programs act on Code; Message is untrusted
+// text for people.
+type Error struct {
+	Code    ErrorCode `json:"code"`
+	Message string    `json:"message"`
+	Time    Time      `json:"time,omitzero"` // the server's clock, with [CodeClockSkew]
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// An ErrorCode is the stable name of a refusal.
+type ErrorCode string
+
+const (
+	CodeBadRequest        ErrorCode = "bad_request"
+	CodeUnsupportedFormat ErrorCode = "unsupported_format"
+	CodeTooLarge          ErrorCode = "too_large"
+	CodeNotFound          ErrorCode = "not_found" // no such route, bundle id or blob
+	CodeMethodNotAllowed  ErrorCode = "method_not_allowed"
+	CodeNoBundle          ErrorCode = "no_bundle" // nothing is published on the channel yet
+	CodeInviteUnknown     ErrorCode = "invite_unknown"
+	CodeInviteExpired     ErrorCode = "invite_expired"
+	CodeInviteSpent       ErrorCode = "invite_spent" // by another key
+	CodeKeyInUse          ErrorCode = "key_in_use"   // the key has another name; the invite stays usable
+	CodeNameTaken         ErrorCode = "name_taken"
+	CodeVersionConflict   ErrorCode = "version_conflict" // another publish came first
+	CodeNotEnrolled       ErrorCode = "not_enrolled"
+	CodeBadSignature      ErrorCode = "bad_signature"
+	CodeWrongAuthority    ErrorCode = "wrong_authority"
+	CodeClockSkew         ErrorCode = "clock_skew"
+	CodeReplay            ErrorCode = "replay"      // the nonce was used before
+	CodeUnavailable       ErrorCode = "unavailable" // try again later
+)
+
+// Status returns the HTTP status that goes with c.
+func (c ErrorCode) Status() int {
+	switch c {
+	case CodeBadRequest, CodeUnsupportedFormat, CodeWrongAuthority, CodeClockSkew:
+		return 400
+	case CodeInviteUnknown, CodeNotEnrolled, CodeBadSignature:
+		return 401 // never 403, which is left to mean a filter in front of the server
+	case CodeNotFound, CodeNoBundle:
+		return 404
+	case CodeMethodNotAllowed:
+		return 405
+	case CodeInviteSpent, CodeKeyInUse, CodeNameTaken, CodeVersionConflict, CodeReplay:
+		return 409
+	case CodeInviteExpired:
+		return 410
+	case CodeTooLarge:
+		return 413
+	}
+	return 503
+}
