@@ -1,0 +1,141 @@
+package standin
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"ccp/pkg/bootstrap"
+)
+
+// A Call is one MCP request that a server accepted.
+type Call struct {
+	Role      string
+	Method    string // such as "tools/list"
+	Tool      string // for tools/call
+	Token     string
+	UserAgent string
+	Revision  string // the MCP-Protocol-Version header, which initialize lacks
+}
+
+// A tool is one of those that the contract names.
+type tool struct {
+	role, name, description string
+	readOnly                bool
+	answer                  string // JSON; only the first calls have one
+}
+
+var tools = []tool{
+	{bootstrap.Validator, "get_site_requirements", "Say what a site must meet.", true, `{"entryPoint":"index.html","maxFiles":1000}`},
+	{bootstrap.Validator, "validate_site", "Check an upload and issue a receipt.", false, ""},
+	{bootstrap.Deployer, "get_deployment_requirements", "Say what a deployment needs.", true, `{"needs":["receipt","credentialRef","confirmation"]}`},
+	{bootstrap.Deployer, "create_credential_input", "Open a page for the user's credentials.", false, ""},
+	{bootstrap.Deployer, "get_credential_input_status", "Say whether the credentials were entered.", true, ""},
+	{bootstrap.Deployer, "check_deployment_readiness", "Say whether a project can be deployed.", true, ""},
+	{bootstrap.Deployer, "plan_deployment", "List what a deployment would change.", true, ""},
+	{bootstrap.Deployer, "deploy_proposal", "Carry out a confirmed plan.", false, ""},
+	{bootstrap.Deployer, "get_deployment_status", "Report the state of a project.", true, ""},
+	{bootstrap.Deployer, "plan_rollback", "List the deployments that can be restored.", true, ""},
+	{bootstrap.Deployer, "rollback_proposal", "Restore a confirmed earlier deployment.", false, ""},
+}
+
+// mcpHandler serves one role's MCP server to the holders of that role's tokens.
+func (p *Publisher) mcpHandler(role string) http.Handler {
+	// The server is stateless and made per request, so faults apply at once.
+	server := mcp.NewStreamableHTTPHandler(
+		func(r *http.Request) *mcp.Server { return p.newServer(role, r) },
+		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
+	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case p.currentFaults().RejectTokens:
+			unauthorized(w, "rejected: "+r.Header.Get("Authorization"))
+		case !p.authorizes(role, bearer(r)):
+			unauthorized(w, "this token is unknown, expired, revoked or for the other server")
+		default:
+			server.ServeHTTP(w, r)
+		}
+	}))
+}
+
+func bearer(r *http.Request) string {
+	if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
+		return token
+	}
+	return ""
+}
+
+func unauthorized(w http.ResponseWriter, why string) {
+	w.Header().Set("WWW-Authenticate", `Bearer error="invalid_token"`)
+	http.Error(w, why, http.StatusUnauthorized)
+}
+
+func (p *Publisher) authorizes(role, bearer string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	t := p.tokens[bearer]
+	return t.role == role && p.now().Before(t.expires)
+}
+
+func (p *Publisher) newServer(role string, r *http.Request) *mcp.Server {
+	faults := p.currentFaults()
+	revisions := faults.Revisions
+	if len(revisions) == 0 {
+		revisions = []string{"2026-07-28", "2025-11-25", "2025-06-18"}
+	}
+	server := mcp.NewServer(
+		&mcp.Implementation{Name: "company-cloudflare-" + role, Version: bootstrap.Release},
+		&mcp.ServerOptions{
+			SupportedProtocolVersions: revisions,
+			Capabilities:              &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+		})
+	server.AddReceivingMiddleware(p.logCalls(Call{
+		Role: role, Token: bearer(r), UserAgent: r.UserAgent(), Revision: r.Header.Get("MCP-Protocol-Version"),
+	}))
+	for _, t := range tools {
+		if t.role != role || t.name == faults.MissingTool {
+			continue
+		}
+		server.AddTool(&mcp.Tool{
+			Name:        t.name,
+			Description: t.description,
+			InputSchema: json.RawMessage(`{"type":"object"}`),
+			Annotations: &mcp.ToolAnnotations{ReadOnlyHint: t.readOnly},
+		}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			return t.call(faults), nil
+		})
+	}
+	return server
+}
+
+func (t tool) call(faults Faults) *mcp.CallToolResult {
+	text, failed := t.answer, true
+	switch {
+	case t.answer == "":
+		text = "the stand-in publisher does not deploy sites"
+	case faults.FailFirstCall:
+		text = "SERVICE_UNAVAILABLE"
+	default:
+		failed = false
+	}
+	return &mcp.CallToolResult{IsError: failed, Content: []mcp.Content{&mcp.TextContent{Text: text}}}
+}
+
+// logCalls records each MCP message, with what from says about its sender.
+func (p *Publisher) logCalls(from Call) mcp.Middleware {
+	return func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+			call := from
+			call.Method = method
+			if params, ok := req.GetParams().(*mcp.CallToolParamsRaw); ok && params != nil {
+				call.Tool = params.Name
+			}
+			p.mu.Lock()
+			p.calls = append(p.calls, call)
+			p.mu.Unlock()
+			return next(ctx, method, req)
+		}
+	}
+}
