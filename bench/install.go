@@ -1,0 +1,147 @@
+//go:build unix
+
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"ccp/pkg/host"
+)
+
+// An agent is a client as ccp and add-mcp each name it, and its config's path.
+type agent struct{ id, peerID, config string }
+
+var (
+	codex  = agent{"codex", "codex", ".codex/config.toml"}
+	claude = agent{"claude", "claude-code", ".claude.json"}
+)
+
+// keptURL is in every config, and must still be there after a run.
+const keptURL = "https://wiki.example.com/mcp"
+
+// install compares a whole ccp install, which fetches the manifest, claims a
+// code, writes two servers and connects to both, with add-mcp writing one.
+func install(name string, a agent, config func() string, t target) comparison {
+	config = sync.OnceValue(config)
+	return comparison{
+		name: "install/" + name, peerName: "add-mcp", target: t,
+		ours: func(r *rig, home string) (command, error) {
+			return command{
+				argv: []string{"ccp", "install", r.publisher.URL, "--client", a.id, "--no-probe", "--yes"},
+				vars: []string{host.AccessCodeVar + "=" + r.publisher.NewCode()},
+				check: func() error {
+					claims := r.publisher.Claims()
+					if len(claims) == 0 {
+						return fmt.Errorf("no code was claimed for %s", a.id)
+					}
+					last := claims[len(claims)-1]
+					return a.holds(home, "Bearer "+last.ValidatorToken, "Bearer "+last.DeployerToken, keptURL)
+				},
+			}, a.write(home, config())
+		},
+		peer: func(r *rig, home string) (command, error) {
+			const bearer = "Bearer example"
+			return command{
+				argv:  []string{"add-mcp", r.publisher.DeployerURL, "-g", "-y", "-n", "acme", "-a", a.peerID, "--header", "Authorization: " + bearer},
+				check: func() error { return a.holds(home, bearer, keptURL) },
+			}, a.write(home, config())
+		},
+	}
+}
+
+func (a agent) write(home, config string) error {
+	path := filepath.Join(home, a.config)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(path, []byte(config), 0o600)
+}
+
+func (a agent) holds(home string, texts ...string) error {
+	config, err := os.ReadFile(filepath.Join(home, a.config))
+	if err != nil {
+		return err
+	}
+	for _, text := range texts {
+		if !bytes.Contains(config, []byte(text)) {
+			return fmt.Errorf("%s lacks %q after the run", a.config, text)
+		}
+	}
+	return nil
+}
+
+func smallCodexConfig() string {
+	return `# My settings
+model = "example"
+approval_policy = "on-request"
+
+[projects."/home/dev/site"]
+trust_level = "trusted"
+
+[mcp_servers.wiki] # the team's notes
+url = "` + keptURL + `"
+`
+}
+
+func smallClaudeConfig() string {
+	return `{
+  "numStartups": 41,
+  "projects": {
+    "/home/dev/site": {"allowedTools": [], "hasTrustDialogAccepted": true}
+  },
+  "mcpServers": {
+    "wiki": {"type": "http", "url": "` + keptURL + `"}
+  }
+}
+`
+}
+
+// manyProjects is indented, is all small keys and values, and ends with
+// the servers.
+func manyProjects() string {
+	return twentyMB("{\n  \"numStartups\": 41,\n  \"projects\": {\n", ",\n", func(i int) string {
+		return fmt.Sprintf(`    "/home/dev/project-%d": {
+      "allowedTools": [
+        "Read",
+        "Bash(go test *)"
+      ],
+      "mcpServers": {},
+      "disabledMcpServers": [],
+      "hasTrustDialogAccepted": true,
+      "lastCost": %d.0375,
+      "lastDuration": %d,
+      "lastSessionId": "%032x",
+      "history": [
+        {
+          "display": "fix test %d",
+          "pastedContents": {}
+        }
+      ]
+    }`, i, i%90, i*977, i*7919, i)
+	}, "\n  },\n  \"mcpServers\": {\n    \"wiki\": {\"type\": \"http\", \"url\": \""+keptURL+"\"}\n  }\n}\n")
+}
+
+// longHistory is one line, starts with the servers, and is mostly long strings
+// full of escapes and non-ASCII text.
+func longHistory() string {
+	pasted := strings.Repeat(`\tif err != nil {\n\t\treturn fmt.Errorf(\"naïve → C:\\tmp: %w\", err) // \u00e9\n\t}\n`, 100)
+	return twentyMB(`{"mcpServers":{"wiki":{"type":"http","url":"`+keptURL+`"}},"projects":{"/home/dev/site":{"history":[`, ",", func(i int) string {
+		return fmt.Sprintf(`{"display":"review paste %d","pastedContents":{"1":{"id":1,"type":"text","content":"%s"}}}`, i, pasted)
+	}, "]}}}")
+}
+
+// twentyMB joins items between head and tail until there are 20 MB of them.
+func twentyMB(head, separator string, item func(int) string, tail string) string {
+	var b strings.Builder
+	b.WriteString(head + item(0))
+	for i := 1; b.Len() < 20e6; i++ {
+		b.WriteString(separator + item(i))
+	}
+	b.WriteString(tail)
+	return b.String()
+}

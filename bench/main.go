@@ -1,0 +1,99 @@
+//go:build unix
+
+// Bench times ccp beside the tools that do the same job, and prints a Markdown
+// table.
+//
+//	go run ./bench [-runs N] [NAME...]
+//
+// A NAME selects the comparisons whose names start with it. Peers are looked
+// for in the folders of CCP_TEST_TOOLS; bench/run installs them, sets that and
+// cuts off the network. The exit code is 3 if a target is missed.
+//
+// To add a comparison, list it in [comparisons].
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"ccp/pkg/fault"
+)
+
+func comparisons() []comparison {
+	return []comparison{
+		install("codex-small", codex, smallCodexConfig, target{ratio: 10}),
+		install("claude-small", claude, smallClaudeConfig, target{ratio: 10}),
+		install("claude-20mb-projects", claude, manyProjects, target{ratio: 8, peakMB: 120}),
+		install("claude-20mb-history", claude, longHistory, target{ratio: 8, peakMB: 120}),
+	}
+}
+
+func main() {
+	runs := flag.Int("runs", 9, "timed runs of each command")
+	launcher := flag.Bool("launch", false, "run the arguments as one command and print its cost (used by bench itself)")
+	flag.Parse()
+
+	var err error
+	if *launcher {
+		err = launch(flag.Args())
+	} else {
+		err = run(flag.Args(), *runs)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(int(fault.CodeOf(err)))
+	}
+}
+
+func run(names []string, runs int) error {
+	if runs < 1 {
+		return fault.Usage.Errorf("-runs must be 1 or more")
+	}
+	chosen, err := choose(comparisons(), names)
+	if err != nil {
+		return err
+	}
+	r, err := newRig()
+	if err != nil {
+		return err
+	}
+	defer r.close()
+
+	printHeader(os.Stdout, runs)
+	var missed []string
+	for _, c := range chosen {
+		res, err := r.compare(c, runs)
+		if err != nil {
+			return fmt.Errorf("%s: %w", c.name, err)
+		}
+		res.print(os.Stdout)
+		if !res.met() {
+			missed = append(missed, c.name)
+		}
+	}
+	if missed != nil {
+		return fault.Drifted.Errorf("missed the target: %s", strings.Join(missed, ", "))
+	}
+	return nil
+}
+
+func choose(all []comparison, names []string) ([]comparison, error) {
+	if len(names) == 0 {
+		return all, nil
+	}
+	var known []string
+	for _, c := range all {
+		known = append(known, c.name)
+	}
+	for _, name := range names {
+		if !slices.ContainsFunc(known, func(k string) bool { return strings.HasPrefix(k, name) }) {
+			return nil, fault.Usage.Errorf("no benchmark starts with %q; there are %s", name, strings.Join(known, ", "))
+		}
+	}
+	return slices.DeleteFunc(all, func(c comparison) bool {
+		return !slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(c.name, name) })
+	}), nil
+}

@@ -1,0 +1,72 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+	"time"
+)
+
+// A cost is what a command used, with the children that it waited for.
+type cost struct {
+	CPU, Wall time.Duration // CPU is user plus system time
+	PeakMB    float64
+}
+
+// A target is what ccp must achieve.
+type target struct {
+	ratio  float64 // the peer's CPU time over ccp's, at least
+	peakMB float64 // ccp stays under this; 0 for no limit
+}
+
+type result struct {
+	comparison comparison
+	ours, peer cost
+}
+
+// summarize takes the median of the times and the worst of the memory.
+func summarize(costs []cost) cost {
+	var cpu, wall []time.Duration
+	var peak float64
+	for _, c := range costs {
+		cpu, wall, peak = append(cpu, c.CPU), append(wall, c.Wall), max(peak, c.PeakMB)
+	}
+	return cost{median(cpu), median(wall), peak}
+}
+
+func median(times []time.Duration) time.Duration {
+	slices.Sort(times)
+	return (times[(len(times)-1)/2] + times[len(times)/2]) / 2
+}
+
+func (r result) ratio() float64 { return float64(r.peer.CPU) / float64(r.ours.CPU) }
+
+func (r result) met() bool {
+	t := r.comparison.target
+	return r.ratio() >= t.ratio && (t.peakMB == 0 || r.ours.PeakMB < t.peakMB)
+}
+
+func printHeader(w io.Writer, runs int) {
+	fmt.Fprintf(w, "%s/%s, %d cores, %s. Median times and highest memory of %d alternating runs, as ccp / peer.\n\n",
+		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), runs)
+	fmt.Fprintln(w, "| Benchmark | Peer | CPU ms | Wall ms | Peak MB | CPU ratio | Target | Result |")
+	fmt.Fprintln(w, "|---|---|--:|--:|--:|--:|---|---|")
+}
+
+func (r result) print(w io.Writer) {
+	c := r.comparison
+	goal, outcome := fmt.Sprintf("%gx", c.target.ratio), "**missed**"
+	if c.target.peakMB > 0 {
+		goal += fmt.Sprintf(", under %g MB", c.target.peakMB)
+	}
+	if r.met() {
+		outcome = "met"
+	}
+	ms := func(d time.Duration) float64 { return d.Seconds() * 1000 }
+	fmt.Fprintf(w, "| %s | %s | %.1f / %.1f | %.1f / %.1f | %.0f / %.0f | %.1fx | %s | %s |\n",
+		c.name, c.peerName, ms(r.ours.CPU), ms(r.peer.CPU), ms(r.ours.Wall), ms(r.peer.Wall),
+		r.ours.PeakMB, r.peer.PeakMB, r.ratio(), goal, outcome)
+}
