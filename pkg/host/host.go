@@ -56,13 +56,17 @@ func (e Env) With(vars ...string) Env {
 	return e
 }
 
+// Without returns e less some variables.
+func (e Env) Without(keys ...string) Env {
+	e.Vars = slices.DeleteFunc(append([]string{}, e.Vars...), func(kv string) bool {
+		return slices.ContainsFunc(keys, func(key string) bool { return e.names(kv, key) })
+	})
+	return e
+}
+
 // ChildVars returns the variables for a child process: all but ccp's secrets.
 // It is never nil, which os/exec would take to mean "inherit".
-func (e Env) ChildVars() []string {
-	return slices.DeleteFunc(append([]string{}, e.Vars...), func(kv string) bool {
-		return e.names(kv, AccessCodeVar) || e.names(kv, IdentityVar)
-	})
-}
+func (e Env) ChildVars() []string { return e.Without(AccessCodeVar, IdentityVar).Vars }
 
 // Abs resolves path against the working directory.
 func (e Env) Abs(path string) string {

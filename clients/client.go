@@ -1,0 +1,139 @@
+// Package clients is what ccp knows about AI coding agents. A [Client] describes
+// one agent and never writes: it turns what ccp wants into plan items.
+package clients
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"regexp"
+	"sync"
+
+	"ccp/pkg/check"
+	"ccp/pkg/fault"
+	"ccp/pkg/host"
+	"ccp/pkg/plan"
+)
+
+// A Client is one agent.
+type Client interface {
+	// Spec returns the facts that the shared code works from.
+	Spec() *Spec
+	// Locate finds the agent's files as the agent would. It starts nothing, and
+	// none of them has to exist. An empty profile is the agent's own choice.
+	Locate(env host.Env, profile string) (Home, error)
+	// Probe has the agent itself connect to the named servers, and to no others.
+	Probe(ctx context.Context, r *Runner, names []string) []check.Result
+}
+
+// A Spec is the fixed facts about an agent.
+type Spec struct {
+	ID       string   // also the name of its program
+	Label    string   // as its makers write it
+	Reload   string   // how a running agent gets to see a new server
+	Vars     []string // the variables that move its files
+	Profiles bool
+	Dialect  Dialect
+	ReadOnly []Command // what a manifest may ask ccp to run
+}
+
+// A Home is where an agent keeps its files.
+type Home struct {
+	Dir    string // the agent's own folder
+	Config plan.File
+	Admin  string   // the folder of its machine-wide settings, if it has one
+	Flags  []string // select the profile on the agent's command line
+}
+
+// An Agent is a client, located.
+type Agent struct {
+	Client
+	Home
+	Env     host.Env
+	Profile string
+}
+
+var profileName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[\w-]{0,63}$`) })
+
+// ValidProfile reports whether name is safe as a folder's name and as an argument.
+func ValidProfile(name string) bool { return profileName().MatchString(name) }
+
+// Find locates an agent.
+func Find(c Client, env host.Env, profile string) (Agent, error) {
+	switch {
+	case profile == "":
+	case !c.Spec().Profiles:
+		return Agent{}, fault.Usage.Errorf("%s keeps one config for all profiles", c.Spec().Label).Hint("leave out --profile")
+	case !ValidProfile(profile):
+		return Agent{}, fault.Usage.Errorf("%q is not a profile name", profile).Hint("use letters, digits, - and _")
+	}
+	home, err := c.Locate(env, profile)
+	return Agent{c, home, env, profile}, err
+}
+
+// ID returns the agent's client id.
+func (a Agent) ID() string { return a.Spec().ID }
+
+// OnPath reports whether the agent's program can be run.
+func (a Agent) OnPath() bool {
+	_, ok := a.Env.LookPath(a.ID())
+	return ok
+}
+
+// Detected reports whether this user seems to use the agent.
+func (a Agent) Detected() bool { return a.OnPath() || Exists(a.Config.Path) || Exists(a.Dir) }
+
+// A Ref finds an agent again from another environment, such as a timer's.
+type Ref struct {
+	Client  string   `json:"client"`
+	Profile string   `json:"profile,omitempty"`
+	Vars    []string `json:"vars,omitempty"` // KEY=value, for each of Spec.Vars that was set
+}
+
+// Ref returns what is needed to locate a again.
+func (a Agent) Ref() Ref {
+	ref := Ref{Client: a.ID(), Profile: a.Profile}
+	for _, key := range a.Spec().Vars {
+		if path := PathVar(a.Env, key); path != "" {
+			ref.Vars = append(ref.Vars, key+"="+path)
+		}
+	}
+	return ref
+}
+
+// PathVar returns the absolute path that a variable names, or "" if it is unset.
+func PathVar(env host.Env, key string) string {
+	path := env.Get(key)
+	if path == "" {
+		return ""
+	}
+	if home, err := env.Home(); err == nil && (path == "~" || len(path) > 1 && path[0] == '~' && os.IsPathSeparator(path[1])) {
+		return filepath.Join(home, path[1:])
+	}
+	return env.Abs(path)
+}
+
+// UserDir returns the folder that a variable names, or else the one with this
+// name in the user's home.
+func UserDir(env host.Env, key, name string) (string, error) {
+	if dir := PathVar(env, key); dir != "" {
+		return dir, nil
+	}
+	home, err := env.Home()
+	return filepath.Join(home, name), err
+}
+
+// SystemPath returns a machine-wide path, moved below CCP_SYSTEM_ROOT if that is
+// set, as when building an image.
+func SystemPath(env host.Env, path string) string {
+	if root := PathVar(env, "CCP_SYSTEM_ROOT"); root != "" {
+		return filepath.Join(root, path[len(filepath.VolumeName(path)):])
+	}
+	return path
+}
+
+// Exists reports whether there is anything at path.
+func Exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

@@ -1,0 +1,136 @@
+// Package openclaw describes OpenClaw.
+package openclaw
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"ccp/clients"
+	"ccp/pkg/check"
+	"ccp/pkg/host"
+	"ccp/pkg/plan"
+	"ccp/pkg/splice"
+)
+
+// Client is OpenClaw.
+type Client struct{}
+
+var probe = clients.Command{Args: "mcp probe NAME --json", Judge: connected, Connects: true}
+
+// Spec implements clients.Client.
+func (Client) Spec() *clients.Spec {
+	names := clients.ListOf(clients.Is[string])
+	return &clients.Spec{
+		ID:       "openclaw",
+		Label:    "OpenClaw",
+		Reload:   "A running OpenClaw gateway applies the change by itself.",
+		Vars:     []string{"OPENCLAW_CONFIG_PATH", "OPENCLAW_STATE_DIR", "OPENCLAW_HOME"},
+		Profiles: true,
+		Dialect: clients.Dialect{
+			Servers:     splice.Path{"mcp", "servers"},
+			Headers:     "headers",
+			Timeout:     "requestTimeoutMs",
+			TimeoutUnit: time.Millisecond,
+			Transport:   splice.Member{Key: "transport", Value: "streamable-http"},
+			Settings: map[string]clients.Shape{
+				"enabled":                   clients.Is[bool],
+				"supportsParallelToolCalls": clients.Is[bool],
+				"sslVerify":                 clients.OneOf(true),
+				"requestTimeoutMs":          clients.Whole,
+				"connectionTimeoutMs":       clients.Whole,
+				"toolFilter":                clients.Fields(map[string]clients.Shape{"include": names, "exclude": names}),
+			},
+		},
+		// Not `mcp probe` without a name, which starts every server that the user has.
+		ReadOnly: []clients.Command{
+			{Args: "--version"},
+			{Args: "config file"},
+			{Args: "config validate"},
+			{Args: "config validate --json"},
+			{Args: "mcp list", Judge: clients.Mentions},
+			{Args: "mcp status --verbose", Judge: clients.Mentions},
+			{Args: "mcp status --verbose --json", Judge: clients.Mentions},
+			{Args: "mcp probe NAME", Connects: true},
+			{Args: "mcp doctor NAME --probe", Connects: true},
+			{Args: "mcp doctor NAME --probe --json", Connects: true},
+			probe,
+		},
+	}
+}
+
+// Locate implements clients.Client.
+func (Client) Locate(env host.Env, profile string) (clients.Home, error) {
+	var home clients.Home
+	base, err := clients.UserDir(env, "OPENCLAW_HOME", "")
+	if env.OS == "windows" && env.Get("OPENCLAW_HOME") == "" && env.Get("HOME") != "" {
+		base, err = clients.PathVar(env, "HOME"), nil
+	}
+	dirs := []string{filepath.Join(base, ".openclaw"), filepath.Join(base, ".clawdbot")}
+	if profile != "" {
+		home.Flags = []string{"--profile", profile}
+		if profile != "default" {
+			dirs = []string{dirs[0] + "-" + profile}
+		}
+	}
+	if dir := clients.PathVar(env, "OPENCLAW_STATE_DIR"); dir != "" {
+		dirs, err = []string{dir}, nil
+	}
+	home.Dir = firstExisting(dirs)
+	// Creating the new name would hide a config that has the old one.
+	var paths []string
+	for _, dir := range dirs {
+		paths = append(paths, filepath.Join(dir, "openclaw.json"), filepath.Join(dir, "clawdbot.json"))
+	}
+	path := cmp.Or(clients.PathVar(env, "OPENCLAW_CONFIG_PATH"), firstExisting(append([]string{filepath.Join(home.Dir, "openclaw.json")}, paths...)))
+	home.Config = plan.File{
+		Path: path, Format: splice.JSON5, Lock: plan.PIDLock, Restore: path + ".bak",
+		Copies: []string{path + ".bak*", path + ".last-good", path + ".clobbered.*", path + ".rejected.*"},
+	}
+	for _, key := range []string{"OPENCLAW_CONFIG_READONLY", "OPENCLAW_NIX_MODE"} {
+		if env.Get(key) == "1" {
+			home.Config.Managed = key + "=1"
+		}
+	}
+	return home, err
+}
+
+// firstExisting falls back on the first path.
+func firstExisting(paths []string) string {
+	for _, path := range paths {
+		if clients.Exists(path) {
+			return path
+		}
+	}
+	return paths[0]
+}
+
+// Probe implements clients.Client.
+func (Client) Probe(ctx context.Context, r *clients.Runner, names []string) []check.Result {
+	return r.ProbeEach(ctx, probe, names)
+}
+
+func connected(out clients.Output, names []string) error {
+	var report struct {
+		Servers     map[string]struct{ Tools int }
+		Diagnostics []struct{ ServerName, Message string }
+		Error       struct{ Message string }
+	}
+	_, object, _ := strings.Cut(out.Stdout, "{")
+	if json.NewDecoder(strings.NewReader("{"+object)).Decode(&report) != nil {
+		return errors.New(out.Summary())
+	}
+	for _, d := range report.Diagnostics {
+		if d.ServerName == names[0] {
+			return errors.New(d.Message)
+		}
+	}
+	if report.Servers[names[0]].Tools == 0 {
+		return errors.New(cmp.Or(report.Error.Message, "it sees no tools"))
+	}
+	return nil
+}

@@ -1,0 +1,192 @@
+package clients
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"ccp/pkg/check"
+	"ccp/pkg/host"
+	"ccp/pkg/secret"
+)
+
+const (
+	// OpenClaw needs most of a minute to start on a busy machine.
+	probeTimeout = 90 * time.Second
+	maxOutput    = 1 << 20
+)
+
+// A Runner runs an agent's own program, with no shell and under a deadline.
+type Runner struct {
+	Agent
+	Secrets []secret.Value // masked in output, beside anything shaped like ccp's own
+}
+
+// Output is what a program printed, capped and redacted.
+type Output struct {
+	Stdout, Stderr string
+	Exit           int
+}
+
+// Summary returns the line that best explains a failure.
+func (o Output) Summary() string {
+	for _, text := range []string{o.Stderr, o.Stdout} {
+		if line, _, _ := strings.Cut(strings.TrimSpace(text), "\n"); line != "" {
+			return Brief(line)
+		}
+	}
+	return fmt.Sprintf("no output, exit %d", o.Exit)
+}
+
+// Brief shortens redacted text from an agent to the size of a sentence.
+func Brief(text string) string {
+	const limit = 300
+	if text = strings.Join(strings.Fields(text), " "); len(text) > limit {
+		return strings.ToValidUTF8(text[:limit], "") + "…"
+	}
+	return text
+}
+
+// Redact masks secrets in text from the agent.
+func (r *Runner) Redact(text string) string { return secret.Redact(text, r.Secrets...) }
+
+// Command prepares the agent's program. The caller cancels it when done.
+func (r *Runner) Command(ctx context.Context, args ...string) (*exec.Cmd, context.CancelFunc, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	cmd, err := r.Env.Command(ctx, slices.Concat([]string{r.ID()}, r.Flags, args)...)
+	if err != nil {
+		cancel()
+		return nil, nil, err
+	}
+	return cmd, cancel, nil
+}
+
+// Run runs the agent's program to its end. A non-zero exit is not an error.
+func (r *Runner) Run(ctx context.Context, args ...string) (Output, error) {
+	cmd, cancel, err := r.Command(ctx, args...)
+	if err != nil {
+		return Output{}, err
+	}
+	defer cancel()
+	stdout, stderr := host.Capture{Limit: maxOutput}, host.Capture{Limit: maxOutput}
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return Output{}, err
+	}
+	if !cmd.ProcessState.Exited() {
+		return Output{}, errors.New("it was stopped before it finished")
+	}
+	return Output{r.Redact(stdout.String()), r.Redact(stderr.String()), cmd.ProcessState.ExitCode()}, nil
+}
+
+// A Command is a read-only use of an agent's program, and how to judge it.
+type Command struct {
+	Args string // separated by spaces; NAME stands for one of our servers
+	// Judge reads the output, since agents exit 0 on most failures. names are the
+	// servers that the command is about. If nil, exit 0 is a pass.
+	Judge func(out Output, names []string) error
+	// Connects marks what Client.Probe already runs, or does the work of.
+	Connects bool
+}
+
+// match returns the servers that args is about, if it is a use of c.
+func (c Command) match(args, names []string) ([]string, bool) {
+	about := names
+	ok := slices.EqualFunc(strings.Fields(c.Args), args, func(want, arg string) bool {
+		if want == "NAME" {
+			about = []string{arg}
+			return slices.Contains(names, arg)
+		}
+		return want == arg
+	})
+	return about, ok
+}
+
+func (r *Runner) judge(ctx context.Context, c Command, args, names []string) error {
+	out, err := r.Run(ctx, args...)
+	switch {
+	case err != nil:
+		return err
+	case c.Judge != nil:
+		return c.Judge(out, names)
+	case out.Exit != 0:
+		return errors.New(out.Summary())
+	}
+	return nil
+}
+
+// RunListed runs those of a manifest's commands that are among the agent's
+// read-only ones, and reports the others as skipped. It leaves out what
+// Client.Probe covers.
+func (r *Runner) RunListed(ctx context.Context, argvs [][]string, names []string) []check.Result {
+	var results []check.Result
+	seen := map[string]bool{}
+	for _, argv := range argvs {
+		line := strings.Join(argv, " ")
+		if seen[line] {
+			continue
+		}
+		seen[line] = true
+		var about []string
+		i := slices.IndexFunc(r.Spec().ReadOnly, func(c Command) (ok bool) {
+			about, ok = c.match(argv[1:], names)
+			return ok && argv[0] == r.ID()
+		})
+		if i < 0 {
+			results = append(results, check.Client.Is(check.Skip, "skipped the manifest's `%s`, which is not a known read-only probe", Brief(line)))
+		} else if c := r.Spec().ReadOnly[i]; !c.Connects {
+			result := check.Client.Is(check.OK, "`%s` passes", line)
+			if err := r.judge(ctx, c, argv[1:], about); err != nil {
+				result = check.Client.Is(check.Fail, "`%s` fails: %v", line, err).Do("run it yourself to see all that it says")
+			}
+			results = append(results, result)
+		}
+	}
+	return results
+}
+
+// ProbeEach runs a connecting command for each server, side by side.
+func (r *Runner) ProbeEach(ctx context.Context, c Command, names []string) []check.Result {
+	results := make([]check.Result, len(names))
+	var g errgroup.Group
+	g.SetLimit(4)
+	for i, name := range names {
+		g.Go(func() error {
+			args := strings.Fields(c.Args)
+			args[slices.Index(args, "NAME")] = name
+			results[i] = r.Connected(name, r.judge(ctx, c, args, []string{name}))
+			return nil
+		})
+	}
+	_ = g.Wait() // failures are results
+	return results
+}
+
+// Connected returns the result of the agent's own attempt to connect to a server.
+func (r *Runner) Connected(name string, err error) check.Result {
+	label := r.Spec().Label
+	if err != nil {
+		return check.Client.Is(check.Fail, "%s itself does not connect: %s", label, Brief(r.Redact(err.Error()))).About(name).
+			Do("fix any failure above; otherwise update %s, and check its own proxy and certificate settings", label)
+	}
+	return check.Client.Is(check.OK, "%s itself connects", label).About(name)
+}
+
+// Mentions is a Judge that wants exit 0 and every server named in the output.
+func Mentions(out Output, names []string) error {
+	if out.Exit != 0 {
+		return errors.New(out.Summary())
+	}
+	for _, name := range names {
+		if !strings.Contains(out.Stdout, name) {
+			return fmt.Errorf("it does not list %s", name)
+		}
+	}
+	return nil
+}

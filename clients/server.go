@@ -1,0 +1,154 @@
+package clients
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"ccp/pkg/mcpconn"
+	"ccp/pkg/plan"
+	"ccp/pkg/secret"
+	"ccp/pkg/splice"
+)
+
+// Authorization is the header that carries a token.
+const Authorization = "Authorization"
+
+// A Server is an MCP server's entry, in no agent's spelling.
+type Server struct {
+	Name string
+	mcpconn.Target
+	Timeout time.Duration // of a tool call; 0 for the agent's default
+	Extra   splice.Object // settings in one agent's own spelling, kept from a template
+}
+
+// Token returns the bearer token that s sends, if any.
+func (s Server) Token() secret.Value {
+	for name, value := range s.Headers {
+		if token, ok := strings.CutPrefix(value.Reveal(), "Bearer "); ok && strings.EqualFold(name, Authorization) {
+			return secret.New(token)
+		}
+	}
+	return secret.Value{}
+}
+
+// WithToken returns s with a bearer token.
+func (s Server) WithToken(token secret.Value) Server {
+	headers := map[string]secret.Value{}
+	maps.Copy(headers, s.Headers)
+	headers[Authorization] = secret.New("Bearer " + token.Reveal())
+	s.Headers = headers
+	return s
+}
+
+// A Dialect is how an agent spells a server's entry.
+type Dialect struct {
+	Servers     splice.Path // the map of entries by name
+	Headers     string      // the key of an entry's static headers
+	Timeout     string      // the key of the tool timeout
+	TimeoutUnit time.Duration
+	Transport   splice.Member // what marks streamable HTTP, if anything must
+	Settings    map[string]Shape
+	// Notes say what a kept setting means to the user, by "key=value".
+	Notes map[string]string
+}
+
+// At returns the path of a server's entry.
+func (d Dialect) At(name string) splice.Path { return append(slices.Clip(d.Servers), name) }
+
+func (d Dialect) entry(s Server) splice.Object {
+	var entry splice.Object
+	add := func(key string, value any) { entry = append(entry, splice.Member{Key: key, Value: value}) }
+	addSecrets := func(key string, secrets map[string]secret.Value) {
+		if len(secrets) == 0 {
+			return
+		}
+		values := map[string]any{}
+		for name, value := range secrets {
+			values[name] = value.Reveal()
+		}
+		add(key, values)
+	}
+	if s.URL == "" {
+		add("command", s.Command[0])
+		add("args", s.Command[1:])
+		addSecrets("env", s.Env)
+	} else {
+		if d.Transport.Key != "" {
+			entry = append(entry, d.Transport)
+		}
+		add("url", s.URL)
+		addSecrets(d.Headers, s.Headers)
+	}
+	if s.Timeout > 0 && !slices.ContainsFunc(s.Extra, func(m splice.Member) bool { return m.Key == d.Timeout }) {
+		add(d.Timeout, int64(s.Timeout/d.TimeoutUnit))
+	}
+	return append(entry, s.Extra...)
+}
+
+// Read returns the server that an entry of a parsed config describes.
+func (d Dialect) Read(name string, entry map[string]any) Server {
+	s := Server{Name: name}
+	s.URL, _ = entry["url"].(string)
+	s.Dir, _ = entry["cwd"].(string)
+	s.Headers, s.Env = secrets(entry[d.Headers]), secrets(entry["env"])
+	if command, ok := entry["command"].(string); ok {
+		s.Command = append([]string{command}, Strings(entry["args"])...)
+	}
+	return s
+}
+
+func secrets(plain any) map[string]secret.Value {
+	values := map[string]secret.Value{}
+	for name, value := range Map(plain) {
+		values[name] = secret.New(fmt.Sprint(value))
+	}
+	return values
+}
+
+// Map returns a parsed value as a map, or nil if it is none.
+func Map(plain any) map[string]any {
+	m, _ := plain.(map[string]any)
+	return m
+}
+
+// Strings returns the members of a parsed list as text.
+func Strings(plain any) []string {
+	list, _ := plain.([]any)
+	var texts []string
+	for _, member := range list {
+		texts = append(texts, fmt.Sprint(member))
+	}
+	return texts
+}
+
+// ServerItems returns the plan items that give the agent these servers.
+func (a Agent) ServerItems(owner plan.Owner, servers ...Server) []plan.Item {
+	d := a.Spec().Dialect
+	var items []plan.Item
+	for _, s := range servers {
+		it := plan.Item{Slot: plan.Slot{Owner: owner, Client: a.ID(), File: a.Config, At: d.At(s.Name)}, Value: d.entry(s)}
+		if owner == plan.Publisher {
+			it.Secret, it.Mark = true, s.Headers[Authorization].Reveal()
+		}
+		items = append(items, it)
+	}
+	return items
+}
+
+// ServersIn returns the entries in a file that is shaped like the agent's config.
+func (a Agent) ServersIn(path string) ([]Server, error) {
+	doc, err := plan.Load(path, a.Config.Format)
+	if err != nil {
+		return nil, err
+	}
+	d := a.Spec().Dialect
+	entries, _ := doc.Get(d.Servers)
+	var servers []Server
+	for _, name := range doc.Keys(d.Servers) {
+		servers = append(servers, d.Read(name, Map(Map(entries)[name])))
+	}
+	return servers, nil
+}

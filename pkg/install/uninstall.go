@@ -1,0 +1,67 @@
+package install
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	"ccp/clients"
+	"ccp/pkg/grant"
+	"ccp/pkg/plan"
+)
+
+// A Removal is a finished uninstall.
+type Removal struct {
+	Steps  []plan.Step
+	Grants []grant.Grant // whose tokens stay valid until the operator revokes them
+}
+
+// Uninstall removes what ccp wrote for the named clients, or for all. It needs no
+// server and no keyring. A file that cannot be edited does not stop the others.
+// Where ccp's own records are damaged, it looks in the given agents' configs for
+// entries that only it could have written.
+func (in *Installer) Uninstall(ctx context.Context, clientIDs []string, agents []clients.Agent) (*Removal, error) {
+	ledger, err := plan.Open(ctx, in.Home)
+	if err != nil {
+		return nil, err
+	}
+	defer ledger.Close()
+	var errs []error
+	for _, agent := range agents {
+		if ledger.Damaged {
+			for _, it := range issued(agent, agent.Config.Path) {
+				ledger.Adopt(it)
+			}
+		}
+		if path, err := agent.Config.StagedPath(); err == nil && clients.Exists(path) {
+			errs = append(errs, os.Remove(path))
+		}
+	}
+	r := &Removal{}
+	chosen := plan.Of("", clientIDs...)
+	for _, path := range files(ledger.Owned(chosen)) {
+		p, err := ledger.Plan(func(s plan.Slot) bool { return chosen(s) && s.File.Path == path }, nil)
+		if err == nil {
+			err = p.Apply(ctx)
+		}
+		if errs = append(errs, err); err == nil {
+			r.Steps = append(r.Steps, p.Steps()...)
+		}
+	}
+	r.Grants, err = in.grants().Drop(func(g grant.Grant) bool {
+		left := ledger.Owned(func(s plan.Slot) bool { return s.Owner == plan.Publisher && s.File.Path == g.Config })
+		return len(left) == 0 && chosen(plan.Slot{Client: g.Agent.Client})
+	})
+	return r, errors.Join(append(errs, err)...)
+}
+
+func files(records []plan.Record) []string {
+	var paths []string
+	for _, r := range records {
+		if !slices.Contains(paths, r.File.Path) {
+			paths = append(paths, r.File.Path)
+		}
+	}
+	return paths
+}

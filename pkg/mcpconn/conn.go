@@ -1,0 +1,151 @@
+// Package mcpconn is the only code that opens an MCP connection. It speaks the
+// revisions from 2026-07-28 back, and its errors say how far a connection got.
+package mcpconn
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"ccp/pkg/host"
+	"ccp/pkg/httpx"
+	"ccp/pkg/secret"
+)
+
+// Limits on what a server may send.
+const (
+	maxReply = 64 << 20
+	maxTools = 10_000
+)
+
+// A Target is an MCP server: a URL for streamable HTTP, or a command for stdio.
+type Target struct {
+	URL     string
+	Headers map[string]secret.Value
+
+	Command []string
+	Env     map[string]secret.Value
+	Dir     string
+}
+
+// Redact masks t's credentials in text that its server or an agent sent.
+func (t Target) Redact(text string) string {
+	return secret.Redact(text, slices.AppendSeq(slices.Collect(maps.Values(t.Headers)), maps.Values(t.Env))...)
+}
+
+// A Dialer opens connections.
+type Dialer struct {
+	Env       host.Env          // for stdio servers
+	Transport http.RoundTripper // nil for the real network
+}
+
+// A Conn is an open connection. Its methods fail with an [*Error] inside.
+type Conn struct {
+	target  Target
+	session *mcp.ClientSession
+	watch   *watcher // nil for stdio
+	cancel  context.CancelFunc
+}
+
+// Open connects to t. The connection ends when ctx does. Credentials go to t's
+// URL alone: no redirect is followed.
+func (d Dialer) Open(ctx context.Context, t Target) (*Conn, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	c := &Conn{target: t, cancel: cancel}
+	var transport mcp.Transport
+	if t.URL == "" {
+		cmd, err := d.command(ctx, t)
+		if err != nil {
+			cancel()
+			return nil, err
+		}
+		transport = &mcp.CommandTransport{Command: cmd, TerminateDuration: time.Second}
+	} else {
+		c.watch = d.newWatcher(ctx, t)
+		transport = &mcp.StreamableClientTransport{
+			Endpoint:             t.URL,
+			HTTPClient:           httpx.New(httpx.Options{Transport: c.watch, Timeout: -1}),
+			DisableStandaloneSSE: true,
+			MaxRetries:           -1,
+		}
+	}
+	client := mcp.NewClient(&mcp.Implementation{Name: "ccp", Version: host.Version},
+		&mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}})
+	var err error
+	if c.session, err = client.Connect(ctx, transport, nil); err != nil {
+		defer cancel()
+		return nil, c.explain(err, Protocol)
+	}
+	return c, nil
+}
+
+// Close ends the connection.
+func (c *Conn) Close() {
+	// Saying goodbye is a courtesy that a slow server does not get to prolong.
+	defer time.AfterFunc(time.Second, c.cancel).Stop()
+	_ = c.session.Close()
+	c.cancel()
+}
+
+// Revision returns the MCP revision that both sides agreed on.
+func (c *Conn) Revision() string { return c.session.InitializeResult().ProtocolVersion }
+
+// Skew returns how far this machine's clock is ahead of the server's, or 0 if
+// the server sent no time.
+func (c *Conn) Skew() time.Duration {
+	if c.watch == nil {
+		return 0
+	}
+	return time.Duration(c.watch.skew.Load())
+}
+
+// Tools lists the server's tools, through every page.
+func (c *Conn) Tools(ctx context.Context) ([]*mcp.Tool, error) {
+	var tools []*mcp.Tool
+	for tool, err := range c.session.Tools(ctx, nil) {
+		if err == nil && len(tools) == maxTools {
+			err = fmt.Errorf("it lists more than the limit of %d tools", maxTools)
+		}
+		if err != nil {
+			return nil, c.explain(err, Tool)
+		}
+		tools = append(tools, tool)
+	}
+	return tools, nil
+}
+
+// Call calls a tool with a JSON object of arguments, or none. A result that the
+// tool marks as an error is returned together with an error.
+func (c *Conn) Call(ctx context.Context, name string, args json.RawMessage) (*mcp.CallToolResult, error) {
+	if len(args) == 0 {
+		args = json.RawMessage("{}")
+	}
+	result, err := c.session.CallTool(ctx, &mcp.CallToolParams{Name: name, Arguments: args})
+	switch {
+	case err != nil:
+		return nil, c.explain(err, Tool)
+	case !result.IsError:
+		return result, nil
+	case result.Meta["mcp/www_authenticate"] != nil: // some servers refuse a sign-in with HTTP 200
+		return result, c.target.fail(&Error{Stage: Auth}, "the server asks for a sign-in: %s", Text(result))
+	}
+	return result, c.target.fail(&Error{Stage: Tool}, "%s reports an error: %s", name, Text(result))
+}
+
+// Text joins the text of a result. It is not redacted.
+func Text(result *mcp.CallToolResult) string {
+	var parts []string
+	for _, content := range result.Content {
+		if text, ok := content.(*mcp.TextContent); ok {
+			parts = append(parts, text.Text)
+		}
+	}
+	return strings.Join(parts, "\n")
+}

@@ -1,0 +1,22 @@
+package mcpconn
+
+import (
+	"context"
+	"os/exec"
+)
+
+// command prepares the process of a stdio server.
+func (d Dialer) command(ctx context.Context, t Target) (*exec.Cmd, error) {
+	env := d.Env
+	for name, value := range t.Env {
+		env = env.With(name + "=" + value.Reveal())
+	}
+	if t.Dir != "" {
+		env.Dir = env.Abs(t.Dir)
+	}
+	cmd, err := env.Command(ctx, t.Command...)
+	if err != nil {
+		return nil, t.fail(&Error{Stage: Network}, "the server cannot start: %v", err).Hint("install it, or correct the entry's command")
+	}
+	return cmd, nil
+}

@@ -1,0 +1,158 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+
+	"ccp/pkg/fault"
+	"ccp/pkg/safefile"
+)
+
+// attempts bounds how often an edit starts over because someone else wrote first.
+const attempts = 8
+
+// Apply makes the edits. Each file changes atomically, under its agent's lock,
+// and a change that someone made since the plan was drawn up is kept.
+func (p *Plan) Apply(ctx context.Context) error {
+	if p.ledger.unlock == nil {
+		return errors.New("the ledger is not open for writing")
+	}
+	for _, e := range p.edits {
+		if err := e.apply(ctx, p.ledger); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *edit) apply(ctx context.Context, l *Ledger) error {
+	if e.changed {
+		if err := e.write(ctx, l); err != nil {
+			return err
+		}
+	}
+	if err := e.tendCopies(); err != nil {
+		return err
+	}
+	e.before, e.after = nil, nil // a config may be large
+	return e.note(l, true)
+}
+
+func (e *edit) write(ctx context.Context, l *Ledger) error {
+	unlock, err := e.file.lock(ctx)
+	if err != nil {
+		return err
+	}
+	rehearsed := e.staged
+	for n := 1; ; n++ {
+		if err = e.commit(l); !errors.Is(err, errOvertaken) || n == attempts {
+			break
+		}
+		if err = e.redo(l); err != nil {
+			break
+		}
+	}
+	unlock()
+	if err != nil {
+		return err
+	}
+	if rehearsed != "" {
+		_ = os.Remove(rehearsed) // still there only if the edit started over
+	}
+	if e.vanishes() {
+		prune(filepath.Dir(e.target), e.scaffold.Made)
+	}
+	return nil
+}
+
+var errOvertaken = errors.New("another program keeps changing it")
+
+// commit puts the new bytes in place, unless the file has changed since it was read.
+func (e *edit) commit(l *Ledger) error {
+	// The ledger goes first: after a crash, a record without its entry is harmless,
+	// and an entry without its record would never be removed.
+	if err := e.note(l, false); err != nil {
+		return err
+	}
+	temp := e.staged
+	if temp == "" && !e.vanishes() {
+		temp = e.beside(".ccp-new")
+		_ = os.Remove(temp) // left by a killed run
+		if err := safefile.Stage(temp, e.target, e.after, e.mode); err != nil {
+			return fmt.Errorf("write %s: %w", e.file.Path, err)
+		}
+		defer func() { _ = os.Remove(temp) }()
+	}
+	switch target, _ := safefile.Resolve(e.file.Path); {
+	case target != e.target || !holds(e.target, e.before):
+		return fmt.Errorf("write %s: %w", e.file.Path, errOvertaken)
+	case e.vanishes():
+		return os.Remove(e.target)
+	}
+	return safefile.Commit(temp, e.target)
+}
+
+func (e *edit) beside(suffix string) string { return e.target + suffix }
+
+// vanishes reports whether the edit empties a file that ccp created.
+func (e *edit) vanishes() bool { return e.changed && len(e.after) == 0 && e.scaffold.Made != "" }
+
+// redo plans the edit again on the file as it is now.
+func (e *edit) redo(l *Ledger) error {
+	agreed := e.steps
+	e.staged = ""
+	if err := e.prepare(l); err != nil {
+		return err
+	}
+	if !e.changed {
+		e.after = e.before
+	}
+	for i, s := range e.steps {
+		if s.Action == Replace && agreed[i].Action != Replace {
+			return fault.Failed.Errorf("%s appeared in %s meanwhile, and ccp did not write it", s.At, e.file.Path).
+				Hint("run this again to decide whether to replace it")
+		}
+	}
+	return nil
+}
+
+// note records the edit in the ledger: what it writes and, once it is done, what
+// it removed.
+func (e *edit) note(l *Ledger, done bool) error {
+	records, was := slices.Clone(l.Records), l.Files[e.file.Path]
+	if e.changed && (done || slices.ContainsFunc(e.steps, Step.Writes)) {
+		l.Files[e.file.Path] = e.scaffold
+	}
+	for _, s := range e.steps {
+		i := l.find(s.Slot)
+		switch {
+		case s.drops():
+			if done {
+				l.drop(s.Slot)
+			}
+		case i >= 0:
+			r := s.record
+			r.Marks = slices.Compact(slices.Concat(r.Marks, l.Records[i].Marks))
+			r.Marks = r.Marks[:min(len(r.Marks), 2*len(s.record.Marks))]
+			l.put(r)
+		case s.Writes() || s.item.Mark != "": // an equal entry with no mark is the user's
+			l.put(s.record)
+		}
+	}
+	if reflect.DeepEqual(records, l.Records) && reflect.DeepEqual(was, l.Files[e.file.Path]) {
+		return nil
+	}
+	return l.save()
+}
+
+// prune removes dir and its parents up to made, while they are empty.
+func prune(dir, made string) {
+	for made != "" && len(dir) >= len(made) && os.Remove(dir) == nil {
+		dir = filepath.Dir(dir)
+	}
+}

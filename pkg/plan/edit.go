@@ -1,0 +1,169 @@
+package plan
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"ccp/pkg/fault"
+	"ccp/pkg/safefile"
+	"ccp/pkg/splice"
+)
+
+// An edit is a plan's work on one file.
+type edit struct {
+	file  File
+	items []Item
+	stale []Record
+
+	// Set by prepare.
+	target        string // file.Path with links followed
+	steps         []Step
+	changed       bool
+	before, after []byte
+	mode          fs.FileMode
+	scaffold      scaffold
+
+	staged string // a file that already holds after
+}
+
+// prepare reads the file and works out its new bytes.
+func (e *edit) prepare(l *Ledger) error {
+	doc, data, info, err := load(e.file.Path, e.file.Format)
+	if err != nil {
+		return err
+	}
+	if e.target, err = safefile.Resolve(e.file.Path); err != nil {
+		return fault.Usage.Wrap(err)
+	}
+	e.steps, e.before, e.after, e.scaffold = nil, data, nil, l.Files[e.file.Path]
+	// Scaffolding is ours only while it holds something of ours.
+	if slices.ContainsFunc(l.Records, func(r Record) bool { return r.File.Path == e.file.Path && r.locate(doc).state != Missing }) {
+		doc.Resume(e.scaffold.Undo)
+	}
+	for _, r := range e.stale {
+		step, err := remove(doc, r)
+		if err != nil {
+			return inFile(e.file.Path, err)
+		}
+		e.steps = append(e.steps, step)
+	}
+	for _, it := range e.items {
+		step, err := place(doc, it, l)
+		if err != nil {
+			return inFile(e.file.Path, err)
+		}
+		e.steps = append(e.steps, step)
+	}
+	e.changed = slices.ContainsFunc(e.steps, func(s Step) bool { return s.Writes() || s.Action == Remove })
+	if !e.changed {
+		return nil
+	}
+	if err := e.permit(info); err != nil {
+		return err
+	}
+	e.after, err = doc.Bytes()
+	e.scaffold.Undo = doc.Undo()
+	return inFile(e.file.Path, err)
+}
+
+// permit refuses a file that is not ours to change, and picks its mode.
+func (e *edit) permit(info fs.FileInfo) error {
+	e.mode = safefile.Private
+	switch {
+	case e.file.Managed != "":
+		return fault.Usage.Errorf("%s is externally managed (%s)", e.file.Path, e.file.Managed).
+			Hint("make the change where that file is generated, or stop managing it, then run this again")
+	case info == nil:
+		e.scaffold.Made = cmp.Or(e.scaffold.Made, highestMissing(e.target))
+	case !safefile.Writable(e.target, info):
+		return fault.Usage.Errorf("%s is read-only", e.target).
+			Hint("make it writable, or if a tool generates it, make the change there; then run this again")
+	case !slices.ContainsFunc(e.items, func(it Item) bool { return it.Secret }):
+		// Windows reports every writable file as 0666, which would lose a private ACL.
+		if private, _ := safefile.IsPrivate(e.target); !private {
+			e.mode = info.Mode().Perm()
+		}
+	}
+	return nil
+}
+
+func highestMissing(path string) string {
+	for dir := filepath.Dir(path); dir != path; path, dir = dir, filepath.Dir(dir) {
+		if _, err := os.Lstat(dir); err == nil {
+			break
+		}
+	}
+	return path
+}
+
+func remove(doc *splice.Doc, r Record) (Step, error) {
+	at := r.locate(doc)
+	step := Step{Slot: r.Slot, State: at.state, Action: Remove, Line: doc.Line(r.At), record: r}
+	switch {
+	case at.state == Missing || at.state == Foreign:
+		step.Action = Forget
+		return step, nil
+	case r.Member:
+		return step, doc.Remove(r.At, at.index)
+	}
+	return step, doc.Delete(r.At)
+}
+
+func place(doc *splice.Doc, it Item, l *Ledger) (Step, error) {
+	want := it.record()
+	old, known := want, false
+	if i := l.find(it.Slot); i >= 0 {
+		old, known = l.Records[i], true
+		old.Marks = slices.Concat(old.Marks, want.Marks)
+	}
+	at := old.locate(doc)
+	if at.state == Modified && !known && it.Mark == "" || at.state != Missing && old.Owner != it.Owner {
+		at.state = Foreign
+	}
+	step := Step{Slot: it.Slot, State: at.state, Action: Update, item: it, record: want}
+	if at.state != Missing {
+		step.Line = doc.Line(it.At)
+	}
+	switch {
+	case at.state == Missing && it.Member:
+		step.Action = Add
+		return step, doc.Append(it.At, it.Value)
+	case at.state == Missing:
+		step.Action = Add
+		return step, doc.Set(it.At, it.Value)
+	case at.state == Foreign:
+		step.Action = Replace
+	case want.digestOf(at.value) == want.Digest && (at.state == Modified || old.Digest == want.Digest):
+		step.Action = Keep
+		return step, nil
+	case len(want.Leaves) > 0 && len(leaves(at.value, nil)) > 0:
+		return step, merge(doc, it, old, at.value)
+	}
+	if it.Member {
+		return step, doc.Replace(it.At, at.index, it.Value)
+	}
+	return step, doc.Set(it.At, it.Value)
+}
+
+// merge updates our keys of an entry one by one, and leaves the user's.
+func merge(doc *splice.Doc, it Item, old Record, current any) error {
+	value := splice.Plain(it.Value)
+	for _, leaf := range old.Leaves {
+		if lookup(value, leaf) == nil {
+			if err := doc.Delete(slices.Concat(it.At, leaf)); err != nil {
+				return err
+			}
+		}
+	}
+	for _, leaf := range leaves(value, nil) {
+		if want := lookup(value, leaf); !splice.Equal(want, lookup(current, leaf)) {
+			if err := doc.Set(slices.Concat(it.At, leaf), want); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

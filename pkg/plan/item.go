@@ -1,0 +1,148 @@
+// Package plan compares what ccp wants with what is on disk, and is the only
+// code that changes a file outside CCP_HOME.
+//
+// Dry runs print a [Plan], installs apply it, and an uninstall is the plan for
+// no items. A [Ledger] records what ccp owns, by digest: it never holds a token
+// or any of the user's text.
+package plan
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"ccp/pkg/splice"
+)
+
+// An Owner is the part of ccp that an item belongs to.
+type Owner string
+
+// Publisher owns the servers that a one-time code paid for.
+const Publisher Owner = "publisher"
+
+// A File is a document that ccp shares with an agent and its user.
+type File struct {
+	Path   string        `json:"path"`
+	Format splice.Format `json:"format"`
+	Lock   Lock          `json:"lock,omitempty"`
+	// Copies are globs for the agent's backups of the file. What ccp removes from
+	// the file it removes from them too, or a restore would bring tokens back.
+	Copies []string `json:"copies,omitempty"`
+	// Restore is the copy that the agent puts back when the file shrinks by half.
+	Restore string `json:"restore,omitempty"`
+	// Managed, if set, says what declares the file externally managed.
+	Managed string `json:"-"`
+}
+
+// A Slot is a place in a file, and who fills it.
+type Slot struct {
+	Owner  Owner       `json:"owner"`
+	Client string      `json:"client,omitempty"`
+	File   File        `json:"file"`
+	At     splice.Path `json:"at,omitempty"`
+	Member bool        `json:"member,omitempty"` // At is a list, and the slot is one member of it
+	Secret bool        `json:"secret,omitempty"` // the value holds a credential, so the file must be private
+}
+
+func (s Slot) is(o Slot) bool {
+	return s.File.Path == o.File.Path && slices.Equal(s.At, o.At) && s.Member == o.Member
+}
+
+// An Item is the value that ccp wants in a slot.
+type Item struct {
+	Slot
+	Value any // as splice takes it
+	// Mark is a string in Value that only ccp would write, such as a token. It
+	// tells our entry, even edited, from another in its place. A member needs one.
+	Mark string
+}
+
+// A Record is the ledger's memory of an item.
+type Record struct {
+	Slot
+	// Leaves are the keys that ccp wrote inside the value. Keys that the user adds
+	// beside them are not drift, and outlive an update.
+	Leaves []splice.Path `json:"leaves,omitempty"`
+	Digest string        `json:"digest"`
+	// Marks are digests of the item's mark and of the one before it, since the
+	// ledger is written ahead of the file.
+	Marks []string `json:"marks,omitempty"`
+}
+
+// A Scope selects the records that a plan answers for. Those that no item
+// renews are removed.
+type Scope func(Slot) bool
+
+// Of selects an owner's records for some clients. An empty owner or no client
+// means any.
+func Of(owner Owner, clients ...string) Scope {
+	return func(s Slot) bool {
+		return (owner == "" || s.Owner == owner) && (len(clients) == 0 || slices.Contains(clients, s.Client))
+	}
+}
+
+func (it Item) record() Record {
+	value := splice.Plain(it.Value)
+	r := Record{Slot: it.Slot}
+	if !it.Member {
+		r.Leaves = leaves(value, nil)
+	}
+	r.Digest = r.digestOf(value)
+	if it.Mark != "" {
+		r.Marks = []string{digest(it.Mark)}
+	}
+	return r
+}
+
+// digestOf digests the part of value that r answers for.
+func (r Record) digestOf(value any) string {
+	if len(r.Leaves) == 0 {
+		return digest(value)
+	}
+	parts := make([]any, len(r.Leaves))
+	for i, leaf := range r.Leaves {
+		parts[i] = lookup(value, leaf)
+	}
+	return digest(parts)
+}
+
+// marked reports whether value holds one of r's marks.
+func (r Record) marked(value any) bool {
+	switch v := value.(type) {
+	case string:
+		return slices.Contains(r.Marks, digest(v))
+	case []any:
+		return slices.ContainsFunc(v, r.marked)
+	case map[string]any:
+		return slices.ContainsFunc(slices.Collect(maps.Values(v)), r.marked)
+	}
+	return false
+}
+
+func digest(plain any) string {
+	data, _ := json.Marshal(plain) // only NaN fails, which ccp never writes, so no digest matches
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+func leaves(plain any, at splice.Path) []splice.Path {
+	object, _ := plain.(map[string]any)
+	if len(object) == 0 && len(at) > 0 {
+		return []splice.Path{at}
+	}
+	var all []splice.Path
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		all = append(all, leaves(object[key], append(slices.Clip(at), key))...)
+	}
+	return all
+}
+
+func lookup(plain any, at splice.Path) any {
+	for _, key := range at {
+		object, _ := plain.(map[string]any)
+		plain = object[key]
+	}
+	return plain
+}

@@ -1,0 +1,113 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"ccp/pkg/safefile"
+	"ccp/pkg/splice"
+)
+
+const ledgerFormat = 1
+
+// A Ledger records what ccp owns outside CCP_HOME.
+type Ledger struct {
+	// Damaged is set if the stored ledger was unreadable. This one then starts
+	// empty, and items are recognised by their marks.
+	Damaged bool
+
+	path   string
+	unlock func()
+	stored
+}
+
+type stored struct {
+	Records []Record            `json:"records"`
+	Files   map[string]scaffold `json:"files"`
+}
+
+// A scaffold is what ccp made in order to put its items in a file.
+type scaffold struct {
+	Undo splice.Undo `json:"undo,omitzero"`
+	// Made is the file, or the highest folder above it, that ccp created.
+	Made string `json:"made,omitempty"`
+}
+
+// Read loads the ledger of a CCP_HOME for plans that will not be applied.
+func Read(ccpHome string) (*Ledger, error) {
+	l := &Ledger{path: filepath.Join(ccpHome, "ledger.json")}
+	err := safefile.LoadState(l.path, ledgerFormat, &l.stored)
+	if l.Damaged = errors.Is(err, safefile.ErrCorrupt); l.Damaged {
+		l.stored = stored{}
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if l.Files == nil {
+		l.Files = map[string]scaffold{}
+	}
+	return l, nil
+}
+
+// Open loads the ledger and keeps other ccp processes from it until Close.
+func Open(ctx context.Context, ccpHome string) (*Ledger, error) {
+	unlock, err := safefile.Lock(ctx, filepath.Join(ccpHome, "ledger.lock"))
+	if err != nil {
+		return nil, err
+	}
+	l, err := Read(ccpHome)
+	if err != nil {
+		unlock()
+		return nil, err
+	}
+	l.unlock = unlock
+	return l, nil
+}
+
+// Close releases the ledger. It may be called twice.
+func (l *Ledger) Close() {
+	if l.unlock != nil {
+		l.unlock()
+		l.unlock = nil
+	}
+}
+
+// Owned returns the records in scope.
+func (l *Ledger) Owned(scope Scope) []Record {
+	return slices.DeleteFunc(slices.Clone(l.Records), func(r Record) bool { return !scope(r.Slot) })
+}
+
+// Adopt records an item found on disk, in place of a record that was lost.
+func (l *Ledger) Adopt(it Item) { l.put(it.record()) }
+
+func (l *Ledger) find(s Slot) int {
+	return slices.IndexFunc(l.Records, func(r Record) bool { return r.is(s) })
+}
+
+func (l *Ledger) put(r Record) {
+	if i := l.find(r.Slot); i >= 0 {
+		l.Records[i] = r
+	} else {
+		l.Records = append(l.Records, r)
+	}
+}
+
+func (l *Ledger) drop(s Slot) {
+	l.Records = slices.DeleteFunc(l.Records, func(r Record) bool { return r.is(s) })
+	if !slices.ContainsFunc(l.Records, func(r Record) bool { return r.File.Path == s.File.Path }) {
+		delete(l.Files, s.File.Path)
+	}
+}
+
+func (l *Ledger) save() error {
+	if l.Damaged {
+		if err := os.Rename(l.path, l.path+".damaged"); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		l.Damaged = false
+	}
+	return safefile.SaveState(l.path, ledgerFormat, l.stored)
+}

@@ -1,0 +1,77 @@
+package plan
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"ccp/pkg/fault"
+	"ccp/pkg/splice"
+)
+
+// MaxFile is the size of the largest config that ccp reads.
+const MaxFile = 256 << 20
+
+// Load parses a file. A missing one is an empty document. Errors are fault.Usage
+// and give the file, line and cause.
+func Load(path string, format splice.Format) (*splice.Doc, error) {
+	doc, _, _, err := load(path, format)
+	return doc, err
+}
+
+// load also returns the file's bytes, and its metadata if it exists.
+func load(path string, format splice.Format) (*splice.Doc, []byte, fs.FileInfo, error) {
+	var data []byte
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		err = nil
+	case err != nil:
+	case !info.Mode().IsRegular():
+		err = fmt.Errorf("%s is not a regular file", path)
+	case info.Size() > MaxFile:
+		err = fmt.Errorf("%s is larger than the limit of %d MB", path, MaxFile>>20)
+	default:
+		data, err = os.ReadFile(path)
+	}
+	if err != nil {
+		return nil, nil, nil, fault.Usage.Wrap(err).Hint("make %s a file that you can read, then run this again", path)
+	}
+	doc, err := splice.Parse(format, data)
+	return doc, data, info, inFile(path, err)
+}
+
+// inFile gives an error from splice its file.
+func inFile(path string, err error) error {
+	e, ok := errors.AsType[*splice.Error](err)
+	switch {
+	case err == nil:
+		return nil
+	case !ok || e.Line == 0:
+		return fault.Usage.Errorf("%s: %w", path, err).Hint("correct the file, then run this again")
+	}
+	return fault.Usage.Errorf("%s:%d: %s", path, e.Line, e.Cause).Hint("correct line %d of %s, then run this again", e.Line, path)
+}
+
+// holds reports whether the file at path still has exactly these bytes, without
+// keeping a second copy of a large file in memory.
+func holds(path string, data []byte) bool {
+	f, err := os.Open(path)
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist) && len(data) == 0
+	}
+	defer func() { _ = f.Close() }()
+	chunk := make([]byte, min(len(data)+1, 128<<10))
+	for {
+		n, err := f.Read(chunk)
+		if !bytes.HasPrefix(data, chunk[:n]) {
+			return false
+		}
+		if data = data[n:]; err != nil {
+			return errors.Is(err, io.EOF) && len(data) == 0
+		}
+	}
+}

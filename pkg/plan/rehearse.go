@@ -1,0 +1,98 @@
+package plan
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"ccp/pkg/fault"
+	"ccp/pkg/safefile"
+)
+
+const stagedSuffix = ".ccp-staged"
+
+// StagedPath returns where a rehearsal stages the new content of f.
+func (f File) StagedPath() (string, error) {
+	target, err := safefile.Resolve(f.Path)
+	return target + stagedSuffix, err
+}
+
+// Rehearse does all of Apply but the renames: it takes and releases each lock,
+// and writes each new file beside the old one. The caller then calls Discard, or
+// Fill and Apply. An Apply that fails leaves the staged files.
+func (p *Plan) Rehearse(ctx context.Context) error {
+	for _, e := range p.edits {
+		if len(e.items) == 0 {
+			continue
+		}
+		staged := e.beside(stagedSuffix)
+		_ = os.Remove(staged)
+		unlock, err := e.file.lock(ctx)
+		if err == nil {
+			unlock()
+			err = safefile.Stage(staged, e.target, e.after, e.mode)
+		}
+		if err != nil {
+			p.Discard()
+			return fault.Usage.Errorf("%s cannot be written: %w", e.file.Path, err)
+		}
+		e.staged = staged
+	}
+	return nil
+}
+
+// Discard removes what Rehearse wrote.
+func (p *Plan) Discard() {
+	for _, e := range p.edits {
+		if e.staged != "" {
+			_ = os.Remove(e.staged)
+			e.staged = ""
+		}
+		prune(filepath.Dir(e.target), e.scaffold.Made)
+	}
+}
+
+// Fill swaps the rehearsed items for real ones, which differ only in their marks,
+// and those only in letters and digits. It overwrites the marks in place in the
+// staged files, so a disk that has filled up meanwhile cannot lose them.
+func (p *Plan) Fill(items []Item) error {
+	var errs []error
+	for _, e := range p.edits {
+		for _, it := range items {
+			errs = append(errs, e.fill(it))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (e *edit) fill(it Item) error {
+	for i, dummy := range e.items {
+		if !dummy.is(it.Slot) {
+			continue
+		}
+		step := &e.steps[len(e.stale)+i]
+		e.items[i], step.item, step.record = it, it, it.record()
+		at := bytes.Index(e.after, []byte(dummy.Mark))
+		if at < 0 || len(dummy.Mark) != len(it.Mark) {
+			e.before = []byte{0} // no file holds this, so Apply starts over from the real items
+			return errors.New("the staged file has no place for " + it.At.String())
+		}
+		copy(e.after[at:], it.Mark)
+		if err := overwrite(e.staged, it.Mark, at); err != nil {
+			e.staged = "" // Apply writes the file afresh
+			return err
+		}
+	}
+	return nil
+}
+
+func overwrite(path, text string, offset int) error {
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteAt([]byte(text), int64(offset))
+	return errors.Join(err, f.Sync(), f.Close())
+}
