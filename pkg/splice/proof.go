@@ -1,0 +1,93 @@
+package splice
+
+import "slices"
+
+// TOML and YAML let distant lines bear on each other, so their edits are proved
+// by comparing the values of the whole document before and after.
+
+// lookup follows p through plain maps.
+func lookup(v any, p Path) (any, bool) {
+	for _, key := range p {
+		m, _ := v.(map[string]any)
+		var ok bool
+		if v, ok = m[key]; !ok {
+			return nil, false
+		}
+	}
+	return v, true
+}
+
+// shapeAt gives the kind of the value at p and, for a list, its length.
+func shapeAt(root any, p Path) (kind, int) {
+	v, ok := lookup(root, p)
+	if !ok {
+		return absent, 0
+	}
+	switch v := v.(type) {
+	case nil:
+		return nullKind, 0
+	case map[string]any:
+		return mapKind, 0
+	case []any:
+		return listKind, len(v)
+	}
+	return scalarKind, 0
+}
+
+// isEmpty reports whether a plain value is null or a collection of nothing.
+func isEmpty(v any) bool {
+	switch v := v.(type) {
+	case map[string]any:
+		return len(v) == 0
+	case []any:
+		return len(v) == 0
+	}
+	return v == nil
+}
+
+// A claim is what an edit must leave at its path.
+type claim func(got any, present bool) bool
+
+func isValue(want any) claim {
+	return func(got any, present bool) bool { return present && Equal(got, want) }
+}
+
+func isGone(_ any, present bool) bool { return !present }
+func isVacant(got any, _ bool) bool   { return isEmpty(got) }
+
+// isSpliced claims that members i to j of the list at p have given way to others.
+func isSpliced(root any, p Path, i, j int, others ...any) claim {
+	v, _ := lookup(root, p)
+	list, _ := v.([]any)
+	if list = slices.Concat(list[:i], others, list[j:]); len(list) == 0 {
+		return isVacant
+	}
+	return isValue(list)
+}
+
+// proves reports whether the claim holds at p and nothing else has changed.
+// Parents of p may come and go.
+func proves(before, after any, p Path, c claim) bool {
+	if !c(lookup(after, p)) {
+		return false
+	}
+	for _, step := range p {
+		a, aIsMap := before.(map[string]any)
+		b, bIsMap := after.(map[string]any)
+		if !aIsMap && before != nil || !bIsMap && after != nil {
+			return false
+		}
+		for key, v := range a {
+			if w, ok := b[key]; key != step && (!ok || !samePlain(v, w)) {
+				return false
+			}
+		}
+		for key := range b {
+			if _, ok := a[key]; key != step && !ok {
+				return false
+			}
+		}
+		before, after = a[step], b[step]
+	}
+	return true
+}
