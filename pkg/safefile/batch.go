@@ -25,7 +25,6 @@ type Batch struct {
 	// The folder last written to stays open, as files mostly come in path order.
 	open     *os.Root
 	openName string
-	buf      []byte
 }
 
 // NewBatch starts a batch inside parent, which it makes if need be. The caller
@@ -39,7 +38,7 @@ func NewBatch(parent string) (*Batch, error) {
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(dir))
 	}
-	return &Batch{dir: dir, root: root, dirs: map[string]bool{".": true}, buf: make([]byte, 64<<10)}, nil
+	return &Batch{dir: dir, root: root, dirs: map[string]bool{".": true}}, nil
 }
 
 // Dir returns the folder that holds the files so far.
@@ -63,10 +62,10 @@ func (b *Batch) Mkdir(name string) error {
 	return nil
 }
 
-// Add streams r into a new file with exactly the permissions of mode, whatever
-// the umask. A name that is taken or leaves the folder is an error. A failed Add
-// leaves no file, so it can be tried again.
-func (b *Batch) Add(name string, mode fs.FileMode, r io.Reader) error {
+// Add makes a file with what fill writes and exactly the permissions of mode,
+// whatever the umask. A name that is taken or leaves the folder is an error. A
+// failed Add leaves no file, so it can be tried again.
+func (b *Batch) Add(name string, mode fs.FileMode, fill func(io.Writer) error) error {
 	if !fs.ValidPath(name) {
 		return &fs.PathError{Op: "create", Path: name, Err: fs.ErrInvalid}
 	}
@@ -77,8 +76,7 @@ func (b *Batch) Add(name string, mode fs.FileMode, r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	// The wrapper hides File.ReadFrom, which would allocate a buffer per file.
-	if _, err = io.CopyBuffer(struct{ io.Writer }{f}, r, b.buf); err == nil {
+	if err = fill(f); err == nil {
 		err = errors.Join(f.Chmod(mode.Perm()), syncBatchFile(f))
 	}
 	if closeErr := f.Close(); err == nil {

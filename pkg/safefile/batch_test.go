@@ -9,13 +9,18 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
-	"testing/iotest"
 
 	"ccp/pkg/safefile"
 )
+
+func text(s string) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := io.WriteString(w, s)
+		return err
+	}
+}
 
 func newBatch(t *testing.T) (*safefile.Batch, string) {
 	t.Helper()
@@ -35,7 +40,7 @@ func TestBatchAppearsWholeWithItsModes(t *testing.T) {
 		name := func(i int) string { return fmt.Sprintf("a/%d/f%d", i%3, i) }
 		modes := []fs.FileMode{0o644, 0o755, 0o444}
 		for i := range n {
-			if err := b.Add(name(i), modes[i%3], strings.NewReader(name(i))); err != nil {
+			if err := b.Add(name(i), modes[i%3], text(name(i))); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -61,11 +66,11 @@ func TestBatchAppearsWholeWithItsModes(t *testing.T) {
 
 func TestBatchRefusesNamesOutsideOrTaken(t *testing.T) {
 	b, parent := newBatch(t)
-	if err := b.Add("a/f", 0o644, strings.NewReader("first")); err != nil {
+	if err := b.Add("a/f", 0o644, text("first")); err != nil {
 		t.Fatal(err)
 	}
 	for _, name := range []string{"../out", filepath.Join(parent, "abs"), "a/../../out", "", "a/f", "a/f/g", "a"} {
-		if err := b.Add(name, 0o644, strings.NewReader("x")); err == nil {
+		if err := b.Add(name, 0o644, text("x")); err == nil {
 			t.Errorf("%q was accepted", name)
 		}
 	}
@@ -81,10 +86,10 @@ func TestBatchRefusesNamesOutsideOrTaken(t *testing.T) {
 func TestBatchAddCanBeRetried(t *testing.T) {
 	b, _ := newBatch(t)
 	cut := errors.New("cut")
-	if err := b.Add("f", 0o644, io.MultiReader(strings.NewReader("half"), iotest.ErrReader(cut))); !errors.Is(err, cut) {
+	if err := b.Add("f", 0o644, func(w io.Writer) error { return errors.Join(text("half")(w), cut) }); !errors.Is(err, cut) {
 		t.Fatalf("got %v", err)
 	}
-	if err := b.Add("f", 0o644, strings.NewReader("all")); err != nil {
+	if err := b.Add("f", 0o644, text("all")); err != nil {
 		t.Fatal(err)
 	}
 	if data, _ := os.ReadFile(filepath.Join(b.Dir(), "f")); string(data) != "all" {
