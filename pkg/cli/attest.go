@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"ccp/pkg/fault"
+	"ccp/pkg/frost"
+	"ccp/pkg/govern"
+	"ccp/pkg/ui"
+)
+
+func (a *app) attestCommand() *cobra.Command {
+	var o govern.AttestOptions
+	cmd := &cobra.Command{
+		Use:   "attest",
+		Short: "Report what is on this machine, and get a signed verdict",
+		Long: `Report what is on this machine, and get a signed verdict.
+
+ccp hashes the bundle's files and sends what it saw; the server decides. Nothing
+is repaired. The exit code is 0 for compliant, 3 for drifted, 4 for unknown, 5 if
+the server is unreachable, and 7 if its receipt does not verify.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			h, err := a.governed(o.Clients)
+			if err != nil {
+				return err
+			}
+			attested, err := h.Attest(cmd.Context(), o)
+			if err != nil {
+				return err
+			}
+			a.ui.Result(struct {
+				*verdictReport
+				Bundle *govern.Bundle `json:"bundle"`
+			}{newVerdictReport(attested), attested.Bundle})
+			return a.printAttested(attested)
+		},
+	}
+	clientFlag(cmd, &o.Clients, "an agent to report on")
+	return cmd
+}
+
+// A verdictReport is the JSON form of a receipt. No list in it is null.
+type verdictReport struct {
+	Verdict       frost.Verdict   `json:"verdict"`
+	Findings      []findingReport `json:"findings"`
+	History       []frost.Repair  `json:"history"`
+	Places        []frost.Place   `json:"places"`
+	LatestVersion int64           `json:"latest_version"`
+	ReceiptFile   string          `json:"receipt_file,omitempty"`
+}
+
+type findingReport struct {
+	frost.Finding
+	Remedy string `json:"remedy"`
+}
+
+func newVerdictReport(at *govern.Attested) *verdictReport {
+	r := at.Receipt
+	findings := make([]findingReport, len(r.Findings))
+	for i, f := range r.Findings {
+		findings[i] = findingReport{f, govern.Remedy(f)}
+	}
+	return &verdictReport{r.Verdict, findings, append([]frost.Repair{}, r.History...), r.Places, r.LatestVersion, at.File}
+}
+
+// printAttested shows a verdict, and returns an error for any but compliant.
+func (a *app) printAttested(at *govern.Attested) error {
+	for _, w := range at.Warnings {
+		a.ui.Warnf("%v", w)
+	}
+	r := at.Receipt
+	if r.Verdict == frost.Unknown {
+		a.ui.Printf("%s is %s: not a pass and not a failure.\n", r.Name, r.Verdict)
+	} else {
+		a.ui.Printf("%s is %s, by version %d of %s (graded: the bundle root).\n", r.Name, r.Verdict, r.BundleVersion, r.Channel)
+	}
+	for _, f := range r.Findings {
+		a.ui.Printf("  %-13s  %s: %s\n", f.Code, f.Path, govern.Remedy(f))
+	}
+	if n := len(r.History); n > 0 {
+		a.ui.Printf("  Reported as history: %s since the last attestation.\n", ui.Count(n, "repair"))
+	}
+	if r.BundleVersion > 0 && r.LatestVersion > r.BundleVersion {
+		a.ui.Printf("  Version %d is published: run 'ccp pull'.\n", r.LatestVersion)
+	}
+	if at.File != "" {
+		a.ui.Printf("  Receipt: %s\n", at.File)
+	}
+	switch {
+	case r.Verdict == frost.Compliant:
+		return nil
+	case r.Verdict == frost.Drifted:
+		return fault.Drifted.Errorf("drifted, with %s", ui.Count(len(r.Findings), "finding")).Hint("run 'ccp pull', then 'ccp attest'")
+	case r.LatestVersion == 0:
+		return fault.Unknown.Errorf("no verdict: nothing is published on channel %s", r.Channel).
+			Hint("once the operator has run 'ccpd publish', run 'ccp pull'")
+	case at.Bundle == nil:
+		return fault.Unknown.Errorf("no verdict: this machine has no bundle").Hint("run 'ccp pull', then 'ccp attest'")
+	}
+	return fault.Unknown.Errorf("no verdict: the server has no record of this machine's bundle, version %d", at.Bundle.Version).
+		Hint("run 'ccp pull', then 'ccp attest'")
+}

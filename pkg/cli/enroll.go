@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"ccp/pkg/fault"
+	"ccp/pkg/govern"
+	"ccp/pkg/secret"
+	"ccp/pkg/ui"
+)
+
+type enrollOptions struct {
+	server, publisherKey string
+	clients              []string
+}
+
+func (a *app) enrollCommand() *cobra.Command {
+	var o enrollOptions
+	cmd := &cobra.Command{
+		Use:   "enroll",
+		Short: "Redeem an invite from your company's ccpd, then pull and attest",
+		Long: `Redeem an invite from your company's ccpd, then pull and attest.
+
+The invite comes from a hidden prompt, standard input or CCP_ACCESS_CODE. It
+names the server and its trust root, which this machine pins. The machine's key
+is made here and kept in the system keyring, or in a private file where there is
+none or CCP_KEYRING is "file". Running this again with the same invite is safe.`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 { // cobra.NoArgs would quote it
+				return fault.Usage.Errorf("an invite is never an argument, where other users and the shell's history can read it").
+					Hint("run 'ccp enroll' alone and paste it at the prompt")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			// An unset variable in a script must not switch a check off.
+			for _, name := range []string{"server", "publisher-key"} {
+				if f := cmd.Flag(name); f.Changed && f.Value.String() == "" {
+					return fault.Usage.Errorf("--%s is empty", name).Hint("give it a value, or leave it out")
+				}
+			}
+			invite, err := a.readCode(cmd.Context(), "invite")
+			if err != nil {
+				return err
+			}
+			return a.enroll(cmd.Context(), invite, o)
+		},
+	}
+	cmd.Flags().StringVar(&o.server, "server", "", "refuse an invite that does not lead to this `URL`")
+	cmd.Flags().StringVar(&o.publisherKey, "publisher-key", "", "refuse an invite whose publisher key has another `ID`")
+	clientFlag(cmd, &o.clients, "an agent to govern")
+	return cmd
+}
+
+// governed opens this machine's governance state, once the agents' ids check out.
+func (a *app) governed(clients []string) (*govern.Host, error) {
+	if len(clients) > 0 {
+		if _, err := a.agents(clients, ""); err != nil {
+			return nil, err
+		}
+	}
+	return govern.Open(a.env, a.transport)
+}
+
+// enroll redeems invite, then pulls and attests.
+func (a *app) enroll(ctx context.Context, invite secret.Value, o enrollOptions) error {
+	h, err := a.governed(o.clients)
+	if err != nil {
+		return err
+	}
+	var result struct {
+		Identity *govern.Enrolled `json:"identity"`
+		*govern.Pulled
+		*verdictReport
+	}
+	result.Identity, err = h.Enroll(ctx, invite, govern.EnrollOptions{Server: o.server, PublisherKey: o.publisherKey})
+	if err != nil {
+		return err
+	}
+	a.ui.Result(&result)
+	a.printEnrolled(result.Identity)
+
+	result.Pulled, err = h.Pull(ctx, govern.PullOptions{Clients: o.clients})
+	a.printPulled(result.Pulled)
+	empty := errors.Is(err, govern.ErrNothingPublished)
+	if err != nil && !empty {
+		return afterEnrolment(err, "run 'ccp pull', then 'ccp attest'")
+	}
+	// Also with nothing published: the operator then sees that the machine is there.
+	attested, err := h.Attest(ctx, govern.AttestOptions{Clients: o.clients})
+	if err != nil {
+		return afterEnrolment(err, "run 'ccp attest'")
+	}
+	result.verdictReport = newVerdictReport(attested)
+	if empty && attested.Bundle == nil {
+		a.ui.Printf("Nothing is published on channel %s yet, so there is no bundle and the verdict is %s.\n"+
+			"Once the operator has published one, run 'ccp pull' and 'ccp attest'.\n", result.Identity.Channel, attested.Receipt.Verdict)
+		return nil
+	}
+	return a.printAttested(attested)
+}
+
+// afterEnrolment keeps a later failure from reading as a wasted invite.
+func afterEnrolment(err error, next string) error {
+	code := fault.CodeOf(err)
+	if errors.Is(err, govern.ErrLostEnrolment) {
+		err, next = errors.New(err.Error()), "run 'ccp enroll' again with the same invite" // without its advice to get another
+	}
+	return code.Errorf("this machine is enrolled, but: %w", err).Hint("the invite has done its job; to finish, %s", next)
+}
+
+func (a *app) printEnrolled(e *govern.Enrolled) {
+	if e.ReplacedDamaged {
+		a.ui.Warnf("this machine's identity was damaged, so the trust root is pinned anew from this invite")
+	}
+	a.ui.Printf("Enrolled as %s with %s, on channel %s.\n", e.Name, e.Server, e.Channel)
+	a.ui.Printf("  Publisher key  %s (pinned)\n", e.PublisherKey)
+	a.ui.Printf("  Machine key    %s, kept in %s\n", e.KeyID, e.Key)
+	if !a.ui.JSON && ui.IsTerminal(a.ui.Out) {
+		// Past the console, which would mask it. Its shape has been checked.
+		_, _ = fmt.Fprintf(a.ui.Out, "  Read token     %s\n", e.ReadToken.Reveal())
+		a.ui.Printf("                 It lets a person see this machine's records until %s. ccp keeps no copy.\n",
+			e.ReadTokenExpires.Time().Format(time.DateOnly))
+	}
+}

@@ -1,0 +1,196 @@
+package govern
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ccp/pkg/bundle"
+	"ccp/pkg/fault"
+	"ccp/pkg/frost"
+	"ccp/pkg/safefile"
+)
+
+const receiptsKept = 20
+
+// ErrLostEnrolment means that the host has an identity which its server does not
+// accept.
+var ErrLostEnrolment = errors.New("the server no longer knows this machine")
+
+// AttestOptions adjust [Host.Attest].
+type AttestOptions struct {
+	// Clients are the ids of the agents to report on. Only the bundle root is
+	// observed so far, and the receipt's places say so.
+	Clients []string
+}
+
+// Attested is the outcome of [Host.Attest].
+type Attested struct {
+	Receipt  frost.Receipt // verified, and about this very attestation
+	File     string        // where the receipt is kept; "" if it could not be
+	Bundle   *Bundle       // nil if none is installed
+	Warnings []error
+}
+
+// Attest hashes the disk, sends what it saw and returns the server's verdict.
+// Every verdict is a success. Damaged bundle state is reported, not an error.
+func (h *Host) Attest(ctx context.Context, _ AttestOptions) (*Attested, error) {
+	e, err := h.enrolment()
+	if err != nil {
+		return nil, err
+	}
+	key, err := h.privateKey(ctx)
+	if errors.Is(err, errKeyLost) {
+		return nil, hint(err, "ask the operator for an invite, and run 'ccp enroll'; pulling works meanwhile")
+	} else if err != nil {
+		return nil, err
+	}
+	out := &Attested{}
+	a := &frost.Attestation{Authority: e.trust.Authority(), Channel: e.Channel, NoModes: !bundle.HasModes, Places: []frost.Place{frost.PlaceBundle}}
+	if err := h.observe(ctx, e, a, out); err != nil {
+		return nil, err
+	}
+	a.Time = frost.At(h.now())
+	history, err := h.bundles.History(a.Time)
+	if err != nil {
+		return nil, err
+	}
+	a.History = history.Repairs
+	if err := a.Sign(key); err != nil {
+		return nil, err
+	}
+
+	server := h.dial(e.Server)
+	if out.Receipt, err = server.Attest(ctx, a); err != nil {
+		return nil, explainAttestation(err, e, a)
+	}
+	rotated, err := e.verifying(ctx, server, func(t frost.Trust) error {
+		_, err := t.VerifyReceipt(out.Receipt, a)
+		return err
+	})
+	if err == nil && !strings.EqualFold(out.Receipt.Name, e.Name) {
+		err = fmt.Errorf("%w: it names %s, and this machine is %s", frost.ErrMismatch, out.Receipt.Name, e.Name)
+	}
+	if err != nil {
+		return nil, untrusted("receipt", err)
+	}
+	history.Reported()
+	if out.File, err = h.keep(out.Receipt); err == nil && rotated {
+		err = h.advancePin(ctx, e.trust)
+	}
+	if err != nil {
+		out.Warnings = append(out.Warnings, fmt.Errorf("the verdict stands, but this machine could not record it: %w", err))
+	}
+	return out, nil
+}
+
+// observe fills in the bundle that the host has, and what is in its root.
+func (h *Host) observe(ctx context.Context, e *enrolment, a *frost.Attestation, out *Attested) error {
+	// The detail stays on the host: an error's text holds local paths.
+	damaged := func(name string, err error) {
+		a.Notes = append(a.Notes, frost.Finding{Code: bundle.CodeStateDamaged, Path: name, Place: frost.PlaceBundle})
+		out.Warnings = append(out.Warnings, err)
+	}
+	active, err := h.bundles.Active()
+	switch {
+	case errors.Is(err, bundle.ErrNone):
+		return nil
+	case errors.Is(err, safefile.ErrCorrupt):
+		damaged("bundle.json", err)
+		return nil
+	case err != nil:
+		return err
+	}
+	manifest, err := active.Manifest(e.trust)
+	if err != nil {
+		damaged("manifest.json", err)
+	} else if err := expired(manifest, frost.At(h.now())); err != nil {
+		out.Warnings = append(out.Warnings, err)
+	}
+	out.Bundle, a.BundleID = describe(active, manifest), active.ID
+	a.Observations, err = bundle.Observe(ctx, bundle.Site{Dir: active.Root, Place: frost.PlaceBundle, Skip: bundle.IsDocs})
+	return err
+}
+
+func explainAttestation(err error, e *enrolment, a *frost.Attestation) error {
+	switch refusal(err) {
+	case frost.CodeNotEnrolled:
+		return fault.Failed.Errorf("%w: %s has no enrolment for %s (key %s)", ErrLostEnrolment, e.Server, e.Name, a.KeyID).
+			Hint("the installed bundle stays in force; ask the operator for an invite, and run 'ccp enroll'")
+	case frost.CodeWrongAuthority:
+		return fault.Refused.Errorf("%w: %s now has another trust root than the pinned one", ErrLostEnrolment, e.Server).
+			Hint("if the operator confirms that it was set up anew, run 'ccp uninstall --purge' and enrol with an invite from it")
+	case frost.CodeClockSkew:
+		return hint(err, fmt.Sprintf("set the clock: this machine's says %s", a.Time))
+	}
+	return err
+}
+
+// advancePin saves a later trust root, unless the enrolment has changed meanwhile.
+func (h *Host) advancePin(ctx context.Context, later frost.Trust) error {
+	unlock, err := h.bundles.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	e, err := h.enrolment()
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(later.Chain().Roots, func(r frost.Root) bool { return r.Digest() == e.Pin }) {
+		return nil
+	}
+	e.trust = later
+	return h.save(e)
+}
+
+func (h *Host) receiptsDir() string { return filepath.Join(h.home, "receipts") }
+
+// receipts lists the kept receipts, oldest first.
+func (h *Host) receipts() []string {
+	entries, _ := os.ReadDir(h.receiptsDir())
+	var paths []string
+	for _, e := range entries {
+		if e.Type().IsRegular() && strings.HasSuffix(e.Name(), ".json") {
+			paths = append(paths, filepath.Join(h.receiptsDir(), e.Name()))
+		}
+	}
+	return paths
+}
+
+// keep stores a receipt and drops the oldest.
+func (h *Host) keep(r frost.Receipt) (string, error) {
+	data, err := json.Marshal(r)
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(h.receiptsDir(), fmt.Sprintf("%s-%.8s.json", h.now().UTC().Format("20060102-150405.000000"), r.Nonce))
+	if err := safefile.Write(path, append(data, '\n'), safefile.Private); err != nil {
+		return "", err
+	}
+	others := slices.DeleteFunc(h.receipts(), func(p string) bool { return p == path })
+	for _, old := range others[:max(0, len(others)+1-receiptsKept)] {
+		_ = os.Remove(old)
+	}
+	return path, nil
+}
+
+// Remedy says what to do about a finding.
+func Remedy(f frost.Finding) string {
+	switch f.Code {
+	case frost.Missing:
+		return "run 'ccp pull' to restore it"
+	case frost.Modified:
+		return "run 'ccp pull' to restore it; the changed file is set aside"
+	case frost.ModeMismatch:
+		return "run 'ccp pull' to set its mode"
+	case frost.Unexpected:
+		return "run 'ccp pull' to set it aside"
+	}
+	return "run 'ccp pull' to repair it"
+}

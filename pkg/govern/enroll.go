@@ -1,0 +1,188 @@
+package govern
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"ccp/pkg/fault"
+	"ccp/pkg/frost"
+	"ccp/pkg/safefile"
+	"ccp/pkg/secret"
+)
+
+// ErrOtherAuthority means that an invite would replace the pinned trust root.
+var ErrOtherAuthority = errors.New("the invite is from another authority")
+
+const (
+	purgeHint      = "to start afresh, run 'ccp uninstall --purge', then 'ccp enroll' with this invite"
+	sameInviteHint = "run 'ccp enroll' again with the same invite: this machine keeps its key, so that is safe"
+	unspentHint    = "the invite was not sent, and is still good"
+)
+
+// EnrollOptions hold what the user expects of an invite, from another source.
+// Each may be empty: the invite pins both anyway.
+type EnrollOptions struct {
+	Server       string
+	PublisherKey string // a key id
+}
+
+// Enrolled is the outcome of [Host.Enroll].
+type Enrolled struct {
+	Identity
+	PublisherKey frost.KeyID  `json:"publisher_key"`
+	Key          secret.Place `json:"key"`
+
+	// The read token is for a person, and is stored nowhere.
+	ReadToken        secret.Value `json:"-"`
+	ReadTokenExpires frost.Time   `json:"-"`
+	// ReplacedDamaged says that an unreadable identity, and so its pin, was replaced.
+	ReplacedDamaged bool `json:"-"`
+}
+
+// Enroll redeems an invite. Its secret is sent only to a server that shows the
+// trust root which the invite names, and only once the host's key is stored, so
+// whatever becomes of the reply, the same call can be made again.
+func (h *Host) Enroll(ctx context.Context, text secret.Value, o EnrollOptions) (*Enrolled, error) {
+	invite, err := frost.ParseInvite(text.Reveal())
+	if errors.Is(err, frost.ErrFormat) {
+		return nil, fault.Usage.Wrap(err).Hint("upgrade ccp")
+	} else if err != nil {
+		return nil, fault.Usage.Wrap(err).Hint("copy the whole invite, as 'ccpd invite' printed it")
+	}
+	server := h.dial(invite.Server)
+	trust, err := establishTrust(ctx, server, invite, o)
+	if err != nil {
+		return nil, hint(err, unspentHint)
+	}
+	unlock, err := h.bundles.Lock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+
+	before, err := h.enrolment()
+	damaged := errors.Is(err, safefile.ErrCorrupt)
+	if err != nil && !damaged && !errors.Is(err, ErrNotEnrolled) {
+		return nil, err
+	}
+	if err := h.keepsPin(before, trust, invite); err != nil {
+		return nil, err
+	}
+	if _, err = h.privateKey(ctx); errors.Is(err, errKeyLost) {
+		err = h.makeKey(ctx)
+	}
+	if err != nil {
+		return nil, hint(err, unspentHint)
+	}
+	reply, err := h.redeem(ctx, server, invite)
+	if refusal(err) == frost.CodeKeyInUse && before == nil && !damaged {
+		// The key is left from an enrolment whose reply was lost, under another name.
+		if err = h.makeKey(ctx); err == nil {
+			reply, err = h.redeem(ctx, server, invite)
+		}
+	}
+	if err != nil {
+		return nil, explainEnrolment(err)
+	}
+
+	e := &enrolment{Identity: Identity{reply.Name, invite.Server, reply.Channel, reply.KeyID, frost.At(h.now())}, trust: trust}
+	if before != nil && before.KeyID == e.KeyID {
+		e.Enrolled = before.Enrolled
+	}
+	if err := h.save(e); err != nil {
+		return nil, fault.Failed.Errorf("the server accepted the invite, but the identity cannot be saved: %w", err).Hint(sameInviteHint)
+	}
+	place, err := h.secrets.Locate(keyName)
+	return &Enrolled{e.Identity, trust.Root().PublisherKey.ID(), place, secret.New(reply.ReadToken), reply.ReadTokenExpires, damaged}, err
+}
+
+// hint adds a next step to err and keeps its exit code.
+func hint(err error, next string) error { return fault.CodeOf(err).Wrap(err).Hint("%s", next) }
+
+func establishTrust(ctx context.Context, server authority, invite frost.Invite, o EnrollOptions) (frost.Trust, error) {
+	const ask = "ask the operator which is right, by a way other than the one the invite came by"
+	if expected, _ := frost.ParseServerURL(o.Server); o.Server != "" && expected != invite.Server {
+		return frost.Trust{}, fault.Refused.Errorf("the invite leads to %s, which is not the server that --server names", invite.Server).Hint(ask)
+	}
+	chain, err := server.Trust(ctx)
+	if err != nil {
+		return frost.Trust{}, err
+	}
+	trust, err := frost.VerifyTrust(chain, invite.Root)
+	if err != nil {
+		return frost.Trust{}, untrusted("trust root", err)
+	}
+	if o.PublisherKey != "" {
+		id, err := frost.ParseKeyID(o.PublisherKey)
+		if err == nil {
+			_, err = frost.VerifyTrustKey(chain, id)
+		}
+		if err != nil {
+			return frost.Trust{}, fault.Refused.Errorf("the invite's publisher key is %s, and --publisher-key names %.80q",
+				trust.Root().PublisherKey.ID(), o.PublisherKey).Hint(ask)
+		}
+	}
+	return trust, nil
+}
+
+// keepsPin refuses a trust root that the one pinned before does not lead to.
+func (h *Host) keepsPin(before *enrolment, trust frost.Trust, invite frost.Invite) error {
+	var cause string
+	if before != nil {
+		if _, err := frost.VerifyTrust(trust.Chain(), before.Pin); err != nil {
+			cause = fmt.Sprintf("this machine is enrolled as %s with %s, publisher key %s", before.Name, before.Server, before.trust.Root().PublisherKey.ID())
+		}
+	} else if active, err := h.bundles.Active(); err == nil {
+		// With the identity gone, the installed bundle still shows whom the host trusted.
+		if _, err := active.Manifest(trust); errors.Is(err, frost.ErrUntrustedKey) || errors.Is(err, frost.ErrMismatch) {
+			cause = "this machine has a bundle from a different publisher"
+		}
+	}
+	if cause == "" {
+		return nil
+	}
+	return fault.Refused.Errorf("%w (%s, publisher key %s): %s", ErrOtherAuthority, invite.Server, trust.Root().PublisherKey.ID(), cause).
+		Hint(unspentHint).Hint(purgeHint)
+}
+
+func (h *Host) makeKey(ctx context.Context) error {
+	key := frost.NewKey()
+	_, err := h.secrets.Set(ctx, keyName, secret.New(key.Export()))
+	if errors.Is(err, secret.ErrLocked) {
+		return hint(err, "on a machine where nobody can unlock it, set "+secret.KeyringVar+"=file to keep the key in a private file")
+	} else if err == nil {
+		h.key = key
+	}
+	return err
+}
+
+func (h *Host) redeem(ctx context.Context, server authority, invite frost.Invite) (frost.EnrollReply, error) {
+	reply, err := server.Enroll(ctx, secret.New(invite.Token()), frost.EnrollRequest{PublicKey: h.key.Public()})
+	if err != nil {
+		return reply, err
+	}
+	if err := reply.Validate(h.key.Public()); err != nil {
+		return reply, untrusted("enrolment reply", err)
+	}
+	return reply, nil
+}
+
+func explainEnrolment(err error) error {
+	const newInvite = "ask the operator for a new invite"
+	switch refusal(err) {
+	case frost.CodeInviteSpent:
+		return fault.Spent.Errorf("the invite was already redeemed with another key").
+			Hint("if that was not you, have the operator revoke that identity").Hint(newInvite)
+	case frost.CodeInviteExpired:
+		return fault.Spent.Errorf("the invite has expired").Hint(newInvite)
+	case frost.CodeInviteUnknown:
+		return fault.Spent.Errorf("the server does not know this invite").Hint(newInvite)
+	case frost.CodeNameTaken:
+		return fault.Spent.Errorf("the name that the invite assigns now belongs to another machine").Hint(newInvite)
+	case frost.CodeKeyInUse:
+		return fault.Usage.Errorf("this machine is already enrolled under another name than the invite's").
+			Hint("the invite is still good, here or on another machine").Hint(purgeHint)
+	}
+	return hint(err, sameInviteHint)
+}

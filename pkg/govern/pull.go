@@ -1,0 +1,137 @@
+package govern
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"ccp/pkg/bundle"
+	"ccp/pkg/fault"
+	"ccp/pkg/frost"
+)
+
+var (
+	// ErrNothingPublished means that the host's channel has no bundle.
+	ErrNothingPublished = errors.New("nothing is published")
+	// ErrExpired means that the server's newest bundle is past its signed expiry.
+	ErrExpired = errors.New("the newest bundle has expired")
+)
+
+// PullOptions adjust [Host.Pull].
+type PullOptions struct {
+	// Clients are the ids of the agents to serve. Only the bundle root is
+	// installed so far.
+	Clients []string
+	// ResetFloor accepts the server's bundle even if it is older than, or
+	// differs from, one accepted before. The next attestation reports it.
+	ResetFloor bool
+	// Vet, if set, tries a new bundle, whole under root, before it is activated.
+	// An error keeps the old bundle.
+	Vet func(ctx context.Context, root string, b frost.Verified) error
+}
+
+// A Bundle describes an installed bundle.
+type Bundle struct {
+	Channel   string       `json:"channel"`
+	Version   int64        `json:"version"`
+	ID        frost.Digest `json:"id"`
+	Root      string       `json:"root"`
+	Files     int          `json:"files"`
+	Published frost.Time   `json:"published,omitzero"` // zero if the manifest is damaged
+	Expires   frost.Time   `json:"expires,omitzero"`
+}
+
+func describe(a bundle.Active, v frost.Verified) *Bundle {
+	m := v.Manifest()
+	return &Bundle{a.Channel, a.Version, a.ID, a.Root, len(m.Artifacts), m.Published, m.Expires}
+}
+
+// Pulled is the outcome of [Host.Pull].
+type Pulled struct {
+	Bundle   *Bundle        `json:"bundle"`
+	Updated  bool           `json:"updated"` // another bundle became active
+	Previous int64          `json:"previous_version,omitempty"`
+	Fetched  int            `json:"fetched"` // blobs
+	Repairs  []frost.Repair `json:"repairs"`
+	Aside    string         `json:"set_aside,omitempty"` // the folder of files taken out of the bundle
+}
+
+// Pull makes the channel's newest bundle the active one, and repairs it. It needs
+// no private key. After any error the installed bundle is as whole as it was.
+func (h *Host) Pull(ctx context.Context, o PullOptions) (*Pulled, error) {
+	if _, err := h.enrolment(); err != nil {
+		return nil, err // before the lock makes any file
+	}
+	// The manifest is fetched under the lock, or a pull that waited would take
+	// its own stale copy for a rollback.
+	unlock, err := h.bundles.Lock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	e, err := h.enrolment()
+	if err != nil {
+		return nil, err
+	}
+	server := h.dial(e.Server)
+	offer, err := h.newest(ctx, e, server)
+	if err != nil {
+		return nil, err
+	}
+	// An expired bundle is never installed, but the one in force is still repaired.
+	stale := expired(offer.Bundle, offer.Now)
+	if active, _ := h.bundles.Active(); stale != nil && active.ID != offer.Bundle.ID() {
+		return nil, stale
+	}
+	offer.Vet, offer.ResetFloor = o.Vet, o.ResetFloor
+	change, err := h.bundles.Install(ctx, offer)
+	if _, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, hint(err, "check the free space and permissions of "+h.home+", then run 'ccp pull' again")
+	} else if err != nil {
+		return nil, err
+	}
+	return &Pulled{
+		Bundle: describe(change.Active, offer.Bundle), Updated: change.Switched, Previous: change.Previous,
+		Fetched: change.Fetched, Repairs: append([]frost.Repair{}, change.Repairs...), Aside: change.Aside,
+	}, stale
+}
+
+// newest fetches the channel's manifest and verifies it against the pin.
+func (h *Host) newest(ctx context.Context, e *enrolment, server authority) (bundle.Offer, error) {
+	raw, err := server.Manifest(ctx, e.Channel)
+	if refusal(err) == frost.CodeNoBundle {
+		err = fault.Unknown.Errorf("%w on channel %s of %s", ErrNothingPublished, e.Channel, e.Server).
+			Hint("once the operator has run 'ccpd publish', run 'ccp pull'")
+	}
+	if err != nil {
+		return bundle.Offer{}, err
+	}
+	var m frost.Manifest
+	if err := frost.Decode(raw, &m); err != nil {
+		return bundle.Offer{}, untrusted("manifest", err)
+	}
+	var v frost.Verified
+	rotated, err := e.verifying(ctx, server, func(t frost.Trust) (err error) {
+		v, err = t.VerifyManifest(m)
+		return err
+	})
+	if err == nil && v.Channel() != e.Channel {
+		err = fmt.Errorf("%w: it is for channel %s, and this machine follows %s", frost.ErrMismatch, v.Channel(), e.Channel)
+	}
+	if err != nil {
+		return bundle.Offer{}, untrusted("manifest", err)
+	}
+	if rotated || e.spare {
+		err = h.save(e)
+	}
+	return bundle.Offer{Bundle: v, Raw: raw, Trust: e.trust, Now: frost.At(h.now()), Fetch: server.Blobs}, err
+}
+
+func expired(v frost.Verified, now frost.Time) error {
+	if !v.Expired(now) {
+		return nil
+	}
+	return fault.Refused.Errorf("%w: version %d was good until %s, and this machine's clock says %s", ErrExpired, v.Version(), v.Manifest().Expires, now).
+		Hint("what is installed stays in force; ask the publisher to publish again")
+}

@@ -1,0 +1,119 @@
+package govern
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"ccp/pkg/bundle"
+	"ccp/pkg/frost"
+	"ccp/pkg/secret"
+)
+
+// A Status is what a host's files say. Each part is nil where there is none, or
+// where it is damaged, which is then among the Problems.
+type Status struct {
+	Identity    *Identity     `json:"identity"`
+	Key         *secret.Place `json:"key,omitempty"`
+	Bundle      *Bundle       `json:"bundle"`
+	LastReceipt *LastReceipt  `json:"last_receipt"`
+	Problems    []error       `json:"-"` // with their hints
+}
+
+// A LastReceipt sums up the newest verified receipt. Its time is the last proven
+// contact with the server; its verdict says nothing about the disk since.
+type LastReceipt struct {
+	Time          frost.Time    `json:"time"`
+	Verdict       frost.Verdict `json:"verdict"`
+	Findings      int           `json:"findings"`
+	BundleVersion int64         `json:"bundle_version"`
+	File          string        `json:"file"`
+}
+
+// Status reads the host's state, whatever shape it is in. It takes no lock and
+// opens neither the keyring nor a connection.
+func (h *Host) Status() Status {
+	var s Status
+	problem := func(err error) bool {
+		if err != nil && !errors.Is(err, ErrNotEnrolled) && !errors.Is(err, bundle.ErrNone) {
+			s.Problems = append(s.Problems, err)
+		}
+		return err != nil
+	}
+	active, err := h.bundles.Active()
+	if !problem(err) {
+		s.Bundle = describe(active, frost.Verified{})
+	}
+	e, err := h.enrolment()
+	if problem(err) {
+		return s
+	}
+	s.Identity = &e.Identity
+	if place, err := h.secrets.Locate(keyName); !problem(err) {
+		s.Key = &place
+	}
+	if s.Bundle != nil {
+		if manifest, err := active.Manifest(e.trust); !problem(err) {
+			s.Bundle = describe(active, manifest)
+			problem(expired(manifest, frost.At(h.now())))
+		}
+	}
+	if paths := h.receipts(); len(paths) > 0 {
+		s.LastReceipt, err = readReceipt(paths[len(paths)-1], e.trust)
+		problem(err)
+	}
+	return s
+}
+
+func readReceipt(path string, trust frost.Trust) (*LastReceipt, error) {
+	var r frost.Receipt
+	data, err := os.ReadFile(path)
+	if err == nil {
+		err = frost.Decode(data, &r)
+	}
+	if err == nil {
+		_, err = trust.VerifyStoredReceipt(r)
+	}
+	if err != nil {
+		return nil, hint(fmt.Errorf("the receipt %s does not verify: %w", path, err), "run 'ccp attest' for a new one")
+	}
+	return &LastReceipt{r.Time, r.Verdict, len(r.Findings), r.BundleVersion, path}, nil
+}
+
+// Purged is the outcome of [Host.Purge].
+type Purged struct {
+	Identity *Identity // who the host was; nil if not known
+	Aside    string    // the folder of set-aside files, which stays; "" if there are none
+	Warnings []error
+}
+
+// Purge forgets the identity, its key, the pin, the bundles and the receipts, in
+// any state. It needs no server, and a locked keyring is only a warning.
+func (h *Host) Purge(ctx context.Context) (*Purged, error) {
+	out := &Purged{}
+	if _, err := os.Stat(h.home); errors.Is(err, fs.ErrNotExist) {
+		return out, nil
+	}
+	unlock, err := h.bundles.Lock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	if e, err := h.enrolment(); err == nil {
+		out.Identity = &e.Identity
+	}
+	// The pin goes last: until then, a purge that was cut short can be pulled back.
+	if out.Aside, err = h.bundles.Purge(ctx, frost.At(h.now())); err != nil {
+		return nil, err
+	}
+	h.key = nil
+	if err := h.secrets.Delete(ctx, keyName); errors.Is(err, secret.ErrLocked) {
+		out.Warnings = append(out.Warnings, err)
+	} else if err != nil {
+		return nil, err
+	}
+	paths := h.enrolmentPaths()
+	return out, errors.Join(os.RemoveAll(h.receiptsDir()), os.RemoveAll(paths[1]), os.RemoveAll(paths[0]))
+}
