@@ -55,7 +55,7 @@ func (d *jsonDoc) add(p Path, have int, v any) ([]mark, error) {
 	if d.root < 0 {
 		root := d.src.insertLines(len(d.src), d.style(nil).value(Object{m}, ""))
 		if !d.reparse(root, Object{m}) {
-			return nil, unproved(1, p)
+			return nil, unproved(d, p)
 		}
 		return append(marks, mark{Made: true}), nil
 	}
@@ -170,13 +170,13 @@ func (d *jsonDoc) rewrite(p Path, f flow, i, j int, edits []edit, want any) erro
 	window := d.src.apply(start, end, edits)
 	trial, err := parseJSON(slices.Concat(text(before), window, text(after)), d.json5)
 	if err != nil {
-		return unproved(d.src.line(start), p)
+		return unproved(d, p)
 	}
 	got := trial.flow(0)
 	n := len(got.items) - last
 	if got.close != len(trial.src)-1 || n < first || last == 1 && got.items[n].start() != len(before)+len(window) ||
 		!trial.holds(got.items[first:n], want) {
-		return unproved(d.src.line(start), p)
+		return unproved(d, p)
 	}
 
 	added := got.items[first:n]

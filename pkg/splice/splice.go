@@ -300,8 +300,13 @@ func (d *Doc) refuse(p Path, why string) error {
 }
 
 // unproved is the refusal of an edit whose result did not pass the proof.
-func unproved(line int, p Path) error {
-	return &Error{Line: line, Cause: fmt.Sprintf("%s cannot be edited here without changing other values", p)}
+// It gives the line of the last key of p that exists.
+func unproved(ed editor, p Path) error {
+	line := 0
+	for n := len(p); n > 0 && line == 0; n-- {
+		line = ed.line(p[:n])
+	}
+	return &Error{Line: max(line, 1), Cause: fmt.Sprintf("%s cannot be edited here without changing other values", p)}
 }
 
 // classify returns the cause paired with the first phrase found in a library's

@@ -57,7 +57,7 @@ func (d *tomlDoc) edited(edits ...edit) *tomlDoc {
 // become makes next the document, if it passes the proof.
 func (d *tomlDoc) become(next *tomlDoc, p Path, c claim) error {
 	if next == nil || !proves(d.root, next.root, p, c) {
-		return unproved(d.line(p[:len(p)-1]), p)
+		return unproved(d, p)
 	}
 	*d = *next
 	return nil

@@ -19,6 +19,8 @@ type yamlDoc struct {
 	lines []int      // the offset of each line, as the library counts them
 	node  *yaml.Node // nil if there is no content
 	root  any
+
+	cursor struct{ line, column, offset int }
 }
 
 func parseYAML(src text) (*yamlDoc, error) {

@@ -73,7 +73,7 @@ func (d *yamlDoc) try(p Path, c claim, ways ...[]edit) error {
 			return nil
 		}
 	}
-	return unproved(d.src.line(ways[0][0].start), p)
+	return unproved(d, p)
 }
 
 func (d *yamlDoc) add(p Path, have int, v any) ([]mark, error) {
@@ -221,11 +221,21 @@ func (d *yamlDoc) drop(p Path, i int) error {
 		}
 		vacate = []edit{insert(at, empty)}
 	}
-	// The second way keeps the line ending that a block scalar above may need.
 	e := entries[i]
-	return d.try(p, c,
-		append([]edit{d.src.cutEntry(e.start, e.end)}, vacate...),
-		append([]edit{cut(d.src.lineStart(e.start), d.src.nextLine(e.end))}, vacate...))
+	return d.try(p, c, append([]edit{d.src.cutEntry(e.start, e.end)}, vacate...), append(vacate, d.cutBelowScalar(e)))
+}
+
+// cutBelowScalar removes an entry that follows a block scalar, which must
+// neither lose its line ending nor take in blank lines or an indented comment.
+func (d *yamlDoc) cutBelowScalar(e yamlEntry) edit {
+	end := d.src.nextLine(e.end)
+	for end < len(d.src) && d.src.blank(end, d.src.lineEnd(end)) {
+		end = d.src.nextLine(end)
+	}
+	if comment := d.src.skipSpaces(end); d.src.at(comment) == '#' && comment-end > d.column(e.start) {
+		return cut(e.start, comment)
+	}
+	return cut(d.src.lineStart(e.start), end)
 }
 
 // inherited returns the value that merge keys would give the key at spot.

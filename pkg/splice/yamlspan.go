@@ -24,12 +24,21 @@ func (d *yamlDoc) start(n *yaml.Node) int {
 	if n.Line > len(d.lines) {
 		return len(d.src)
 	}
-	i := d.lines[n.Line-1]
-	for range n.Column - 1 {
-		_, size := utf8.DecodeRune(d.src[i:])
-		i += size
+	// Columns count characters. Walking from the last position asked for keeps
+	// a document that is all on one line from taking quadratic time.
+	c := &d.cursor
+	if c.line != n.Line {
+		c.line, c.column, c.offset = n.Line, 1, d.lines[n.Line-1]
 	}
-	return i
+	for ; c.column < n.Column && c.offset < len(d.src); c.column++ {
+		_, size := utf8.DecodeRune(d.src[c.offset:])
+		c.offset += size
+	}
+	for ; c.column > n.Column; c.column-- {
+		_, size := utf8.DecodeLastRune(d.src[:c.offset])
+		c.offset -= size
+	}
+	return c.offset
 }
 
 // properties returns the end of the anchor and tag of n, or its start.
