@@ -112,9 +112,12 @@ func (s *scanner) collection(i, depth int, index *box) int {
 			i = s.space(i + 1)
 		}
 		i = s.value(i, depth+1)
-		if index != nil {
+		if index != nil && s.err == nil {
 			if n := len(index.items); n == cap(index.items) {
-				index.items = slices.Grow(index.items, n+8) // append's slow growth would leave far more garbage
+				// On millions of members, append's slow growth would leave several
+				// times the index as garbage. Guess from their size so far instead.
+				likely := (len(src) - i) / ((i - open) / (n + 1))
+				index.items = slices.Grow(index.items, min(likely, 15*n)+8)
 			}
 			index.items = append(index.items, newSpan(start, i))
 		}

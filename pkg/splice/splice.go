@@ -163,11 +163,7 @@ func (d *Doc) Duplicate() *Error {
 // Set replaces the value at p in place, or adds it at the end of its parent.
 // Parents that are absent or null become maps.
 func (d *Doc) Set(p Path, v any) error {
-	v, err := d.prepare(p, v)
-	if err != nil {
-		return err
-	}
-	have, err := d.reach(p)
+	v, have, err := d.prepare(p, v)
 	if err != nil {
 		return err
 	}
@@ -200,11 +196,7 @@ func (d *Doc) Delete(p Path) error {
 // Append adds v at the end of the list at p, which is created if it is absent
 // or null.
 func (d *Doc) Append(p Path, v any) error {
-	v, err := d.prepare(p, v)
-	if err != nil {
-		return err
-	}
-	have, err := d.reach(p)
+	v, have, err := d.prepare(p, v)
 	if err != nil {
 		return err
 	}
@@ -220,7 +212,7 @@ func (d *Doc) Append(p Path, v any) error {
 
 // Replace puts v in place of member i of the list at p.
 func (d *Doc) Replace(p Path, i int, v any) error {
-	v, err := d.prepare(p, v)
+	v, _, err := d.prepare(p, v)
 	if err != nil {
 		return err
 	}
@@ -249,20 +241,22 @@ func (d *Doc) Bytes() ([]byte, error) { return d.ed.bytes(), nil }
 
 func errEmptyPath() error { return &Error{Cause: "an edit needs a path of at least one key"} }
 
-// prepare checks the arguments of an edit and returns v normalized.
-func (d *Doc) prepare(p Path, v any) (any, error) {
+// prepare checks the arguments of an edit and returns v normalized, with the
+// number of keys of p that exist.
+func (d *Doc) prepare(p Path, v any) (any, int, error) {
 	if len(p) == 0 {
-		return nil, errEmptyPath()
+		return nil, 0, errEmptyPath()
 	}
 	// Nesting v under its path checks the keys and the total depth as well.
 	nested, err := normalize(d.format, nest(p, v), 1)
 	if err != nil {
-		return nil, &Error{Cause: fmt.Sprintf("cannot write %s: %v", p, err)}
+		return nil, 0, &Error{Cause: fmt.Sprintf("cannot write %s: %v", p, err)}
 	}
 	for range p {
 		nested = nested.(Object)[0].Value
 	}
-	return nested, nil
+	have, err := d.reach(p)
+	return nested, have, err
 }
 
 // reach returns how many keys of p exist. It refuses a path that leads through

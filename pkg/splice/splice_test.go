@@ -131,7 +131,8 @@ func TestEditsOfExistingEntries(t *testing.T) {
 		{JSON, `{"a":1,"a":2}`, set("a", 3), `{"a":1,"a":3}`},
 		{JSON, `{"a":1}`, del("a.b.c"), `{"a":1}`},
 		{JSON, `{"l": [1, 2, 3]}`, remove("l", 0), `{"l": [2, 3]}`},
-		{JSON, `{"l": [1, 2, 3]}`, swap("l", 1, nil), `{"l": [1, null, 3]}`},
+		{JSON, `{"l": [1, 2, 3]}`, remove("l", 2), `{"l": [1, 2]}`},
+		{JSON, `{"k": [1, 2, 3]}`, swap("k", 1, nil), `{"k": [1, null, 3]}`},
 		{JSON5, "{\n // 1\n a: 1 /* 2 */, // 3\n b: 2}", del("a"), "{\n // 1\n /* 2 */ // 3\n b: 2}"},
 		{JSON5, "{a: 1, // c\n b: 2}", del("b"), "{a: 1 // c\n }"},
 
