@@ -1,0 +1,150 @@
+package govern
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"ccp/pkg/fault"
+	"ccp/pkg/frost"
+	"ccp/pkg/safefile"
+	"ccp/pkg/secret"
+)
+
+func TestEnrolmentStoresNoSecretButItsKey(t *testing.T) {
+	r := newRig(t)
+	invite := r.invite("laptop")
+	e, err := r.host().Enroll(t.Context(), invite, EnrollOptions{Server: r.url + "/", PublisherKey: r.publisher.ID().String()})
+	must(t, err)
+	if private, _ := safefile.IsPrivate(e.Key.File); !private || e.Name != "laptop" || e.ReadToken.IsZero() {
+		t.Errorf("got %+v", e)
+	}
+	for name, text := range contents(t, r.home) {
+		if (secret.Redact(text) != text) != (name == "secrets/host-key.json") {
+			t.Errorf("%s holds %s", name, secret.Redact(text))
+		}
+	}
+	equal(t, e.Identity, r.enroll(invite).Identity)
+}
+
+func TestInviteIsSentOnlyOnceEverythingAgrees(t *testing.T) {
+	r := newRig(t)
+	invite := r.invite("laptop")
+	try := func(invite secret.Value, o EnrollOptions) func() error {
+		return func() error { return r.tryEnroll(invite, o) }
+	}
+	r.refuses(try(secret.New(invite.Reveal()[:60]), EnrollOptions{}), fault.Usage, frost.ErrInvalid)
+	for _, o := range []EnrollOptions{{Server: r.url + "/other"}, {Server: "nonsense"}, {PublisherKey: frost.NewKey().ID().String()}, {PublisherKey: "beef"}} {
+		r.refuses(try(invite, o), fault.Refused, nil)
+	}
+	impostor := frost.Chain{Roots: []frost.Root{frost.NewRoot(frost.NewKey(), frost.NewKey().Public(), r.root.Time)}}
+	r.lie(frost.PathTrust, answer(http.StatusOK, asJSON(t, impostor)))
+	r.refuses(try(invite, EnrollOptions{}), fault.Refused, frost.ErrMismatch)
+	r.lie(frost.PathTrust, answer(http.StatusBadGateway, ""))
+	r.refuses(try(invite, EnrollOptions{}), fault.Unreachable, nil)
+	r.honest()
+
+	blocker := filepath.Join(r.home, "secrets")
+	r.write(blocker, "a file, so the key cannot be stored")
+	r.refuses(try(invite, EnrollOptions{}), fault.Failed, nil)
+	must(t, os.Remove(blocker))
+	r.write(filepath.Join(blocker, "host-key.json"), `{"format":1,"data":{"keyring_account":"host-key@0"}}`)
+	r.refuses(try(invite, EnrollOptions{}), fault.Failed, secret.ErrLocked)
+	must(t, os.RemoveAll(blocker))
+
+	equal(t, 0, r.asked(frost.PathEnroll))
+	r.enroll(invite)
+}
+
+// loseReply enrols with invite at the server, without the machine hearing of it.
+func (r *rig) loseReply(invite secret.Value) error {
+	r.lie(frost.PathEnroll, func(_ http.ResponseWriter, req *http.Request) {
+		r.real.ServeHTTP(httptest.NewRecorder(), req)
+		panic(http.ErrAbortHandler)
+	})
+	defer r.honest()
+	return r.tryEnroll(invite, EnrollOptions{})
+}
+
+func TestLostReplyIsSafeToRunAgain(t *testing.T) {
+	r := newRig(t)
+	r.publish(1, first)
+	invite := r.invite("laptop")
+	err := r.loseReply(invite)
+	r.fails(err, fault.Unreachable, nil)
+	if hints := fmt.Sprint(fault.Hints(err)); !strings.Contains(hints, "same invite") || strings.Contains(hints, "new invite") {
+		t.Errorf("the advice is %s", hints)
+	}
+	r.enroll(invite)
+	r.recovers(first)
+}
+
+func TestKeyLeftByALostReplyDoesNotBlockAnotherInvite(t *testing.T) {
+	r := newRig(t)
+	r.publish(1, first)
+	r.fails(r.loseReply(r.invite("laptop")), fault.Unreachable, nil)
+	r.enroll(r.invite("laptop-2"))
+	equal(t, "laptop-2", r.recovers(first).Name)
+}
+
+func TestSpentOrExpiredInvite(t *testing.T) {
+	r := newRig(t)
+	spent, late := r.invite("laptop"), r.invite("late")
+	r.enroll(spent)
+	r.refuses(func() error { return r.tryEnroll(late, EnrollOptions{}) }, fault.Usage, nil) // one machine, one name
+
+	r.env = r.env.With("CCP_HOME=" + t.TempDir())
+	r.fails(r.tryEnroll(spent, EnrollOptions{}), fault.Spent, nil)
+	r.mu.Lock()
+	r.service.Now = func() time.Time { return time.Now().Add(2 * time.Hour) }
+	r.mu.Unlock()
+	r.fails(r.tryEnroll(late, EnrollOptions{}), fault.Spent, nil)
+	r.fails(r.tryAttest(), fault.Usage, ErrNotEnrolled)
+}
+
+func TestEchoedInviteSecretIsMasked(t *testing.T) {
+	r := newRig(t)
+	invite := r.invite("laptop")
+	parsed, err := frost.ParseInvite(invite.Reveal())
+	must(t, err)
+	word := strings.TrimPrefix(parsed.Token(), frost.PrefixEnrollToken)
+	r.lie(frost.PathEnroll, answer(http.StatusBadRequest, `{"error":{"code":"bad_request","message":"what is `+word+`?"}}`))
+	if err := r.tryEnroll(invite, EnrollOptions{}); err == nil || !strings.Contains(err.Error(), "what is [redacted]?") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestDamagedIdentityIsRestoredByItsOwnAuthorityOnly(t *testing.T) {
+	r := newRig(t)
+	r.publish(1, first)
+	invite := r.invite("laptop")
+	r.enroll(invite)
+	r.pull()
+	for _, path := range r.host().enrolmentPaths() {
+		r.write(path, "{")
+	}
+	foreign := newRig(t).invite("laptop")
+	r.refuses(func() error { return r.tryEnroll(foreign, EnrollOptions{}) }, fault.Refused, ErrOtherAuthority)
+	equal(t, true, r.enroll(invite).ReplacedDamaged)
+	r.recovers(first)
+}
+
+func TestLostKeyIsNeverReplacedByAttest(t *testing.T) {
+	r := enrolled(t)
+	must(t, os.RemoveAll(filepath.Join(r.home, "secrets")))
+	r.refuses(r.tryAttest, fault.Failed, errKeyLost)
+	r.enroll(r.invite("laptop-2"))
+	r.recovers(first)
+
+	// A key that the server has never seen.
+	must(t, r.host().makeKey(t.Context()))
+	if err := r.tryAttest(); !errors.Is(err, ErrLostEnrolment) || fault.CodeOf(err) != fault.Failed {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,197 @@
+//go:build unix
+
+package govern
+
+// The failure classes that concern the operating system.
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"ccp/pkg/fault"
+	"ccp/pkg/frost"
+	"ccp/pkg/host"
+)
+
+// TestMain lets a test run one pull as a process of its own.
+func TestMain(m *testing.M) {
+	env := host.Current()
+	if env.Get("TEST_PULL") == "" {
+		os.Exit(m.Run())
+	}
+	h, err := Open(env, nil)
+	if env.Get("TEST_PULL") == "disk-full" {
+		err = syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 2048, Max: 2048})
+	}
+	if err == nil {
+		_, err = h.Pull(context.Background(), PullOptions{})
+	}
+	fmt.Println(err, fault.Hints(err))
+	os.Exit(int(fault.CodeOf(err)))
+}
+
+func (r *rig) puller(how string) *exec.Cmd {
+	self, err := os.Executable()
+	must(r.t, err)
+	cmd := exec.Command(self)
+	cmd.Env = r.env.With("TEST_PULL="+how, "GORACE=atexit_sleep_ms=0").ChildVars()
+	return cmd
+}
+
+// many returns a bundle of n files of 4 KB, which all differ from those of
+// another version.
+func many(version int64, n int) files {
+	content := files{}
+	for i := range n {
+		content[fmt.Sprintf("skills/s%03d/%03d.md", i/100, i%100)] = strings.Repeat(fmt.Sprintf("%07d %07d\n", version, i), 256)
+	}
+	return content
+}
+
+func TestClass14DangerousMode(t *testing.T) {
+	defer syscall.Umask(syscall.Umask(0o077))
+	r := enrolled(t)
+	r.holds(first)
+	for _, bad := range []struct {
+		artifact int
+		mode     frost.Mode
+	}{{0, 0o4755}, {0, 0o2755}, {0, 0o777}, {2, 0o755}} { // a hook, then a skill
+		m := r.manifest(2, second)
+		m.Artifacts[bad.artifact].Mode = bad.mode
+		r.serve(r.signAnyway(m))
+		r.refuses(r.tryPull, fault.Refused, frost.ErrInvalid)
+	}
+	must(t, os.Chmod(r.at("hooks/guard.sh"), 0o755|fs.ModeSetuid))
+	r.attest(frost.Drifted, "mode_mismatch hooks/guard.sh")
+	r.recovers(first)
+}
+
+func TestClass15CrashFullDiskOrTwoRuns(t *testing.T) {
+	const size = 50
+	// killed runs a pull and kills it a while after it asked for the manifest.
+	killed := func(r *rig, after time.Duration) bool {
+		asked := make(chan struct{})
+		r.lie(latest, func(w http.ResponseWriter, req *http.Request) {
+			close(asked)
+			r.real.ServeHTTP(w, req)
+		})
+		defer r.honest()
+		cmd, done := r.puller("plain"), make(chan error)
+		must(r.t, cmd.Start())
+		go func() { done <- cmd.Wait() }()
+		select {
+		case <-asked:
+			defer time.AfterFunc(after, func() { _ = cmd.Process.Kill() }).Stop()
+		case err := <-done:
+			must(r.t, err)
+			return false
+		}
+		err := <-done
+		if !cmd.ProcessState.Exited() {
+			return true
+		}
+		must(r.t, err)
+		return false
+	}
+	// Ever later, until a run gets to the end.
+	eachMoment := func(try func(after time.Duration) (killed bool)) {
+		for after := time.Duration(0); try(after); {
+			after += after/6 + 200*time.Microsecond
+		}
+	}
+	noLeftovers := func(r *rig) {
+		left, _ := filepath.Glob(filepath.Join(r.home, "bundles", ".*"))
+		equal(r.t, nil, left)
+	}
+
+	t.Run("kill during an upgrade", func(t *testing.T) {
+		r, version := enrolled(t), int64(2)
+		r.publish(version, many(version, size))
+		r.pull()
+		eachMoment(func(after time.Duration) bool {
+			version++
+			r.publish(version, many(version, size))
+			was := killed(r, after)
+			r.holds(many(r.attest(frost.Compliant).BundleVersion, size))
+			r.recovers(many(version, size))
+			noLeftovers(r)
+			return was
+		})
+	})
+	t.Run("kill during a repair", func(t *testing.T) {
+		r := enrolled(t)
+		eachMoment(func(after time.Duration) bool {
+			edit := fmt.Sprint("edit ", after, ".")
+			r.write(r.at("hooks/guard.sh"), edit)
+			was := killed(r, after)
+			if len(history(r.recovers(first))) == 0 {
+				t.Fatal("the drift went unreported")
+			}
+			if !strings.Contains(fmt.Sprint(contents(t, filepath.Join(r.home, "aside"))), edit) {
+				t.Fatal("the edit is lost")
+			}
+			noLeftovers(r)
+			return was
+		})
+	})
+	t.Run("full disk", func(t *testing.T) {
+		r := enrolled(t)
+		r.publish(2, many(2, size))
+		before := r.disk()
+		if out, err := r.puller("disk-full").Output(); err == nil || !strings.Contains(string(out), "free space") {
+			t.Fatalf("%v: %s", err, out)
+		}
+		equal(t, before, r.disk())
+		r.recovers(many(2, size))
+	})
+	t.Run("pulls and attestations at once", func(t *testing.T) {
+		r := enrolled(t)
+		var all sync.WaitGroup
+		for version := int64(2); version < 6; version++ {
+			r.publish(version, many(version, size))
+			for range 2 {
+				cmd, h := r.puller("plain"), r.host()
+				all.Go(func() {
+					if out, err := cmd.Output(); err != nil {
+						t.Errorf("%v: %s", err, out)
+					}
+				})
+				all.Go(func() {
+					if a, err := h.Attest(t.Context(), AttestOptions{}); err != nil || a.Receipt.Verdict != frost.Compliant {
+						t.Errorf("%+v, %v", a, err)
+					}
+				})
+			}
+		}
+		all.Wait()
+		r.holds(many(5, size))
+	})
+}
+
+func TestMemoryDoesNotGrowWithBlobSize(t *testing.T) {
+	const size = 32 << 20
+	r := enrolled(t)
+	blob := strings.Repeat("x", size)
+	r.publish(2, files{"hooks/big": blob})
+	stream := append(frost.AppendBlobHeader(nil, frost.Sum([]byte(blob)), size), blob...)
+	r.lie(frost.PathBlobs, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(stream) }) // keeps the server's memory out of it
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	r.pull()
+	r.attest(frost.Compliant)
+	runtime.ReadMemStats(&after)
+	if used := after.TotalAlloc - before.TotalAlloc; used > size/4 {
+		t.Errorf("a pull and an attestation allocated %d bytes", used)
+	}
+}
