@@ -91,8 +91,8 @@ func (c Chain) verify() error {
 }
 
 // A Trust is a chain that passes through a pinned root or key. Only
-// [VerifyTrust] and [VerifyTrustKey] return a usable one; the zero value
-// verifies nothing.
+// [VerifyTrust] and its variants return a usable one; the zero value verifies
+// nothing.
 type Trust struct {
 	roots     []Root
 	authority Digest
@@ -108,6 +108,13 @@ func VerifyTrust(c Chain, pin Digest) (Trust, error) {
 // VerifyTrustKey is [VerifyTrust] for a pin given as a publisher key's id.
 func VerifyTrustKey(c Chain, publisher KeyID) (Trust, error) {
 	return c.pinned("publisher key "+publisher.String(), func(r Root) bool { return r.PublisherKey.ID() == publisher })
+}
+
+// SelfVerify is [VerifyTrust] for a chain that is itself the pin: one from the
+// authority's own database, or from a file that the user vouches for. It must
+// never be used on a chain from the network.
+func (c Chain) SelfVerify() (Trust, error) {
+	return c.pinned("", func(Root) bool { return true })
 }
 
 func (c Chain) pinned(pin string, matches func(Root) bool) (Trust, error) {

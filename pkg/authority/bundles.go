@@ -1,0 +1,168 @@
+package authority
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"golang.org/x/sync/singleflight"
+
+	"ccp/pkg/authority/store"
+	"ccp/pkg/frost"
+)
+
+// A bundle is a published manifest, verified, with its JSON.
+type bundle struct {
+	frost.Verified
+	json json.RawMessage
+}
+
+// cacheBytes bounds the manifest JSON in a bundleCache, beyond its newest entry.
+const cacheBytes = 32 << 20
+
+// A bundleCache holds bundles by id. They never change, so it is never stale.
+type bundleCache struct {
+	loading singleflight.Group
+	mu      sync.RWMutex
+	byID    map[frost.Digest]bundle
+	bytes   int
+}
+
+func (c *bundleCache) get(id frost.Digest) (bundle, bool) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	b, ok := c.byID[id]
+	return b, ok
+}
+
+func (c *bundleCache) add(b bundle) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byID == nil {
+		c.byID = map[frost.Digest]bundle{}
+	}
+	for id, old := range c.byID {
+		if id == b.ID() || c.bytes > cacheBytes {
+			delete(c.byID, id)
+			c.bytes -= len(old.json)
+		}
+	}
+	c.byID[b.ID()] = b
+	c.bytes += len(b.json)
+}
+
+// bundle returns the published bundle with the given id, or store.ErrNotFound.
+func (s *Service) bundle(ctx context.Context, id frost.Digest) (bundle, error) {
+	if b, ok := s.bundles.get(id); ok {
+		return b, nil
+	}
+	loaded, err, _ := s.bundles.loading.Do(string(id[:]), func() (any, error) {
+		data, err := s.store.Manifest(context.WithoutCancel(ctx), id) // others may be waiting for it
+		if err != nil {
+			return bundle{}, err
+		}
+		var m frost.Manifest
+		if err := json.Unmarshal(data, &m); err != nil {
+			return bundle{}, fmt.Errorf("stored bundle %s: %w", id, err)
+		}
+		verified, err := s.trust.VerifyStoredManifest(m)
+		if err != nil {
+			return bundle{}, fmt.Errorf("stored bundle %s: %w", id, err)
+		}
+		b := bundle{verified, data}
+		s.bundles.add(b)
+		return b, nil
+	})
+	return loaded.(bundle), err
+}
+
+func (s *Service) bundleByID(ctx context.Context, id frost.Digest) (bundle, error) {
+	b, err := s.bundle(ctx, id)
+	if errors.Is(err, store.ErrNotFound) {
+		return bundle{}, refuse(frost.CodeNotFound, "no published bundle has the id %s", id)
+	}
+	return b, err
+}
+
+func (s *Service) latest(ctx context.Context, channel string) (bundle, error) {
+	if err := frost.CheckChannel(channel); err != nil {
+		return bundle{}, refusal(err)
+	}
+	id, _, err := s.store.Latest(ctx, channel)
+	if errors.Is(err, store.ErrNotFound) {
+		return bundle{}, refuse(frost.CodeNoBundle, "nothing is published on channel %s yet", channel)
+	} else if err != nil {
+		return bundle{}, err
+	}
+	return s.bundle(ctx, id)
+}
+
+// Latest returns the newest manifest on a channel.
+func (s *Service) Latest(ctx context.Context, channel string) (frost.Manifest, error) {
+	b, err := s.latest(ctx, channel)
+	return b.Manifest(), err
+}
+
+func (s *Service) blobSize(ctx context.Context, digest frost.Digest) (int64, error) {
+	size, err := s.store.BlobSize(ctx, digest)
+	if errors.Is(err, store.ErrNotFound) {
+		return 0, refuse(frost.CodeNotFound, "there is no blob %s", digest)
+	}
+	return size, err
+}
+
+// MissingBlobs returns one artifact for each content that is not stored yet.
+func (s *Service) MissingBlobs(ctx context.Context, artifacts []frost.Artifact) ([]frost.Artifact, error) {
+	var missing []frost.Artifact
+	sizes := make(map[frost.Digest]int64, len(artifacts))
+	for _, a := range artifacts {
+		size, seen := sizes[a.SHA256]
+		if !seen {
+			var err error
+			if size, err = s.store.BlobSize(ctx, a.SHA256); errors.Is(err, store.ErrNotFound) {
+				missing, size = append(missing, a), a.Size
+			} else if err != nil {
+				return nil, err
+			}
+			sizes[a.SHA256] = size
+		}
+		if size != a.Size {
+			return nil, refuse(frost.CodeBadRequest, "%q is listed with %d bytes, and its content has %d", a.Path, a.Size, size)
+		}
+	}
+	return missing, nil
+}
+
+// PutBlobs stores the content of each artifact, read in order from frames.
+func (s *Service) PutBlobs(ctx context.Context, artifacts []frost.Artifact, frames io.Reader) error {
+	return s.store.PutBlobs(ctx, artifacts, frames)
+}
+
+// Publish makes a signed manifest the latest on its channel. Its blobs must be
+// stored, and its version must be higher than any before it.
+func (s *Service) Publish(ctx context.Context, m frost.Manifest) error {
+	verified, err := s.trust.VerifyManifest(m)
+	if err != nil {
+		return refusal(err)
+	}
+	if data, err := json.Marshal(m); err != nil {
+		return err
+	} else if len(data) > frost.MaxManifestBytes {
+		return refuse(frost.CodeTooLarge, "the list of files takes %d bytes, and hosts read at most %d MiB", len(data), frost.MaxManifestBytes>>20)
+	}
+	missing, err := s.MissingBlobs(ctx, verified.Artifacts())
+	if err != nil {
+		return err
+	}
+	if len(missing) > 0 {
+		return refuse(frost.CodeBadRequest, "the content of %q was not uploaded", missing[0].Path)
+	}
+	err = s.store.AddBundle(ctx, verified)
+	if errors.Is(err, store.ErrConflict) {
+		return refuse(frost.CodeVersionConflict, "channel %s has already reached version %d", m.Channel, m.Version)
+	}
+	return err
+}

@@ -1,0 +1,120 @@
+// Package command is ccpd's command line. Each command parses, calls and prints.
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"ccp/pkg/authority"
+	"ccp/pkg/fault"
+	"ccp/pkg/frost"
+	"ccp/pkg/host"
+	"ccp/pkg/ui"
+)
+
+const dirVar = "CCPD_DIR"
+
+// app is what every command runs in.
+type app struct {
+	env     host.Env
+	ui      *ui.Console
+	dirFlag string
+}
+
+// Run runs ccpd with args and returns its exit code. "serve" runs until ctx ends.
+func Run(ctx context.Context, args []string, env host.Env, console *ui.Console) int {
+	a := &app{env: env, ui: console}
+	root := &cobra.Command{
+		Use:     "ccpd",
+		Short:   "Publish signed hooks, policies and skills, and grade the machines that run them",
+		Version: host.Version,
+	}
+	root.PersistentFlags().StringVar(&a.dirFlag, "dir", "", "keep the authority's data in `DIR` (default $"+dirVar+", or ccpd in your config folder)")
+	root.AddCommand(a.initCommand(), a.serveCommand(), a.publishCommand(), a.inviteCommand())
+	return ui.Execute(ctx, root, a.ui, args)
+}
+
+func (a *app) dir() (string, error) {
+	if dir := cmp.Or(a.dirFlag, a.env.Get(dirVar)); dir != "" {
+		return a.env.Abs(dir), nil
+	}
+	config, err := a.env.ConfigDir()
+	if err != nil {
+		return "", fault.Usage.Wrap(err).Hint("name the data folder with --dir")
+	}
+	return filepath.Join(config, "ccpd"), nil
+}
+
+func (a *app) open(ctx context.Context) (*authority.Service, error) {
+	dir, err := a.dir()
+	if err != nil {
+		return nil, err
+	}
+	return authority.Open(ctx, dir)
+}
+
+// operate runs an admin command against the authority.
+func (a *app) operate(ctx context.Context, run func(authority.Operator) error) error {
+	op, err := a.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer op.Close()
+	return explain(run(op))
+}
+
+// explain gives an authority's refusal its exit code and next step.
+func explain(err error) error {
+	refused, ok := errors.AsType[*frost.Error](err)
+	if !ok {
+		return err
+	}
+	switch refused.Code {
+	case frost.CodeBadRequest, frost.CodeTooLarge:
+		return fault.Usage.Wrap(err)
+	case frost.CodeNameTaken:
+		return fault.Usage.Wrap(err).Hint("an identity is one machine: choose another name")
+	case frost.CodeVersionConflict:
+		return fault.Failed.Wrap(err).Hint("another publish came first; run the command again to publish on top of it")
+	}
+	return err
+}
+
+const day = 24 * time.Hour
+
+// A duration is a flag that also takes whole days, such as "7d".
+type duration time.Duration
+
+func (*duration) Type() string { return "duration" }
+
+func (d *duration) String() string {
+	switch value := time.Duration(*d); {
+	case value == 0:
+		return "0"
+	case value%day == 0:
+		return strconv.Itoa(int(value/day)) + "d"
+	default:
+		return value.String()
+	}
+}
+
+func (d *duration) Set(text string) error {
+	value, err := time.ParseDuration(text)
+	if days, ok := strings.CutSuffix(text, "d"); ok {
+		var n uint64
+		n, err = strconv.ParseUint(days, 10, 16)
+		value = time.Duration(n) * day
+	}
+	if err != nil || value < time.Second {
+		return errors.New("want a length of time such as 30m, 12h or 7d")
+	}
+	*d = duration(value)
+	return nil
+}

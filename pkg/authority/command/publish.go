@@ -1,0 +1,131 @@
+package command
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"ccp/pkg/authority"
+	"ccp/pkg/authority/publish"
+	"ccp/pkg/fault"
+	"ccp/pkg/frost"
+	"ccp/pkg/ui"
+)
+
+// maxChangesShown keeps a large publish readable; --json lists every change.
+const maxChangesShown = 50
+
+type publishOptions struct {
+	folder, channel, keyFile string
+	expires                  duration
+	dryRun                   bool
+}
+
+type publishResult struct {
+	Published bool             `json:"published"`
+	Channel   string           `json:"channel"`
+	Version   int64            `json:"version"`
+	BundleID  frost.Digest     `json:"bundle_id,omitzero"`
+	Expires   frost.Time       `json:"expires,omitzero"`
+	Files     int              `json:"files"`
+	Changes   []publish.Change `json:"changes"`
+	Skipped   []string         `json:"skipped,omitempty"`
+}
+
+func (a *app) publishCommand() *cobra.Command {
+	var o publishOptions
+	cmd := &cobra.Command{
+		Use:   "publish BUNDLE_DIR",
+		Short: "Sign a folder of hooks, policies, skills and docs as a channel's next version",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			o.folder = a.env.Abs(args[0])
+			return a.operate(cmd.Context(), func(op authority.Operator) error { return a.publish(cmd.Context(), op, o) })
+		},
+	}
+	cmd.Flags().StringVar(&o.channel, "channel", frost.DefaultChannel, "the `CHANNEL` to publish on")
+	cmd.Flags().StringVar(&o.keyFile, "key", "", "read the publisher key from `FILE` (default: where init wrote it)")
+	cmd.Flags().Var(&o.expires, "expires", "have hosts refuse to install this version after so long (default: never)")
+	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "check the folder and show what would change")
+	return cmd
+}
+
+func (a *app) publisherKey(ctx context.Context, op authority.Operator, flag string) (*frost.PrivateKey, error) {
+	chain, err := op.Trust(ctx)
+	if err != nil {
+		return nil, err
+	}
+	trust, err := chain.SelfVerify()
+	if err != nil {
+		return nil, fault.Refused.Wrap(err)
+	}
+	path, err := a.keyPath(flag, trust.Authority())
+	if err != nil {
+		return nil, err
+	}
+	return readKey(path)
+}
+
+func (a *app) publish(ctx context.Context, op authority.Operator, o publishOptions) error {
+	key, err := a.publisherKey(ctx, op, o.keyFile)
+	if err != nil {
+		return err
+	}
+	folder, err := publish.Read(ctx, a.env, o.folder)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	release, err := publish.Prepare(ctx, op, folder, publish.Options{Channel: o.channel, Lifetime: time.Duration(o.expires), Key: key, Now: time.Now()})
+	if err != nil {
+		return err
+	}
+	for _, warning := range folder.Warnings {
+		a.ui.Warnf("%s", warning)
+	}
+	if len(folder.Skipped) > 0 {
+		a.ui.Notef("Not part of the bundle: %s", strings.Join(folder.Skipped, ", "))
+	}
+	a.printChanges(release.Changes)
+
+	b := release.Bundle
+	r := publishResult{
+		Channel: b.Channel(), Version: b.Version(), Expires: b.Manifest().Expires,
+		Files: len(b.Artifacts()), Changes: release.Changes, Skipped: folder.Skipped,
+	}
+	switch {
+	case release.Unchanged:
+		r.BundleID = b.ID()
+		a.ui.Printf("Nothing changed: channel %s stays at version %d.\n", r.Channel, r.Version)
+	case o.dryRun:
+		a.ui.Printf("Would publish version %d on channel %s: %s.\n", r.Version, r.Channel, ui.Count(r.Files, "file"))
+	default:
+		if err := release.Publish(ctx, op); err != nil {
+			return err
+		}
+		r.Published, r.BundleID = true, b.ID()
+		a.ui.Printf("Published version %d on channel %s: %s, bundle %s.\n", r.Version, r.Channel, ui.Count(r.Files, "file"), b.ID().Short())
+	}
+	if r.Expires != 0 {
+		a.ui.Printf("It expires at %s.\n", r.Expires)
+	}
+	a.ui.Result(r)
+	return nil
+}
+
+// printChanges always lists hooks and policies, which run on every host.
+func (a *app) printChanges(changes []publish.Change) {
+	hidden := 0
+	for i, c := range changes {
+		if i >= maxChangesShown && c.Kind != frost.KindHook && c.Kind != frost.KindPolicy {
+			hidden++
+			continue
+		}
+		a.ui.Printf("  %-8s %s\n", c.Action, c.Path)
+	}
+	if hidden > 0 {
+		a.ui.Printf("  and %d more in skills and docs (--json lists them all)\n", hidden)
+	}
+}

@@ -1,0 +1,132 @@
+package authority
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"time"
+
+	"ccp/pkg/frost"
+)
+
+const (
+	// stallTimeout is how long a client has to send a step of a request, or to
+	// take writeBytes of a reply. A slow link may take as long as it needs.
+	stallTimeout = 60 * time.Second
+	stepBytes    = frost.MaxSmallBytes
+	writeBytes   = 256 << 10
+	// bodyBudget bounds the bytes, past their first step, of all requests in memory.
+	bodyBudget = frost.MaxAttestationBytes
+	// drainTimeout is how long requests in progress may delay a shutdown.
+	drainTimeout = 20 * time.Second
+)
+
+// Serve answers on l until ctx ends, then lets requests in progress finish.
+func (s *Service) Serve(ctx context.Context, l net.Listener, log *slog.Logger) error {
+	server := &http.Server{
+		Handler:           s.Handler(log),
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       stallTimeout,
+		WriteTimeout:      stallTimeout,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    32 << 10,
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(l) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	if err := server.Shutdown(ctx); err != nil {
+		log.Warn("closing connections that are still busy", "after", drainTimeout)
+		return server.Close()
+	}
+	return nil
+}
+
+// A reply is a ResponseWriter whose deadline moves as the client keeps up.
+type reply struct {
+	http.ResponseWriter
+	control *http.ResponseController
+	started bool // some of the body has gone out
+	broken  bool // the client stopped taking it
+}
+
+func newReply(w http.ResponseWriter) *reply {
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	return &reply{ResponseWriter: w, control: http.NewResponseController(w)}
+}
+
+func (w *reply) Write(p []byte) (written int, err error) {
+	w.started = true
+	for part := range slices.Chunk(p, writeBytes) {
+		_ = w.control.SetWriteDeadline(time.Now().Add(stallTimeout)) // only a test's recorder has no deadlines
+		n, err := w.ResponseWriter.Write(part)
+		if written += n; err != nil {
+			w.broken = true
+			return written, err
+		}
+	}
+	return written, nil
+}
+
+func tooLarge(limit int64) error {
+	return refuse(frost.CodeTooLarge, "the request is larger than %d MiB", limit>>20)
+}
+
+func decode(data []byte, readErr error, v any) error {
+	if readErr != nil {
+		return refuse(frost.CodeBadRequest, "the request's body did not arrive whole")
+	}
+	if err := frost.Decode(data, v); err != nil {
+		return refusal(err)
+	}
+	return nil
+}
+
+func decodeSmall(r *http.Request, v any) error {
+	data, err := io.ReadAll(io.LimitReader(r.Body, frost.MaxSmallBytes+1))
+	if len(data) > frost.MaxSmallBytes {
+		return tooLarge(frost.MaxSmallBytes)
+	}
+	return decode(data, err, v)
+}
+
+// decodeLarge reads a body in steps, charging bytes to the budget only as they
+// arrive, so that a client that stalls holds no more than it sent. The caller
+// calls release, after an error too, once it is done with v.
+func (h *rest) decodeLarge(w *reply, r *http.Request, limit int64, v any) (release func(), err error) {
+	var held int64
+	release = func() { h.bodies.Release(held) }
+	if r.ContentLength > limit {
+		return release, tooLarge(limit)
+	}
+	var body bytes.Buffer
+	body.Grow(int(min(max(r.ContentLength, 0), 64<<10)) + bytes.MinRead)
+	for {
+		_, err := io.CopyN(&body, r.Body, stepBytes)
+		switch {
+		case int64(body.Len()) > limit:
+			return release, tooLarge(limit)
+		case errors.Is(err, io.EOF):
+			return release, decode(body.Bytes(), nil, v)
+		case err != nil:
+			return release, decode(nil, err, v)
+		case !h.bodies.TryAcquire(stepBytes):
+			w.Header().Set("Retry-After", "5")
+			return release, refuse(frost.CodeUnavailable, "the server is busy with other large requests")
+		}
+		held += stepBytes
+		_ = w.control.SetReadDeadline(time.Now().Add(stallTimeout)) // as in Write
+	}
+}

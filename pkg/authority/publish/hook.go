@@ -1,0 +1,75 @@
+package publish
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"ccp/pkg/frost"
+)
+
+// maxShebang is the longest first line that Linux reads whole.
+const maxShebang = 255
+
+// checkHook refuses a hook that a host could not start, given the start of its
+// content. A file directly in hooks/ is meant to run unless its name marks it
+// as data; one in a subfolder is meant to run only if it is executable.
+func (r *reader) checkHook(a *frost.Artifact, head []byte) error {
+	script := bytes.HasPrefix(bytes.TrimPrefix(head, []byte(bom)), []byte("#!"))
+	if r.env.OS == "windows" && (script || isProgram(head)) {
+		a.Mode = frost.ModeExecutable // the file system has no execute bit to read
+	}
+	refuse := func(fix, cause string) error { return problem(a.Path, fix, "is a hook that cannot start: %s", cause) }
+	const addShebang = `start it with a line such as "#!/bin/sh"`
+	switch {
+	case !a.Mode.Executable() && (path.Dir(a.Path) != "hooks" || !script && isData(a.Path)):
+		return nil
+	case !a.Mode.Executable():
+		return refuse("run chmod +x on it; a file that hooks only read belongs in a subfolder such as hooks/lib/", "it is not executable")
+	case isProgram(head):
+		return nil
+	case !script:
+		return refuse(addShebang+", or run chmod -x on it if it is data", `it has no "#!" line`)
+	case bytes.HasPrefix(head, []byte(bom)):
+		return refuse("save it as UTF-8 without a BOM", `a byte order mark comes before its "#!"`)
+	}
+	line, _, _ := bytes.Cut(head, []byte("\n"))
+	words := strings.Fields(string(line[len("#!"):]))
+	switch {
+	case bytes.ContainsRune(line, '\r'):
+		return refuse("save it with LF line endings", "it has CRLF line endings")
+	case len(line) > maxShebang:
+		return refuse("shorten it", fmt.Sprintf(`its "#!" line is longer than %d bytes`, maxShebang))
+	case len(words) == 0 || !path.IsAbs(words[0]):
+		return refuse(addShebang, `its "#!" line does not give an interpreter's absolute path`)
+	case path.Base(words[0]) == "env" && len(words) == 1:
+		return refuse(addShebang, `its "#!" line gives env no program`)
+	case path.Base(words[0]) == "env" && len(words) > 2 && !strings.HasPrefix(words[1], "-"):
+		return refuse(`write "#!/usr/bin/env -S PROGRAM ARGUMENTS"`, "Linux would pass env its program and arguments as one word")
+	case r.env.OS == "windows":
+		return nil
+	}
+	if info, err := os.Stat(words[0]); err != nil || info.IsDir() {
+		return refuse(`correct the path, or write "#!/usr/bin/env PROGRAM" so that each host finds its own`, fmt.Sprintf("there is no interpreter %q", words[0]))
+	}
+	if path.Base(words[0]) == "env" && len(words) == 2 {
+		if _, ok := r.env.LookPath(words[1]); !ok {
+			r.Warnings = append(r.Warnings, fmt.Sprintf("%s needs %s, which is not in this machine's PATH; every host must have it", a.Path, words[1]))
+		}
+	}
+	return nil
+}
+
+func isData(name string) bool {
+	return slices.Contains([]string{".md", ".txt", ".json", ".toml", ".yaml", ".yml", ".csv", ".gitignore", ".gitattributes"}, strings.ToLower(path.Ext(name)))
+}
+
+// isProgram recognises ELF, Mach-O (thin or universal) and PE files.
+func isProgram(head []byte) bool {
+	return slices.ContainsFunc([]string{"\x7fELF", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe", "MZ"}, func(magic string) bool {
+		return bytes.HasPrefix(head, []byte(magic))
+	})
+}

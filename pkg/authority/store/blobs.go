@@ -1,0 +1,153 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"ccp/pkg/frost"
+)
+
+const (
+	chunkBytes = 256 << 10
+	// An upload commits this often, which bounds its memory and how long it
+	// keeps attestations waiting.
+	flushBytes = 4 << 20
+	flushRows  = 2000
+	// No upload of one blob lasts this long, so older chunks that no blob
+	// names were left by one that failed.
+	abandonedAfter = 24 * time.Hour
+)
+
+// BlobSize returns the size of a stored blob.
+func (s *Store) BlobSize(ctx context.Context, digest frost.Digest) (int64, error) {
+	var size int64
+	err := s.read.row(ctx, `SELECT size FROM blobs WHERE digest = $1`, digest[:]).Scan(&size)
+	return size, err
+}
+
+// CopyBlob writes a blob to w in constant memory. It holds no connection while
+// it waits for w.
+func (s *Store) CopyBlob(ctx context.Context, w io.Writer, digest frost.Digest) error {
+	var size int64
+	var upload, chunk []byte
+	if err := s.read.row(ctx, `SELECT size, upload, head FROM blobs WHERE digest = $1`, digest[:]).Scan(&size, &upload, &chunk); err != nil {
+		return err
+	}
+	for sent := int64(0); ; {
+		if _, err := w.Write(chunk); err != nil {
+			return err
+		}
+		if sent += int64(len(chunk)); sent >= size {
+			return nil
+		}
+		if err := s.read.row(ctx, `SELECT data FROM blob_chunks WHERE upload = $1 AND start = $2`, upload, sent).Scan(&chunk); err != nil {
+			return fmt.Errorf("blob %s at byte %d: %w", digest, sent, err)
+		}
+	}
+}
+
+// PutBlobs stores the content of each artifact, read in order from a stream of
+// frames. A blob becomes visible only once all of it matched its digest.
+func (s *Store) PutBlobs(ctx context.Context, artifacts []frost.Artifact, frames io.Reader) error {
+	u := &uploader{ctx: ctx, store: s}
+	u.pending = append(u.pending, statement{
+		`DELETE FROM blob_chunks WHERE upload < $1 AND upload NOT IN (SELECT upload FROM blobs WHERE upload IS NOT NULL)`,
+		[]any{uploadID(time.Now().Add(-abandonedAfter))},
+	})
+	r := frost.NewBlobReader(frames)
+	for _, a := range artifacts {
+		u.head, u.upload, u.written = nil, nil, 0
+		if err := r.Next(u, a); err != nil {
+			return errors.Join(err, u.discard())
+		}
+		var upload any // NULL for a blob of one chunk
+		if u.upload != nil {
+			upload = u.upload
+		}
+		if err := u.add(len(u.head), `INSERT INTO blobs (digest, size, upload, head) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
+			a.SHA256[:], a.Size, upload, u.head); err != nil {
+			return err
+		}
+	}
+	return u.flush()
+}
+
+// uploadID returns a unique id that sorts by the time it was made.
+func uploadID(now time.Time) []byte {
+	return append(binary.BigEndian.AppendUint64(nil, uint64(now.Unix())), rand.Text()[:16]...)
+}
+
+type statement struct {
+	query string
+	args  []any
+}
+
+// An uploader cuts the blob being written to it into chunks, and commits rows
+// in batches.
+type uploader struct {
+	ctx   context.Context
+	store *Store
+
+	head    []byte
+	upload  []byte
+	written int64
+
+	pending      []statement
+	pendingBytes int
+}
+
+func (u *uploader) Write(p []byte) (int, error) {
+	for rest := p; len(rest) > 0; {
+		chunk := append([]byte(nil), rest[:min(len(rest), chunkBytes)]...)
+		if u.written == 0 {
+			u.head = chunk
+		} else {
+			if u.upload == nil {
+				u.upload = uploadID(time.Now())
+			}
+			if err := u.add(len(chunk), `INSERT INTO blob_chunks (upload, start, data) VALUES ($1, $2, $3)`, u.upload, u.written, chunk); err != nil {
+				return 0, err
+			}
+		}
+		u.written += int64(len(chunk))
+		rest = rest[len(chunk):]
+	}
+	return len(p), nil
+}
+
+func (u *uploader) add(bytes int, query string, args ...any) error {
+	u.pending = append(u.pending, statement{query, args})
+	if u.pendingBytes += bytes; u.pendingBytes < flushBytes && len(u.pending) < flushRows {
+		return nil
+	}
+	return u.flush()
+}
+
+func (u *uploader) flush() error {
+	pending := u.pending
+	u.pending, u.pendingBytes = nil, 0
+	return u.store.update(u.ctx, func(t tx) error {
+		for _, s := range pending {
+			if _, err := t.exec(s.query, s.args...); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// discard removes the chunks of the blob in progress.
+func (u *uploader) discard() error {
+	if u.upload == nil {
+		return nil
+	}
+	return u.store.update(context.WithoutCancel(u.ctx), func(t tx) error {
+		_, err := t.exec(`DELETE FROM blob_chunks WHERE upload = $1`, u.upload)
+		return err
+	})
+}

@@ -1,0 +1,82 @@
+-- Types and syntax are those that SQLite and PostgreSQL share. Times are
+-- seconds since 1970, and signed documents are their JSON.
+
+CREATE TABLE authority (
+	id          BIGINT PRIMARY KEY CHECK (id = 1),
+	url         TEXT NOT NULL,
+	receipt_key TEXT NOT NULL
+);
+
+CREATE TABLE trust_roots (
+	sequence BIGINT PRIMARY KEY,
+	root     BYTEA NOT NULL
+);
+
+-- A row here means that the whole blob is stored. head is its first chunk, and
+-- upload names the rest.
+CREATE TABLE blobs (
+	digest BYTEA PRIMARY KEY,
+	size   BIGINT NOT NULL,
+	upload BYTEA,
+	head   BYTEA
+);
+
+CREATE TABLE blob_chunks (
+	upload BYTEA NOT NULL,
+	start  BIGINT NOT NULL,
+	data   BYTEA NOT NULL,
+	PRIMARY KEY (upload, start)
+);
+
+CREATE TABLE bundles (
+	id       BYTEA PRIMARY KEY,
+	channel  TEXT NOT NULL,
+	version  BIGINT NOT NULL,
+	manifest BYTEA NOT NULL,
+	UNIQUE (channel, version)
+);
+
+-- A spent invite stays, so its row is what holds the name.
+CREATE TABLE invites (
+	token_hash BYTEA PRIMARY KEY,
+	name_key   TEXT NOT NULL,
+	name       TEXT NOT NULL,
+	channel    TEXT NOT NULL,
+	created_at BIGINT NOT NULL,
+	expires_at BIGINT NOT NULL,
+	key_id     BYTEA
+);
+CREATE UNIQUE INDEX invites_by_name ON invites (name_key);
+
+CREATE TABLE identities (
+	key_id      BYTEA PRIMARY KEY,
+	public_key  BYTEA NOT NULL,
+	name        TEXT NOT NULL,
+	channel     TEXT NOT NULL,
+	label       TEXT NOT NULL,
+	enrolled_at BIGINT NOT NULL
+);
+
+CREATE TABLE read_tokens (
+	token_hash BYTEA PRIMARY KEY,
+	key_id     BYTEA NOT NULL REFERENCES identities (key_id),
+	expires_at BIGINT NOT NULL
+);
+CREATE INDEX read_tokens_by_key ON read_tokens (key_id, expires_at);
+
+-- Hosts in good order all see the same files, so each list is kept once.
+CREATE TABLE observation_sets (
+	digest       BYTEA PRIMARY KEY,
+	observations BYTEA NOT NULL
+);
+
+CREATE TABLE attestations (
+	key_id          BYTEA NOT NULL REFERENCES identities (key_id),
+	nonce           BYTEA NOT NULL,
+	received_at     BIGINT NOT NULL,
+	verdict         TEXT NOT NULL,
+	observation_set BYTEA NOT NULL REFERENCES observation_sets (digest),
+	attestation     BYTEA NOT NULL, -- without its observations
+	receipt         BYTEA NOT NULL,
+	PRIMARY KEY (key_id, nonce)
+);

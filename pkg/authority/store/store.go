@@ -1,0 +1,185 @@
+// Package store keeps an authority's state in SQL. Every write is durable when
+// it returns, and every race is settled by a constraint or a conditional
+// statement, never by a lock in this process, so several processes can share
+// one database. Only sqlite.go is particular to an engine.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"sync"
+
+	"ccp/pkg/frost"
+)
+
+var (
+	// ErrNotFound means that no such row exists.
+	ErrNotFound = errors.New("not found")
+	// ErrConflict means that a write lost to an earlier one and changed nothing.
+	ErrConflict = errors.New("conflict")
+)
+
+// A Store is an open database. It is safe for concurrent use.
+type Store struct {
+	read, write *pool
+	recorder    recorder
+}
+
+// Close releases the database. Calls in progress finish or fail.
+func (s *Store) Close() error { return errors.Join(s.read.db.Close(), s.write.db.Close()) }
+
+// Ping checks that the database answers.
+func (s *Store) Ping(ctx context.Context) error {
+	var id int
+	return s.read.row(ctx, `SELECT id FROM authority`).Scan(&id)
+}
+
+// A pool is a set of connections that prepares each statement once.
+type pool struct {
+	db         *sql.DB
+	statements sync.Map // SQL text to *sql.Stmt
+}
+
+func (p *pool) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
+	if stmt, ok := p.statements.Load(query); ok {
+		return stmt.(*sql.Stmt), nil
+	}
+	stmt, err := p.db.PrepareContext(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	first, raced := p.statements.LoadOrStore(query, stmt)
+	if raced {
+		err = stmt.Close()
+	}
+	return first.(*sql.Stmt), err
+}
+
+// A row is sql.Row with [ErrNotFound].
+type row struct {
+	row *sql.Row
+	err error
+}
+
+func (r row) Scan(dest ...any) error {
+	if r.err != nil {
+		return r.err
+	}
+	if err := r.row.Scan(dest...); !errors.Is(err, sql.ErrNoRows) {
+		return err
+	}
+	return ErrNotFound
+}
+
+// row looks up one row by key.
+func (p *pool) row(ctx context.Context, query string, args ...any) row {
+	stmt, err := p.prepare(ctx, query)
+	if err = errors.Join(err, ctx.Err()); err != nil {
+		return row{err: err}
+	}
+	// Watching ctx costs a goroutine, which is more than the lookup.
+	return row{row: stmt.QueryRowContext(context.WithoutCancel(ctx), args...)}
+}
+
+// A tx is a write transaction that prepares each statement once.
+type tx struct {
+	*sql.Tx
+	statements map[string]*sql.Stmt
+}
+
+// exec runs a statement and reports whether it changed a row.
+func (t tx) exec(query string, args ...any) (changed bool, err error) {
+	stmt := t.statements[query]
+	if stmt == nil {
+		if stmt, err = t.Prepare(query); err != nil {
+			return false, err
+		}
+		t.statements[query] = stmt
+	}
+	result, err := stmt.Exec(args...)
+	if err != nil {
+		return false, err
+	}
+	n, err := result.RowsAffected()
+	return n > 0, err
+}
+
+// claim runs a conditional write, which is [ErrConflict] if it changes nothing.
+func (t tx) claim(query string, args ...any) error {
+	changed, err := t.exec(query, args...)
+	if err == nil && !changed {
+		return ErrConflict
+	}
+	return err
+}
+
+func (t tx) row(query string, args ...any) row { return row{row: t.QueryRow(query, args...)} }
+
+// update commits what fn does, or nothing if it fails.
+func (s *Store) update(ctx context.Context, fn func(tx) error) error {
+	t, err := s.write.db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer t.Rollback() //nolint:errcheck // a no-op after Commit
+	if err := fn(tx{t, map[string]*sql.Stmt{}}); err != nil {
+		return err
+	}
+	return t.Commit()
+}
+
+// An Authority is what a server needs to start.
+type Authority struct {
+	URL        string
+	ReceiptKey *frost.PrivateKey
+	Chain      frost.Chain
+}
+
+// CreateAuthority stores a. It is [ErrConflict] if there is one already.
+func (s *Store) CreateAuthority(ctx context.Context, a Authority) error {
+	return s.update(ctx, func(t tx) error {
+		err := t.claim(`INSERT INTO authority (id, url, receipt_key) VALUES (1, $1, $2) ON CONFLICT DO NOTHING`, a.URL, a.ReceiptKey.Export())
+		if err != nil {
+			return err
+		}
+		for _, root := range a.Chain.Roots {
+			data, err := json.Marshal(root)
+			if err != nil {
+				return err
+			}
+			if _, err := t.exec(`INSERT INTO trust_roots (sequence, root) VALUES ($1, $2)`, root.Sequence, data); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Authority returns what [Store.CreateAuthority] stored.
+func (s *Store) Authority(ctx context.Context) (Authority, error) {
+	var a Authority
+	var key string
+	err := s.read.row(ctx, `SELECT url, receipt_key FROM authority`).Scan(&a.URL, &key)
+	if err != nil {
+		return a, err
+	}
+	if a.ReceiptKey, err = frost.ParseKey(key); err != nil {
+		return a, err
+	}
+	rows, err := s.read.db.QueryContext(ctx, `SELECT root FROM trust_roots ORDER BY sequence`)
+	if err != nil {
+		return a, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var data []byte
+		var root frost.Root
+		if err := errors.Join(rows.Scan(&data), json.Unmarshal(data, &root)); err != nil {
+			return a, err
+		}
+		a.Chain.Roots = append(a.Chain.Roots, root)
+	}
+	return a, rows.Err()
+}
