@@ -47,7 +47,7 @@ func (d Dialect) ParseTemplate(format splice.Format, text string, roles []Role) 
 	defer func() {
 		if err != nil {
 			err = fault.Refused.Errorf("the manifest's config template is refused: %w", err).
-				Hint("nothing was changed and the code was not used; tell the publisher's operator")
+				Hint("report this to the publisher's operator")
 		}
 	}()
 	if format == splice.YAML {

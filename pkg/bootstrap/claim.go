@@ -21,7 +21,7 @@ const (
 	codeDigits      = 32
 	installDigits   = 32
 	tokenDigits     = 48
-	dummyMark       = "000000000000000000000000"
+	dummyMark       = "dead0c0de0dead0c0de0dead" // no issuer makes this, by chance or by counting
 )
 
 // isPadding reports whether r is something that a paste or an editor adds.

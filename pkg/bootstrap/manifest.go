@@ -55,7 +55,7 @@ func ParseManifest(g Guide, data []byte) (*Manifest, error) {
 	refuse := func(err error, hint string) (*Manifest, error) {
 		return nil, fault.Refused.Errorf("refused the manifest at %s: %w", g.ManifestURL(), err).Hint("%s", hint)
 	}
-	const report = "nothing was changed and no code was sent; report this to the publisher's operator"
+	const report = "report this to the publisher's operator"
 
 	if len(data) > MaxManifest {
 		return refuse(fmt.Errorf("it is larger than %d bytes", MaxManifest), report)
@@ -66,7 +66,7 @@ func ParseManifest(g Guide, data []byte) (*Manifest, error) {
 	}
 	// Another version may have another shape, and the version is the real cause.
 	if err := checkVersions(doc); err != nil {
-		return refuse(err, "no code was sent; ask the publisher's operator which release of ccp to use")
+		return refuse(err, "ask the publisher's operator which release of ccp to use")
 	}
 	if m := manifestRule()(doc); m != nil {
 		return refuse(m, report)

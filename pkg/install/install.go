@@ -42,6 +42,7 @@ type Outcome struct {
 	Replaced []grant.Grant
 	Steps    []plan.Step
 	Checks   []check.Result
+	Reload   string // the publisher's own advice: untrusted text
 }
 
 // An offer is a manifest, as it applies to one agent.
@@ -145,7 +146,7 @@ func (in *Installer) Install(ctx context.Context, guide bootstrap.Guide, agent c
 	if err != nil {
 		return nil, err
 	}
-	out.Checks = detected
+	out.Checks, out.Reload = detected, o.entry.Reload
 	return out, in.verify(ctx, agent, out, o.entry.Verify)
 }
 
@@ -192,7 +193,7 @@ func (in *Installer) redeem(ctx context.Context, o *offer, code secret.Value) (*
 	// and an interrupt waits for them.
 	out := &Outcome{Grant: o.grant(tokens)}
 	fillErr := p.Fill(o.items(tokens))
-	if out.Replaced, err = in.grants().Put(out.Grant); err != nil {
+	if out.Replaced, err = in.Grants().Put(out.Grant); err != nil {
 		in.User.Warnf("the install could not be recorded: %v", err)
 	}
 	if err := p.Apply(context.WithoutCancel(ctx)); err != nil {
@@ -206,11 +207,12 @@ func (in *Installer) redeem(ctx context.Context, o *offer, code secret.Value) (*
 	return out, nil
 }
 
-func (in *Installer) grants() grant.Store { return grant.Store{Home: in.Home} }
+// Grants returns the record of what has been installed.
+func (in *Installer) Grants() grant.Store { return grant.Store{Home: in.Home} }
 
 // rehearse goes as far as a staged file with dummy tokens.
 func (in *Installer) rehearse(ctx context.Context, ledger *plan.Ledger, o *offer) (*plan.Plan, error) {
-	if _, err := in.grants().All(); err != nil && !errors.Is(err, safefile.ErrCorrupt) {
+	if _, err := in.Grants().All(); err != nil && !errors.Is(err, safefile.ErrCorrupt) {
 		return nil, err
 	}
 	if _, pending := staged(o.agent); pending {

@@ -87,7 +87,7 @@ func (in *Installer) finish(ctx context.Context, agent clients.Agent) (*Outcome,
 		return nil, err
 	}
 	out := &Outcome{Grant: in.recall(agent, items, info.ModTime())}
-	if _, err := in.grants().Put(out.Grant); err != nil {
+	if _, err := in.Grants().Put(out.Grant); err != nil {
 		return nil, err
 	}
 	if err := p.Apply(ctx); err != nil {
@@ -105,7 +105,7 @@ func (in *Installer) recall(agent clients.Agent, items []plan.Item, written time
 		s := agent.Spec().Dialect.Read(it.At[len(it.At)-1], clients.Map(it.Value))
 		g.Servers = append(g.Servers, grant.Server{Name: s.Name, Role: bootstrap.TokenRole(token(it)), URL: s.URL, Fingerprint: grant.Fingerprint(s.Token())})
 	}
-	known, _ := in.grants().All()
+	known, _ := in.Grants().All()
 	for _, k := range known {
 		if slices.EqualFunc(k.Servers, g.Servers, func(a, b grant.Server) bool { return a.Fingerprint == b.Fingerprint }) {
 			return k

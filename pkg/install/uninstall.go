@@ -49,7 +49,7 @@ func (in *Installer) Uninstall(ctx context.Context, clientIDs []string, agents [
 			r.Steps = append(r.Steps, p.Steps()...)
 		}
 	}
-	r.Grants, err = in.grants().Drop(func(g grant.Grant) bool {
+	r.Grants, err = in.Grants().Drop(func(g grant.Grant) bool {
 		left := ledger.Owned(func(s plan.Slot) bool { return s.Owner == plan.Publisher && s.File.Path == g.Config })
 		return len(left) == 0 && chosen(plan.Slot{Client: g.Agent.Client})
 	})

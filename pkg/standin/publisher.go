@@ -22,7 +22,7 @@ import (
 )
 
 // pairID names the publisher's endpoint pair.
-const pairID = "loopback"
+const pairID = "production"
 
 // A Publisher is a guide, a claim endpoint and two MCP servers. Its methods are
 // safe for concurrent use.
@@ -74,7 +74,6 @@ func StartPublisher() (*Publisher, error) {
 	p.ValidatorURL = "http://" + p.validator.addr + "/mcp"
 	p.DeployerURL = "http://" + p.deployer.addr + "/mcp"
 	p.manifest = []byte(strings.NewReplacer(
-		`"id": "production"`, `"id": "`+pairID+`"`,
 		"https://validator.example.com/mcp", p.ValidatorURL,
 		"https://deployer.example.com/mcp", p.DeployerURL,
 	).Replace(string(manifests.Publisher())))

@@ -177,7 +177,7 @@ func TestCodesWorkOnceAndExpire(t *testing.T) {
 	}
 	body := func() string { return string(f.manifest.ClaimBody(secret.New(f.NewCode()), "claude")) }
 	good, late := body(), body()
-	for from, to := range map[string]string{"{": `{"host":"a",`, "claude": "other", "7.0.0": "6.0.0", "loopback": "production", `"code"`: `"Code"`} {
+	for from, to := range map[string]string{"{": `{"host":"a",`, "claude": "other", "7.0.0": "6.0.0", "production": "staging", `"code"`: `"Code"`} {
 		post(http.StatusBadRequest, strings.Replace(good, from, to, 1))
 	}
 	post(http.StatusOK, good)

@@ -1,0 +1,14 @@
+// Command ccp-demo shows ccp's main job on loopback, in a scratch home.
+package main
+
+import (
+	"context"
+	"os"
+
+	"ccp/pkg/demo"
+	"ccp/pkg/ui"
+)
+
+func main() {
+	os.Exit(demo.Run(context.Background(), os.Args[1:], ui.Stdio()))
+}

@@ -1,0 +1,16 @@
+// Command ccp connects AI coding agents to a company's MCP servers, keeps its
+// signed rules in force, and proves it.
+package main
+
+import (
+	"context"
+	"os"
+
+	"ccp/pkg/cli"
+	"ccp/pkg/host"
+	"ccp/pkg/ui"
+)
+
+func main() {
+	os.Exit(cli.Run(context.Background(), os.Args[1:], host.Current(), ui.Stdio()))
+}

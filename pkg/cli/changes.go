@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"strings"
+
+	"ccp/pkg/plan"
+)
+
+// A change is a step of a plan, for --json.
+type change struct {
+	Action plan.Action `json:"action"`
+	Owner  plan.Owner  `json:"owner"`
+	Client string      `json:"client,omitempty"`
+	File   string      `json:"file"`
+	Entry  string      `json:"entry,omitempty"`
+	Text   string      `json:"text,omitempty"` // in a dry run
+}
+
+func newChange(s plan.Step) change {
+	return change{Action: s.Action, Owner: s.Owner, Client: s.Client, File: s.File.Path, Entry: s.At.String()}
+}
+
+var pastTense = map[plan.Action]string{plan.Add: "added", plan.Update: "updated", plan.Replace: "replaced", plan.Remove: "removed"}
+
+// printSteps says what an applied plan changed.
+func (a *app) printSteps(steps []plan.Step) []change {
+	changes := []change{}
+	file := ""
+	for _, s := range steps {
+		verb := pastTense[s.Action]
+		if s.Action == plan.Forget && s.State == plan.Foreign {
+			a.ui.Warnf("left %s in %s, because it is no longer the entry that ccp wrote", s.At, s.File.Path)
+		}
+		if verb == "" {
+			continue
+		}
+		if s.File.Path != file {
+			file = s.File.Path
+			a.ui.Printf("Changed %s\n", file)
+		}
+		a.ui.Printf("  %s %s\n", verb, s.At)
+		changes = append(changes, newChange(s))
+	}
+	return changes
+}
+
+// printDiff shows what a plan would write, and none of the user's own lines.
+func (a *app) printDiff(steps []plan.Step) ([]change, error) {
+	var changes []change
+	for i, s := range steps {
+		if i == 0 || s.File.Path != steps[i-1].File.Path {
+			a.ui.Printf("--- %s\n+++ %s\n", s.File.Path, s.File.Path)
+		}
+		c := newChange(s)
+		a.ui.Printf("@@ %s %s @@\n", s.Action, s.At)
+		switch s.Action {
+		case plan.Replace:
+			a.ui.Printf("-(the entry at line %d, which ccp did not write: it will ask first)\n", s.Line)
+		case plan.Update, plan.Remove:
+			a.ui.Printf("-(ccp's entry at line %d)\n", s.Line)
+		}
+		if s.Writes() {
+			var err error
+			if c.Text, err = s.Text(); err != nil {
+				return nil, err
+			}
+		}
+		for line := range strings.Lines(c.Text) {
+			a.ui.Printf("+%s\n", strings.TrimRight(line, "\r\n"))
+		}
+		changes = append(changes, c)
+	}
+	return changes, nil
+}

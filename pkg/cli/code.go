@@ -1,0 +1,24 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"ccp/pkg/fault"
+	"ccp/pkg/host"
+	"ccp/pkg/secret"
+)
+
+// readCode returns the code or invite from its variable, a hidden prompt or
+// standard input. It is never an argument, which other users could see.
+func (a *app) readCode(ctx context.Context, what string) (secret.Value, error) {
+	if code := strings.TrimSpace(a.env.Get(host.AccessCodeVar)); code != "" {
+		return secret.New(code), nil
+	}
+	code, err := a.ui.Secret(ctx, "Paste your "+what+" (it stays hidden)")
+	if err == nil && code.IsZero() {
+		err = fault.Usage.Errorf("no %s was given", what).
+			Hint("paste it at the prompt, pipe it in, or set %s", host.AccessCodeVar)
+	}
+	return code, err
+}

@@ -1,0 +1,56 @@
+// Package cli is ccp's command line. Each command parses, calls and prints.
+package cli
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"ccp/pkg/host"
+	"ccp/pkg/ui"
+)
+
+// app is what every command runs in.
+type app struct {
+	env       host.Env
+	ui        *ui.Console
+	transport http.RoundTripper // nil for the real network
+}
+
+// The groups of the help text, by who uses the commands.
+const (
+	groupStart     = "start"
+	groupDeveloper = "developer"
+	groupGovern    = "govern"
+	groupAgent     = "agent"
+)
+
+// Help lists commands in the order that they are added.
+func init() { cobra.EnableCommandSorting = false }
+
+// Run runs ccp with args and returns its exit code.
+func Run(ctx context.Context, args []string, env host.Env, console *ui.Console) int {
+	return (&app{env: env, ui: console}).run(ctx, args)
+}
+
+func (a *app) run(ctx context.Context, args []string) int {
+	root := &cobra.Command{
+		Use:     "ccp",
+		Short:   "Connect AI coding agents to your company's MCP servers, keep its rules in force, and prove it",
+		Version: host.Version,
+
+		PersistentPreRun: func(cmd *cobra.Command, _ []string) { a.remind(cmd) },
+	}
+	group := func(id, title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: id, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = id
+			root.AddCommand(cmd)
+		}
+	}
+	group(groupStart, "Start here:", a.installCommand(), a.attestCommand())
+	group(groupDeveloper, "For developers:", a.statusCommand(), a.uninstallCommand())
+	group(groupGovern, "Governed machines and CI:", a.enrollCommand(), a.pullCommand())
+	return ui.Execute(ctx, root, a.ui, args)
+}

@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"ccp/clients/all"
+	"ccp/pkg/fault"
+	"ccp/pkg/govern"
+	"ccp/pkg/install"
+	"ccp/pkg/plan"
+	"ccp/pkg/ui"
+)
+
+type statusReport struct {
+	Installs   []installStatus `json:"installs"`
+	Unfinished []string        `json:"unfinished"` // clients whose install the next run finishes
+	Entries    []entryStatus   `json:"entries"`
+	govern.Status
+}
+
+type installStatus struct {
+	Client    string    `json:"client"`
+	Config    string    `json:"config"`
+	InstallID string    `json:"install_id"`
+	Expires   time.Time `json:"expires_at"`
+}
+
+type entryStatus struct {
+	Owner  plan.Owner `json:"owner"`
+	Client string     `json:"client,omitempty"`
+	File   string     `json:"file"`
+	Entry  string     `json:"entry,omitempty"`
+	State  plan.State `json:"state"`
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "status",
+		Short: "Show what ccp has installed on this machine",
+		Long:  "Show what ccp has installed on this machine. It reads files only; 'ccp doctor' also connects.",
+		Args:  cobra.NoArgs,
+		RunE:  func(*cobra.Command, []string) error { return a.status() },
+	}
+}
+
+func (a *app) status() error {
+	in, err := a.installer()
+	if err != nil {
+		return err
+	}
+	ledger, err := plan.Read(in.Home)
+	if err != nil {
+		return err
+	}
+	h, err := govern.Open(a.env, a.transport)
+	if err != nil {
+		return err
+	}
+	r := statusReport{Installs: []installStatus{}, Unfinished: []string{}, Status: h.Status()}
+	a.ui.Result(&r)
+	if ledger.Damaged {
+		a.ui.Warnf("ccp's ledger in %s is damaged; 'ccp uninstall' and 'ccp pull' cope with that", in.Home)
+	}
+	grants, err := in.Grants().All()
+	for _, problem := range append(r.Problems, err) {
+		if problem != nil {
+			a.warn(problem)
+		}
+	}
+	for _, g := range grants {
+		r.Installs = append(r.Installs, installStatus{g.Agent.Client, g.Config, g.InstallID, g.Expires})
+		a.ui.Printf("Install %s for %s: the tokens %s.\n", g.InstallID, g.Agent.Client, g.Expiry(time.Now()))
+		if g.Due(time.Now()) && !ui.IsTerminal(a.ui.Err) { // a terminal has had its reminder
+			a.ui.Printf("  To renew them, %s.\n", g.Renewal())
+		}
+	}
+	for _, agent := range all.Detected(a.env, "") {
+		if install.Unfinished(agent) {
+			r.Unfinished = append(r.Unfinished, agent.ID())
+			a.ui.Printf("The install for %s is unfinished: run 'ccp install --client %s', which needs no code.\n", agent.ID(), agent.ID())
+		}
+	}
+	a.printGovernance(r.Status)
+	r.Entries = a.printEntries(ledger.Survey(plan.Of("")))
+	if len(r.Installs)+len(r.Unfinished)+len(r.Entries) == 0 && r.Identity == nil && r.Bundle == nil {
+		a.ui.Printf("Nothing is installed. Run 'ccp install' with a code or an invite.\n")
+	}
+	return nil
+}
+
+// warn reports a problem that does not end the command, with its advice.
+func (a *app) warn(err error) {
+	a.ui.Warnf("%s", strings.Join(append([]string{err.Error()}, fault.Hints(err)...), "; "))
+}
+
+func (a *app) printGovernance(s govern.Status) {
+	if id := s.Identity; id != nil {
+		a.ui.Printf("Enrolled as %s with %s, on channel %s; the key is in %s.\n", id.Name, id.Server, id.Channel, s.Key)
+	}
+	if b := s.Bundle; b != nil {
+		a.ui.Printf("Bundle version %d, published %s: %s in %s\n", b.Version, b.Published, ui.Count(b.Files, "file"), b.Root)
+	}
+	if r := s.LastReceipt; r != nil {
+		a.ui.Printf("Last receipt: %s at %s, by version %d.\n", r.Verdict, r.Time, r.BundleVersion)
+	}
+}
+
+func (a *app) printEntries(entries []plan.Entry) []entryStatus {
+	slices.SortStableFunc(entries, func(x, y plan.Entry) int { return strings.Compare(x.File.Path, y.File.Path) })
+	list := []entryStatus{}
+	for i, e := range entries {
+		list = append(list, entryStatus{e.Owner, e.Client, e.File.Path, e.At.String(), e.State})
+		if i == 0 || e.File.Path != entries[i-1].File.Path {
+			a.ui.Printf("%s\n", e.File.Path)
+			if e.Err != nil {
+				a.warn(e.Err)
+			}
+		}
+		a.ui.Printf("  %-44s %s\n", e.At, e.State)
+	}
+	return list
+}
+
+// remind gives a person at a terminal one line when tokens are about to expire.
+func (a *app) remind(cmd *cobra.Command) {
+	if cmd.GroupID == groupAgent || !ui.IsTerminal(a.ui.Err) || slices.Contains([]string{"install", "uninstall"}, cmd.Name()) {
+		return
+	}
+	in, err := a.installer()
+	if err != nil {
+		return
+	}
+	grants, _ := in.Grants().All() // status and doctor report damaged state
+	for _, g := range grants {
+		if g.Due(time.Now()) {
+			a.ui.Notef("reminder: the tokens for %s %s; %s", g.Agent.Client, g.Expiry(time.Now()), g.Renewal())
+			return
+		}
+	}
+}
