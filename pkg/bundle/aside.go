@@ -101,6 +101,11 @@ func (s Store) sweep(ctx context.Context, r *record, now frost.Time, to *aside) 
 // manifest does not list. The signature has no bearing on that.
 func (s Store) remove(ctx context.Context, name string, to *aside) error {
 	root := s.versions(name, rootName)
+	if !isReadableFolder(root) {
+		if err := to.take(s.versions(name), rootName); err != nil {
+			return err
+		}
+	}
 	m, _ := decodeKept(s.versions(name))
 	found, err := Observe(ctx, Site{Dir: root, Place: frost.PlaceBundle})
 	if err != nil {

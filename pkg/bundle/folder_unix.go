@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"ccp/pkg/frost"
 )
 
 // A folder is an open directory whose entries are opened without following
@@ -62,12 +64,12 @@ func (d folder) open(name string) (*openFile, error) {
 		_ = unix.Close(fd)
 		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
 	}
-	return &openFile{fd: fd, mode: uint32(st.Mode & 0o7777), size: st.Size}, nil
+	return &openFile{fd: fd, mode: frost.Mode(st.Mode & 0o7777), size: st.Size}, nil
 }
 
 type openFile struct {
 	fd         int
-	mode       uint32 // with the setuid, setgid and sticky bits
+	mode       frost.Mode // with the setuid, setgid and sticky bits
 	size, read int64
 }
 

@@ -3,6 +3,8 @@ package bundle
 import (
 	"io/fs"
 	"os"
+
+	"ccp/pkg/frost"
 )
 
 // A folder is an open directory whose entries are opened without following links.
@@ -58,7 +60,7 @@ func openWith(lstat func(string) (fs.FileInfo, error), open func(string) (*os.Fi
 
 type openFile struct {
 	f    *os.File
-	mode uint32 // always zero: Windows has no modes
+	mode frost.Mode // always zero: Windows has no modes
 	size int64
 }
 

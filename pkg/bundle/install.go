@@ -36,7 +36,7 @@ type Offer struct {
 // A Change is what an install did.
 type Change struct {
 	Active     Active
-	Previous   int64          // the version that was active; 0 if none
+	Previous   int64          // the version that it replaced, if Switched; 0 if none
 	Switched   bool           // another bundle is now active
 	FloorReset bool           // [Offer.ResetFloor] overrode a refusal
 	Fetched    int            // blobs
@@ -99,7 +99,9 @@ func (in *install) run(ctx context.Context) error {
 		return err
 	}
 
-	in.change.Previous, in.change.Switched = in.old.Version, in.old.ID != in.Bundle.ID()
+	if in.old.ID != in.Bundle.ID() {
+		in.change.Switched, in.change.Previous = true, in.old.Version
+	}
 	converge := in.replace
 	if in.oldSound && !in.change.Switched {
 		converge = in.repair
@@ -130,10 +132,7 @@ func (in *install) loadOld() {
 		in.repaired(CodeStateDamaged, manifestName)
 		return
 	}
-	if root, err := openFolder(in.old.Root); err == nil {
-		root.close()
-		in.oldSound = true
-	}
+	in.oldSound = isReadableFolder(in.old.Root)
 }
 
 func (in *install) findDrift(ctx context.Context) (err error) {

@@ -57,6 +57,14 @@ func Observe(ctx context.Context, site Site) ([]frost.Observation, error) {
 	return all, nil
 }
 
+func isReadableFolder(path string) bool {
+	d, err := openFolder(path)
+	if err == nil {
+		d.close()
+	}
+	return err == nil
+}
+
 // A walker lists folders on one goroutine and hashes their files on others.
 type walker struct {
 	Site
@@ -148,7 +156,7 @@ func hashFiles(ctx context.Context, d folder, files []frost.Observation) error {
 			}
 			continue
 		}
-		o.Mode, o.Size = frost.Mode(f.mode), f.size
+		o.Mode, o.Size = f.mode, f.size
 		if f.size <= frost.MaxBlobBytes { // a larger file matches nothing
 			if o.SHA256, err = f.copyTo(ctx, io.Discard); err != nil {
 				o.Type = frost.TypeUnreadable

@@ -245,7 +245,7 @@ func copyChecked(ctx context.Context, w io.Writer, path string, want frost.Artif
 	if err == nil && sum != want.SHA256 {
 		err = errChanged
 	}
-	return frost.Mode(f.mode), err
+	return f.mode, err
 }
 
 // readFile reads a regular file of at most limit bytes.

@@ -212,6 +212,18 @@ func TestRepairCopesWithAnyShapeOfDamage(t *testing.T) {
 	}
 }
 
+func TestWhatTookTheRootsPlaceIsSetAside(t *testing.T) {
+	f := newFixture(t)
+	root := f.install(1, files{"hooks/a": "one"}).Active.Root
+	must(t, os.RemoveAll(root))
+	write(t, root, "mine", 0o644)
+	kept, err := f.store.Purge(t.Context(), f.now)
+	must(t, err)
+	if found, _ := filepath.Glob(filepath.Join(kept, "*", "root")); len(found) != 1 {
+		t.Errorf("%q holds %v", kept, found)
+	}
+}
+
 func TestEachChannelHasItsOwnFloor(t *testing.T) {
 	f := newFixture(t)
 	f.install(5, files{"hooks/a": "five"})

@@ -83,7 +83,7 @@ func TestClass03EveryFieldActedOnIsSigned(t *testing.T) {
 		"expires":   func(m *frost.Manifest) { m.Expires = m.Published + 1e6 },
 		"authority": func(m *frost.Manifest) { m.Authority[0]++ },
 	} {
-		t.Log(name)
+		t.Log("changing the", name)
 		var m frost.Manifest
 		must(t, json.Unmarshal([]byte(asJSON(t, good)), &m))
 		mutate(&m)

@@ -199,11 +199,7 @@ func TestClass19ServerDownOrForgetful(t *testing.T) {
 	r.honest()
 
 	r.newAuthority()
-	if err := r.tryAttest(); err != nil {
-		r.refuses(r.tryAttest, fault.CodeOf(err), ErrLostEnrolment)
-	} else {
-		t.Fatal("a server that was set up anew gave a receipt")
-	}
+	r.refuses(r.tryAttest, fault.Refused, ErrLostEnrolment)
 	r.refuses(r.tryPull, fault.Unknown, ErrNothingPublished)
 	r.holds(first)
 	equal(t, asJSON(t, receipt)+"\n", read(t, r.host().Status().LastReceipt.File))

@@ -24,28 +24,30 @@ import (
 	"ccp/pkg/host"
 )
 
-// TestMain lets a test run one pull as a process of its own.
+// TestMain lets a test run one pull or attestation as a process of its own.
 func TestMain(m *testing.M) {
 	env := host.Current()
-	if env.Get("TEST_PULL") == "" {
+	if env.Get("TEST_CHILD") == "" {
 		os.Exit(m.Run())
 	}
 	h, err := Open(env, nil)
-	if env.Get("TEST_PULL") == "disk-full" {
+	if env.Get("TEST_CHILD") == "disk-full" {
 		err = syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 2048, Max: 2048})
 	}
-	if err == nil {
+	if err == nil && env.Get("TEST_CHILD") == "attest" {
+		_, err = h.Attest(context.Background(), AttestOptions{})
+	} else if err == nil {
 		_, err = h.Pull(context.Background(), PullOptions{})
 	}
 	fmt.Println(err, fault.Hints(err))
 	os.Exit(int(fault.CodeOf(err)))
 }
 
-func (r *rig) puller(how string) *exec.Cmd {
+func (r *rig) child(how string) *exec.Cmd {
 	self, err := os.Executable()
 	must(r.t, err)
 	cmd := exec.Command(self)
-	cmd.Env = r.env.With("TEST_PULL="+how, "GORACE=atexit_sleep_ms=0").ChildVars()
+	cmd.Env = r.env.With("TEST_CHILD="+how, "GORACE=atexit_sleep_ms=0").ChildVars()
 	return cmd
 }
 
@@ -87,7 +89,7 @@ func TestClass15CrashFullDiskOrTwoRuns(t *testing.T) {
 			r.real.ServeHTTP(w, req)
 		})
 		defer r.honest()
-		cmd, done := r.puller("plain"), make(chan error)
+		cmd, done := r.child("pull"), make(chan error)
 		must(r.t, cmd.Start())
 		go func() { done <- cmd.Wait() }()
 		select {
@@ -149,7 +151,7 @@ func TestClass15CrashFullDiskOrTwoRuns(t *testing.T) {
 		r := enrolled(t)
 		r.publish(2, many(2, size))
 		before := r.disk()
-		if out, err := r.puller("disk-full").Output(); err == nil || !strings.Contains(string(out), "free space") {
+		if out, err := r.child("disk-full").Output(); err == nil || !strings.Contains(string(out), "free space") {
 			t.Fatalf("%v: %s", err, out)
 		}
 		equal(t, before, r.disk())
@@ -161,7 +163,7 @@ func TestClass15CrashFullDiskOrTwoRuns(t *testing.T) {
 		for version := int64(2); version < 6; version++ {
 			r.publish(version, many(version, size))
 			for range 2 {
-				cmd, h := r.puller("plain"), r.host()
+				cmd, h := r.child("pull"), r.host()
 				all.Go(func() {
 					if out, err := cmd.Output(); err != nil {
 						t.Errorf("%v: %s", err, out)
@@ -193,5 +195,35 @@ func TestMemoryDoesNotGrowWithBlobSize(t *testing.T) {
 	runtime.ReadMemStats(&after)
 	if used := after.TotalAlloc - before.TotalAlloc; used > size/4 {
 		t.Errorf("a pull and an attestation allocated %d bytes", used)
+	}
+}
+
+// BenchmarkClient reports the CPU time of whole client processes, which leaves
+// out the server's.
+func BenchmarkClient(b *testing.B) {
+	for _, n := range []int{200, 10_000} {
+		r := enrolled(b)
+		r.publish(2, many(2, n))
+		r.pull()
+		measure := func(name, command string, prepare func(*testing.B)) {
+			b.Run(fmt.Sprintf("%s/%d", name, n), func(b *testing.B) {
+				var cpu time.Duration
+				for b.Loop() {
+					b.StopTimer()
+					prepare(b)
+					b.StartTimer()
+					cmd := r.child(command)
+					must(b, cmd.Run())
+					cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+				}
+				b.ReportMetric(cpu.Seconds()*1000/float64(b.N), "cpu-ms/op")
+			})
+		}
+		measure("cold-pull", "pull", func(b *testing.B) {
+			// Moved, because ext4 is slow to reuse inodes that were just freed.
+			must(b, os.Rename(filepath.Join(r.home, "bundles"), filepath.Join(b.TempDir(), "old")), os.Remove(filepath.Join(r.home, "bundle.json")))
+		})
+		measure("idle-pull", "pull", func(*testing.B) {})
+		measure("attest", "attest", func(*testing.B) {})
 	}
 }
