@@ -1,0 +1,109 @@
+package store
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"ccp/pkg/frost"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func create(t *testing.T) (*Store, string) {
+	dir := filepath.Join(t.TempDir(), "a dir #1 100%") // nothing in it may be read as part of a URL
+	s, err := Create(t.Context(), dir)
+	must(t, err)
+	t.Cleanup(func() { must(t, s.Close()) })
+	return s, dir
+}
+
+func (s *Store) value(t *testing.T, query string) (v string) {
+	t.Helper()
+	must(t, s.write.db.QueryRow(query).Scan(&v))
+	return v
+}
+
+func TestCommitsAreDurable(t *testing.T) {
+	s, _ := create(t)
+	if mode, sync := s.value(t, "PRAGMA journal_mode"), s.value(t, "PRAGMA synchronous"); mode != "wal" || sync != "2" {
+		t.Errorf("journal_mode is %s and synchronous is %s", mode, sync)
+	}
+}
+
+func TestNewerSchemaIsRefused(t *testing.T) {
+	s, dir := create(t)
+	_, err := s.write.db.Exec(`INSERT INTO schema_migrations VALUES (9000)`)
+	must(t, err)
+	if _, err := Open(t.Context(), dir); err == nil || !strings.Contains(err.Error(), "schema 9000") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestFailedUploadsLeaveNothing(t *testing.T) {
+	s, _ := create(t)
+	content := bytes.Repeat([]byte("x"), 2*flushBytes)
+	a := []frost.Artifact{{Size: int64(len(content)), SHA256: frost.Sum(content)}}
+	frame := append(frost.AppendBlobHeader(nil, a[0].SHA256, a[0].Size), content...)
+	if err := s.PutBlobs(t.Context(), a, bytes.NewReader(frame[:len(frame)-1])); err == nil {
+		t.Fatal("a cut stream was stored")
+	}
+	if rows := s.value(t, `SELECT (SELECT count(*) FROM blobs) + count(*) FROM blob_chunks`); rows != "0" {
+		t.Errorf("%s rows are left", rows)
+	}
+
+	// One old upload that finished, one that was killed, and one in progress.
+	old := time.Now().Add(-2 * abandonedAfter)
+	finished := uploadID(old)
+	for data, id := range map[string][]byte{"finished": finished, "killed": uploadID(old), "running": uploadID(time.Now())} {
+		_, err := s.write.db.Exec(`INSERT INTO blob_chunks VALUES ($1, 1, $2)`, id, data)
+		must(t, err)
+	}
+	_, err := s.write.db.Exec(`INSERT INTO blobs VALUES (x'01', 9, $1, x'00'), (x'02', 1, NULL, x'00')`, finished)
+	must(t, errors.Join(err, s.PutBlobs(t.Context(), nil, nil)))
+	if left := s.value(t, `SELECT group_concat(data ORDER BY data) FROM blob_chunks`); left != "finished,running" {
+		t.Errorf("the chunks left are %s", left)
+	}
+}
+
+func TestStoredAttestationsStillVerify(t *testing.T) {
+	s, _ := create(t)
+	ctx, key := t.Context(), frost.NewKey()
+	_, err := s.AddInvite(ctx, "token", Invite{Name: "alice", Channel: "stable", Created: 1, Expires: 9})
+	must(t, err)
+	for range 2 * maxReadTokens {
+		_, err = s.Redeem(ctx, Redemption{Token: "token", Key: key.Public(), Now: 2, ReadToken: frost.NewToken(frost.PrefixReadToken)})
+		must(t, err)
+	}
+	a := frost.Attestation{
+		Authority: frost.Digest{1}, Time: 3, Channel: "stable", Places: []frost.Place{frost.PlaceBundle},
+		Observations: []frost.Observation{{Place: frost.PlaceBundle, Path: "hooks/a"}},
+		Notes:        []frost.Finding{{Code: "x.acme.vpn", Place: frost.PlaceBundle, Detail: "on"}},
+	}
+	for range 3 {
+		must(t, a.Sign(key))
+		must(t, s.AddAttestation(ctx, &a, &frost.Receipt{KeyID: a.KeyID, Nonce: a.Nonce}))
+	}
+	counts := s.value(t, `SELECT count(*) || ' ' || (SELECT count(*) FROM observation_sets) || ' ' || (SELECT count(*) FROM read_tokens) FROM attestations`)
+	if counts != "3 1 10" {
+		t.Errorf("attestations, observation sets and read tokens: %s", counts)
+	}
+	var stored frost.Attestation
+	must(t, json.Unmarshal([]byte(s.value(t, `SELECT attestation FROM attestations`)), &stored))
+	must(t, json.Unmarshal([]byte(s.value(t, `SELECT observations FROM observation_sets`)), &stored.Observations))
+	_, err = stored.Verify(key.Public(), a.Authority)
+	must(t, err)
+
+	if err := s.AddAttestation(ctx, &a, &frost.Receipt{KeyID: frost.KeyID{9}}); err == nil {
+		t.Error("a commit that failed was reported as done")
+	}
+}

@@ -1,0 +1,94 @@
+package frost
+
+import (
+	"bytes"
+	"encoding/json"
+	"testing"
+)
+
+const sampleTime Time = 1_800_000_000
+
+func sampleKey(n byte) *PrivateKey { return keyFromSeed(bytes.Repeat([]byte{n}, 32)) }
+
+// A sample is one message of each type, with every field set, from an
+// authority that has rotated its keys once.
+type sample struct {
+	oldPublisher, oldReceipt, publisher, receiptKey, host *PrivateKey
+
+	chain       Chain
+	trust       Trust
+	manifest    Manifest
+	bundle      Verified
+	attestation Attestation
+	receipt     Receipt
+	request     SignedRequest
+}
+
+func file(path, content string) Artifact {
+	a := Artifact{Path: path, Mode: ModePlain, Size: int64(len(content)), SHA256: Sum([]byte(content))}
+	if a.Kind, _ = KindOf(path); a.Kind == KindHook {
+		a.Mode = ModeExecutable
+	}
+	return a
+}
+
+func seen(place Place, a Artifact) Observation {
+	return Observation{Place: place, Path: a.Path, Mode: a.Mode, Size: a.Size, SHA256: a.SHA256}
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newSample(t testing.TB) *sample {
+	s := &sample{oldPublisher: sampleKey(1), oldReceipt: sampleKey(2), publisher: sampleKey(3), receiptKey: sampleKey(4), host: sampleKey(5)}
+	first := NewRoot(s.oldPublisher, s.oldReceipt.Public(), sampleTime)
+	s.chain = Chain{[]Root{first, first.Next(s.oldPublisher, s.publisher, s.receiptKey.Public(), sampleTime+60)}}
+	var err error
+	s.trust, err = VerifyTrust(s.chain, first.Digest())
+	must(t, err)
+
+	hook, skill := file("hooks/guard.sh", "#!/bin/sh\n"), file("skills/café/SKILL.md", "# Café\n")
+	s.manifest = Manifest{
+		Authority: first.Digest(), Channel: "stable", Version: 22, Published: sampleTime + 120, Expires: sampleTime + 86400,
+		Artifacts: []Artifact{skill, hook, file("policies/base.toml", ""), file("docs/README.md", "read me\n")},
+	}
+	must(t, s.manifest.Sign(s.publisher))
+	s.bundle, err = s.trust.VerifyManifest(s.manifest)
+	must(t, err)
+
+	s.attestation = Attestation{
+		Format: Format, Authority: first.Digest(), KeyID: s.host.ID(), Nonce: Nonce{1, 2, 3}, Time: sampleTime + 180,
+		Channel: "stable", BundleID: s.bundle.ID(), NoModes: true, Places: []Place{PlaceBundle, "codex"},
+		Observations: []Observation{seen(PlaceBundle, hook), seen(PlaceBundle, skill), {Place: "codex", Path: skill.Path, Type: TypeLink}},
+		Notes:        []Finding{{"x.ccp.hook_untrusted", "hooks.json", "codex", "not trusted"}, {"x.acme.disk_encrypted", "", PlaceBundle, "yes"}},
+		History:      []Repair{{sampleTime + 150, Modified, hook.Path, PlaceBundle}},
+	}
+	a := &s.attestation
+	a.Signature = s.host.sign(a.canonical())
+
+	s.receipt = Receipt{
+		Authority: first.Digest(), Time: sampleTime + 181, Attestation: a.Digest(), Nonce: a.Nonce, Name: "alice-laptop", KeyID: a.KeyID,
+		BundleID: a.BundleID, BundleVersion: 22, Channel: "stable", LatestVersion: 23, NoModes: true, Places: a.Places, History: a.History,
+	}
+	s.receipt.Verdict, s.receipt.Findings = Grade(s.bundle, a)
+	must(t, s.receipt.Sign(s.receiptKey))
+
+	s.request = SignedRequest{
+		Format: Format, Authority: first.Digest(), KeyID: s.host.ID(), Nonce: Nonce{4, 5, 6}, Time: sampleTime + 200,
+		Purpose: PurposeDataRead, Payload: Sum([]byte("arguments")),
+	}
+	s.request.Signature = s.host.sign(s.request.canonical())
+	return s
+}
+
+// clone copies v the way the wire does.
+func clone[T any](t testing.TB, v T) (out T) {
+	data, err := json.Marshal(v)
+	must(t, err)
+	must(t, Decode(data, &out))
+	return out
+}
