@@ -24,6 +24,7 @@ type Client interface {
 	Locate(env host.Env, profile string) (Home, error)
 	// Probe has the agent itself connect to the named servers, and to no others.
 	Probe(ctx context.Context, r *Runner, names []string) []check.Result
+	Hooks
 }
 
 // A Spec is the fixed facts about an agent.
@@ -107,10 +108,7 @@ func PathVar(env host.Env, key string) string {
 	if path == "" {
 		return ""
 	}
-	if home, err := env.Home(); err == nil && (path == "~" || len(path) > 1 && path[0] == '~' && os.IsPathSeparator(path[1])) {
-		return filepath.Join(home, path[1:])
-	}
-	return env.Abs(path)
+	return env.Expand(path)
 }
 
 // UserDir returns the folder that a variable names, or else the one with this

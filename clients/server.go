@@ -116,9 +116,8 @@ func Map(plain any) map[string]any {
 
 // Strings returns the members of a parsed list as text.
 func Strings(plain any) []string {
-	list, _ := plain.([]any)
 	var texts []string
-	for _, member := range list {
+	for _, member := range List(plain) {
 		texts = append(texts, fmt.Sprint(member))
 	}
 	return texts

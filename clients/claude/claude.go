@@ -17,7 +17,7 @@ import (
 )
 
 // Client is Claude Code.
-type Client struct{}
+type Client struct{ clients.PreToolUse }
 
 var get = clients.Command{Args: "mcp get NAME", Judge: connected, Connects: true}
 

@@ -14,7 +14,7 @@ import (
 )
 
 // Client is Codex.
-type Client struct{}
+type Client struct{ clients.PreToolUse }
 
 // Spec implements clients.Client.
 func (Client) Spec() *clients.Spec {

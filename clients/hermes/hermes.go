@@ -123,3 +123,8 @@ func connected(out clients.Output, _ []string) error {
 	}
 	return nil
 }
+
+// variables returns the environment as Hermes sees it, with its .env file.
+func variables(a clients.Agent) host.Env {
+	return a.Env.With(clients.DotEnv(filepath.Join(a.Dir, ".env"))...)
+}

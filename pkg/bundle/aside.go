@@ -18,31 +18,35 @@ import (
 // grace is how long a replaced version stays for those who are still reading it.
 const grace = 10 * time.Minute
 
-// An aside is one run's folder for files that are not ccp's to delete. It is
+// An Aside is one run's folder for files that are not ccp's to delete. It is
 // made when the first one arrives.
-type aside struct {
+type Aside struct {
 	dir   string
 	taken bool
 }
 
-func (s Store) newAside(now frost.Time) aside {
-	return aside{dir: filepath.Join(s.home, "aside", now.Time().Format("20060102-150405-")+rand.Text()[:4])}
+// NewAside names a folder in parent.
+func NewAside(parent string, now frost.Time) Aside {
+	return Aside{dir: filepath.Join(parent, now.Time().Format("20060102-150405-")+rand.Text()[:4])}
 }
 
-func (a *aside) used() string {
+func (s Store) newAside(now frost.Time) Aside { return NewAside(filepath.Join(s.home, "aside"), now) }
+
+// Used returns the folder, or "" if nothing was put in it.
+func (a *Aside) Used() string {
 	if !a.taken {
 		return ""
 	}
 	return a.dir
 }
 
-// takeStrays moves the modified and unexpected files of diffs out of root.
-func (a *aside) takeStrays(root string, diffs []frost.Finding) error {
+// TakeStrays moves the modified and unexpected files of diffs out of root.
+func (a *Aside) TakeStrays(root string, diffs []frost.Finding) error {
 	for _, d := range diffs {
 		if d.Code != frost.Modified && d.Code != frost.Unexpected {
 			continue
 		}
-		if err := a.take(root, d.Path); err != nil {
+		if err := a.Take(root, d.Path); err != nil {
 			return err
 		}
 		// Where case is ignored, an emptied "Hooks" would stand in for "hooks".
@@ -53,9 +57,9 @@ func (a *aside) takeStrays(root string, diffs []frost.Finding) error {
 	return nil
 }
 
-// take moves whatever is at a bundle path under root, if anything. A link is
+// Take moves whatever is at a bundle path under root, if anything. A link is
 // moved, not followed.
-func (a *aside) take(root, path string) error {
+func (a *Aside) Take(root, path string) error {
 	from, to := filepath.Join(root, filepath.FromSlash(path)), filepath.Join(a.dir, filepath.FromSlash(path))
 	info, err := os.Lstat(from)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -81,7 +85,7 @@ func (a *aside) take(root, path string) error {
 
 // sweep removes what killed runs left, and the folders that r no longer needs.
 // What it cannot remove waits for the next run.
-func (s Store) sweep(ctx context.Context, r *record, now frost.Time, to *aside) {
+func (s Store) sweep(ctx context.Context, r *record, now frost.Time, to *Aside) {
 	entries, _ := os.ReadDir(s.versions())
 	for _, e := range entries {
 		if strings.HasPrefix(e.Name(), safefile.BatchPrefix) {
@@ -99,10 +103,10 @@ func (s Store) sweep(ctx context.Context, r *record, now frost.Time, to *aside) 
 
 // remove deletes a version's folder, after setting aside every file that its
 // manifest does not list. The signature has no bearing on that.
-func (s Store) remove(ctx context.Context, name string, to *aside) error {
+func (s Store) remove(ctx context.Context, name string, to *Aside) error {
 	root := s.versions(name, rootName)
 	if !isReadableFolder(root) {
-		if err := to.take(s.versions(name), rootName); err != nil {
+		if err := to.Take(s.versions(name), rootName); err != nil {
 			return err
 		}
 	}
@@ -111,7 +115,7 @@ func (s Store) remove(ctx context.Context, name string, to *aside) error {
 	if err != nil {
 		return err
 	}
-	if err := to.takeStrays(root, compare(m.Artifacts, found)); err != nil {
+	if err := to.TakeStrays(root, Compare(m.Artifacts, found)); err != nil {
 		return err
 	}
 	// Renamed first, so that a kill leaves no half version to be examined.

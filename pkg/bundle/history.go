@@ -21,9 +21,9 @@ const (
 	CodeFloorReset frost.Code = frost.CodePrefixCCP + "floor_reset"
 )
 
-// addHistory gives each pull a file of its own, so that an attestation can clear
+// AddHistory keeps repairs for the next attestation. It gives each pull a file of its own, so that an attestation can clear
 // exactly what it sent without a lock.
-func (s Store) addHistory(repairs []frost.Repair) error {
+func (s Store) AddHistory(repairs []frost.Repair) error {
 	if len(repairs) == 0 {
 		return nil
 	}

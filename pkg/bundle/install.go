@@ -51,7 +51,7 @@ type install struct {
 	change  Change
 	record  record
 	rebuilt bool // the record on disk is missing or damaged
-	aside   aside
+	aside   Aside
 
 	// What is installed now. oldBundle is zero if that cannot be proved.
 	old       Active
@@ -75,7 +75,7 @@ func (s Store) Install(ctx context.Context, o Offer) (Change, error) {
 	}
 	in := &install{Offer: o, store: s, aside: s.newAside(o.Now)}
 	err := in.run(ctx)
-	in.change.Aside = in.aside.used()
+	in.change.Aside = in.aside.Used()
 	return in.change, err
 }
 
@@ -142,7 +142,7 @@ func (in *install) findDrift(ctx context.Context) (err error) {
 	if in.found, err = Observe(ctx, Site{Dir: in.old.Root, Place: frost.PlaceBundle}); err != nil || in.oldBundle.IsZero() {
 		return err
 	}
-	in.drift = compare(in.oldBundle.Artifacts(), in.found)
+	in.drift = Compare(in.oldBundle.Artifacts(), in.found)
 	for _, d := range in.drift {
 		in.repaired(d.Code, d.Path)
 	}
@@ -156,7 +156,7 @@ func (in *install) repaired(code frost.Code, path string) {
 // remember keeps the drift for the next attestation. It comes before the repair,
 // so that a kill cannot erase the evidence.
 func (in *install) remember() error {
-	return in.store.addHistory(slices.DeleteFunc(slices.Clone(in.change.Repairs), func(r frost.Repair) bool {
+	return in.store.AddHistory(slices.DeleteFunc(slices.Clone(in.change.Repairs), func(r frost.Repair) bool {
 		return !r.Code.IsExtension() && IsDocs(r.Path)
 	}))
 }
@@ -206,7 +206,7 @@ func (in *install) replace(ctx context.Context) error {
 		return err
 	}
 	// The sweep of the old folder rescues whatever this cannot.
-	_ = in.aside.takeStrays(in.old.Root, in.drift)
+	_ = in.aside.TakeStrays(in.old.Root, in.drift)
 	return nil
 }
 
@@ -234,7 +234,7 @@ func (in *install) repair(ctx context.Context) error {
 	if err := in.remember(); err != nil {
 		return err
 	}
-	if err := in.aside.takeStrays(in.old.Root, in.drift); err != nil {
+	if err := in.aside.TakeStrays(in.old.Root, in.drift); err != nil {
 		return err
 	}
 	if err := in.putBack(staged); err != nil || !in.rebuilt {
@@ -259,7 +259,7 @@ func (in *install) putBack(staged string) error {
 			err = root.Chmod(name, fs.FileMode(a.Mode))
 		case frost.Missing, frost.Modified:
 			// Such as a folder that has taken the file's name.
-			if err = in.aside.take(in.old.Root, d.Path); err == nil {
+			if err = in.aside.Take(in.old.Root, d.Path); err == nil {
 				err = makeWritable(root, filepath.Dir(name), touched)
 			}
 			if err == nil {

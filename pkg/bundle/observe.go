@@ -200,9 +200,9 @@ func (f *openFile) copyTo(ctx context.Context, w io.Writer) (frost.Digest, error
 	return frost.Digest(h.hash.Sum(h.buf[:0])), nil
 }
 
-// compare lists how found differs from want, both sorted by path. Unlike
+// Compare lists how found differs from want, both sorted by path. Unlike
 // frost.Grade it covers docs, which a pull restores though nobody grades them.
-func compare(want []frost.Artifact, found []frost.Observation) []frost.Finding {
+func Compare(want []frost.Artifact, found []frost.Observation) []frost.Finding {
 	var diffs []frost.Finding
 	add := func(code frost.Code, path string) {
 		diffs = append(diffs, frost.Finding{Code: code, Path: path, Place: frost.PlaceBundle})

@@ -108,6 +108,10 @@ type Active struct {
 func (s Store) Active() (Active, error) {
 	r, err := s.record()
 	if errors.Is(err, fs.ErrNotExist) {
+		// Deleting one file must not switch the rules off.
+		if names, _ := s.folders(); len(names) > 0 {
+			return Active{}, damaged(s.recordPath(), errors.New("it is missing"))
+		}
 		return Active{}, ErrNone
 	} else if err != nil {
 		return Active{}, needsPull(err)

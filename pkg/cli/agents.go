@@ -7,6 +7,7 @@ import (
 
 	"ccp/clients"
 	"ccp/clients/all"
+	"ccp/pkg/rollout"
 )
 
 // clientFlag adds the repeatable --client.
@@ -21,4 +22,9 @@ func (a *app) agents(ids []string, profile string) ([]clients.Agent, error) {
 		return all.Detected(a.env, profile), nil
 	}
 	return all.Named(a.env, ids, profile)
+}
+
+func (a *app) machine() (rollout.Machine, error) {
+	home, err := a.env.CCPHome()
+	return rollout.Machine{Env: a.env, Home: home}, err
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func (a *app) attestCommand() *cobra.Command {
-	var o govern.AttestOptions
+	var ids []string
 	cmd := &cobra.Command{
 		Use:   "attest",
 		Short: "Report what is on this machine, and get a signed verdict",
@@ -21,11 +21,19 @@ is repaired. The exit code is 0 for compliant, 3 for drifted, 4 for unknown, 5 i
 the server is unreachable, and 7 if its receipt does not verify.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			h, err := a.governed(o.Clients)
+			h, err := govern.Open(a.env, a.transport)
 			if err != nil {
 				return err
 			}
-			attested, err := h.Attest(cmd.Context(), o)
+			m, err := a.machine()
+			if err != nil {
+				return err
+			}
+			choice, err := m.Choose(ids, false)
+			if err != nil {
+				return err
+			}
+			attested, err := h.Attest(cmd.Context(), govern.AttestOptions{Agents: choice.Agents})
 			if err != nil {
 				return err
 			}
@@ -36,7 +44,7 @@ the server is unreachable, and 7 if its receipt does not verify.`,
 			return a.printAttested(attested)
 		},
 	}
-	clientFlag(cmd, &o.Clients, "an agent to report on")
+	clientFlag(cmd, &ids, "an agent to report on")
 	return cmd
 }
 
@@ -59,7 +67,7 @@ func newVerdictReport(at *govern.Attested) *verdictReport {
 	r := at.Receipt
 	findings := make([]findingReport, len(r.Findings))
 	for i, f := range r.Findings {
-		findings[i] = findingReport{f, govern.Remedy(f)}
+		findings[i] = findingReport{f, at.Remedy(f)}
 	}
 	return &verdictReport{r.Verdict, findings, append([]frost.Repair{}, r.History...), r.Places, r.LatestVersion, at.File}
 }
@@ -73,10 +81,10 @@ func (a *app) printAttested(at *govern.Attested) error {
 	if r.Verdict == frost.Unknown {
 		a.ui.Printf("%s is %s: not a pass and not a failure.\n", r.Name, r.Verdict)
 	} else {
-		a.ui.Printf("%s is %s, by version %d of %s (graded: the bundle root).\n", r.Name, r.Verdict, r.BundleVersion, r.Channel)
+		a.ui.Printf("%s is %s, by version %d of %s (graded: %s).\n", r.Name, r.Verdict, r.BundleVersion, r.Channel, graded(r.Places))
 	}
 	for _, f := range r.Findings {
-		a.ui.Printf("  %-13s  %s: %s\n", f.Code, f.Path, govern.Remedy(f))
+		a.ui.Printf("  %-13s  %s: %s\n", f.Code, placed(f.Place, f.Path), at.Remedy(f))
 	}
 	if n := len(r.History); n > 0 {
 		a.ui.Printf("  Reported as history: %s since the last attestation.\n", ui.Count(n, "repair"))
@@ -100,4 +108,25 @@ func (a *app) printAttested(at *govern.Attested) error {
 	}
 	return fault.Unknown.Errorf("no verdict: the server has no record of this machine's bundle, version %d", at.Bundle.Version).
 		Hint("run 'ccp pull', then 'ccp attest'")
+}
+
+// placed names a path for people: with its agent, unless it is in the bundle root.
+func placed(place frost.Place, path string) string {
+	if place == frost.PlaceBundle {
+		return path
+	}
+	return path + " in " + string(place)
+}
+
+func graded(places []frost.Place) string {
+	text := "the bundle root"
+	for _, place := range places {
+		if place != frost.PlaceBundle {
+			text += ", " + string(place)
+		}
+	}
+	if len(places) == 1 {
+		text += " only"
+	}
+	return text
 }

@@ -31,14 +31,23 @@ func (a *app) printSteps(steps []plan.Step) []change {
 		if s.Action == plan.Forget && s.State == plan.Foreign {
 			a.ui.Warnf("left %s in %s, because it is no longer the entry that ccp wrote", s.At, s.File.Path)
 		}
-		if verb == "" {
+		if s.Action == plan.Yield {
+			a.ui.Warnf("left your own %s alone; rename it to get the company's", s.File.Path)
+		}
+		switch {
+		case verb == "":
 			continue
+		case len(s.At) == 0:
+			a.ui.Printf("%s%s %s\n", strings.ToUpper(verb[:1]), verb[1:], s.File.Path)
+		case s.File.Path != file:
+			a.ui.Printf("Changed %s\n", s.File.Path)
+			fallthrough
+		default:
+			a.ui.Printf("  %s %s\n", verb, s.At)
 		}
-		if s.File.Path != file {
-			file = s.File.Path
-			a.ui.Printf("Changed %s\n", file)
+		if file = s.File.Path; s.Aside != "" {
+			a.ui.Printf("  What was not ccp's is set aside in %s\n", s.Aside)
 		}
-		a.ui.Printf("  %s %s\n", verb, s.At)
 		changes = append(changes, newChange(s))
 	}
 	return changes

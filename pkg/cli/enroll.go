@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ccp/clients"
 	"ccp/pkg/fault"
 	"ccp/pkg/govern"
 	"ccp/pkg/secret"
@@ -57,19 +58,30 @@ none or CCP_KEYRING is "file". Running this again with the same invite is safe.`
 	return cmd
 }
 
-// governed opens this machine's governance state, once the agents' ids check out.
-func (a *app) governed(clients []string) (*govern.Host, error) {
-	if len(clients) > 0 {
-		if _, err := a.agents(clients, ""); err != nil {
-			return nil, err
-		}
+// enlist picks the agents to govern and gets the user's consent, before anything changes.
+func (a *app) enlist(ctx context.Context, ids []string, every bool) (agents []clients.Agent, remember func() error, err error) {
+	m, err := a.machine()
+	if err != nil {
+		return nil, nil, err
 	}
-	return govern.Open(a.env, a.transport)
+	choice, err := m.Choose(ids, every)
+	if err != nil {
+		return nil, nil, err
+	}
+	if every && a.ui.Yes {
+		choice.AgreeToLater()
+	}
+	err = choice.Consent(ctx, a.ui)
+	return choice.Agents, func() error { return m.Remember(choice) }, err
 }
 
 // enroll redeems invite, then pulls and attests.
 func (a *app) enroll(ctx context.Context, invite secret.Value, o enrollOptions) error {
-	h, err := a.governed(o.clients)
+	h, err := govern.Open(a.env, a.transport)
+	if err != nil {
+		return err
+	}
+	agents, remember, err := a.enlist(ctx, o.clients, len(o.clients) == 0)
 	if err != nil {
 		return err
 	}
@@ -84,15 +96,18 @@ func (a *app) enroll(ctx context.Context, invite secret.Value, o enrollOptions) 
 	}
 	a.ui.Result(&result)
 	a.printEnrolled(result.Identity)
+	if err := remember(); err != nil {
+		return afterEnrolment(err, "run 'ccp enroll' again")
+	}
 
-	result.Pulled, err = h.Pull(ctx, govern.PullOptions{Clients: o.clients})
+	result.Pulled, err = h.Pull(ctx, govern.PullOptions{Agents: agents})
 	a.printPulled(result.Pulled)
 	empty := errors.Is(err, govern.ErrNothingPublished)
 	if err != nil && !empty {
 		return afterEnrolment(err, "run 'ccp pull', then 'ccp attest'")
 	}
 	// Also with nothing published: the operator then sees that the machine is there.
-	attested, err := h.Attest(ctx, govern.AttestOptions{Clients: o.clients})
+	attested, err := h.Attest(ctx, govern.AttestOptions{Agents: agents})
 	if err != nil {
 		return afterEnrolment(err, "run 'ccp attest'")
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -13,6 +14,7 @@ import (
 
 func (a *app) pullCommand() *cobra.Command {
 	var o govern.PullOptions
+	var ids []string
 	cmd := &cobra.Command{
 		Use:   "pull",
 		Short: "Install the newest signed bundle, and repair any drift",
@@ -23,17 +25,24 @@ accepted before. A changed or unexpected file is set aside, never deleted. If a
 pull fails or is killed, the bundle in force stays whole.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			h, err := a.governed(o.Clients)
+			h, err := govern.Open(a.env, a.transport)
 			if err != nil {
+				return err
+			}
+			var remember func() error
+			if o.Agents, remember, err = a.enlist(cmd.Context(), ids, false); err != nil {
 				return err
 			}
 			pulled, err := h.Pull(cmd.Context(), o)
 			a.ui.Result(pulled)
 			a.printPulled(pulled)
+			if pulled != nil {
+				err = errors.Join(err, remember())
+			}
 			return err
 		},
 	}
-	clientFlag(cmd, &o.Clients, "an agent to govern")
+	clientFlag(cmd, &ids, "an agent to govern")
 	cmd.Flags().BoolVar(&o.ResetFloor, "reset-floor", false, "accept the server's bundle even if it is older; the next attestation reports it")
 	return cmd
 }
@@ -57,7 +66,7 @@ func (a *app) printPulled(p *govern.Pulled) {
 		if r.Code == bundle.CodeFloorReset {
 			a.ui.Printf("  reset the floor of %s\n", r.Path)
 		} else {
-			a.ui.Printf("  repaired %-13s  %s\n", r.Code, r.Path)
+			a.ui.Printf("  repaired %-13s  %s\n", r.Code, placed(r.Place, r.Path))
 		}
 	}
 	if p.Updated {
@@ -66,4 +75,5 @@ func (a *app) printPulled(p *govern.Pulled) {
 	if p.Aside != "" {
 		a.ui.Printf("  What was not the bundle's is set aside in %s\n", p.Aside)
 	}
+	a.printSteps(p.Steps)
 }

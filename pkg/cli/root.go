@@ -40,7 +40,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 		Short:   "Connect AI coding agents to your company's MCP servers, keep its rules in force, and prove it",
 		Version: host.Version,
 
-		PersistentPreRun: func(cmd *cobra.Command, _ []string) { a.remind(cmd) },
+		PersistentPreRun: func(cmd *cobra.Command, _ []string) { a.prepare(cmd) },
 	}
 	group := func(id, title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: id, Title: title})
@@ -51,6 +51,21 @@ func (a *app) run(ctx context.Context, args []string) int {
 	}
 	group(groupStart, "Start here:", a.installCommand(), a.attestCommand())
 	group(groupDeveloper, "For developers:", a.statusCommand(), a.uninstallCommand())
-	group(groupGovern, "Governed machines and CI:", a.enrollCommand(), a.pullCommand())
+	group(groupGovern, "Governed machines and CI:", a.enrollCommand(), a.pullCommand(), a.adminEntryCommand())
+	group(groupAgent, "Run by agents, not people:", a.hookCommand())
 	return ui.Execute(ctx, root, a.ui, args)
+}
+
+// prepare does what every command owes a person, and agents have no time for.
+func (a *app) prepare(cmd *cobra.Command) {
+	m, err := a.machine()
+	if err != nil || cmd.GroupID == groupAgent {
+		return
+	}
+	if dryRun, _ := cmd.Flags().GetBool("dry-run"); !dryRun && cmd.Name() != "doctor" {
+		if err := m.FollowUpgrade(); err != nil {
+			a.ui.Warnf("the copy of ccp that agents run could not be upgraded: %v", err)
+		}
+	}
+	a.remind(cmd)
 }

@@ -114,6 +114,10 @@ func (a *app) printEntries(entries []plan.Entry) []entryStatus {
 	list := []entryStatus{}
 	for i, e := range entries {
 		list = append(list, entryStatus{e.Owner, e.Client, e.File.Path, e.At.String(), e.State})
+		if e.IsTree() {
+			a.ui.Printf("%-46s %s\n", e.File.Path, e.State)
+			continue
+		}
 		if i == 0 || e.File.Path != entries[i-1].File.Path {
 			a.ui.Printf("%s\n", e.File.Path)
 			if e.Err != nil {
@@ -127,7 +131,7 @@ func (a *app) printEntries(entries []plan.Entry) []entryStatus {
 
 // remind gives a person at a terminal one line when tokens are about to expire.
 func (a *app) remind(cmd *cobra.Command) {
-	if cmd.GroupID == groupAgent || !ui.IsTerminal(a.ui.Err) || slices.Contains([]string{"install", "uninstall"}, cmd.Name()) {
+	if !ui.IsTerminal(a.ui.Err) || slices.Contains([]string{"install", "uninstall"}, cmd.Name()) {
 		return
 	}
 	in, err := a.installer()

@@ -8,6 +8,7 @@ import (
 
 	"ccp/pkg/fault"
 	"ccp/pkg/govern"
+	"ccp/pkg/rollout"
 )
 
 type uninstallOptions struct {
@@ -77,6 +78,9 @@ func (a *app) uninstall(ctx context.Context, o uninstallOptions) error {
 		return err
 	}
 	result.Purged = true
+	if err := (rollout.Machine{Env: a.env, Home: in.Home}).Forget(); err != nil {
+		return err
+	}
 	for _, w := range purged.Warnings {
 		a.warn(w)
 	}

@@ -127,9 +127,7 @@ func (s *stage) show(ctx context.Context, want fault.Code, stdin string, argv ..
 
 // print shows text with the scratch paths shortened.
 func (s *stage) print(text string) {
-	for line := range strings.Lines(strings.NewReplacer(s.developer.Dir, "~", s.dir, "…").Replace(text)) {
-		s.ui.Printf("%s\n", strings.TrimRight(line, "\r\n"))
-	}
+	s.ui.PrintLines(strings.NewReplacer(s.developer.Dir, "~", s.dir, "…").Replace(text))
 }
 
 func (s *stage) invite(ctx context.Context) (string, error) {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"ccp/clients"
 	"ccp/pkg/bundle"
 	"ccp/pkg/fault"
 	"ccp/pkg/frost"
@@ -24,9 +25,8 @@ var ErrLostEnrolment = errors.New("the server no longer knows this machine")
 
 // AttestOptions adjust [Host.Attest].
 type AttestOptions struct {
-	// Clients are the ids of the agents to report on. Only the bundle root is
-	// observed so far, and the receipt's places say so.
-	Clients []string
+	// Agents are reported on beside the bundle root. The receipt lists the places.
+	Agents []clients.Agent
 }
 
 // Attested is the outcome of [Host.Attest].
@@ -35,11 +35,13 @@ type Attested struct {
 	File     string        // where the receipt is kept; "" if it could not be
 	Bundle   *Bundle       // nil if none is installed
 	Warnings []error
+
+	fixes map[frost.Finding]string
 }
 
 // Attest hashes the disk, sends what it saw and returns the server's verdict.
 // Every verdict is a success. Damaged bundle state is reported, not an error.
-func (h *Host) Attest(ctx context.Context, _ AttestOptions) (*Attested, error) {
+func (h *Host) Attest(ctx context.Context, o AttestOptions) (*Attested, error) {
 	e, err := h.enrolment()
 	if err != nil {
 		return nil, err
@@ -52,7 +54,7 @@ func (h *Host) Attest(ctx context.Context, _ AttestOptions) (*Attested, error) {
 	}
 	out := &Attested{}
 	a := &frost.Attestation{Authority: e.trust.Authority(), Channel: e.Channel, NoModes: !bundle.HasModes, Places: []frost.Place{frost.PlaceBundle}}
-	if err := h.observe(ctx, e, a, out); err != nil {
+	if err := h.observe(ctx, e, o.Agents, a, out); err != nil {
 		return nil, err
 	}
 	a.Time = frost.At(h.now())
@@ -89,8 +91,19 @@ func (h *Host) Attest(ctx context.Context, _ AttestOptions) (*Attested, error) {
 	return out, nil
 }
 
-// observe fills in the bundle that the host has, and what is in its root.
-func (h *Host) observe(ctx context.Context, e *enrolment, a *frost.Attestation, out *Attested) error {
+// observe fills in the bundle that the host has, and what is in its root and agents.
+func (h *Host) observe(ctx context.Context, e *enrolment, agents []clients.Agent, a *frost.Attestation, out *Attested) error {
+	// A pull swaps the root in one step, but not the agents' copies.
+	if len(agents) > 0 {
+		unlock, err := h.bundles.Lock(ctx)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
+	if note, why := h.refusal(); why != nil {
+		a.Notes, out.Warnings = append(a.Notes, note), append(out.Warnings, why)
+	}
 	// The detail stays on the host: an error's text holds local paths.
 	damaged := func(name string, err error) {
 		a.Notes = append(a.Notes, frost.Finding{Code: bundle.CodeStateDamaged, Path: name, Place: frost.PlaceBundle})
@@ -113,7 +126,12 @@ func (h *Host) observe(ctx context.Context, e *enrolment, a *frost.Attestation, 
 		out.Warnings = append(out.Warnings, err)
 	}
 	out.Bundle, a.BundleID = describe(active, manifest), active.ID
-	a.Observations, err = bundle.Observe(ctx, bundle.Site{Dir: active.Root, Place: frost.PlaceBundle, Skip: bundle.IsDocs})
+	if a.Observations, err = bundle.Observe(ctx, bundle.Site{Dir: active.Root, Place: frost.PlaceBundle, Skip: bundle.IsDocs}); err != nil {
+		return err
+	}
+	seen, err := h.machine.Observe(ctx, agents, manifest)
+	a.Places, a.Observations, a.Notes = append(a.Places, seen.Places...), append(a.Observations, seen.Observations...), append(a.Notes, seen.Notes...)
+	out.fixes = seen.Fixes
 	return err
 }
 
@@ -181,7 +199,10 @@ func (h *Host) keep(r frost.Receipt) (string, error) {
 }
 
 // Remedy says what to do about a finding.
-func Remedy(f frost.Finding) string {
+func (at *Attested) Remedy(f frost.Finding) string {
+	if fix := at.fixes[f]; fix != "" {
+		return f.Detail + "; " + fix
+	}
 	switch f.Code {
 	case frost.Missing:
 		return "run 'ccp pull' to restore it"

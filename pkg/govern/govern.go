@@ -14,6 +14,7 @@ import (
 	"ccp/pkg/fault"
 	"ccp/pkg/frost"
 	"ccp/pkg/host"
+	"ccp/pkg/rollout"
 	"ccp/pkg/safefile"
 	"ccp/pkg/secret"
 )
@@ -30,6 +31,7 @@ var ErrNotEnrolled = errors.New("this machine is not enrolled")
 // use, but any number of Hosts and processes may share that state.
 type Host struct {
 	home    string
+	machine rollout.Machine
 	bundles bundle.Store
 	secrets *secret.Store
 	dial    func(server string) authority
@@ -48,7 +50,7 @@ func Open(env host.Env, transport http.RoundTripper) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Host{home: home, bundles: bundle.In(home), secrets: secrets, dial: restDialer(transport), now: time.Now}, nil
+	return &Host{home: home, machine: rollout.Machine{Env: env, Home: home}, bundles: bundle.In(home), secrets: secrets, dial: restDialer(transport), now: time.Now}, nil
 }
 
 // An Identity is who a host is, and to whom. It holds no secret.

@@ -1,14 +1,19 @@
 package govern
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 
+	"ccp/clients"
 	"ccp/pkg/bundle"
 	"ccp/pkg/fault"
 	"ccp/pkg/frost"
+	"ccp/pkg/plan"
+	"ccp/pkg/rollout"
 )
 
 var (
@@ -20,15 +25,11 @@ var (
 
 // PullOptions adjust [Host.Pull].
 type PullOptions struct {
-	// Clients are the ids of the agents to serve. Only the bundle root is
-	// installed so far.
-	Clients []string
+	// Agents get the hook and the skills. The user has agreed to that.
+	Agents []clients.Agent
 	// ResetFloor accepts the server's bundle even if it is older than, or
 	// differs from, one accepted before. The next attestation reports it.
 	ResetFloor bool
-	// Vet, if set, tries a new bundle, whole under root, before it is activated.
-	// An error keeps the old bundle.
-	Vet func(ctx context.Context, root string, b frost.Verified) error
 }
 
 // A Bundle describes an installed bundle.
@@ -55,6 +56,7 @@ type Pulled struct {
 	Fetched  int            `json:"fetched"` // blobs
 	Repairs  []frost.Repair `json:"repairs"`
 	Aside    string         `json:"set_aside,omitempty"` // the folder of files taken out of the bundle
+	Steps    []plan.Step    `json:"-"`                   // in the agents
 }
 
 // Pull makes the channel's newest bundle the active one, and repairs it. It needs
@@ -84,17 +86,21 @@ func (h *Host) Pull(ctx context.Context, o PullOptions) (*Pulled, error) {
 	if active, _ := h.bundles.Active(); stale != nil && active.ID != offer.Bundle.ID() {
 		return nil, stale
 	}
-	offer.Vet, offer.ResetFloor = o.Vet, o.ResetFloor
+	offer.Vet, offer.ResetFloor = h.vet, o.ResetFloor
 	change, err := h.bundles.Install(ctx, offer)
 	if _, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, hint(err, "check the free space and permissions of "+h.home+", then run 'ccp pull' again")
 	} else if err != nil {
 		return nil, err
 	}
+	_ = os.Remove(h.refusalPath())
+	// Still under the lock, so that an attestation sees the root and the agents at one version.
+	spread, err := h.machine.Apply(ctx, o.Agents, &rollout.Source{Active: change.Active, Bundle: offer.Bundle}, offer.Now)
 	return &Pulled{
 		Bundle: describe(change.Active, offer.Bundle), Updated: change.Switched, Previous: change.Previous,
-		Fetched: change.Fetched, Repairs: append([]frost.Repair{}, change.Repairs...), Aside: change.Aside,
-	}, stale
+		Fetched: change.Fetched, Repairs: append(append([]frost.Repair{}, change.Repairs...), spread.Repairs...), Aside: change.Aside,
+		Steps: spread.Steps,
+	}, cmp.Or(err, stale)
 }
 
 // newest fetches the channel's manifest and verifies it against the pin.

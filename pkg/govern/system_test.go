@@ -185,7 +185,7 @@ func TestMemoryDoesNotGrowWithBlobSize(t *testing.T) {
 	const size = 32 << 20
 	r := enrolled(t)
 	blob := strings.Repeat("x", size)
-	r.publish(2, files{"hooks/big": blob})
+	r.publish(2, files{"hooks/lib/big": blob})
 	stream := append(frost.AppendBlobHeader(nil, frost.Sum([]byte(blob)), size), blob...)
 	r.lie(frost.PathBlobs, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(stream) }) // keeps the server's memory out of it
 	var before, after runtime.MemStats

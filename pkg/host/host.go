@@ -76,6 +76,14 @@ func (e Env) Abs(path string) string {
 	return filepath.Join(e.Dir, path)
 }
 
+// Expand is Abs that also takes a leading ~ for the user's home.
+func (e Env) Expand(path string) string {
+	if home, err := e.Home(); err == nil && (path == "~" || len(path) > 1 && path[0] == '~' && os.IsPathSeparator(path[1])) {
+		return filepath.Join(home, path[1:])
+	}
+	return e.Abs(path)
+}
+
 // Home returns the user's home folder.
 func (e Env) Home() (string, error) {
 	if e.OS == "windows" {

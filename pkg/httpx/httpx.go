@@ -9,12 +9,12 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 	"time"
 
 	"ccp/pkg/fault"
+	"ccp/pkg/frost"
 	"ccp/pkg/host"
 )
 
@@ -127,7 +127,4 @@ func Origin(u *url.URL) string {
 }
 
 // IsLoopback reports whether u names this machine.
-func IsLoopback(u *url.URL) bool {
-	addr, err := netip.ParseAddr(u.Hostname())
-	return strings.EqualFold(u.Hostname(), "localhost") || err == nil && addr.IsLoopback()
-}
+func IsLoopback(u *url.URL) bool { return frost.IsLoopback(u.Hostname()) }

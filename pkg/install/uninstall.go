@@ -9,6 +9,7 @@ import (
 	"ccp/clients"
 	"ccp/pkg/grant"
 	"ccp/pkg/plan"
+	"ccp/pkg/rollout"
 )
 
 // A Removal is a finished uninstall.
@@ -27,10 +28,15 @@ func (in *Installer) Uninstall(ctx context.Context, clientIDs []string, agents [
 		return nil, err
 	}
 	defer ledger.Close()
-	var errs []error
+	m := rollout.Machine{Env: in.Env, Home: in.Home}
+	errs := []error{m.Withdraw(clientIDs)}
 	for _, agent := range agents {
 		if ledger.Damaged {
 			for _, it := range issued(agent, agent.Config.Path) {
+				ledger.Adopt(it)
+			}
+			items, _ := agent.HookItems(agent, m.Hook())
+			for _, it := range items {
 				ledger.Adopt(it)
 			}
 		}
@@ -40,14 +46,18 @@ func (in *Installer) Uninstall(ctx context.Context, clientIDs []string, agents [
 	}
 	r := &Removal{}
 	chosen := plan.Of("", clientIDs...)
-	for _, path := range files(ledger.Owned(chosen)) {
-		p, err := ledger.Plan(func(s plan.Slot) bool { return chosen(s) && s.File.Path == path }, nil)
+	for _, scope := range removalOrder(ledger.Owned(chosen), chosen) {
+		p, err := ledger.Plan(scope, nil)
 		if err == nil {
 			err = p.Apply(ctx)
 		}
 		if errs = append(errs, err); err == nil {
 			r.Steps = append(r.Steps, p.Steps()...)
 		}
+	}
+	// A registered hook whose program is gone would block every tool call.
+	if len(ledger.Records) == 0 && len(clientIDs) == 0 {
+		errs = append(errs, m.RemoveProgram())
 	}
 	r.Grants, err = in.Grants().Drop(func(g grant.Grant) bool {
 		left := ledger.Owned(func(s plan.Slot) bool { return s.Owner == plan.Publisher && s.File.Path == g.Config })
@@ -56,12 +66,20 @@ func (in *Installer) Uninstall(ctx context.Context, clientIDs []string, agents [
 	return r, errors.Join(append(errs, err)...)
 }
 
-func files(records []plan.Record) []string {
+// removalOrder returns one scope per document, those with a hook first, and then
+// one for all folders, since a config may refer to them.
+func removalOrder(records []plan.Record, chosen plan.Scope) []plan.Scope {
 	var paths []string
-	for _, r := range records {
-		if !slices.Contains(paths, r.File.Path) {
-			paths = append(paths, r.File.Path)
+	for _, hook := range []bool{true, false} {
+		for _, r := range records {
+			if (r.Owner == plan.Hook) == hook && !r.IsTree() && !slices.Contains(paths, r.File.Path) {
+				paths = append(paths, r.File.Path)
+			}
 		}
 	}
-	return paths
+	var scopes []plan.Scope
+	for _, path := range paths {
+		scopes = append(scopes, func(s plan.Slot) bool { return chosen(s) && s.File.Path == path })
+	}
+	return append(scopes, func(s plan.Slot) bool { return chosen(s) && s.IsTree() })
 }

@@ -22,12 +22,12 @@ func (p *Plan) Apply(ctx context.Context) error {
 	if p.ledger.unlock == nil {
 		return errors.New("the ledger is not open for writing")
 	}
+	// Folders first: a config that enables a plugin takes effect at once.
+	errs := []error{p.applyFolders(ctx)}
 	for _, e := range p.edits {
-		if err := e.apply(ctx, p.ledger); err != nil {
-			return err
-		}
+		errs = append(errs, e.apply(ctx, p.ledger))
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 func (e *edit) apply(ctx context.Context, l *Ledger) error {
@@ -140,7 +140,7 @@ func (e *edit) note(l *Ledger, done bool) error {
 			r.Marks = slices.Compact(slices.Concat(r.Marks, l.Records[i].Marks))
 			r.Marks = r.Marks[:min(len(r.Marks), 2*len(s.record.Marks))]
 			l.put(r)
-		case s.Writes() || s.item.Mark != "": // an equal entry with no mark is the user's
+		case s.Writes() || s.item.Mark != "" || s.item.Named: // an equal entry with no mark is the user's
 			l.put(s.record)
 		}
 	}

@@ -3,11 +3,13 @@ package plan
 import (
 	"cmp"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"ccp/pkg/fault"
+	"ccp/pkg/frost"
 	"ccp/pkg/safefile"
 	"ccp/pkg/splice"
 )
@@ -106,6 +108,10 @@ func remove(doc *splice.Doc, r Record) (Step, error) {
 	case at.state == Missing || at.state == Foreign:
 		step.Action = Forget
 		return step, nil
+	case r.guests(at.value) != nil:
+		return step, doc.Replace(r.At, at.index, r.guests(at.value))
+	case r.Filler != nil && at.index < at.length-1:
+		return step, doc.Replace(r.At, at.index, r.Filler)
 	case r.Member:
 		return step, doc.Remove(r.At, at.index)
 	}
@@ -120,12 +126,18 @@ func place(doc *splice.Doc, it Item, l *Ledger) (Step, error) {
 		old.Marks = slices.Concat(old.Marks, want.Marks)
 	}
 	at := old.locate(doc)
-	if at.state == Modified && !known && it.Mark == "" || at.state != Missing && old.Owner != it.Owner {
+	if at.state == Modified && !known && it.Mark == "" && !it.Named || at.state != Missing && old.Owner != it.Owner {
 		at.state = Foreign
 	}
 	step := Step{Slot: it.Slot, State: at.state, Action: Update, item: it, record: want}
 	if at.state != Missing {
 		step.Line = doc.Line(it.At)
+	}
+	if known && at.state != Intact && want.digestOf(at.value) != want.Digest {
+		step.Drift = []frost.Finding{{Code: frost.Modified}}
+		if at.state == Missing {
+			step.Drift[0].Code = frost.Missing
+		}
 	}
 	switch {
 	case at.state == Missing && it.Member:
@@ -134,6 +146,8 @@ func place(doc *splice.Doc, it Item, l *Ledger) (Step, error) {
 	case at.state == Missing:
 		step.Action = Add
 		return step, doc.Set(it.At, it.Value)
+	case old.guests(at.value) != nil:
+		return step, cmp.Or(doc.Replace(it.At, at.index, old.guests(at.value)), doc.Append(it.At, it.Value))
 	case at.state == Foreign:
 		step.Action = Replace
 	case want.digestOf(at.value) == want.Digest && (at.state == Modified || old.Digest == want.Digest):
@@ -146,6 +160,18 @@ func place(doc *splice.Doc, it Item, l *Ledger) (Step, error) {
 		return step, doc.Replace(it.At, at.index, it.Value)
 	}
 	return step, doc.Set(it.At, it.Value)
+}
+
+// guests returns a member less our element, or nil if nothing else is within it.
+func (r Record) guests(member any) map[string]any {
+	object, _ := member.(map[string]any)
+	list, _ := object[r.Within].([]any)
+	if list = slices.DeleteFunc(slices.Clone(list), r.marked); r.Within == "" || len(list) == 0 {
+		return nil
+	}
+	object = maps.Clone(object)
+	object[r.Within] = list
+	return object
 }
 
 // merge updates our keys of an entry one by one, and leaves the user's.

@@ -13,19 +13,26 @@ import (
 	"maps"
 	"slices"
 
+	"ccp/pkg/frost"
 	"ccp/pkg/splice"
 )
 
 // An Owner is the part of ccp that an item belongs to.
 type Owner string
 
-// Publisher owns the servers that a one-time code paid for.
-const Publisher Owner = "publisher"
+// The owners.
+const (
+	Publisher Owner = "publisher" // the servers that a one-time code paid for
+	Bundle    Owner = "bundle"    // the company's skills and servers
+	Hook      Owner = "hook"
+	Schedule  Owner = "schedule"
+)
 
-// A File is a document that ccp shares with an agent and its user.
+// A File is a document that ccp shares with an agent and its user or, with no
+// format, the folder of a [Tree].
 type File struct {
 	Path   string        `json:"path"`
-	Format splice.Format `json:"format"`
+	Format splice.Format `json:"format,omitempty"`
 	Lock   Lock          `json:"lock,omitempty"`
 	// Copies are globs for the agent's backups of the file. What ccp removes from
 	// the file it removes from them too, or a restore would bring tokens back.
@@ -40,11 +47,22 @@ type File struct {
 type Slot struct {
 	Owner  Owner       `json:"owner"`
 	Client string      `json:"client,omitempty"`
+	Home   string      `json:"home,omitempty"` // the agent's folder, where a client may have several
 	File   File        `json:"file"`
 	At     splice.Path `json:"at,omitempty"`
 	Member bool        `json:"member,omitempty"` // At is a list, and the slot is one member of it
 	Secret bool        `json:"secret,omitempty"` // the value holds a credential, so the file must be private
+	Shared bool        `json:"shared,omitempty"` // the tree's folder holds other files, which ccp leaves alone
+	// Within names a list inside a member, to which the user may add. If they do,
+	// ccp takes its own element out and leaves them the member.
+	Within string `json:"within,omitempty"`
+	// Filler takes the place of a removed member that others follow, where their
+	// positions matter.
+	Filler any `json:"filler,omitempty"`
 }
+
+// IsTree reports whether the slot is a folder.
+func (s Slot) IsTree() bool { return s.File.Format == "" }
 
 func (s Slot) is(o Slot) bool {
 	return s.File.Path == o.File.Path && slices.Equal(s.At, o.At) && s.Member == o.Member
@@ -57,6 +75,9 @@ type Item struct {
 	// Mark is a string in Value that only ccp would write, such as a token. It
 	// tells our entry, even edited, from another in its place. A member needs one.
 	Mark string
+	// Named says that the slot bears ccp's name, so whatever is in it is ours.
+	Named bool
+	Tree  *Tree // in place of Value
 }
 
 // A Record is the ledger's memory of an item.
@@ -64,8 +85,9 @@ type Record struct {
 	Slot
 	// Leaves are the keys that ccp wrote inside the value. Keys that the user adds
 	// beside them are not drift, and outlive an update.
-	Leaves []splice.Path `json:"leaves,omitempty"`
-	Digest string        `json:"digest"`
+	Leaves []splice.Path    `json:"leaves,omitempty"`
+	Digest string           `json:"digest,omitempty"`
+	Files  []frost.Artifact `json:"files,omitempty"` // of a tree
 	// Marks are digests of the item's mark and of the one before it, since the
 	// ledger is written ahead of the file.
 	Marks []string `json:"marks,omitempty"`
@@ -84,6 +106,9 @@ func Of(owner Owner, clients ...string) Scope {
 }
 
 func (it Item) record() Record {
+	if it.Tree != nil {
+		return Record{Slot: it.Slot, Files: it.Tree.Files}
+	}
 	value := splice.Plain(it.Value)
 	r := Record{Slot: it.Slot}
 	if !it.Member {

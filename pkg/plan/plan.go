@@ -3,6 +3,8 @@ package plan
 import (
 	"slices"
 
+	"ccp/pkg/bundle"
+	"ccp/pkg/frost"
 	"ccp/pkg/splice"
 )
 
@@ -29,6 +31,7 @@ const (
 	Replace Action = "replace" // overwrites a foreign entry: get consent first
 	Remove  Action = "remove"
 	Forget  Action = "forget" // the entry is gone or no longer ours: only its record goes
+	Yield   Action = "yield"  // the user has a folder of that name, which stays
 )
 
 // A Step is one slot of a plan.
@@ -37,18 +40,40 @@ type Step struct {
 	State  State
 	Action Action
 	Line   int // where the slot's key is now, or 0
+	// Drift is how the slot departed from what ccp had written, with paths inside a tree.
+	Drift []frost.Finding
+	Aside string // where files that were not ccp's went
 
 	item   Item
 	record Record // as it will be; for a removal, as it was
 }
 
-// Text returns the entry that the step writes, in its file's format. It holds no
-// line that ccp did not write, but it does hold the item's secrets.
-func (s Step) Text() (string, error) {
-	if s.Member {
-		return splice.Render(s.File.Format, s.At, []any{s.item.Value})
+// Text returns the entry that the step writes, as [Item.Text] does.
+func (s Step) Text() (string, error) { return s.item.Text() }
+
+// Text returns the item in its file's format. It holds no line that ccp did not
+// write, but it does hold the item's secrets.
+func (it Item) Text() (string, error) {
+	switch {
+	case it.IsTree():
+		return "", nil
+	case it.Member:
+		return splice.Render(it.File.Format, it.At, []any{it.Value})
 	}
-	return splice.Render(s.File.Format, s.At, s.item.Value)
+	return splice.Render(it.File.Format, it.At, it.Value)
+}
+
+// Document returns a whole file that holds the item alone.
+func (it Item) Document() (string, error) {
+	doc, err := splice.Parse(it.File.Format, nil)
+	if err == nil {
+		_, err = place(doc, it, &Ledger{})
+	}
+	if err != nil {
+		return "", err
+	}
+	data, err := doc.Bytes()
+	return string(data), err
 }
 
 // Writes reports whether the step puts a value in its slot.
@@ -57,8 +82,9 @@ func (s Step) drops() bool  { return s.Action == Remove || s.Action == Forget }
 
 // A Plan is the edits that bring a scope to the wanted items.
 type Plan struct {
-	ledger *Ledger
-	edits  []*edit
+	ledger  *Ledger
+	edits   []*edit
+	folders []*folder
 }
 
 // Plan works out every edit, and changes nothing. If a file is broken, read-only
@@ -72,15 +98,31 @@ func (l *Ledger) Plan(scope Scope, items []Item) (*Plan, error) {
 		}
 		return p.edits[i]
 	}
-	for _, it := range items {
-		e := in(it.File)
-		e.items = append(e.items, it)
-	}
+	var trees []Item
 	for _, r := range l.Owned(scope) {
-		if !slices.ContainsFunc(items, func(it Item) bool { return it.is(r.Slot) }) {
+		switch {
+		case slices.ContainsFunc(items, func(it Item) bool { return it.is(r.Slot) }):
+		case r.IsTree():
+			trees = append(trees, Item{Slot: r.Slot})
+		default:
 			e := in(r.File)
 			e.stale = append(e.stale, r)
 		}
+	}
+	for _, it := range items {
+		if it.IsTree() {
+			trees = append(trees, it)
+		} else {
+			e := in(it.File)
+			e.file, e.items = it.File, append(e.items, it)
+		}
+	}
+	for _, it := range trees {
+		f, err := l.planFolder(it)
+		if err != nil {
+			return nil, err
+		}
+		p.folders = append(p.folders, f)
 	}
 	for _, e := range p.edits {
 		if err := e.prepare(l); err != nil {
@@ -93,6 +135,9 @@ func (l *Ledger) Plan(scope Scope, items []Item) (*Plan, error) {
 // Steps lists the plan, file by file.
 func (p *Plan) Steps() []Step {
 	var steps []Step
+	for _, f := range p.folders {
+		steps = append(steps, f.step)
+	}
 	for _, e := range p.edits {
 		steps = append(steps, e.steps...)
 	}
@@ -115,6 +160,15 @@ func (l *Ledger) Survey(scope Scope) []Entry {
 	files := map[string]loaded{}
 	var entries []Entry
 	for _, r := range l.Owned(scope) {
+		if r.IsTree() {
+			entry := Entry{Slot: r.Slot, State: Unreadable}
+			var found []frost.Observation
+			if found, entry.Err = look(r.Slot, r.Files); entry.Err == nil {
+				entry.State = treeState(bundle.Compare(r.Files, found), found)
+			}
+			entries = append(entries, entry)
+			continue
+		}
 		f, ok := files[r.File.Path]
 		if !ok {
 			f.doc, f.err = Load(r.File.Path, r.File.Format)
@@ -131,16 +185,17 @@ func (l *Ledger) Survey(scope Scope) []Entry {
 
 // A sighting is what a document holds in a record's slot.
 type sighting struct {
-	state State
-	value any
-	index int // of a member
+	state         State
+	value         any
+	index, length int // of a member and its list
 }
 
 func (r Record) locate(doc *splice.Doc) sighting {
 	value, ok := doc.Get(r.At)
-	index := -1
+	index, length := -1, 0
 	if r.Member {
 		list, _ := value.([]any)
+		length = len(list)
 		if index = slices.IndexFunc(list, r.marked); index >= 0 {
 			value = list[index]
 		}
@@ -150,9 +205,9 @@ func (r Record) locate(doc *splice.Doc) sighting {
 	case !ok:
 		return sighting{state: Missing}
 	case r.digestOf(value) == r.Digest:
-		return sighting{Intact, value, index}
+		return sighting{Intact, value, index, length}
 	case len(r.Marks) == 0 || r.marked(value):
-		return sighting{Modified, value, index}
+		return sighting{Modified, value, index, length}
 	}
-	return sighting{Foreign, value, index}
+	return sighting{Foreign, value, index, length}
 }

@@ -56,7 +56,7 @@ func (f fixture) edit(old, text string) {
 }
 
 func (f fixture) key(owner Owner, name, token string) Item {
-	return Item{Slot{Owner: owner, File: f.file, At: splice.Path{"s", name}}, map[string]any{"t": token, "n": 1}, token}
+	return Item{Slot: Slot{Owner: owner, File: f.file, At: splice.Path{"s", name}}, Value: map[string]any{"t": token, "n": 1}, Mark: token}
 }
 
 func TestOwnersLeaveInAnyOrder(t *testing.T) {
@@ -81,7 +81,7 @@ func TestAnEditedEntryIsOursUntilItsMarkGoes(t *testing.T) {
 
 func TestAMemberIsFoundByItsMark(t *testing.T) {
 	f := newFixture(t, `{"l":["a"]}`)
-	it := Item{Slot{Owner: "o", File: f.file, At: splice.Path{"l"}, Member: true}, map[string]any{"c": "ccp", "n": 1}, "ccp"}
+	it := Item{Slot: Slot{Owner: "o", File: f.file, At: splice.Path{"l"}, Member: true}, Value: map[string]any{"c": "ccp", "n": 1}, Mark: "ccp"}
 	f.want(Missing, Add, `{"l":["a",{"c":"ccp","n":1}]}`, "o", it)
 	f.edit(`"a"`, `"b","a"`)
 	f.edit(`1`, `2`)

@@ -44,6 +44,13 @@ func (c *Console) Printf(format string, args ...any) {
 	}
 }
 
+// PrintLines is Printf for outside text whose line breaks are to be kept.
+func (c *Console) PrintLines(text string) {
+	for line := range strings.Lines(text) {
+		c.Printf("%s\n", strings.TrimRight(line, "\r\n"))
+	}
+}
+
 // Notef writes one line of progress or advice to stderr.
 func (c *Console) Notef(format string, args ...any) {
 	c.write(c.Err, Sprintf(format, args...)+"\n")

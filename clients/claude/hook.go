@@ -1,0 +1,123 @@
+package claude
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ccp/clients"
+	"ccp/pkg/plan"
+	"ccp/pkg/policy"
+	"ccp/pkg/splice"
+)
+
+func settingsPath(a clients.Agent) string { return filepath.Join(a.Dir, "settings.json") }
+
+func managedSettings(a clients.Agent) []clients.Layer {
+	layers := []clients.Layer{clients.LoadLayer(clients.Managed, splice.JSON, a.Admin, "managed-settings.json")}
+	entries, _ := os.ReadDir(filepath.Join(a.Admin, "managed-settings.d"))
+	for _, e := range entries {
+		if strings.HasSuffix(e.Name(), ".json") && !strings.HasPrefix(e.Name(), ".") {
+			layers = append(layers, clients.LoadLayer(clients.Managed, splice.JSON, a.Admin, "managed-settings.d", e.Name()))
+		}
+	}
+	return layers
+}
+
+// ownSettings returns the user's settings, then those of the working directory.
+func ownSettings(a clients.Agent) []clients.Layer {
+	layers := []clients.Layer{clients.LoadLayer(clients.User, splice.JSON, settingsPath(a))}
+	for _, dir := range clients.ProjectDirs(a.Env.Dir) {
+		if path := filepath.Join(dir, ".claude", "settings.json"); path != settingsPath(a) {
+			layers = append(layers, clients.LoadLayer(clients.Project, splice.JSON, path))
+		}
+		layers = append(layers, clients.LoadLayer(clients.Local, splice.JSON, dir, ".claude", "settings.local.json"))
+	}
+	return layers
+}
+
+// HookItems implements clients.Hooks. Claude Code has no consent step of its own.
+func (c Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) {
+	if c.InAdmin(a, h, managedSettings(a)...) {
+		return nil, nil
+	}
+	return []plan.Item{c.Item(a, h, settingsPath(a))}, nil
+}
+
+// AdminEntry implements clients.Hooks.
+func (c Client) AdminEntry(a clients.Agent, h clients.Hook) (plan.Item, bool) {
+	return c.Item(a, h, filepath.Join(a.Admin, "managed-settings.d", "ccp.json")), true
+}
+
+// HookFaults implements clients.Hooks.
+func (c Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault {
+	var faults []clients.HookFault
+	switchedOff := func(layers []clients.Layer, key, fix string) {
+		for _, l := range layers {
+			if l.Get(key) == true {
+				faults = append(faults, clients.Disabled(l.Path, key+" keeps the hook from running", fix+key))
+			}
+		}
+	}
+	managed := managedSettings(a)
+	switchedOff(managed, "disableAllHooks", "ask your admin to remove ")
+	if c.InAdmin(a, h, managed...) {
+		return faults
+	}
+	switchedOff(managed, "allowManagedHooksOnly", "ask your admin to deploy what 'ccp admin-entry claude' prints, or to remove ")
+	own := ownSettings(a)
+	switchedOff(own, "disableAllHooks", "remove ")
+	user := own[0]
+	if user.Err != nil {
+		return append(faults, clients.Unparsed(user.Path))
+	}
+	if key := mistyped(user); key != "" {
+		faults = append(faults, clients.Disabled(user.Path, key+" has the wrong type, so Claude Code ignores the whole file", "correct "+key))
+	}
+	if found, _ := c.Find(user, func(line string) bool { return line == h.GuardedLine(a) }); !found.Sound {
+		faults = append(faults, clients.Unregistered(user.Path))
+	}
+	return faults
+}
+
+// mistyped returns a well-known setting whose value Claude Code would refuse.
+func mistyped(l clients.Layer) string {
+	object, text, flag := clients.Is[map[string]any], clients.Is[string], clients.Is[bool]
+	shapes := map[string]clients.Shape{
+		"env": object, "permissions": object, "hooks": object, "statusLine": object, "sandbox": object, "enabledPlugins": object,
+		"model": text, "apiKeyHelper": text, "outputStyle": text, "language": text,
+		"includeCoAuthoredBy": flag, "alwaysThinkingEnabled": flag, "disableAllHooks": flag, "enableAllProjectMcpServers": flag,
+		"spinnerTipsEnabled": flag, "respectGitignore": flag,
+		"enabledMcpjsonServers": clients.ListOf(text), "disabledMcpjsonServers": clients.ListOf(text),
+		"cleanupPeriodDays": clients.Is[int64],
+	}
+	for _, key := range slices.Sorted(maps.Keys(shapes)) {
+		if value, set := l.Doc.Get(splice.Path{key}); set && !shapes[key](value) {
+			return key
+		}
+	}
+	return ""
+}
+
+// ReadEvent implements clients.Hooks.
+func (Client) ReadEvent(a clients.Agent, data []byte) (policy.Call, error) {
+	var e struct {
+		clients.Event
+		Server struct{ Name string } `json:"mcp_server"`
+	}
+	if err := clients.Decode(data, &e); err != nil {
+		return policy.Call{}, err
+	}
+	call, err := e.Call(a, map[string]policy.Kind{
+		"Bash": policy.Shell, "PowerShell": policy.Shell, "Monitor": policy.Shell,
+		"Read": policy.Read, "Glob": policy.Read, "Grep": policy.Read,
+		"Write": policy.Write, "Edit": policy.Write, "MultiEdit": policy.Write, "NotebookEdit": policy.Write,
+	})
+	// The event names the server, so the config, which can be huge, stays unread.
+	if name, ok := strings.CutPrefix(e.Tool, "mcp__"); ok {
+		call = clients.AsMCP(call, name, "__", 0, []string{e.Server.Name})
+	}
+	return call, err
+}

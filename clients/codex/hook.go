@@ -1,0 +1,167 @@
+package codex
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ccp/clients"
+	"ccp/pkg/plan"
+	"ccp/pkg/policy"
+	"ccp/pkg/safefile"
+	"ccp/pkg/splice"
+)
+
+func hooksPath(a clients.Agent) string { return filepath.Join(a.Dir, "hooks.json") }
+
+func (c Client) inAdmin(a clients.Agent, h clients.Hook) bool {
+	file := clients.LoadLayer(clients.Managed, splice.JSON, a.Admin, "hooks.json")
+	return dropped(file) == "" && c.InAdmin(a, h, file) || c.InAdmin(a, h, requirements(a),
+		clients.LoadLayer(clients.Managed, splice.TOML, a.Admin, "managed_config.toml"),
+		clients.LoadLayer(clients.System, splice.TOML, a.Admin, "config.toml"))
+}
+
+// trustKey is where config.toml records trust in a handler of hooks.json.
+func trustKey(a clients.Agent, at clients.Handler) splice.Path {
+	dir := a.Dir
+	if resolved, err := safefile.Resolve(dir); err == nil && a.Env.Get("CODEX_HOME") != "" {
+		dir = resolved // Codex follows links in the variable, and not in HOME
+	}
+	return splice.Path{"hooks", "state", fmt.Sprintf("%s:pre_tool_use:%d:%d", filepath.Join(dir, "hooks.json"), at.Group, at.Index)}
+}
+
+// trustHashes returns what Codex stores on trusting a handler: today's digest, and
+// that of releases which ignore onFailure. Working it out here means that neither
+// pull nor attest has to start Codex.
+func trustHashes(group any, index int) []any {
+	handler := maps.Clone(clients.Map(clients.List(clients.Map(group)["hooks"])[index]))
+	handler["async"] = false
+	identity := map[string]any{"event_name": "pre_tool_use", "hooks": []any{handler}}
+	if matcher := clients.Map(group)["matcher"]; matcher != nil {
+		identity["matcher"] = matcher
+	}
+	hash := func() string {
+		var text bytes.Buffer
+		encoder := json.NewEncoder(&text)
+		encoder.SetEscapeHTML(false)
+		_ = encoder.Encode(identity) // parsed values always encode
+		return fmt.Sprintf("sha256:%x", sha256.Sum256(bytes.TrimSpace(text.Bytes())))
+	}
+	current := hash()
+	delete(handler, "onFailure")
+	return []any{current, hash()}
+}
+
+// HookItems implements clients.Hooks.
+func (c Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) {
+	if c.inAdmin(a, h) {
+		return nil, nil
+	}
+	file := clients.LoadLayer(clients.User, splice.JSON, hooksPath(a))
+	entry := c.Item(a, h, file.Path)
+	// Trust goes by position, so closing the gap would untrust the user's later hooks.
+	entry.Filler = map[string]any{"hooks": []any{}}
+	at, found := c.Find(file, func(line string) bool { return line == entry.Mark })
+	groups := clients.List(file.Get("hooks", "PreToolUse"))
+	if at.Index = 0; found && len(clients.List(clients.Map(groups[at.Group])["hooks"])) > 1 {
+		at.Group = len(groups) // the plan moves ours out of a group that the user has added to
+	}
+	key, hashes := trustKey(a, at), trustHashes(splice.Plain(entry.Value), 0)
+	hash := hashes[0]
+	if given := clients.Map(clients.LoadLayer(clients.User, splice.TOML, a.Config.Path).Get(key...))["trusted_hash"]; given == hashes[1] {
+		hash = given
+	}
+	trust := plan.Item{
+		Slot: a.HookSlot(a.Config, key...), Mark: hash.(string),
+		Value: splice.Object{{Key: "enabled", Value: true}, {Key: "trusted_hash", Value: hash}},
+	}
+	return []plan.Item{entry, trust}, file.Err
+}
+
+// AdminEntry implements clients.Hooks.
+func (c Client) AdminEntry(a clients.Agent, h clients.Hook) (plan.Item, bool) {
+	return c.Item(a, h, filepath.Join(a.Admin, "hooks.json")), true
+}
+
+// dropped says what makes Codex ignore a hooks file that parses.
+func dropped(file clients.Layer) string {
+	if data, _ := os.ReadFile(file.Path); bytes.HasPrefix(data, []byte("\ufeff")) {
+		return "a byte order mark"
+	}
+	if slices.ContainsFunc(file.Doc.Keys(nil), func(key string) bool { return key != "hooks" && key != "description" }) {
+		return "a top-level key other than hooks and description"
+	}
+	return ""
+}
+
+// switchedOff returns the file whose feature flag turns all hooks off.
+func switchedOff(strongestFirst []clients.Layer) (path string) {
+	for _, l := range strongestFirst {
+		for _, name := range []string{"hooks", "codex_hooks"} {
+			switch l.Get("features", name) {
+			case false:
+				return l.Path
+			case true:
+				return ""
+			}
+		}
+	}
+	return ""
+}
+
+// HookFaults implements clients.Hooks.
+func (c Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault {
+	var faults []clients.HookFault
+	configs, user := layers(a)
+	pinned := requirements(a)
+	if path := switchedOff(append([]clients.Layer{pinned}, configs...)); path != "" {
+		faults = append(faults, clients.Disabled(path, "features.hooks is false", "remove features.hooks"))
+	}
+	if c.inAdmin(a, h) {
+		return faults
+	}
+	if pinned.Get("allow_managed_hooks_only") == true {
+		faults = append(faults, clients.Disabled(pinned.Path, "allow_managed_hooks_only keeps the hook from running",
+			"ask your admin to deploy what 'ccp admin-entry codex' prints, or to remove allow_managed_hooks_only"))
+	}
+	file := clients.LoadLayer(clients.User, splice.JSON, hooksPath(a))
+	at, _ := c.Find(file, func(line string) bool { return line == h.GuardedLine(a) })
+	switch {
+	case file.Err != nil:
+		return append(faults, clients.Unparsed(file.Path))
+	case user.Err != nil:
+		return append(faults, clients.Unparsed(user.Path))
+	case !at.Sound:
+		return append(faults, clients.Unregistered(file.Path))
+	}
+	if cause := dropped(file); cause != "" {
+		faults = append(faults, clients.Disabled(file.Path, "Codex ignores a hooks file with "+cause, "remove "+cause))
+	}
+	state := clients.Map(user.Get(trustKey(a, at)...))
+	if state["enabled"] == false {
+		faults = append(faults, clients.HookFault{Code: clients.HookDisabled, File: user.Path, Detail: "the hook is switched off in hooks.state", Fix: clients.Repair})
+	}
+	if !slices.Contains(trustHashes(clients.List(file.Get("hooks", "PreToolUse"))[at.Group], at.Index), state["trusted_hash"]) {
+		faults = append(faults, clients.HookFault{Code: clients.HookUntrusted, File: user.Path, Detail: "Codex skips the hook until it is trusted", Fix: clients.Repair})
+	}
+	return faults
+}
+
+// ReadEvent implements clients.Hooks.
+func (Client) ReadEvent(a clients.Agent, data []byte) (policy.Call, error) {
+	var e clients.Event
+	if err := clients.Decode(data, &e); err != nil {
+		return policy.Call{}, err
+	}
+	call, err := e.Call(a, map[string]policy.Kind{"Bash": policy.Shell, "apply_patch": policy.Write, "view_image": policy.Read})
+	if name, ok := strings.CutPrefix(e.Tool, "mcp__"); ok {
+		call = clients.AsMCP(call, name, "__", 0, a.ServerNames())
+	}
+	return call, err
+}

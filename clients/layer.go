@@ -1,0 +1,82 @@
+package clients
+
+import (
+	"path/filepath"
+
+	"github.com/subosito/gotenv"
+
+	"ccp/pkg/plan"
+	"ccp/pkg/splice"
+)
+
+// A Scope says whose settings a file holds.
+type Scope string
+
+// The scopes.
+const (
+	Managed Scope = "managed" // an admin's, above the user's
+	Local   Scope = "local"   // the user's, for one project
+	Project Scope = "project"
+	User    Scope = "user"
+	System  Scope = "system" // an admin's, below the user's
+)
+
+// A Layer is one of an agent's files, parsed. One that is missing or broken is empty.
+type Layer struct {
+	Scope Scope
+	Path  string
+	Err   error // why it is broken
+	Doc   *splice.Doc
+}
+
+// LoadLayer reads a file.
+func LoadLayer(scope Scope, format splice.Format, path ...string) Layer {
+	l := Layer{Scope: scope, Path: filepath.Join(path...)}
+	if l.Doc, l.Err = plan.Load(l.Path, format); l.Err != nil {
+		l.Doc, _ = splice.Parse(format, nil)
+	}
+	return l
+}
+
+// Get returns the parsed value at a path, or nil.
+func (l Layer) Get(at ...string) any {
+	value, _ := l.Doc.Get(at)
+	return value
+}
+
+// List returns a parsed value as a list, or nil if it is none.
+func List(plain any) []any {
+	list, _ := plain.([]any)
+	return list
+}
+
+// Ancestors returns dir and the folders above it, nearest first.
+func Ancestors(dir string) []string {
+	dirs := []string{dir}
+	for parent := filepath.Dir(dir); parent != dir; dir, parent = parent, filepath.Dir(parent) {
+		dirs = append(dirs, parent)
+	}
+	return dirs
+}
+
+// ProjectDirs returns dir and the folders above it up to the root of its git work
+// tree, or dir alone outside one.
+func ProjectDirs(dir string) []string {
+	dirs := Ancestors(dir)
+	for i, d := range dirs {
+		if Exists(filepath.Join(d, ".git")) {
+			return dirs[:i+1]
+		}
+	}
+	return dirs[:1]
+}
+
+// DotEnv returns the KEY=value pairs of a .env file, or none if it cannot be read.
+func DotEnv(path string) []string {
+	values, _ := gotenv.Read(path)
+	var vars []string
+	for key, value := range values {
+		vars = append(vars, key+"="+value)
+	}
+	return vars
+}

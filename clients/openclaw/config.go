@@ -1,0 +1,115 @@
+package openclaw
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ccp/clients"
+	"ccp/pkg/fault"
+	"ccp/pkg/plan"
+	"ccp/pkg/splice"
+)
+
+const (
+	includeKey = "$include"
+	maxDepth   = 10
+)
+
+// A config is OpenClaw's configuration with its includes merged in.
+type config struct {
+	root map[string]any
+	err  error
+}
+
+func load(a clients.Agent) config {
+	roots := append([]string{filepath.Dir(a.Config.Path)}, filepath.SplitList(a.Env.Get("OPENCLAW_INCLUDE_ROOTS"))...)
+	value, err := includer{roots}.file(a.Config.Path, 0)
+	return config{clients.Map(value), err}
+}
+
+func (c config) get(at ...string) any {
+	var value any = c.root
+	for _, key := range at {
+		value = clients.Map(value)[key]
+	}
+	return value
+}
+
+type includer struct{ roots []string }
+
+func (in includer) file(path string, depth int) (any, error) {
+	doc, err := plan.Load(path, splice.JSON5)
+	if err != nil {
+		return nil, err
+	}
+	value, _ := doc.Get(nil)
+	return in.expand(value, path, depth)
+}
+
+func (in includer) expand(value any, from string, depth int) (any, error) {
+	object := clients.Map(value)
+	if object == nil {
+		return value, nil
+	}
+	names := clients.Strings(object[includeKey])
+	if name, ok := object[includeKey].(string); ok {
+		names = []string{name}
+	}
+	delete(object, includeKey)
+	var merged any
+	for _, path := range names {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(filepath.Dir(from), path)
+		}
+		if problem := in.refuse(path, depth); problem != "" {
+			return nil, fault.Usage.Wrap(fmt.Errorf("%s includes %s, which %s", from, path, problem)).Hint("correct that %s", includeKey)
+		}
+		included, err := in.file(path, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		merged = merge(merged, included)
+	}
+	if merged != nil && len(object) == 0 {
+		return merged, nil
+	}
+	for key, member := range object {
+		var err error
+		if object[key], err = in.expand(member, from, depth); err != nil {
+			return nil, err
+		}
+	}
+	return merge(merged, object), nil
+}
+
+func (in includer) refuse(path string, depth int) string {
+	switch {
+	case depth == maxDepth:
+		return "is nested too deep"
+	case !slices.ContainsFunc(in.roots, func(root string) bool {
+		return strings.HasPrefix(filepath.Clean(path), filepath.Clean(root)+string(filepath.Separator))
+	}):
+		return "is outside the config's folder"
+	case !clients.Exists(path):
+		return "does not exist"
+	}
+	return ""
+}
+
+// merge lays over on base: maps merge, lists join, and anything else is replaced.
+func merge(base, over any) any {
+	if clients.List(base) != nil && clients.List(over) != nil {
+		return slices.Concat(clients.List(base), clients.List(over))
+	}
+	if clients.Map(base) == nil || clients.Map(over) == nil {
+		return over
+	}
+	merged := maps.Clone(clients.Map(base))
+	for key, value := range clients.Map(over) {
+		merged[key] = merge(merged[key], value)
+	}
+	return merged
+}

@@ -1,0 +1,32 @@
+// Written by ccp, which restores this file if it is changed.
+import { execFile } from "node:child_process";
+
+const [program, ...args] = CCP_ARGV;
+
+// These only find and forward to other tools. The hook fires again for the real one.
+const wrappers = new Set(["tool_call", "tool_search", "tool_describe"]);
+
+function ask(event, ctx) {
+  if (wrappers.has(event.toolName)) return undefined;
+  return new Promise((resolve) => {
+    const fail = (cause) =>
+      resolve({ block: true, blockReason: `ccp's hook could not run (${cause}). Run 'ccp pull' in a terminal.` });
+    const child = execFile(program, args, { timeout: CCP_TIMEOUT_MS, windowsHide: true }, (error, stdout) => {
+      if (error) return fail(error.code ?? error.signal);
+      try {
+        resolve(stdout.trim() === "" ? undefined : JSON.parse(stdout));
+      } catch {
+        fail("its answer was cut short");
+      }
+    });
+    child.stdin.on("error", () => {}); // the callback reports it
+    child.stdin.end(JSON.stringify({ event, ctx: { sessionId: ctx?.sessionId, agentId: ctx?.agentId } }));
+  });
+}
+
+export default {
+  id: "ccp",
+  register(api) {
+    api.on("before_tool_call", ask);
+  },
+};

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"ccp/clients"
+	"ccp/clients/all"
+	"ccp/pkg/enforce"
+	"ccp/pkg/fault"
+	"ccp/pkg/ui"
+)
+
+// homeFlag adds --home, for commands that agents and timers run without the
+// user's variables.
+func (a *app) homeFlag(cmd *cobra.Command) {
+	cmd.Flags().Func("home", "use `DIR` as CCP_HOME", func(dir string) error {
+		a.env = a.env.With("CCP_HOME=" + dir)
+		return nil
+	})
+}
+
+func (a *app) hookCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "hook CLIENT",
+		Short: "Decide one tool call, in the agent's own hook protocol",
+		Long: `Decide one tool call: read the agent's event on standard input, apply the policy
+and run the bundle's hooks. It prints nothing to allow, and denies on any failure.`,
+		Args:      cobra.ExactArgs(1),
+		ValidArgs: all.IDs(),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			client, err := all.Get(args[0])
+			if err != nil {
+				return err
+			}
+			answer := enforce.Answer(cmd.Context(), client, a.env, a.ui.In)
+			if answer.Stdout != nil && json.NewEncoder(a.ui.Out).Encode(answer.Stdout) != nil {
+				return fault.Usage.Errorf("the call is denied, and the reason could not be written") // 2 blocks in every agent
+			}
+			if answer.Stderr != "" {
+				_, _ = fmt.Fprintln(a.ui.Err, answer.Stderr)
+			}
+			return ui.ExitStatus(answer.Exit)
+		},
+	}
+	a.homeFlag(cmd)
+	return cmd
+}
+
+func (a *app) adminEntryCommand() *cobra.Command {
+	var program string
+	cmd := &cobra.Command{
+		Use:   "admin-entry CLIENT",
+		Short: "Print the file that registers the hook for every user, for device management",
+		Long: `Print the file that registers the hook for every user of a machine. Its place in the
+agent's admin directory goes to standard error. Where it is, ccp adds no entry of its own.`,
+		Args:      cobra.ExactArgs(1),
+		ValidArgs: all.IDs(),
+		RunE: func(_ *cobra.Command, args []string) error {
+			agents, err := a.agents(args, "")
+			if err == nil && program == "" {
+				program, err = os.Executable()
+			}
+			if err != nil {
+				return err
+			}
+			item, ok := agents[0].AdminEntry(agents[0], clients.Hook{Program: a.env.Abs(program)})
+			if !ok {
+				return fault.Usage.Errorf("%s has no admin directory", agents[0].Spec().Label).Hint("have each user run 'ccp pull --client %s'", args[0])
+			}
+			text, err := item.Document()
+			if err != nil {
+				return err
+			}
+			a.ui.Result(struct {
+				Path    string `json:"path"`
+				Content string `json:"content"`
+			}{item.File.Path, text})
+			a.ui.Notef("Deploy this as %s, or merge it into that file:", item.File.Path)
+			a.ui.PrintLines(text)
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&program, "program", "", "the `PATH` of ccp on the managed machines (default: this one's)")
+	return cmd
+}

@@ -1,0 +1,52 @@
+package govern
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+
+	"ccp/pkg/fault"
+	"ccp/pkg/frost"
+	"ccp/pkg/hooks"
+	"ccp/pkg/safefile"
+)
+
+const refusalFormat = 1
+
+// codeRefused is outside x.ccp, so it is recorded and is no finding: the bundle
+// that the host kept is still the one that it is graded on.
+const codeRefused frost.Code = "x.ccp-pull.bundle_refused"
+
+// A vetRefusal is why the newest bundle is not the active one.
+type vetRefusal struct {
+	Version int64  `json:"version"`
+	Cause   string `json:"cause"`
+}
+
+func (h *Host) refusalPath() string { return filepath.Join(h.home, "refused.json") }
+
+// vet tries a new bundle before it becomes active. The hook fails closed, so one
+// that does not work on this machine would block every tool call.
+func (h *Host) vet(ctx context.Context, root string, b frost.Verified) error {
+	err := hooks.Set{Env: h.machine.Env, Root: root, Files: b.Artifacts()}.Try(ctx)
+	if err == nil || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	r := vetRefusal{b.Version(), err.Error()}
+	_ = safefile.SaveState(h.refusalPath(), refusalFormat, r) // the error below says the same
+	return r.err()
+}
+
+func (r vetRefusal) err() error {
+	return fault.Failed.Errorf("bundle version %d does not work on this machine, so it was not activated: %s", r.Version, r.Cause).
+		Hint("what was in force stays in force; install what it needs or tell the publisher, then run 'ccp pull'")
+}
+
+// refusal returns the last pull's refusal, if any, as a note and as an error.
+func (h *Host) refusal() (frost.Finding, error) {
+	var r vetRefusal
+	if safefile.LoadState(h.refusalPath(), refusalFormat, &r) != nil {
+		return frost.Finding{}, nil
+	}
+	return frost.Finding{Code: codeRefused, Path: fmt.Sprintf("version %d", r.Version), Place: frost.PlaceBundle, Detail: r.Cause}, r.err()
+}

@@ -1,0 +1,46 @@
+// Package policy decides tool calls. It does no I/O.
+package policy
+
+import (
+	"encoding/json"
+	"strings"
+)
+
+// A Kind is what a tool does, in one spelling for every agent.
+type Kind string
+
+// The kinds of tool.
+const (
+	MCP   Kind = "mcp"
+	Shell Kind = "shell"
+	Read  Kind = "read"  // reads or searches files
+	Write Kind = "write" // creates, changes or deletes files
+	Other Kind = "other"
+)
+
+// A Call is a tool call that is about to be made. Its JSON is what a bundle's
+// hooks read.
+type Call struct {
+	Client  string          `json:"client"`
+	Session string          `json:"session,omitempty"`
+	Dir     string          `json:"cwd"`
+	Kind    Kind            `json:"kind"`
+	Server  string          `json:"server,omitempty"` // as named in the agent's config
+	Tool    string          `json:"tool"`             // the server's name for it, or the agent's for its own
+	Input   json.RawMessage `json:"input"`
+	Command string          `json:"command,omitempty"`
+	Paths   []string        `json:"paths,omitempty"` // absolute
+	// Cut says that the agent shortened the name, so Tool is only its start.
+	Cut bool `json:"tool_is_cut,omitempty"`
+}
+
+// Fold spells a server's or tool's name as every agent leaves it: agents turn
+// different punctuation into underscores.
+func Fold(name string) string {
+	return strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' {
+			return r
+		}
+		return '_'
+	}, name)
+}

@@ -1,0 +1,155 @@
+// Package rollout puts the rules in force in a machine's agents, by registering
+// the hook and copying the bundle's skills, and observes whether they still are.
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"ccp/clients"
+	"ccp/pkg/bundle"
+	"ccp/pkg/fault"
+	"ccp/pkg/frost"
+	"ccp/pkg/host"
+	"ccp/pkg/plan"
+)
+
+// A Machine is one user's agents and CCP_HOME.
+type Machine struct {
+	Env  host.Env
+	Home string
+}
+
+// A Source is the active bundle and its verified manifest.
+type Source struct {
+	Active bundle.Active
+	Bundle frost.Verified
+}
+
+// An Outcome is what Apply did.
+type Outcome struct {
+	Steps   []plan.Step
+	Repairs []frost.Repair // drift that was put right, by place and bundle path
+}
+
+// Apply registers the hook in each agent and, given a bundle, makes its skills
+// the agent's. It writes nothing where all is as it should be. One agent's broken
+// file does not keep the others from their turn.
+func (m Machine) Apply(ctx context.Context, agents []clients.Agent, src *Source, now frost.Time) (Outcome, error) {
+	var out Outcome
+	if len(agents) == 0 {
+		return out, nil
+	}
+	// The program comes first: a registered hook that is missing blocks every call.
+	if err := m.PlaceProgram(); err != nil {
+		return out, fmt.Errorf("copy ccp to %s: %w", m.Hook().Program, err)
+	}
+	ledger, err := plan.Open(ctx, m.Home)
+	if err != nil {
+		return out, err
+	}
+	defer ledger.Close()
+	var errs []error
+	for i, agent := range agents {
+		apply := func(owner plan.Owner, items []plan.Item, err error) {
+			if err == nil {
+				err = m.apply(ctx, ledger, agent, placeOf(agents, i), owner, items, now, &out)
+			}
+			if err != nil {
+				errs = append(errs, fault.Failed.Errorf("%s: %w", agent.Spec().Label, err))
+			}
+		}
+		items, err := agent.HookItems(agent, m.Hook())
+		apply(plan.Hook, items, err)
+		if src != nil {
+			apply(plan.Bundle, src.skillItems(agent), nil)
+		}
+	}
+	return out, errors.Join(errs...)
+}
+
+func (m Machine) apply(ctx context.Context, ledger *plan.Ledger, agent clients.Agent, place frost.Place, owner plan.Owner, items []plan.Item, now frost.Time, out *Outcome) error {
+	p, err := ledger.Plan(func(s plan.Slot) bool { return s.Owner == owner && s.Client == agent.ID() && s.Home == agent.Dir }, items)
+	if err != nil {
+		return err
+	}
+	var repairs []frost.Repair
+	for _, s := range p.Steps() {
+		for _, d := range s.Drift {
+			repairs = append(repairs, frost.Repair{Time: now, Code: d.Code, Path: path.Join(reportPath(agent, s.File.Path), d.Path), Place: place})
+		}
+	}
+	// Before the repair, so that a kill cannot erase the evidence.
+	if err := bundle.In(m.Home).AddHistory(repairs); err != nil {
+		return err
+	}
+	if err := p.Apply(ctx); err != nil {
+		return err
+	}
+	out.Steps, out.Repairs = append(out.Steps, p.Steps()...), append(out.Repairs, repairs...)
+	return nil
+}
+
+// placeOf names an agent in an attestation: by its id, with a number for each
+// further home of the same client.
+func placeOf(agents []clients.Agent, i int) frost.Place {
+	n := 1
+	for _, earlier := range agents[:i] {
+		if earlier.ID() == agents[i].ID() {
+			n++
+		}
+	}
+	if n == 1 {
+		return frost.Place(agents[i].ID())
+	}
+	return frost.Place(fmt.Sprintf("%s-%d", agents[i].ID(), n))
+}
+
+// reportPath names an agent's file without telling the server the user's folders.
+// For a skill that is its bundle path.
+func reportPath(agent clients.Agent, file string) string {
+	if rel, err := filepath.Rel(agent.Dir, file); err == nil && filepath.IsLocal(rel) {
+		return filepath.ToSlash(rel)
+	}
+	return filepath.Base(filepath.Dir(file)) + "/" + filepath.Base(file)
+}
+
+type skill struct {
+	name  string
+	files []frost.Artifact // with paths inside the skill's folder
+}
+
+func skills(b frost.Verified) []skill {
+	var list []skill
+	for _, a := range b.Artifacts() {
+		if a.Kind != frost.KindSkill {
+			continue
+		}
+		var name string
+		name, a.Path, _ = strings.Cut(strings.TrimPrefix(a.Path, "skills/"), "/")
+		if len(list) == 0 || list[len(list)-1].name != name {
+			list = append(list, skill{name: name})
+		}
+		list[len(list)-1].files = append(list[len(list)-1].files, a)
+	}
+	return list
+}
+
+func (src *Source) skillItems(agent clients.Agent) []plan.Item {
+	var items []plan.Item
+	for _, s := range skills(src.Bundle) {
+		items = append(items, plan.Item{
+			Slot: plan.Slot{Owner: plan.Bundle, Client: agent.ID(), Home: agent.Dir, File: plan.File{Path: agent.SkillDir(s.name)}},
+			Tree: &plan.Tree{Files: s.files, Copy: func(ctx context.Context, w io.Writer, file frost.Artifact) error {
+				file.Path = path.Join("skills", s.name, file.Path)
+				return src.Active.Copy(ctx, w, file)
+			}},
+		})
+	}
+	return items
+}
