@@ -16,6 +16,7 @@ type app struct {
 	env       host.Env
 	ui        *ui.Console
 	transport http.RoundTripper // nil for the real network
+	via       string            // --transport
 }
 
 // The groups of the help text, by who uses the commands.
