@@ -12,7 +12,14 @@ import (
 // returns a receipt only once both are durably stored, and once per nonce.
 func (s *Service) Attest(ctx context.Context, a *frost.Attestation) (*frost.Receipt, error) {
 	now := s.now()
-	who, digest, err := s.authenticate(ctx, a, now)
+	if err := a.Validate(); err != nil {
+		return nil, refusal(err)
+	}
+	var digest frost.Digest
+	who, err := s.authenticate(ctx, signed{a.Authority, a.KeyID, a.Time}, now, func(key frost.PublicKey) (err error) {
+		digest, err = a.Verify(key, s.trust.Authority())
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -44,27 +51,31 @@ func (s *Service) Attest(ctx context.Context, a *frost.Attestation) (*frost.Rece
 	return receipt, nil
 }
 
-// authenticate checks that an enrolled key signed a, for this authority, just now.
-func (s *Service) authenticate(ctx context.Context, a *frost.Attestation, now frost.Time) (who store.Identity, digest frost.Digest, err error) {
-	if err := a.Validate(); err != nil {
-		return who, digest, refusal(err)
-	}
+// signed is what every message from a host says of itself.
+type signed struct {
+	authority frost.Digest
+	keyID     frost.KeyID
+	time      frost.Time
+}
+
+// authenticate checks that an enrolled key signed m, for this authority, just now.
+func (s *Service) authenticate(ctx context.Context, m signed, now frost.Time, verify func(frost.PublicKey) error) (who store.Identity, err error) {
 	// Before the key, so that a host of a server that was set up anew learns why it is a stranger.
-	if a.Authority != s.trust.Authority() {
-		return who, digest, refuse(frost.CodeWrongAuthority, "the attestation is for authority %s, and this is %s", a.Authority.Short(), s.trust.Authority().Short())
+	if m.authority != s.trust.Authority() {
+		return who, refuse(frost.CodeWrongAuthority, "it is signed for authority %s, and this is %s", m.authority.Short(), s.trust.Authority().Short())
 	}
-	if who, err = s.store.Identity(ctx, a.KeyID); errors.Is(err, store.ErrNotFound) {
-		return who, digest, refuse(frost.CodeNotEnrolled, "key %s is not enrolled", a.KeyID)
+	if who, err = s.store.Identity(ctx, m.keyID); errors.Is(err, store.ErrNotFound) {
+		return who, refuse(frost.CodeNotEnrolled, "key %s is not enrolled", m.keyID)
 	} else if err != nil {
-		return who, digest, err
+		return who, err
 	}
-	if digest, err = a.Verify(who.Key, s.trust.Authority()); err != nil {
-		return who, digest, refusal(err)
+	if err := verify(who.Key); err != nil {
+		return who, refusal(err)
 	}
-	if now.Time().Sub(a.Time.Time()).Abs() > frost.MaxClockSkew {
-		skew := refuse(frost.CodeClockSkew, "the host's clock says %s and the server's says %s; they may differ by %s", a.Time, now, frost.MaxClockSkew)
+	if now.Time().Sub(m.time.Time()).Abs() > frost.MaxClockSkew {
+		skew := refuse(frost.CodeClockSkew, "the host's clock says %s and the server's says %s; they may differ by %s", m.time, now, frost.MaxClockSkew)
 		skew.Time = now
-		return who, digest, skew
+		return who, skew
 	}
-	return who, digest, nil
+	return who, nil
 }

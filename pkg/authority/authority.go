@@ -2,8 +2,8 @@
 // hosts, and answers their attestations with signed receipts.
 //
 // A [Service] makes every decision, and its refusals are *frost.Error values.
-// [Service.Handler] is a thin REST adapter over it, and admin commands reach it
-// through [Operator]. The publisher key never enters a Service.
+// [Service.Handler] is thin REST, MCP and page adapters over it, and admin commands
+// reach it through [Operator]. The publisher key never enters a Service.
 //
 // To run one in a test or demo, call command.Run with "init", then [Open] the
 // folder and serve its Handler. Other commands work while it is open.
@@ -94,6 +94,11 @@ func (s *Service) URL() string { return s.url }
 
 // Trust returns every trust root, oldest first.
 func (s *Service) Trust(context.Context) (frost.Chain, error) { return s.trust.Chain(), nil }
+
+// SetOperatorToken makes token the one that operator routes take. Only its hash is kept.
+func (s *Service) SetOperatorToken(ctx context.Context, token string) error {
+	return s.store.SetOperatorToken(ctx, token)
+}
 
 // Health checks that the database answers.
 func (s *Service) Health(ctx context.Context) (frost.Health, error) {

@@ -114,6 +114,21 @@ func (s *Service) blobSize(ctx context.Context, digest frost.Digest) (int64, err
 	return size, err
 }
 
+// frameSizes returns the size of each blob, and the length of all their frames.
+func (s *Service) frameSizes(ctx context.Context, digests []frost.Digest, limit int) (sizes []int64, total int64, err error) {
+	if len(digests) > limit {
+		return nil, 0, refuse(frost.CodeTooLarge, "ask for at most %d blobs at a time", limit)
+	}
+	sizes = make([]int64, len(digests))
+	for i, digest := range digests {
+		if sizes[i], err = s.blobSize(ctx, digest); err != nil {
+			return nil, 0, err
+		}
+		total += frost.BlobHeaderBytes + sizes[i]
+	}
+	return sizes, total, nil
+}
+
 // MissingBlobs returns one artifact for each content that is not stored yet.
 func (s *Service) MissingBlobs(ctx context.Context, artifacts []frost.Artifact) ([]frost.Artifact, error) {
 	var missing []frost.Artifact

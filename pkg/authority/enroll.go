@@ -9,6 +9,9 @@ import (
 	"ccp/pkg/frost"
 )
 
+// DefaultInviteTTL is how long an invite stays open unless the operator says otherwise.
+const DefaultInviteTTL = 7 * 24 * time.Hour
+
 const (
 	maxInviteTTL = 365 * 24 * time.Hour
 	readTokenTTL = 30 * 24 * time.Hour
@@ -43,20 +46,25 @@ func (s *Service) Invite(ctx context.Context, r InviteRequest) (Invitation, erro
 	return Invitation{invite, expires}, nil
 }
 
+// Name says whether an invite could assign name.
+func (s *Service) Name(ctx context.Context, name string) (frost.NameStatus, error) {
+	if err := frost.CheckName(name); err != nil {
+		return frost.NameStatus{}, refusal(err)
+	}
+	taken, err := s.store.NameTaken(ctx, name, s.now())
+	return frost.NameStatus{Name: name, Free: !taken}, err
+}
+
 // Enroll redeems an invite's token for a public key. Of any number of keys
 // that race, one wins; that key may redeem again, and gets a new read token.
 func (s *Service) Enroll(ctx context.Context, token string, r frost.EnrollRequest) (frost.EnrollReply, error) {
 	if err := r.Validate(); err != nil {
 		return frost.EnrollReply{}, refusal(err)
 	}
-	now := s.Now()
-	reply := frost.EnrollReply{
-		KeyID:            r.PublicKey.ID(),
-		ReadToken:        frost.NewToken(frost.PrefixReadToken),
-		ReadTokenExpires: frost.At(now.Add(readTokenTTL)),
-	}
+	grant := s.newReadGrant()
+	reply := frost.EnrollReply{KeyID: r.PublicKey.ID(), ReadToken: grant.Token, ReadTokenExpires: grant.Expires}
 	who, err := s.store.Redeem(ctx, store.Redemption{
-		Token: token, Key: r.PublicKey, Label: r.Label, Now: frost.At(now),
+		Token: token, Key: r.PublicKey, Label: r.Label, Now: s.now(),
 		ReadToken: reply.ReadToken, ReadTokenExpires: reply.ReadTokenExpires,
 	})
 	switch {

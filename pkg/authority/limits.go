@@ -102,14 +102,14 @@ func decodeSmall(r *http.Request, v any) error {
 	return decode(data, err, v)
 }
 
-// decodeLarge reads a body in steps, charging bytes to the budget only as they
+// readLarge reads a body in steps, charging bytes to the budget only as they
 // arrive, so that a client that stalls holds no more than it sent. The caller
-// calls release, after an error too, once it is done with v.
-func (h *rest) decodeLarge(w *reply, r *http.Request, limit int64, v any) (release func(), err error) {
+// calls release, after an error too, once it is done with what it parsed.
+func (h *rest) readLarge(w *reply, r *http.Request, limit int64) (data []byte, release func(), err error) {
 	var held int64
 	release = func() { h.bodies.Release(held) }
 	if r.ContentLength > limit {
-		return release, tooLarge(limit)
+		return nil, release, tooLarge(limit)
 	}
 	var body bytes.Buffer
 	body.Grow(int(min(max(r.ContentLength, 0), 64<<10)) + bytes.MinRead)
@@ -117,14 +117,14 @@ func (h *rest) decodeLarge(w *reply, r *http.Request, limit int64, v any) (relea
 		_, err := io.CopyN(&body, r.Body, stepBytes)
 		switch {
 		case int64(body.Len()) > limit:
-			return release, tooLarge(limit)
+			return nil, release, tooLarge(limit)
 		case errors.Is(err, io.EOF):
-			return release, decode(body.Bytes(), nil, v)
+			return body.Bytes(), release, nil
 		case err != nil:
-			return release, decode(nil, err, v)
+			return nil, release, decode(nil, err, nil)
 		case !h.bodies.TryAcquire(stepBytes):
 			w.Header().Set("Retry-After", "5")
-			return release, refuse(frost.CodeUnavailable, "the server is busy with other large requests")
+			return nil, release, refuse(frost.CodeUnavailable, "the server is busy with other large requests")
 		}
 		held += stepBytes
 		_ = w.control.SetReadDeadline(time.Now().Add(stallTimeout)) // as in Write

@@ -2,13 +2,15 @@ package authority
 
 import (
 	"bufio"
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"log/slog"
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -20,63 +22,25 @@ type rest struct {
 	*Service
 	log    *slog.Logger
 	bodies *semaphore.Weighted // bytes of large requests in memory
+	base   *url.URL
+	routes []route
 }
 
-// Handler returns the REST routes. It logs enrolments and its own failures to
-// log, which may be nil. If the authority's URL has a path, it answers with or
-// without that prefix, as reverse proxies differ on stripping it.
-func (s *Service) Handler(log *slog.Logger) http.Handler {
-	if log == nil {
-		log = slog.New(slog.DiscardHandler)
+// public returns the refusal to answer err with. Any other error is not shown,
+// and is logged unless the caller's leaving caused it.
+func (h *rest) public(err error, route string, callerLeft bool) *frost.Error {
+	if refused, ok := errors.AsType[*frost.Error](err); ok {
+		return refused
 	}
-	h := &rest{s, log, semaphore.NewWeighted(bodyBudget)}
-	mux := http.NewServeMux()
-	mux.Handle(frost.PathHealth, h.route(http.MethodGet, h.getHealth))
-	mux.Handle(frost.PathTrust, h.route(http.MethodGet, h.getTrust))
-	mux.Handle(frost.PathBundle+"{channel}", h.route(http.MethodGet, h.getLatest))
-	mux.Handle(frost.PathBundleByID+"{digest}", h.route(http.MethodGet, h.getBundle))
-	mux.Handle(frost.PathBlob+"{digest}", h.route(http.MethodGet, h.getBlob))
-	mux.Handle(frost.PathBlobs, h.route(http.MethodPost, h.postBlobs))
-	mux.Handle(frost.PathEnroll, h.route(http.MethodPost, h.postEnroll))
-	mux.Handle(frost.PathAttest, h.route(http.MethodPost, h.postAttest))
-	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		h.fail(newReply(w), r, refuse(frost.CodeNotFound, "there is no such route"))
-	})
-	base, err := url.Parse(s.url)
-	if err != nil || base.Path == "" {
-		return mux
+	if !callerLeft {
+		h.log.Error("request failed", "route", route, "error", err)
 	}
-	stripped := http.StripPrefix(base.Path, mux)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasPrefix(r.URL.Path, base.Path+"/") {
-			stripped.ServeHTTP(w, r)
-		} else {
-			mux.ServeHTTP(w, r)
-		}
-	})
+	return refuse(frost.CodeUnavailable, "the server could not finish this request; its log says why")
 }
 
-func (h *rest) route(method string, serve func(*reply, *http.Request) error) http.Handler {
-	return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		w := newReply(rw)
-		if r.Method != method && (r.Method != http.MethodHead || method != http.MethodGet) {
-			w.Header().Set("Allow", method)
-			h.fail(w, r, refuse(frost.CodeMethodNotAllowed, "this route takes %s", method))
-		} else if err := serve(w, r); err != nil {
-			h.fail(w, r, err)
-		}
-	})
-}
-
-// fail answers with a refusal. Any other error is logged and not shown.
+// fail answers with a refusal.
 func (h *rest) fail(w *reply, r *http.Request, err error) {
-	refused, ok := errors.AsType[*frost.Error](err)
-	if !ok {
-		if r.Context().Err() == nil && !w.broken {
-			h.log.Error("request failed", "route", r.Pattern, "error", err)
-		}
-		refused = refuse(frost.CodeUnavailable, "the server could not finish this request; its log says why")
-	}
+	refused := h.public(err, r.Pattern, r.Context().Err() != nil || w.broken)
 	if w.started {
 		panic(http.ErrAbortHandler) // cut the connection, so that part of a reply cannot pass for all of it
 	}
@@ -113,7 +77,7 @@ func (h *rest) getLatest(w *reply, r *http.Request) error {
 }
 
 func (h *rest) getBundle(w *reply, r *http.Request) error {
-	id, err := frost.ParseDigest(r.PathValue("digest"))
+	id, err := frost.ParseDigest(r.PathValue("bundle_id"))
 	if err != nil {
 		return refusal(err)
 	}
@@ -147,18 +111,10 @@ func (h *rest) postBlobs(w *reply, r *http.Request) error {
 	if err := decodeSmall(r, &req); err != nil {
 		return err
 	}
-	if len(req.Digests) > frost.MaxBatch {
-		return refuse(frost.CodeTooLarge, "ask for at most %d blobs at a time", frost.MaxBatch)
-	}
 	// Sizes first, so that an unknown digest is a refusal and not a cut stream.
-	var total int64
-	sizes := make([]int64, len(req.Digests))
-	for i, digest := range req.Digests {
-		size, err := h.blobSize(r.Context(), digest)
-		if err != nil {
-			return err
-		}
-		sizes[i], total = size, total+frost.BlobHeaderBytes+size
+	sizes, total, err := h.frameSizes(r.Context(), req.Digests, frost.MaxBatch)
+	if err != nil {
+		return err
 	}
 	w.describe(frost.ContentTypeBlobs, total)
 	// Large writes mean few reads for the client.
@@ -174,28 +130,81 @@ func (h *rest) postBlobs(w *reply, r *http.Request) error {
 	return out.Flush()
 }
 
-func (h *rest) postEnroll(w *reply, r *http.Request) error {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") || token == "" {
-		return refuse(frost.CodeInviteUnknown, "send the invite's token as a bearer token")
+func (h *rest) getName(w *reply, r *http.Request) error {
+	status, err := h.Name(r.Context(), r.PathValue("name"))
+	if err != nil {
+		return err
 	}
-	var req frost.EnrollRequest
+	return w.json(http.StatusOK, status)
+}
+
+func (h *rest) postInvite(w *reply, r *http.Request) error {
+	var req frost.InviteRequest
 	if err := decodeSmall(r, &req); err != nil {
 		return err
 	}
-	enrolled, err := h.Enroll(r.Context(), strings.TrimSpace(token), req)
+	asked := InviteRequest{req.Name, cmp.Or(req.Channel, frost.DefaultChannel), cmp.Or(time.Duration(req.TTLSeconds)*time.Second, DefaultInviteTTL)}
+	made, err := h.Invite(r.Context(), asked)
 	if err != nil {
 		return err
 	}
-	h.log.Info("enrolled", "name", enrolled.Name, "key_id", enrolled.KeyID, "channel", enrolled.Channel)
+	h.log.Info("invited", "name", asked.Name, "channel", asked.Channel, "expires", made.Expires)
+	return w.json(http.StatusOK, frost.InviteReply{Invite: made.Invite.Export(), Name: asked.Name, Channel: asked.Channel, Expires: made.Expires})
+}
+
+func (h *rest) postEnroll(w *reply, r *http.Request) error {
+	enrolled, err := h.enroll(r.Context(), r.Header, func() (req frost.EnrollRequest, err error) {
+		err = decodeSmall(r, &req)
+		return req, err
+	})
+	if err != nil {
+		return err
+	}
 	return w.json(http.StatusOK, enrolled)
 }
 
+// enroll reads the request only of a caller that sent a token.
+func (h *rest) enroll(ctx context.Context, header http.Header, read func() (frost.EnrollRequest, error)) (enrolled frost.EnrollReply, err error) {
+	token := bearer(header)
+	if token == "" {
+		return enrolled, refuse(frost.CodeInviteUnknown, "send the invite's token as a bearer token")
+	}
+	req, err := read()
+	if err != nil {
+		return enrolled, err
+	}
+	if enrolled, err = h.Enroll(ctx, token, req); err == nil {
+		h.log.Info("enrolled", "name", enrolled.Name, "key_id", enrolled.KeyID, "channel", enrolled.Channel)
+	}
+	return enrolled, err
+}
+
+func (h *rest) postMe(w *reply, r *http.Request) error {
+	var req frost.MeRequest
+	err := decodeSmall(r, &req)
+	if err != nil {
+		return err
+	}
+	var answer any
+	if req.Purpose == frost.PurposeReadToken {
+		answer, err = h.GrantRead(r.Context(), &req)
+	} else {
+		answer, err = h.MyData(r.Context(), &req)
+	}
+	if err != nil {
+		return err
+	}
+	return w.json(http.StatusOK, answer)
+}
+
 func (h *rest) postAttest(w *reply, r *http.Request) error {
-	var a frost.Attestation
-	release, err := h.decodeLarge(w, r, frost.MaxAttestationBytes, &a)
+	body, release, err := h.readLarge(w, r, frost.MaxAttestationBytes)
 	defer release()
 	if err != nil {
+		return err
+	}
+	var a frost.Attestation
+	if err := decode(body, nil, &a); err != nil {
 		return err
 	}
 	receipt, err := h.Attest(r.Context(), &a)
@@ -214,7 +223,11 @@ func (w *reply) json(status int, v any) error {
 }
 
 func (w *reply) encoded(status int, data []byte) error {
-	w.describe("application/json", int64(len(data)))
+	return w.send(status, "application/json", data)
+}
+
+func (w *reply) send(status int, contentType string, data []byte) error {
+	w.describe(contentType, int64(len(data)))
 	w.WriteHeader(status)
 	_, err := w.Write(data)
 	return err

@@ -36,6 +36,7 @@ func Run(ctx context.Context, args []string, env host.Env, console *ui.Console) 
 }
 
 func (a *app) run(ctx context.Context, args []string) int {
+	a.ui.Plain = a.env.Get("NO_COLOR") != "" || a.env.Get("TERM") == "dumb"
 	root := &cobra.Command{
 		Use:     "ccp",
 		Short:   "Connect AI coding agents to your company's MCP servers, keep its rules in force, and prove it",
@@ -50,9 +51,9 @@ func (a *app) run(ctx context.Context, args []string) int {
 			root.AddCommand(cmd)
 		}
 	}
-	group(groupStart, "Start here:", a.installCommand(), a.attestCommand())
-	group(groupDeveloper, "For developers:", a.statusCommand(), a.uninstallCommand())
-	group(groupGovern, "Governed machines and CI:", a.enrollCommand(), a.pullCommand(), a.adminEntryCommand())
+	group(groupStart, "Start here:", a.installCommand(), a.attestCommand(), a.doctorCommand())
+	group(groupDeveloper, "For developers:", a.statusCommand(), a.mcpCommand(), a.uninstallCommand())
+	group(groupGovern, "Governed machines and CI:", a.enrollCommand(), a.pullCommand(), a.meCommand(), a.adminEntryCommand())
 	group(groupAgent, "Run by agents, not people:", a.hookCommand())
 	return ui.Execute(ctx, root, a.ui, args)
 }

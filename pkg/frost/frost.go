@@ -94,12 +94,21 @@ const maxListItems = 2 * MaxObservations
 // json.Unmarshal alone, it refuses text such as "[{},{},...]" whose lists
 // would take far more memory than any real message of its length.
 func Decode(data []byte, v any) error {
-	// Every item of a long list takes more than 24 bytes.
-	if limit := min(1024+len(data)/24, maxListItems); listItems(data) > limit {
-		return invalid("JSON", "more than %d list items in %d bytes", limit, len(data))
+	if err := CheckLists(data); err != nil {
+		return err
 	}
 	if err := json.Unmarshal(data, v); err != nil {
 		return invalid("JSON", "%w", err)
+	}
+	return nil
+}
+
+// CheckLists is the check that [Decode] makes first, for JSON that something
+// else will parse.
+func CheckLists(data []byte) error {
+	// Every item of a long list takes more than 24 bytes.
+	if limit := min(1024+len(data)/24, maxListItems); listItems(data) > limit {
+		return invalid("JSON", "more than %d list items in %d bytes", limit, len(data))
 	}
 	return nil
 }

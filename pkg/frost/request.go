@@ -5,8 +5,10 @@ import "fmt"
 // A Purpose says what a [SignedRequest] asks for.
 type Purpose string
 
-// PurposeDataRead asks for everything that the authority holds on the signer.
-const PurposeDataRead Purpose = "data_read"
+const (
+	PurposeDataRead  Purpose = "data_read"  // everything that the authority holds on the signer
+	PurposeReadToken Purpose = "read_token" // a new read token
+)
 
 // A SignedRequest proves, once, that an enrolled key asks one authority for
 // one thing.
@@ -24,14 +26,15 @@ type SignedRequest struct {
 // Sign fills in Format, KeyID, a fresh Nonce and Signature.
 func (r *SignedRequest) Sign(key *PrivateKey) error {
 	r.Format, r.KeyID, r.Nonce = Format, key.ID(), NewNonce()
-	if err := r.validate(); err != nil {
+	if err := r.Validate(); err != nil {
 		return err
 	}
 	r.Signature = key.sign(r.canonical())
 	return nil
 }
 
-func (r *SignedRequest) validate() error {
+// Validate checks everything but the signature.
+func (r *SignedRequest) Validate() error {
 	if err := checkFormat("request", r.Format); err != nil {
 		return err
 	}
@@ -49,7 +52,7 @@ func (r *SignedRequest) canonical() []byte {
 // Verify checks that r is signed by key, for this authority and purpose. The
 // caller checks the time and the payload, and spends the nonce.
 func (r *SignedRequest) Verify(key PublicKey, authority Digest, purpose Purpose) error {
-	if err := r.validate(); err != nil {
+	if err := r.Validate(); err != nil {
 		return err
 	}
 	if err := key.verifyHost("request", r.KeyID, r.canonical(), r.Signature); err != nil {

@@ -16,6 +16,16 @@ const (
 	PathBlobs      = "/v1/blobs"      // POST [BlobsRequest]: a stream for [BlobReader]
 	PathEnroll     = "/v1/enroll"     // POST [EnrollRequest], bearer [Invite.Token]: [EnrollReply]
 	PathAttest     = "/v1/attest"     // POST [Attestation]: [Receipt]
+	PathBootstrap  = "/v1/bootstrap"  // GET: text for [ParseBootstrap]
+	PathName       = "/v1/name/"      // GET + name: [NameStatus]
+	PathMe         = "/v1/me"         // POST [MeRequest]: [MyData] or [ReadGrant]
+	PathInvite     = "/v1/invite"     // POST [InviteRequest], bearer operator token: [InviteReply]
+)
+
+// Routes that answer in their own way.
+const (
+	PathMePage = "/me"
+	PathMCP    = "/mcp"
 )
 
 // Limits on the JSON of each message. A reader stops there.
@@ -30,6 +40,27 @@ const (
 type Health struct {
 	Status string `json:"status"` // "ok"
 	Time   Time   `json:"time"`
+}
+
+// A NameStatus says whether an invite could assign a name.
+type NameStatus struct {
+	Name string `json:"name"`
+	Free bool   `json:"free"`
+}
+
+// An InviteRequest asks for an invite. What it leaves out takes the default.
+type InviteRequest struct {
+	Name       string `json:"name"`
+	Channel    string `json:"channel,omitempty"`
+	TTLSeconds uint32 `json:"ttl_seconds,omitempty"`
+}
+
+// An InviteReply is a new invite.
+type InviteReply struct {
+	Invite  string `json:"invite"` // a secret, "ccpi_..."
+	Name    string `json:"name"`
+	Channel string `json:"channel"`
+	Expires Time   `json:"expires"`
 }
 
 // An EnrollRequest registers a public key under the name that an invite
@@ -54,7 +85,7 @@ type EnrollReply struct {
 	Name             string `json:"name"`
 	KeyID            KeyID  `json:"key_id"`
 	Channel          string `json:"channel"`
-	ReadToken        string `json:"read_token"` // a secret, "ccpr_..."
+	ReadToken        string `json:"read_token,omitempty"` // a secret, "ccpr_..."
 	ReadTokenExpires Time   `json:"read_token_expires"`
 }
 
@@ -64,8 +95,8 @@ func (r EnrollReply) Validate(sent PublicKey) error {
 	if r.KeyID != sent.ID() {
 		return invalid(what, "it is for key %s, not %s", r.KeyID, sent.ID())
 	}
-	if token, ok := strings.CutPrefix(r.ReadToken, PrefixReadToken); !ok || !isWord(token, 128, "") || !r.ReadTokenExpires.isSet() {
-		return invalid(what, "it has no read token and expiry")
+	if err := (ReadGrant{r.ReadToken, r.ReadTokenExpires}).Validate(); err != nil {
+		return err
 	}
 	if err := CheckName(r.Name); err != nil {
 		return err
@@ -104,6 +135,7 @@ const (
 	CodeKeyInUse          ErrorCode = "key_in_use"   // the key has another name; the invite stays usable
 	CodeNameTaken         ErrorCode = "name_taken"
 	CodeVersionConflict   ErrorCode = "version_conflict" // another publish came first
+	CodeTokenUnknown      ErrorCode = "token_unknown"    // no such operator or read token
 	CodeNotEnrolled       ErrorCode = "not_enrolled"
 	CodeBadSignature      ErrorCode = "bad_signature"
 	CodeWrongAuthority    ErrorCode = "wrong_authority"
@@ -117,7 +149,7 @@ func (c ErrorCode) Status() int {
 	switch c {
 	case CodeBadRequest, CodeUnsupportedFormat, CodeWrongAuthority, CodeClockSkew:
 		return 400
-	case CodeInviteUnknown, CodeNotEnrolled, CodeBadSignature:
+	case CodeInviteUnknown, CodeTokenUnknown, CodeNotEnrolled, CodeBadSignature:
 		return 401 // never 403, which is left to mean a filter in front of the server
 	case CodeNotFound, CodeNoBundle:
 		return 404

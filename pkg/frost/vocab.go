@@ -1,6 +1,9 @@
 package frost
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // DefaultChannel is the channel of a publish or an invite that names none.
 const DefaultChannel = "stable"
@@ -38,15 +41,13 @@ func (c Code) isFinding() bool {
 	return c == Missing || c == Modified || c == ModeMismatch || c == Unexpected || c.IsExtension()
 }
 
-// isReserved reports whether c is a bare term that the protocol defines.
-func (c Code) isReserved() bool {
-	switch c {
-	case Missing, Modified, ModeMismatch, Unexpected,
-		"compliant", "drifted", "unknown", "hook", "policy", "doc", "skill", "report", "repair", "halt":
-		return true
-	}
-	return false
+// ReservedTerms are the bare terms. Anyone may use them, and nobody may add one.
+var ReservedTerms = [...]Code{
+	"compliant", "drifted", "unknown", Missing, Modified, ModeMismatch, Unexpected,
+	"hook", "policy", "doc", "skill", "report", "repair", "halt",
 }
+
+func (c Code) isReserved() bool { return slices.Contains(ReservedTerms[:], c) }
 
 // A Place is where a host looked: [PlaceBundle], or an agent's id such as
 // "codex" for that agent's copies of the bundle's skills.

@@ -1,19 +1,210 @@
 package govern
 
 import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
 	"net/http"
+	"net/url"
 
 	"ccp/pkg/fault"
+	"ccp/pkg/frost"
+	"ccp/pkg/httpx"
+	"ccp/pkg/mcpconn"
+	"ccp/pkg/secret"
 )
 
-// UseTransport makes h reach its server by "rest" or "mcp". A nil network is the
-// real one.
+// UseTransport makes h reach its server by "rest", as it does at first, or by
+// "mcp". A nil network is the real one.
 func (h *Host) UseTransport(name string, network http.RoundTripper) error {
 	switch name {
 	case "rest":
-		h.dial = restDialer(network)
+	case "mcp":
+		if network == nil {
+			network = httpx.NewTransport()
+		}
+		h.dial = func(server string) authority { return tools{server + frost.PathMCP, patient{network}} }
 	default:
-		return fault.Usage.Errorf("there is no transport %q", name).Hint("set --transport or CCP_TRANSPORT to rest or mcp")
+		return fault.Usage.Errorf("there is no transport %.40q", name).Hint("set --transport or CCP_TRANSPORT to rest or mcp")
 	}
+	return nil
+}
+
+// patient gives up on a stalled or crawling server, as the REST transport does.
+type patient struct{ next http.RoundTripper }
+
+func (p patient) RoundTrip(req *http.Request) (*http.Response, error) {
+	s := newStream(req.Context(), req.URL, patience, int(max(req.ContentLength, 0)))
+	resp, err := p.next.RoundTrip(req.WithContext(s.ctx))
+	if err != nil {
+		defer s.stop()
+		return nil, s.explain(err)
+	}
+	s.body, resp.Body = resp.Body, s
+	return resp, nil
+}
+
+// tools is the MCP transport.
+type tools struct {
+	url     string
+	network http.RoundTripper
+}
+
+func (t tools) Trust(ctx context.Context) (chain frost.Chain, err error) {
+	_, err = t.once(ctx, secret.Value{}, frost.ToolTrust, frost.TrustArguments{}, "trust root", &chain)
+	return chain, err
+}
+
+func (t tools) Enroll(ctx context.Context, token secret.Value, req frost.EnrollRequest) (reply frost.EnrollReply, err error) {
+	var about frost.TrustResult
+	if _, err := t.once(ctx, secret.Value{}, frost.ToolTrust, frost.TrustArguments{Bootstrap: true}, "description of itself", &about); err != nil {
+		return reply, err
+	}
+	offered := func(tool string) frost.Record { return frost.Record{"MCP", "tool", tool} }
+	if err := offers(about.Bootstrap, offered(frost.ToolEnroll), offered(frost.ToolBundle), offered(frost.ToolAttest)); err != nil {
+		return reply, err
+	}
+	readToken, err := t.once(ctx, token, frost.ToolEnroll, frost.EnrollArguments(req), "enrolment reply", &reply)
+	reply.ReadToken = readToken
+	return reply, err
+}
+
+func (t tools) Manifest(ctx context.Context, channel string) ([]byte, error) {
+	var manifest json.RawMessage
+	_, err := t.once(ctx, secret.Value{}, frost.ToolBundle, frost.BundleArguments{Channel: channel}, "manifest", &manifest)
+	return manifest, err
+}
+
+func (t tools) Blobs(ctx context.Context, digests []frost.Digest) (io.ReadCloser, error) {
+	s, err := t.open(ctx, secret.Value{})
+	if err != nil {
+		return nil, err
+	}
+	return &chunks{session: s, digests: digests}, nil
+}
+
+func (t tools) Attest(ctx context.Context, a *frost.Attestation) (receipt frost.Receipt, err error) {
+	_, err = t.once(ctx, secret.Value{}, frost.ToolAttest, frost.AttestArguments{Attestation: a}, "receipt", &receipt)
+	return receipt, err
+}
+
+func (t tools) MyData(ctx context.Context, r *frost.MeRequest) (me frost.MyData, err error) {
+	_, err = t.once(ctx, secret.Value{}, frost.ToolMe, frost.MeArguments{Request: r}, "record", &me)
+	return me, err
+}
+
+func (t tools) GrantRead(ctx context.Context, r *frost.MeRequest) (grant frost.ReadGrant, err error) {
+	token, err := t.once(ctx, secret.Value{}, frost.ToolMe, frost.MeArguments{Request: r}, "read token", &grant)
+	grant.Token = token
+	return grant, err
+}
+
+// once is [session.call] on a connection of its own.
+func (t tools) once(ctx context.Context, token secret.Value, tool string, args any, what string, into any) (readToken string, err error) {
+	s, err := t.open(ctx, token)
+	if err != nil {
+		return "", err
+	}
+	defer s.conn.Close()
+	return s.call(tool, args, what, into)
+}
+
+// A session is an open connection, which lasts no longer than ctx.
+type session struct {
+	ctx   context.Context
+	url   *url.URL
+	token secret.Value
+	conn  *mcpconn.Conn
+}
+
+func (t tools) open(ctx context.Context, token secret.Value) (_ *session, err error) {
+	s, target := &session{ctx: ctx, token: token}, mcpconn.Target{URL: t.url}
+	if s.url, err = url.Parse(t.url); err != nil {
+		return nil, err
+	}
+	if !token.IsZero() {
+		target.Headers = map[string]secret.Value{"Authorization": secret.New("Bearer " + token.Reveal())}
+	}
+	if s.conn, err = (mcpconn.Dialer{Transport: t.network}).Open(ctx, target); err != nil {
+		return nil, s.explain(err)
+	}
+	return s, nil
+}
+
+// call decodes a tool's result, and returns any read token that came beside it.
+func (s *session) call(tool string, args any, what string, into any) (readToken string, err error) {
+	data, err := json.Marshal(args)
+	if err != nil {
+		return "", err
+	}
+	if len(data) > frost.MaxMCPRequestBytes-frost.MaxSmallBytes {
+		return "", fault.Failed.Errorf("the request takes %d MiB, which is too much for MCP", len(data)>>20).Hint("use --transport rest")
+	}
+	result, err := s.conn.Call(s.ctx, tool, data)
+	if result == nil {
+		return "", s.explain(err)
+	}
+	text := []byte(mcpconn.Text(result))
+	if result.IsError {
+		var reply frost.ErrorReply
+		if frost.Decode(text, &reply) != nil || reply.Error == nil {
+			return "", err
+		}
+		return "", refused(s.url, reply.Error.Code.Status(), text, s.token)
+	}
+	if err := frost.Decode(text, into); err != nil {
+		return "", untrusted(what, err)
+	}
+	readToken, _ = result.Meta[frost.MetaReadToken].(string)
+	return readToken, nil
+}
+
+// explain gives a failed connection the words and exit code that it has over REST.
+func (s *session) explain(err error) error {
+	failure, ok := errors.AsType[*mcpconn.Error](err)
+	switch {
+	case s.ctx.Err() != nil:
+		return s.ctx.Err()
+	case !ok || failure.Stage == mcpconn.Tool:
+		return err
+	case failure.Status > http.StatusOK:
+		return refused(s.url, failure.Status, nil, s.token)
+	}
+	return fault.Unreachable.Wrap(err)
+}
+
+// chunks reads the frames of blobs, holding one chunk at a time.
+type chunks struct {
+	*session
+	digests []frost.Digest // not yet received whole
+	offset  int64          // into the frames of the first batch of them
+	unread  []byte
+}
+
+func (c *chunks) Read(p []byte) (int, error) {
+	if len(c.unread) == 0 {
+		if len(c.digests) == 0 {
+			return 0, io.EOF
+		}
+		batch := c.digests[:min(len(c.digests), frost.MaxChunkDigests)]
+		var chunk frost.BlobChunk
+		if _, err := c.call(frost.ToolBundle, frost.BundleArguments{Digests: batch, Offset: c.offset}, "content", &chunk); err != nil {
+			return 0, err
+		}
+		if len(chunk.Data) == 0 || chunk.More && len(chunk.Data) != frost.ChunkBytes {
+			return 0, untrusted("content", errors.New("a chunk has the wrong length")) // or it could be fed a byte at a time
+		}
+		if c.unread, c.offset = chunk.Data, c.offset+frost.ChunkBytes; !chunk.More {
+			c.digests, c.offset = c.digests[len(batch):], 0
+		}
+	}
+	n := copy(p, c.unread)
+	c.unread = c.unread[n:]
+	return n, nil
+}
+
+func (c *chunks) Close() error {
+	c.conn.Close()
 	return nil
 }

@@ -24,6 +24,8 @@ type authority interface {
 	Manifest(ctx context.Context, channel string) ([]byte, error)
 	Blobs(context.Context, []frost.Digest) (io.ReadCloser, error)
 	Attest(context.Context, *frost.Attestation) (frost.Receipt, error)
+	MyData(context.Context, *frost.MeRequest) (frost.MyData, error)
+	GrantRead(context.Context, *frost.MeRequest) (frost.ReadGrant, error)
 }
 
 // refusal returns the server's reason for err, or "".
@@ -37,6 +39,9 @@ func refusal(err error) frost.ErrorCode {
 // slowestLink is the rate, in bytes a second, below which a transfer is given up.
 const slowestLink = 8 << 10
 
+// patience is how long a server may send nothing.
+const patience = 30 * time.Second
+
 // rest is the REST transport.
 type rest struct {
 	base     string
@@ -46,7 +51,7 @@ type rest struct {
 
 func restDialer(transport http.RoundTripper) func(string) authority {
 	client := httpx.New(httpx.Options{Transport: transport, Timeout: -1})
-	return func(server string) authority { return rest{server, client, 30 * time.Second} }
+	return func(server string) authority { return rest{server, client, patience} }
 }
 
 func (r rest) Trust(ctx context.Context) (chain frost.Chain, err error) {
@@ -55,6 +60,16 @@ func (r rest) Trust(ctx context.Context) (chain frost.Chain, err error) {
 }
 
 func (r rest) Enroll(ctx context.Context, token secret.Value, req frost.EnrollRequest) (reply frost.EnrollReply, err error) {
+	document, err := r.read(ctx, call{path: frost.PathBootstrap}, "description of itself", frost.MaxSmallBytes)
+	if err != nil {
+		return reply, err
+	}
+	offered := func(method, path string) frost.Record { return frost.Record{"EP", "*", method, path} }
+	err = offers(string(document), offered(http.MethodPost, frost.PathEnroll), offered(http.MethodGet, frost.PathBundle+":channel"),
+		offered(http.MethodPost, frost.PathBlobs), offered(http.MethodPost, frost.PathAttest))
+	if err != nil {
+		return reply, err
+	}
 	err = r.decode(ctx, call{frost.PathEnroll, req, token}, "enrolment reply", frost.MaxSmallBytes, &reply)
 	return reply, err
 }
@@ -70,6 +85,16 @@ func (r rest) Blobs(ctx context.Context, digests []frost.Digest) (io.ReadCloser,
 func (r rest) Attest(ctx context.Context, a *frost.Attestation) (receipt frost.Receipt, err error) {
 	err = r.decode(ctx, call{path: frost.PathAttest, body: a}, "receipt", frost.MaxReceiptBytes, &receipt)
 	return receipt, err
+}
+
+func (r rest) MyData(ctx context.Context, req *frost.MeRequest) (me frost.MyData, err error) {
+	err = r.decode(ctx, call{path: frost.PathMe, body: req}, "record", frost.MaxAttestationBytes+frost.MaxReceiptBytes, &me)
+	return me, err
+}
+
+func (r rest) GrantRead(ctx context.Context, req *frost.MeRequest) (grant frost.ReadGrant, err error) {
+	err = r.decode(ctx, call{path: frost.PathMe, body: req}, "read token", frost.MaxSmallBytes, &grant)
+	return grant, err
 }
 
 // A call is a GET, or with a body a POST.

@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -84,14 +85,37 @@ func (s Set) Try(ctx context.Context) error {
 
 // checkSyntax tells a denial from a shell's syntax error, which also exits 2.
 func (s Set) checkSyntax(ctx context.Context, name string) error {
-	argv := interpreter(filepath.Join(s.Root, name))
-	if len(argv) == 0 || !slices.Contains([]string{"sh", "bash", "dash"}, path.Base(argv[0])) {
-		return nil
-	}
-	if cmd, err := s.Env.Command(ctx, argv[0], "-n", filepath.Join(s.Root, name)); err == nil && cmd.Run() != nil {
-		return fmt.Errorf("%s has a syntax error", name)
+	if complaint := SyntaxError(ctx, s.Env, filepath.Join(s.Root, name)); complaint != "" {
+		return fmt.Errorf("%s has a syntax error: %s", name, complaint)
 	}
 	return nil
+}
+
+// SyntaxError returns what the shell that a script names has against it, or "" if
+// it parses, is no shell script, or that shell is not at hand. It runs none of it.
+func SyntaxError(ctx context.Context, env host.Env, file string) string {
+	argv := interpreter(file)
+	if len(argv) == 0 || !slices.Contains([]string{"sh", "bash", "dash"}, path.Base(argv[0])) {
+		return ""
+	}
+	argv = []string{argv[0], "-n"}
+	if path.Base(argv[0]) == "bash" {
+		argv = append(argv, "-O", "extglob") // the script may turn it on
+	}
+	if env.OS == "windows" {
+		argv[0] = path.Base(argv[0])
+	}
+	cmd, err := env.Command(ctx, append(argv, file)...)
+	if err != nil {
+		return ""
+	}
+	stderr := host.Capture{Limit: maxReason}
+	cmd.Stderr = &stderr
+	if cmd.Run() == nil || cmd.ProcessState.ExitCode() <= 0 { // it did not start, or was killed
+		return ""
+	}
+	complaint, _, _ := strings.Cut(strings.ReplaceAll(stderr.String(), file+": ", ""), "\n")
+	return cmp.Or(complaint, "the shell does not say where")
 }
 
 // interpreter returns the program and arguments of a script's first line, less any env.
@@ -137,6 +161,8 @@ func (s Set) run(ctx context.Context, name string, e event) error {
 	switch exit := cmd.ProcessState.ExitCode(); {
 	case ctx.Err() != nil:
 		return fmt.Errorf("%s did not finish within %v", name, Deadline)
+	case cmd.ProcessState == nil && errors.Is(err, fs.ErrNotExist) && len(interpreter(argv[0])) > 0:
+		return fmt.Errorf("%s cannot start: its interpreter %s is not installed", name, interpreter(argv[0])[0])
 	case cmd.ProcessState == nil:
 		return fmt.Errorf("%s cannot start: %w", name, errors.Unwrap(err))
 	case exit == exitDeny:

@@ -37,7 +37,7 @@ func Run(ctx context.Context, args []string, env host.Env, console *ui.Console) 
 		Version: host.Version,
 	}
 	root.PersistentFlags().StringVar(&a.dirFlag, "dir", "", "keep the authority's data in `DIR` (default $"+dirVar+", or ccpd in your config folder)")
-	root.AddCommand(a.initCommand(), a.serveCommand(), a.publishCommand(), a.inviteCommand())
+	root.AddCommand(a.initCommand(), a.serveCommand(), a.publishCommand(), a.inviteCommand(), a.operatorTokenCommand())
 	return ui.Execute(ctx, root, a.ui, args)
 }
 

@@ -138,7 +138,7 @@ func TestInvite(t *testing.T) {
 	for _, ttl := range []string{"0", "-1h", "soon", "9999d"} {
 		a.run("invite bob --ttl="+ttl, 2)
 	}
-	week, hour := result[inviteResult](a, "invite bob"), result[inviteResult](a, "invite carol --ttl 1h --channel canary")
+	week, hour := result[frost.InviteReply](a, "invite bob"), result[inviteResult](a, "invite carol --ttl 1h --channel canary")
 	_, err = frost.ParseInvite(hour.Invite)
 	must(t, err)
 	if hours := (week.Expires - hour.Expires + 1800) / 3600; hours != 7*24-1 || hour.Channel != "canary" {

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"os"
 
@@ -18,6 +19,7 @@ type initResult struct {
 	PublisherKeyID frost.KeyID  `json:"publisher_key_id"`
 	ReceiptKeyID   frost.KeyID  `json:"receipt_key_id"`
 	KeyFile        string       `json:"key_file"`
+	TokenFile      string       `json:"operator_token_file"`
 }
 
 func (a *app) initCommand() *cobra.Command {
@@ -47,14 +49,15 @@ func (a *app) init(ctx context.Context, url, keyFlag string) error {
 	if err != nil {
 		return err
 	}
-	if err := checkNewKeyPath(planned, dir); err != nil {
+	const fix = "name another file with --key"
+	if err := cmp.Or(checkNewSecretPath("publisher key", planned, dir, fix), checkNewSecretPath("operator token", tokenPath(planned), dir, fix)); err != nil {
 		return err
 	}
 	var written string
 	root, err := authority.Init(ctx, dir, url, func(id frost.Digest, key *frost.PrivateKey) error {
 		path, err := a.keyPath(keyFlag, id)
 		if err == nil {
-			if err = writeKey(path, key); err == nil {
+			if err = writeSecret(path, key.Export()); err == nil {
 				written = path
 			}
 		}
@@ -66,11 +69,16 @@ func (a *app) init(ctx context.Context, url, keyFlag string) error {
 		}
 		return err
 	}
-	r := initResult{dir, url, root.Digest(), root.PublisherKey.ID(), root.ReceiptKey.ID(), written}
+	r := initResult{dir, url, root.Digest(), root.PublisherKey.ID(), root.ReceiptKey.ID(), written, tokenPath(written)}
+	if err := a.newOperatorToken(ctx, r.TokenFile); err != nil {
+		return fault.Failed.Errorf("the authority is made, with its publisher key in %s, but has no operator token: %w", written, err).
+			Hint("make one with 'ccpd operator-token FILE'")
+	}
 	a.ui.Result(r)
 	a.ui.Printf("Made an authority for %s in %s\n", r.URL, r.Dir)
-	a.ui.Printf("  trust root     %s\n", r.TrustRoot)
-	a.ui.Printf("  publisher key  %s, in %s\n", r.PublisherKeyID, r.KeyFile)
+	a.ui.Printf("  trust root      %s\n", r.TrustRoot)
+	a.ui.Printf("  publisher key   %s, in %s\n", r.PublisherKeyID, r.KeyFile)
+	a.ui.Printf("  operator token  in %s\n", r.TokenFile)
 	a.ui.Printf("Back up the publisher key and keep it off the server: only 'ccpd publish' reads it.\n")
 	a.ui.Printf("Next: 'ccpd publish BUNDLE_DIR', 'ccpd serve' and 'ccpd invite NAME'.\n")
 	return nil

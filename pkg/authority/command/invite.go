@@ -12,16 +12,9 @@ import (
 	"ccp/pkg/frost"
 )
 
-type inviteResult struct {
-	Invite  string     `json:"invite"`
-	Name    string     `json:"name"`
-	Channel string     `json:"channel"`
-	Expires frost.Time `json:"expires"`
-}
-
 func (a *app) inviteCommand() *cobra.Command {
 	var channel string
-	ttl := duration(7 * day)
+	ttl := duration(authority.DefaultInviteTTL)
 	cmd := &cobra.Command{
 		Use:   "invite NAME",
 		Short: "Print a single-use invite that enrols one machine as NAME",
@@ -43,7 +36,7 @@ func (a *app) invite(ctx context.Context, op authority.Operator, r authority.Inv
 		return err
 	}
 	text := invitation.Invite.Export()
-	a.ui.SecretResult(inviteResult{text, r.Name, r.Channel, invitation.Expires})
+	a.ui.SecretResult(frost.InviteReply{Invite: text, Name: r.Name, Channel: r.Channel, Expires: invitation.Expires})
 	if !a.ui.JSON {
 		if _, err := fmt.Fprintln(a.ui.Out, text); err != nil {
 			return err

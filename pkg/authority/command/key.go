@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"ccp/pkg/fault"
 	"ccp/pkg/frost"
@@ -25,11 +26,14 @@ func (a *app) keyPath(flag string, authority frost.Digest) (string, error) {
 	return filepath.Join(config, "ccpd-publisher", authority.Short()+".key"), nil
 }
 
-// checkNewKeyPath refuses a file that exists, or that a server could read
+// tokenPath returns the operator token's file, beside the publisher key's.
+func tokenPath(keyPath string) string { return strings.TrimSuffix(keyPath, ".key") + ".operator-token" }
+
+// checkNewSecretPath refuses a file that exists, or that a server could read
 // through its data folder.
-func checkNewKeyPath(path, dir string) error {
+func checkNewSecretPath(what, path, dir, fix string) error {
 	if _, err := os.Lstat(path); err == nil {
-		return fault.Usage.Errorf("%s exists, and a new publisher key never replaces a file", path).Hint("name another file with --key")
+		return fault.Usage.Errorf("%s exists, and a new %s never replaces a file", path, what).Hint("%s", fix)
 	}
 	realPath, err := safefile.Resolve(path)
 	if err != nil {
@@ -40,14 +44,14 @@ func checkNewKeyPath(path, dir string) error {
 		return fault.Usage.Wrap(err)
 	}
 	if rel, err := filepath.Rel(realDir, realPath); err == nil && filepath.IsLocal(rel) {
-		return fault.Usage.Errorf("the publisher key would be inside the data folder %s", dir).
-			Hint("whoever breaks into the server must not get the key: name a file elsewhere with --key")
+		return fault.Usage.Errorf("the %s would be inside the data folder %s", what, dir).
+			Hint("whoever breaks into the server must not get it: %s", fix)
 	}
 	return nil
 }
 
-func writeKey(path string, key *frost.PrivateKey) error {
-	if err := safefile.Stage(path, path, []byte(key.Export()+"\n"), safefile.Private); err != nil {
+func writeSecret(path, text string) error {
+	if err := safefile.Stage(path, path, []byte(text+"\n"), safefile.Private); err != nil {
 		return err
 	}
 	return safefile.SyncDir(filepath.Dir(path))

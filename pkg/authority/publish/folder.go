@@ -194,7 +194,7 @@ func (r *reader) inspect(ctx context.Context, a *frost.Artifact) error {
 			return problem(a.Path, secretFix, "holds what looks like %s, on line %d", what, line)
 		}
 		if a.Kind == frost.KindHook && done == 0 {
-			if err := r.checkHook(a, chunk); err != nil {
+			if err := r.checkHook(ctx, a, chunk); err != nil {
 				return err
 			}
 		}

@@ -2,13 +2,16 @@ package publish
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"ccp/pkg/frost"
+	"ccp/pkg/hooks"
 )
 
 // maxShebang is the longest first line that Linux reads whole.
@@ -17,7 +20,7 @@ const maxShebang = 255
 // checkHook refuses a hook that a host could not start, given the start of its
 // content. A file directly in hooks/ is meant to run unless its name marks it
 // as data; one in a subfolder is meant to run only if it is executable.
-func (r *reader) checkHook(a *frost.Artifact, head []byte) error {
+func (r *reader) checkHook(ctx context.Context, a *frost.Artifact, head []byte) error {
 	script := bytes.HasPrefix(bytes.TrimPrefix(head, []byte(bom)), []byte("#!"))
 	if r.env.OS == "windows" && (script || isProgram(head)) {
 		a.Mode = frost.ModeExecutable // the file system has no execute bit to read
@@ -59,6 +62,13 @@ func (r *reader) checkHook(a *frost.Artifact, head []byte) error {
 		if _, ok := r.env.LookPath(words[1]); !ok {
 			r.Warnings = append(r.Warnings, fmt.Sprintf("%s needs %s, which is not in this machine's PATH; every host must have it", a.Path, words[1]))
 		}
+	}
+	file, err := filepath.Abs(filepath.Join(r.root.Name(), a.Path))
+	if err != nil {
+		return err
+	}
+	if complaint := hooks.SyntaxError(ctx, r.env, file); complaint != "" {
+		return refuse("correct it; a script that uses bash's syntax must name bash on its first line", "it has a syntax error: "+complaint)
 	}
 	return nil
 }

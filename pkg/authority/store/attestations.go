@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"sync"
+	"time"
 
 	"ccp/pkg/frost"
 )
@@ -92,9 +93,9 @@ func (g *group) insert(t tx) error {
 			}
 			stored[r.set] = true
 		}
-		fresh, err := t.exec(`INSERT INTO attestations (key_id, nonce, received_at, verdict, observation_set, attestation, receipt)
-			VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
-			r.receipt.KeyID[:], r.receipt.Nonce[:], int64(r.receipt.Time), string(r.receipt.Verdict), r.set[:], r.attestationJSON, r.receiptJSON)
+		fresh, err := t.exec(`INSERT INTO attestations (key_id, nonce, received_at, arrival, verdict, observation_set, attestation, receipt)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING`,
+			r.receipt.KeyID[:], r.receipt.Nonce[:], int64(r.receipt.Time), time.Now().UnixNano(), string(r.receipt.Verdict), r.set[:], r.attestationJSON, r.receiptJSON)
 		if err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"time"
 
 	"ccp/pkg/frost"
@@ -33,22 +34,33 @@ func (s *Store) BlobSize(ctx context.Context, digest frost.Digest) (int64, error
 // CopyBlob writes a blob to w in constant memory. It holds no connection while
 // it waits for w.
 func (s *Store) CopyBlob(ctx context.Context, w io.Writer, digest frost.Digest) error {
-	var size int64
+	return s.CopyBlobRange(ctx, w, digest, 0, math.MaxInt64)
+}
+
+// CopyBlobRange is [Store.CopyBlob] for the bytes from one offset up to another.
+func (s *Store) CopyBlobRange(ctx context.Context, w io.Writer, digest frost.Digest, from, to int64) error {
+	var size, start int64
 	var upload, chunk []byte
 	if err := s.read.row(ctx, `SELECT size, upload, head FROM blobs WHERE digest = $1`, digest[:]).Scan(&size, &upload, &chunk); err != nil {
 		return err
 	}
-	for sent := int64(0); ; {
-		if _, err := w.Write(chunk); err != nil {
+	for to = min(to, size); from < to; {
+		if from >= start+int64(len(chunk)) {
+			err := s.read.row(ctx, `SELECT start, data FROM blob_chunks WHERE upload = $1 AND start <= $2 ORDER BY start DESC LIMIT 1`, upload, from).Scan(&start, &chunk)
+			if err == nil && from >= start+int64(len(chunk)) {
+				err = ErrNotFound
+			}
+			if err != nil {
+				return fmt.Errorf("blob %s at byte %d: %w", digest, from, err)
+			}
+		}
+		n, err := w.Write(chunk[from-start : min(to-start, int64(len(chunk)))])
+		if err != nil {
 			return err
 		}
-		if sent += int64(len(chunk)); sent >= size {
-			return nil
-		}
-		if err := s.read.row(ctx, `SELECT data FROM blob_chunks WHERE upload = $1 AND start = $2`, upload, sent).Scan(&chunk); err != nil {
-			return fmt.Errorf("blob %s at byte %d: %w", digest, sent, err)
-		}
+		from += int64(n)
 	}
+	return nil
 }
 
 // PutBlobs stores the content of each artifact, read in order from a stream of

@@ -2,9 +2,10 @@
 -- seconds since 1970, and signed documents are their JSON.
 
 CREATE TABLE authority (
-	id          BIGINT PRIMARY KEY CHECK (id = 1),
-	url         TEXT NOT NULL,
-	receipt_key TEXT NOT NULL
+	id            BIGINT PRIMARY KEY CHECK (id = 1),
+	url           TEXT NOT NULL,
+	receipt_key   TEXT NOT NULL,
+	operator_hash BYTEA
 );
 
 CREATE TABLE trust_roots (
@@ -64,6 +65,15 @@ CREATE TABLE read_tokens (
 );
 CREATE INDEX read_tokens_by_key ON read_tokens (key_id, expires_at);
 
+-- Signed requests that were answered, until their time alone refuses them.
+CREATE TABLE request_nonces (
+	key_id     BYTEA NOT NULL REFERENCES identities (key_id),
+	nonce      BYTEA NOT NULL,
+	keep_until BIGINT NOT NULL,
+	PRIMARY KEY (key_id, nonce)
+);
+CREATE INDEX request_nonces_by_age ON request_nonces (keep_until);
+
 -- Hosts in good order all see the same files, so each list is kept once.
 CREATE TABLE observation_sets (
 	digest       BYTEA PRIMARY KEY,
@@ -74,9 +84,11 @@ CREATE TABLE attestations (
 	key_id          BYTEA NOT NULL REFERENCES identities (key_id),
 	nonce           BYTEA NOT NULL,
 	received_at     BIGINT NOT NULL,
+	arrival         BIGINT NOT NULL, -- in nanoseconds, to order those of one second
 	verdict         TEXT NOT NULL,
 	observation_set BYTEA NOT NULL REFERENCES observation_sets (digest),
 	attestation     BYTEA NOT NULL, -- without its observations
 	receipt         BYTEA NOT NULL,
 	PRIMARY KEY (key_id, nonce)
 );
+CREATE INDEX attestations_by_arrival ON attestations (key_id, arrival);

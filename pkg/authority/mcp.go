@@ -1,0 +1,114 @@
+package authority
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"ccp/pkg/frost"
+	"ccp/pkg/host"
+	"ccp/pkg/httpx"
+)
+
+// mcpRevisions starts with the preferred one.
+var mcpRevisions = []string{"2026-07-28", "2025-11-25", "2025-06-18"}
+
+// mcpEndpoint is the SDK's stateless handler, behind the checks that it lacks.
+func (h *rest) mcpEndpoint() endpoint {
+	server := mcp.NewServer(&mcp.Implementation{Name: "ccpd", Version: host.Version}, &mcp.ServerOptions{
+		SupportedProtocolVersions: mcpRevisions,
+		Capabilities:              &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+	})
+	for _, t := range h.tools() {
+		server.AddTool(t.describe(), h.toolHandler(t))
+	}
+	sdk := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
+		Stateless: true, JSONResponse: true, MaxRequestBodyBytes: frost.MaxMCPRequestBytes, PropagateRequestCancellation: true,
+		DisableLocalhostProtection: true, // it refuses a proxy on this host; ownOrigin stops DNS rebinding
+	})
+	return func(w *reply, r *http.Request) error {
+		if !h.ownOrigin(r) {
+			return w.rpcError(http.StatusForbidden, jsonrpc.ID{}, jsonrpc.CodeInvalidRequest, "pages of another origin may not call this server")
+		}
+		body, release, err := h.readLarge(w, r, frost.MaxMCPRequestBytes)
+		defer release()
+		if refused, ok := errors.AsType[*frost.Error](err); ok {
+			return w.rpcError(refused.Code.Status(), jsonrpc.ID{}, jsonrpc.CodeInvalidRequest, refused.Message)
+		}
+		if !json.Valid(body) {
+			return w.rpcError(http.StatusBadRequest, jsonrpc.ID{}, jsonrpc.CodeParseError, "the body is not JSON")
+		}
+		message, _ := jsonrpc.DecodeMessage(body)
+		call, ok := message.(*jsonrpc.Request)
+		if !ok {
+			return w.rpcError(http.StatusBadRequest, jsonrpc.ID{}, jsonrpc.CodeInvalidRequest, "the body is not one JSON-RPC request")
+		}
+		if err := frost.CheckLists(body); err != nil {
+			return w.rpcError(http.StatusBadRequest, call.ID, jsonrpc.CodeInvalidRequest, err.Error())
+		}
+		if err := checkHeaders(r.Header, call); err != nil {
+			return w.rpcError(http.StatusBadRequest, call.ID, mcp.CodeHeaderMismatch, err.Error())
+		}
+		r = r.Clone(r.Context())
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		r.Header.Set("Accept", "application/json, text/event-stream") // the SDK wants both, and only JSON is sent
+		sdk.ServeHTTP(w, r)
+		return nil
+	}
+}
+
+// ownOrigin reports whether r is from no web page, or from one of this server's.
+// A rebound name agrees with Host, so Host counts only on loopback.
+func (h *rest) ownOrigin(r *http.Request) bool {
+	header := r.Header.Get("Origin")
+	if header == "" {
+		return true
+	}
+	origin, err := url.Parse(header)
+	return err == nil && (httpx.Origin(origin) == httpx.Origin(h.base) || httpx.IsLoopback(origin) && origin.Host == r.Host)
+}
+
+// checkHeaders holds every revision to its headers, since an edge may meter on
+// them. Only the newest must send Mcp-Method and Mcp-Name, which the SDK checks.
+func checkHeaders(header http.Header, call *jsonrpc.Request) error {
+	// A client of an older revision learns the version from initialize.
+	if header.Get("Mcp-Protocol-Version") == "" && call.Method != "initialize" {
+		return errors.New("the MCP-Protocol-Version header is required")
+	}
+	for _, method := range header.Values("Mcp-Method") {
+		if method != call.Method {
+			return fmt.Errorf("the Mcp-Method header is %.80q and the body's method is %.80q", method, call.Method)
+		}
+	}
+	names := header.Values("Mcp-Name")
+	if call.Method != "tools/call" || len(names) == 0 {
+		return nil
+	}
+	var params map[string]json.RawMessage // a struct would also match "Name", which the SDK does not
+	var tool string
+	if json.Unmarshal(call.Params, &params) != nil || json.Unmarshal(params["name"], &tool) != nil {
+		return errors.New("there is an Mcp-Name header and the body names no tool")
+	}
+	for _, name := range names {
+		if name != tool && name != "=?base64?"+base64.StdEncoding.EncodeToString([]byte(tool))+"?=" {
+			return fmt.Errorf("the Mcp-Name header is %.80q and the body's tool is %.80q", name, tool)
+		}
+	}
+	return nil
+}
+
+func (w *reply) rpcError(status int, id jsonrpc.ID, code int64, message string) error {
+	return w.json(status, struct {
+		Version string        `json:"jsonrpc"`
+		ID      any           `json:"id"`
+		Error   jsonrpc.Error `json:"error"`
+	}{"2.0", id.Raw(), jsonrpc.Error{Code: code, Message: message}})
+}

@@ -1,0 +1,96 @@
+package authority
+
+import (
+	"bytes"
+	"embed"
+	"encoding/base64"
+	"errors"
+	"html/template"
+	"net/http"
+	"strings"
+	"sync"
+
+	"ccp/pkg/frost"
+	"ccp/pkg/ui"
+)
+
+var (
+	//go:embed pages/*.html
+	pageFiles embed.FS
+	//go:embed pages/style.css
+	pageStyle string
+)
+
+// How much of an identity its page shows.
+const (
+	pageReceipts = 50
+	pageFindings = 200
+)
+
+// pages holds one template for each file. Each wraps itself in "top" and "bottom".
+var pages = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		"style": func() template.CSS { return template.CSS(pageStyle) }, //nolint:gosec // our own file
+		"clean": ui.Clean,                                               // a host's text may reorder or hide what is around it
+		"when":  func(t frost.Time) string { return t.Time().Format("2006-01-02 15:04 UTC") },
+	}).ParseFS(pageFiles, "pages/*.html"))
+})
+
+// page answers with pages/NAME.html, which finds data in .Data.
+func (h *rest) page(w *reply, status int, name, title string, data any) error {
+	var body bytes.Buffer
+	err := pages().ExecuteTemplate(&body, name+".html", struct {
+		Base, Title string
+		Data        any
+	}{h.base.EscapedPath(), title, data})
+	if err != nil {
+		return err
+	}
+	style := frost.Sum([]byte(pageStyle))
+	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'sha256-"+base64.StdEncoding.EncodeToString(style[:])+
+		"'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'")
+	w.Header().Set("Referrer-Policy", "no-referrer")
+	w.Header().Set("X-Frame-Options", "DENY")
+	return w.send(status, "text/html; charset=utf-8", body.Bytes())
+}
+
+func (h *rest) getHome(w *reply, r *http.Request) error {
+	s, err := h.summary(r.Context())
+	if err != nil {
+		return err
+	}
+	return h.page(w, http.StatusOK, "home", "Governance server", s)
+}
+
+func (h *rest) getMePage(w *reply, _ *http.Request) error {
+	return h.tokenForm(w, http.StatusOK, "")
+}
+
+func (h *rest) tokenForm(w *reply, status int, problem string) error {
+	return h.page(w, status, "token", "Your machine", problem)
+}
+
+// An identityView is what the page of one identity shows.
+type identityView struct {
+	*frost.MyData
+	Latest   *frost.Receipt
+	Findings []frost.Finding // the first of Latest's
+}
+
+// postMePage sets no cookie, and takes the token from the body alone: a URL is logged.
+func (h *rest) postMePage(w *reply, r *http.Request) error {
+	r.Body = http.MaxBytesReader(w, r.Body, 4096)
+	token := strings.Join(strings.Fields(r.PostFormValue("token")), "")
+	me, err := h.readBy(r.Context(), token, pageReceipts)
+	if refused, ok := errors.AsType[*frost.Error](err); ok {
+		return h.tokenForm(w, refused.Code.Status(), "That read token is unknown or has expired.")
+	} else if err != nil {
+		return err
+	}
+	view := identityView{MyData: me}
+	if len(me.Evidence) > 0 {
+		view.Latest = &me.Evidence[0].Receipt
+		view.Findings = view.Latest.Findings[:min(len(view.Latest.Findings), pageFindings)]
+	}
+	return h.page(w, http.StatusOK, "identity", me.Name, view)
+}

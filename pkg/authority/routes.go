@@ -1,0 +1,145 @@
+package authority
+
+import (
+	"log/slog"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/semaphore"
+
+	"ccp/pkg/frost"
+)
+
+// A tier is the credential that a route takes.
+type tier string
+
+const (
+	tierPublic  tier = "0"
+	tierSigned  tier = "1"
+	tierBearer  tier = "2"
+	tierPerTool tier = "0/1"
+)
+
+type endpoint func(*reply, *http.Request) error
+
+// A route is served, and described in the bootstrap document and the front page.
+type route struct {
+	Tier   tier
+	Method string
+	Path   string // may end in a :parameter
+	About  string
+	serve  endpoint
+}
+
+func (h *rest) routeTable() []route {
+	const get, post = http.MethodGet, http.MethodPost
+	return []route{
+		{tierPublic, get, "/", "a page about this server", h.getHome},
+		{tierPublic, get, frost.PathHealth, "liveness", h.getHealth},
+		{tierPublic, get, frost.PathBootstrap, "this server described for programs", h.getBootstrap},
+		{tierPublic, get, frost.PathTrust, "the chain of trust roots", h.getTrust},
+		{tierPublic, get, frost.PathBundle + ":channel", "the newest manifest of a channel", h.getLatest},
+		{tierPublic, get, frost.PathBundleByID + ":bundle_id", "one manifest", h.getBundle},
+		{tierPublic, get, frost.PathBlob + ":digest", "the content of one file", h.getBlob},
+		{tierPublic, post, frost.PathBlobs, "the content of many files", h.postBlobs},
+		{tierPublic, get, frost.PathName + ":name", "whether a name is free", h.getName},
+		{tierPublic, get, frost.PathMePage, "a form for a read token", h.getMePage},
+		{tierPublic, post, frost.PathMePage, "the identity that a read token is for", h.postMePage},
+		{tierSigned, post, frost.PathAttest, "a receipt for an attestation", h.postAttest},
+		{tierSigned, post, frost.PathMe, "all that is held on the signer", h.postMe},
+		{tierBearer, post, frost.PathEnroll, "enrol a public key with an invite", h.postEnroll},
+		{tierBearer, post, frost.PathInvite, "make an invite with the operator token", h.operatorOnly(h.postInvite)},
+		{tierPerTool, post, frost.PathMCP, "the same lifecycle as MCP tools", h.mcpEndpoint()},
+	}
+}
+
+// Handler returns every route. It logs enrolments, invites and its own failures
+// to log, which may be nil. If the authority's URL has a path, it answers with
+// or without that prefix, as reverse proxies differ on stripping it.
+func (s *Service) Handler(log *slog.Logger) http.Handler {
+	if log == nil {
+		log = slog.New(slog.DiscardHandler)
+	}
+	h := &rest{Service: s, log: log, bodies: semaphore.NewWeighted(bodyBudget), base: &url.URL{}}
+	if base, err := url.Parse(s.url); err == nil {
+		h.base = base
+	}
+	h.routes = h.routeTable()
+	byPattern := map[string][]route{}
+	for _, r := range h.routes {
+		byPattern[r.pattern()] = append(byPattern[r.pattern()], r)
+	}
+	mux := http.NewServeMux()
+	for pattern, routes := range byPattern {
+		mux.Handle(pattern, h.byMethod(routes))
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		h.fail(newReply(w), r, refuse(frost.CodeNotFound, "there is no such route"))
+	})
+	if h.base.Path == "" {
+		return mux
+	}
+	stripped := http.StripPrefix(h.base.Path, mux)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case strings.HasPrefix(r.URL.Path, h.base.Path+"/"):
+			stripped.ServeHTTP(w, r)
+		case r.URL.Path == h.base.Path && byPattern[r.URL.Path] == nil:
+			http.Redirect(w, r, h.base.EscapedPath()+"/", http.StatusFound)
+		default:
+			mux.ServeHTTP(w, r)
+		}
+	})
+}
+
+func (r route) pattern() string {
+	if prefix, parameter, ok := strings.Cut(r.Path, ":"); ok {
+		return prefix + "{" + parameter + "}"
+	} else if r.Path == "/" {
+		return "/{$}"
+	}
+	return r.Path
+}
+
+// byMethod serves the routes of one path.
+func (h *rest) byMethod(routes []route) http.Handler {
+	var methods []string
+	for _, r := range routes {
+		methods = append(methods, r.Method)
+	}
+	return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		w, method := newReply(rw), r.Method
+		if method == http.MethodHead {
+			method = http.MethodGet
+		}
+		if i := slices.Index(methods, method); i < 0 {
+			w.Header().Set("Allow", strings.Join(methods, ", "))
+			h.fail(w, r, refuse(frost.CodeMethodNotAllowed, "this route takes %s", strings.Join(methods, " or ")))
+		} else if err := routes[i].serve(w, r); err != nil {
+			h.fail(w, r, err)
+		}
+	})
+}
+
+// operatorOnly serves only callers that have the operator token.
+func (h *rest) operatorOnly(serve endpoint) endpoint {
+	return func(w *reply, r *http.Request) error {
+		if is, err := h.store.IsOperatorToken(r.Context(), bearer(r.Header)); err != nil {
+			return err
+		} else if !is {
+			return refuse(frost.CodeTokenUnknown, "send the operator token as a bearer token")
+		}
+		return serve(w, r)
+	}
+}
+
+// bearer returns a request's bearer token, or "".
+func bearer(header http.Header) string {
+	scheme, token, _ := strings.Cut(header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}

@@ -1,0 +1,116 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+
+	"ccp/pkg/frost"
+)
+
+// ErrCursor means that a cursor is not one that [Store.Evidence] returned.
+var ErrCursor = errors.New("the cursor is not one that this server gave out")
+
+// SpendNonce records a signed request until it is too old to be accepted. It is
+// [ErrConflict] if the key has used the nonce before.
+func (s *Store) SpendNonce(ctx context.Context, keyID frost.KeyID, nonce frost.Nonce, now, until frost.Time) error {
+	return s.update(ctx, func(t tx) error {
+		if _, err := t.exec(`DELETE FROM request_nonces WHERE keep_until < $1`, now); err != nil {
+			return err
+		}
+		return t.claim(`INSERT INTO request_nonces (key_id, nonce, keep_until) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, keyID[:], nonce[:], until)
+	})
+}
+
+// AddReadToken stores a token for an identity, dropping its oldest if it has many.
+func (s *Store) AddReadToken(ctx context.Context, keyID frost.KeyID, g frost.ReadGrant) error {
+	return s.update(ctx, func(t tx) error { return t.addReadToken(keyID, g.Token, g.Expires) })
+}
+
+// Reader returns the identity that a read token is for, if it has not expired.
+func (s *Store) Reader(ctx context.Context, token string, now frost.Time) (keyID frost.KeyID, err error) {
+	var raw []byte
+	err = s.read.row(ctx, `SELECT key_id FROM read_tokens WHERE token_hash = $1 AND expires_at > $2`, hash(token), now).Scan(&raw)
+	copy(keyID[:], raw)
+	return keyID, err
+}
+
+// Profile returns what is held on an identity, less its evidence.
+func (s *Store) Profile(ctx context.Context, keyID frost.KeyID) (*frost.MyData, error) {
+	me := &frost.MyData{KeyID: keyID, ReadTokensExpire: []frost.Time{}}
+	var key []byte
+	err := s.read.row(ctx, `SELECT i.public_key, i.name, i.channel, i.label, i.enrolled_at, v.created_at
+		FROM identities i JOIN invites v ON v.name_key = lower(i.name) WHERE i.key_id = $1`, keyID[:]).
+		Scan(&key, &me.Name, &me.Channel, &me.Label, &me.Enrolled, &me.Invited)
+	if err != nil {
+		return nil, err
+	}
+	copy(me.PublicKey[:], key)
+	rows, err := s.read.db.QueryContext(ctx, `SELECT expires_at FROM read_tokens WHERE key_id = $1 ORDER BY expires_at`, keyID[:])
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var expires frost.Time
+		if err := rows.Scan(&expires); err != nil {
+			return nil, err
+		}
+		me.ReadTokensExpire = append(me.ReadTokensExpire, expires)
+	}
+	return me, rows.Err()
+}
+
+// pageBytes ends a page of evidence, however few records it has.
+const pageBytes = 4 << 20
+
+// Evidence returns up to limit of an identity's records after cursor, newest
+// first, and the cursor of the rest, or "". The first cursor is "".
+func (s *Store) Evidence(ctx context.Context, keyID frost.KeyID, cursor string, limit int) (page []frost.Evidence, next string, err error) {
+	arrival, nonce := int64(math.MaxInt64), []byte{0}
+	if cursor != "" {
+		if _, err := fmt.Sscanf(cursor, "%d.%x", &arrival, &nonce); err != nil {
+			return nil, "", ErrCursor
+		}
+	}
+	rows, err := s.read.db.QueryContext(ctx, `SELECT a.arrival, a.nonce, a.observation_set, a.attestation, a.receipt, length(o.observations)
+		FROM attestations a JOIN observation_sets o ON o.digest = a.observation_set
+		WHERE a.key_id = $1 AND (a.arrival, a.nonce) < ($2, $3) ORDER BY a.arrival DESC, a.nonce DESC LIMIT $4`, keyID[:], arrival, nonce, limit+1)
+	if err != nil {
+		return nil, "", err
+	}
+	defer rows.Close()
+	page = []frost.Evidence{}
+	counted, bytes := map[frost.Digest]bool{}, 0
+	for rows.Next() {
+		if len(page) == limit || bytes > pageBytes {
+			return page, fmt.Sprintf("%d.%x", arrival, nonce), nil
+		}
+		var e frost.Evidence
+		var set, attestation, receipt []byte
+		var setBytes int
+		if err := rows.Scan(&arrival, &nonce, &set, &attestation, &receipt, &setBytes); err != nil {
+			return nil, "", err
+		}
+		if err := errors.Join(json.Unmarshal(attestation, &e.Attestation), json.Unmarshal(receipt, &e.Receipt)); err != nil {
+			return nil, "", err
+		}
+		copy(e.ObservationSet[:], set)
+		if bytes += len(attestation) + len(receipt); !counted[e.ObservationSet] {
+			counted[e.ObservationSet], bytes = true, bytes+setBytes
+		}
+		page = append(page, e)
+	}
+	return page, "", rows.Err()
+}
+
+// Observations returns the list that an [frost.Evidence] names.
+func (s *Store) Observations(ctx context.Context, set frost.Digest) (list []frost.Observation, err error) {
+	var data []byte
+	if err = s.read.row(ctx, `SELECT observations FROM observation_sets WHERE digest = $1`, set[:]).Scan(&data); err == nil {
+		err = json.Unmarshal(data, &list)
+	}
+	return list, err
+}

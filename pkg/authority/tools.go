@@ -1,0 +1,196 @@
+package authority
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"ccp/pkg/frost"
+)
+
+// structuredBytes is the largest result that is repeated as structured content.
+const structuredBytes = 64 << 10
+
+// A tool is served over MCP, and described in the bootstrap document.
+type tool struct {
+	name, about string
+	readOnly    bool
+	arguments   []argument
+	run         func(context.Context, *toolCall) (any, error)
+}
+
+type argument struct {
+	name, jsonType, about string
+	required              bool
+}
+
+// A toolCall is a tool's input, and what it returns apart from its content.
+type toolCall struct {
+	header    http.Header
+	arguments json.RawMessage
+	readToken string
+}
+
+func (c *toolCall) decode(v any) error {
+	if len(c.arguments) == 0 {
+		return nil
+	}
+	return decode(c.arguments, nil, v)
+}
+
+func (h *rest) tools() []tool {
+	return []tool{
+		{frost.ToolTrust, "Get the chain of trust roots. Check it against the digest in your invite before you rely on it.", true, []argument{
+			{"bootstrap", "boolean", "Also return the bootstrap document.", false},
+		}, h.trustTool},
+		{frost.ToolEnroll, "Enrol a public key under the name that an invite assigns. Send the invite's token in the Authorization header, never as an argument.", false, []argument{
+			{"label", "string", "A note for operators, not the name. Leave out anything private.", false},
+			{"public_hex", "string", "An Ed25519 public key, as 64 hex digits.", true},
+		}, h.enrollTool},
+		{frost.ToolBundle, "Get a channel's newest signed manifest or, with digests, the content of its files in chunks.", true, []argument{
+			{"channel", "string", "The channel; stable if absent.", false},
+			{"digests", "array", "SHA-256 digests from a manifest, at most 250.", false},
+			{"offset", "integer", "How many bytes earlier calls with these digests returned.", false},
+		}, h.bundleTool},
+		{frost.ToolAttest, "Submit signed observations and get a signed receipt with the server's verdict.", false, []argument{
+			{"attestation", "object", "An attestation, signed by an enrolled key, with a new nonce.", true},
+		}, h.attestTool},
+		{frost.ToolMe, "Get what the server holds on the identity that signed the request.", true, []argument{
+			{"request", "object", "A signed request with the purpose data_read.", true},
+		}, h.meTool},
+	}
+}
+
+func (t tool) describe() *mcp.Tool {
+	schema := &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{}}
+	for _, a := range t.arguments {
+		property := &jsonschema.Schema{Type: a.jsonType, Description: a.about}
+		if a.jsonType == "array" {
+			property.Items = &jsonschema.Schema{Type: "string"}
+		}
+		if schema.Properties[a.name] = property; a.required {
+			schema.Required = append(schema.Required, a.name)
+		}
+	}
+	return &mcp.Tool{
+		Name: t.name, Description: t.about, InputSchema: schema,
+		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: t.readOnly, DestructiveHint: new(false), OpenWorldHint: new(false)},
+	}
+}
+
+func (h *rest) toolHandler(t tool) mcp.ToolHandler {
+	return func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		call, result := &toolCall{header: req.Extra.Header, arguments: req.Params.Arguments}, &mcp.CallToolResult{}
+		value, err := t.run(ctx, call)
+		if err != nil {
+			result.IsError, value = true, frost.ErrorReply{Error: h.public(err, t.name, ctx.Err() != nil)}
+		} else if call.readToken != "" {
+			result.Meta = mcp.Meta{frost.MetaReadToken: call.readToken}
+		}
+		data, err := json.Marshal(value)
+		if err != nil {
+			return nil, err
+		}
+		if result.Content = []mcp.Content{&mcp.TextContent{Text: string(data)}}; len(data) <= structuredBytes {
+			result.StructuredContent = json.RawMessage(data)
+		}
+		return result, nil
+	}
+}
+
+func (h *rest) trustTool(ctx context.Context, c *toolCall) (any, error) {
+	var args frost.TrustArguments
+	if err := c.decode(&args); err != nil {
+		return nil, err
+	}
+	chain, err := h.Trust(ctx)
+	result := frost.TrustResult{Chain: chain}
+	if err == nil && args.Bootstrap {
+		result.Bootstrap, err = h.bootstrap(ctx)
+	}
+	return result, err
+}
+
+func (h *rest) enrollTool(ctx context.Context, c *toolCall) (any, error) {
+	var args frost.EnrollArguments
+	enrolled, err := h.enroll(ctx, c.header, func() (frost.EnrollRequest, error) {
+		err := c.decode(&args)
+		return frost.EnrollRequest(args), err
+	})
+	c.readToken, enrolled.ReadToken = enrolled.ReadToken, ""
+	return enrolled, err
+}
+
+func (h *rest) bundleTool(ctx context.Context, c *toolCall) (any, error) {
+	var args frost.BundleArguments
+	if err := c.decode(&args); err != nil {
+		return nil, err
+	}
+	if len(args.Digests) > 0 {
+		return h.blobChunk(ctx, args.Digests, args.Offset)
+	}
+	b, err := h.latest(ctx, cmp.Or(args.Channel, frost.DefaultChannel))
+	return b.json, err
+}
+
+// blobChunk returns the part of the frames of digests that starts at offset.
+func (s *Service) blobChunk(ctx context.Context, digests []frost.Digest, offset int64) (*frost.BlobChunk, error) {
+	sizes, total, err := s.frameSizes(ctx, digests, frost.MaxChunkDigests)
+	if err != nil {
+		return nil, err
+	}
+	if offset < 0 || offset >= total {
+		return nil, refuse(frost.CodeBadRequest, "the offset must be from 0 to %d", total-1)
+	}
+	end := min(total, offset+frost.ChunkBytes)
+	data := bytes.NewBuffer(make([]byte, 0, end-offset))
+	var at int64
+	// next steps over size bytes of the stream, and returns the range of them to send.
+	next := func(size int64) (from, to int64) {
+		from, to = min(max(offset-at, 0), size), min(max(end-at, 0), size)
+		at += size
+		return from, to
+	}
+	for i, digest := range digests {
+		from, to := next(frost.BlobHeaderBytes)
+		data.Write(frost.AppendBlobHeader(nil, digest, sizes[i])[from:to])
+		if from, to := next(sizes[i]); from < to {
+			if err := s.store.CopyBlobRange(ctx, data, digest, from, to); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return &frost.BlobChunk{Data: data.Bytes(), More: end < total}, nil
+}
+
+func (h *rest) attestTool(ctx context.Context, c *toolCall) (any, error) {
+	var args frost.AttestArguments
+	if err := c.decode(&args); err != nil {
+		return nil, err
+	}
+	if args.Attestation == nil {
+		return nil, refuse(frost.CodeBadRequest, "the argument attestation is required")
+	}
+	return h.Attest(ctx, args.Attestation)
+}
+
+func (h *rest) meTool(ctx context.Context, c *toolCall) (any, error) {
+	var args frost.MeArguments
+	if err := c.decode(&args); err != nil {
+		return nil, err
+	}
+	if args.Request == nil {
+		return nil, refuse(frost.CodeBadRequest, "the argument request is required")
+	}
+	if args.Request.Purpose != frost.PurposeReadToken {
+		return h.MyData(ctx, args.Request)
+	}
+	grant, err := h.GrantRead(ctx, args.Request)
+	c.readToken, grant.Token = grant.Token, ""
+	return grant, err
+}

@@ -1,0 +1,56 @@
+package frost
+
+import "strings"
+
+// A MeRequest is a signed request to [PathMe]. Its purpose picks the reply.
+type MeRequest struct {
+	SignedRequest
+	Cursor string `json:"cursor,omitempty"` // [MyData.Next] of the page before
+}
+
+// Arguments returns what Payload must be for r.
+func (r *MeRequest) Arguments() Digest {
+	if r.Cursor == "" {
+		return Digest{}
+	}
+	return Sum([]byte(r.Cursor))
+}
+
+// MyData is one page of what an authority holds on an identity.
+type MyData struct {
+	Name      string    `json:"name"`
+	KeyID     KeyID     `json:"key_id"`
+	PublicKey PublicKey `json:"public_key"`
+	Label     string    `json:"label"`
+	Channel   string    `json:"channel"`
+	Invited   Time      `json:"invited"`
+	Enrolled  Time      `json:"enrolled"`
+
+	ReadTokensExpire []Time `json:"read_tokens_expire"` // one for each stored hash, soonest first
+
+	Evidence        []Evidence               `json:"evidence"` // newest first
+	ObservationSets map[Digest][]Observation `json:"observation_sets"`
+	Next            string                   `json:"next,omitempty"` // absent on the last page
+}
+
+// Evidence is an attestation and its receipt. Most attestations of a host see
+// the same files, so the observations are given apart, once.
+type Evidence struct {
+	Attestation    Attestation `json:"attestation"`
+	ObservationSet Digest      `json:"observation_set"` // a key of [MyData.ObservationSets]
+	Receipt        Receipt     `json:"receipt"`
+}
+
+// A ReadGrant lets a person see one identity's page until it expires.
+type ReadGrant struct {
+	Token   string `json:"read_token,omitempty"` // a secret, "ccpr_..."
+	Expires Time   `json:"read_token_expires"`
+}
+
+// Validate checks that the token is safe to show.
+func (g ReadGrant) Validate() error {
+	if token, ok := strings.CutPrefix(g.Token, PrefixReadToken); !ok || !isWord(token, 128, "") || !g.Expires.isSet() {
+		return invalid("reply", "it has no read token and expiry")
+	}
+	return nil
+}

@@ -1,0 +1,105 @@
+package govern
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"ccp/pkg/frost"
+)
+
+// Me returns everything that the server holds on this host's identity. The
+// receipts in it are verified; the rest is the server's word.
+func (h *Host) Me(ctx context.Context) (*frost.MyData, error) {
+	e, err := h.enrolment()
+	if err != nil {
+		return nil, err
+	}
+	server := h.dial(e.Server)
+	evidence, sets, seen := []frost.Evidence{}, map[frost.Digest][]frost.Observation{}, map[frost.Nonce]bool{}
+	for cursor := ""; ; {
+		page, err := ask(ctx, h, e, frost.PurposeDataRead, cursor, server.MyData)
+		if err != nil {
+			return nil, err
+		}
+		_, err = e.verifying(ctx, server, func(t frost.Trust) error { return checkPage(t, e.KeyID, &page) })
+		if err != nil {
+			return nil, untrusted("record", err)
+		}
+		for _, item := range page.Evidence {
+			if seen[item.Receipt.Nonce] {
+				return nil, untrusted("record", errors.New("it repeats a receipt"))
+			}
+			seen[item.Receipt.Nonce] = true
+		}
+		evidence = append(evidence, page.Evidence...)
+		maps.Copy(sets, page.ObservationSets)
+		if cursor = page.Next; cursor == "" {
+			page.Evidence, page.ObservationSets = evidence, sets
+			return &page, nil
+		}
+	}
+}
+
+func checkPage(t frost.Trust, own frost.KeyID, page *frost.MyData) error {
+	if page.KeyID != own {
+		return fmt.Errorf("%w: it is about key %s, not %s", frost.ErrMismatch, page.KeyID, own)
+	}
+	if page.Next != "" && len(page.Evidence) == 0 {
+		return errors.New("an empty page is not the last")
+	}
+	for _, item := range page.Evidence {
+		if _, err := t.VerifyStoredReceipt(item.Receipt); err != nil {
+			return err
+		}
+		if item.Receipt.KeyID != own {
+			return fmt.Errorf("%w: it has a receipt for key %s", frost.ErrMismatch, item.Receipt.KeyID)
+		}
+	}
+	return nil
+}
+
+// NewReadToken gets a read token, which is safe to print, and the URL of the
+// page that takes it. The token is stored nowhere.
+func (h *Host) NewReadToken(ctx context.Context) (grant frost.ReadGrant, page string, err error) {
+	e, err := h.enrolment()
+	if err != nil {
+		return grant, "", err
+	}
+	if grant, err = ask(ctx, h, e, frost.PurposeReadToken, "", h.dial(e.Server).GrantRead); err != nil {
+		return grant, "", err
+	}
+	if err := grant.Validate(); err != nil {
+		return frost.ReadGrant{}, "", untrusted("read token", err)
+	}
+	return grant, e.Server + frost.PathMePage, nil
+}
+
+// ask signs a request and sends it.
+func ask[Reply any](ctx context.Context, h *Host, e *enrolment, purpose frost.Purpose, cursor string,
+	send func(context.Context, *frost.MeRequest) (Reply, error),
+) (reply Reply, err error) {
+	const enrolAgain = "ask the operator for an invite, and run 'ccp enroll'"
+	key, err := h.privateKey(ctx)
+	if errors.Is(err, errKeyLost) {
+		return reply, hint(err, enrolAgain)
+	} else if err != nil {
+		return reply, err
+	}
+	r := &frost.MeRequest{Cursor: cursor}
+	r.SignedRequest = frost.SignedRequest{Authority: e.trust.Authority(), Time: frost.At(h.now()), Purpose: purpose, Payload: r.Arguments()}
+	if err := r.Sign(key); err != nil {
+		return reply, err
+	}
+	reply, err = send(ctx, r)
+	switch refusal(err) {
+	case frost.CodeClockSkew:
+		err = hint(err, "set this machine's clock")
+	case frost.CodeNotEnrolled:
+		err = hint(err, enrolAgain)
+	case frost.CodeWrongAuthority:
+		err = untrusted("identity", err)
+	}
+	return reply, err
+}
