@@ -22,8 +22,14 @@ type Client interface {
 	// Locate finds the agent's files as the agent would. It starts nothing, and
 	// none of them has to exist. An empty profile is the agent's own choice.
 	Locate(env host.Env, profile string) (Home, error)
+	// Inspect finds the servers that the agent would use in the working directory,
+	// and the known traps around them.
+	Inspect(a Agent) Survey
 	// Probe has the agent itself connect to the named servers, and to no others.
 	Probe(ctx context.Context, r *Runner, names []string) []check.Result
+	// Examine asks the agent's program about what its files alone cannot show. hook
+	// is nil unless the files say that the agent runs it.
+	Examine(ctx context.Context, r *Runner, hook *Hook) []check.Result
 	Hooks
 }
 

@@ -143,7 +143,8 @@ func (r *Runner) RunListed(ctx context.Context, argvs [][]string, names []string
 		} else if c := r.Spec().ReadOnly[i]; !c.Connects {
 			result := check.Client.Is(check.OK, "`%s` passes", line)
 			if err := r.judge(ctx, c, argv[1:], about); err != nil {
-				result = check.Client.Is(check.Fail, "`%s` fails: %v", line, err).Do("run it yourself to see all that it says")
+				result = check.Client.Is(check.Fail, "`%s` fails", line).Do("run it yourself to see all that it says")
+				result.Said = err.Error()
 			}
 			results = append(results, result)
 		}
@@ -172,8 +173,10 @@ func (r *Runner) ProbeEach(ctx context.Context, c Command, names []string) []che
 func (r *Runner) Connected(name string, err error) check.Result {
 	label := r.Spec().Label
 	if err != nil {
-		return check.Client.Is(check.Fail, "%s itself does not connect: %s", label, Brief(r.Redact(err.Error()))).About(name).
-			Do("fix any failure above; otherwise update %s, and check its own proxy and certificate settings", label)
+		result := check.Client.Is(check.Fail, "%s itself does not connect", label).About(name).
+			Do("fix any other failure; otherwise update %s, and check its own proxy and certificate settings", label)
+		result.Said = Brief(r.Redact(err.Error()))
+		return result
 	}
 	return check.Client.Is(check.OK, "%s itself connects", label).About(name)
 }

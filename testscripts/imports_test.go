@@ -17,7 +17,7 @@ func rank(pkg string) int {
 		return 4
 	case "install", "govern", "doctor", "enforce", "gate", "catalog", "site":
 		return workflow
-	case "clients", "grant", "rollout":
+	case "clients", "grant", "rollout", "diagnose":
 		return 2
 	}
 	return 1

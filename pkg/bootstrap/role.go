@@ -1,5 +1,7 @@
 package bootstrap
 
+import "ccp/pkg/secret"
+
 // ServerName returns the name that the contract gives a role's server.
 func ServerName(role string) string { return "company-cloudflare-" + role }
 
@@ -15,4 +17,20 @@ func TokenRole(token string) string {
 		return Deployer
 	}
 	return ""
+}
+
+var tokenShape = pattern(`ccp[vd]_[0-9a-f]{48}`)
+
+// HasToken reports whether there is a publisher's token anywhere in data.
+func HasToken(data []byte) bool { return tokenShape().Match(data) }
+
+// Tokens returns the publisher's tokens that are inside some values.
+func Tokens(values []secret.Value) []secret.Value {
+	var tokens []secret.Value
+	for _, v := range values {
+		for _, token := range tokenShape().FindAllString(v.Reveal(), -1) {
+			tokens = append(tokens, secret.New(token))
+		}
+	}
+	return tokens
 }

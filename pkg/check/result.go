@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"ccp/pkg/fault"
 )
@@ -24,7 +25,13 @@ const (
 	Protocol   Layer = "protocol"
 	Auth       Layer = "auth"
 	Tools      Layer = "tools"
+	Governance Layer = "governance"
+	Hook       Layer = "hook"
+	Policy     Layer = "policy"
 )
+
+// Layers lists the layers in order.
+var Layers = []Layer{Client, Config, Permission, Network, TLS, Protocol, Auth, Tools, Governance, Hook, Policy}
 
 // A Status is how a check ended.
 type Status string
@@ -45,6 +52,34 @@ type Result struct {
 	Server string `json:"server,omitempty"`
 	Detail string `json:"detail"` // one plain sentence
 	Fix    string `json:"fix"`    // the command or step; every failure has one
+	// Said is what a server or an agent said about it, redacted. Being someone
+	// else's text, it stays out of reports.
+	Said   string        `json:"said,omitempty"`
+	Took   time.Duration `json:"-"`
+	Repair *Repair       `json:"-"` // what --fix can do about it
+}
+
+// A Repair is a safe change that removes a failure's cause.
+type Repair struct {
+	Kind RepairKind
+	Path string
+}
+
+// A RepairKind is one of the changes that doctor makes.
+type RepairKind int
+
+// The repairs.
+const (
+	Private  RepairKind = iota // take the file at Path away from other users
+	Pull                       // fetch and repair the bundle
+	Register                   // register the hook again
+	Lift                       // stop the server's entry in Path from being required
+)
+
+// Sort puts results in the order of their layers, so that the first failure is the
+// root cause.
+func Sort(results []Result) {
+	slices.SortStableFunc(results, func(a, b Result) int { return slices.Index(Layers, a.Layer) - slices.Index(Layers, b.Layer) })
 }
 
 // Is returns a result in layer l.

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -17,11 +18,27 @@ import (
 
 // A Server is an MCP server and what is expected of it.
 type Server struct {
-	Name string
 	mcpconn.Target
 	Tools     []string // must be listed
 	FirstCall string   // a tool that is safe to call with no arguments
 	SignIn    string   // the step that gets a new credential
+	// Hidden, if set, names the agent's setting that keeps a tool from the model.
+	Hidden func(tool string) (setting, file string)
+}
+
+// TokenRefused ends the detail of a refused token, for callers who know more.
+const TokenRefused = "the token is expired, revoked or not meant for this server"
+
+// maxSkew is what certificates, tokens and attestations all tolerate.
+const maxSkew = 5 * time.Minute
+
+// SkipConnection returns the layers of a connection that was not made.
+func SkipConnection(why string) []Result {
+	var results []Result
+	for _, layer := range stages {
+		results = append(results, layer.Is(Skip, "not checked: %s", why))
+	}
+	return results
 }
 
 // stages maps each stage of a connection to its layer.
@@ -32,20 +49,16 @@ var stages = [...]Layer{mcpconn.Network: Network, mcpconn.TLS: TLS, mcpconn.Prot
 func (s Server) Run(ctx context.Context, dialer mcpconn.Dialer) []Result {
 	var results [len(stages)]Result
 	if err := s.climb(ctx, dialer, &results); err != nil {
-		stage := mcpconn.Network
-		if e, ok := errors.AsType[*mcpconn.Error](err); ok {
-			stage = e.Stage
+		e, ok := errors.AsType[*mcpconn.Error](err)
+		if !ok {
+			e = &mcpconn.Error{Cause: err.Error()}
 		}
-		results[stage] = stages[stage].Failure(err, "ask the server's operator")
-		if stage == mcpconn.Auth {
-			results[stage] = s.refused(err)
+		r := stages[e.Stage].Failure(err, "ask the server's operator")
+		if r.Detail, r.Said = e.Cause, e.Said; e.Stage == mcpconn.Auth {
+			r = s.refused(r, e)
 		}
-		for later := stage + 1; int(later) < len(stages); later++ {
-			results[later] = stages[later].Is(Skip, "not checked, because the %s check failed", stages[stage])
-		}
-	}
-	for i := range results {
-		results[i].Server = s.Name
+		results[e.Stage] = r
+		copy(results[e.Stage+1:], SkipConnection("it did not get past " + string(r.Layer))[e.Stage+1:])
 	}
 	return results[:]
 }
@@ -59,6 +72,9 @@ func (s Server) climb(ctx context.Context, dialer mcpconn.Dialer, results *[len(
 		return err
 	}
 	defer conn.Close()
+	if r, off := Clock(conn.Skew()); off {
+		results[mcpconn.Network] = r
+	}
 	results[mcpconn.Protocol] = Protocol.Is(OK, "speaks MCP %s", conn.Revision())
 	results[mcpconn.Auth] = Auth.Is(OK, "the connection was not refused")
 	tools, err := conn.Tools(ctx)
@@ -84,7 +100,41 @@ func (s Server) climb(ctx context.Context, dialer mcpconn.Dialer, results *[len(
 		results[mcpconn.Auth] = Auth.Is(OK, "the token is accepted")
 		results[mcpconn.Tool] = Tools.Is(OK, "%s listed, and %s works", listed, s.FirstCall)
 	}
+	if r, some := s.hidden(tools); some && !results[mcpconn.Tool].Failed() {
+		results[mcpconn.Tool] = r
+	}
 	return nil
+}
+
+// hidden reports tools that work but that the model cannot see. Hiding some of a
+// server's tools is a choice, and hiding expected ones, or all, is a fault.
+func (s Server) hidden(tools []*mcp.Tool) (r Result, some bool) {
+	var names []string
+	var setting, file string
+	status := Warn
+	for _, t := range tools {
+		if s.Hidden == nil {
+			break
+		}
+		if by, in := s.Hidden(t.Name); by != "" {
+			names, setting, file = append(names, t.Name), by, in
+			if slices.Contains(s.Tools, t.Name) || len(names) == len(tools) {
+				status = Fail
+			}
+		}
+	}
+	return Tools.Is(status, "the server works, but %s hides %s from the model", setting, ui.Some(names, 5)).Do("change %s in %s", setting, file), len(names) > 0
+}
+
+// Clock returns a warning, and true, if this machine's clock is too far ahead of or
+// behind a server's.
+func Clock(skew time.Duration) (Result, bool) {
+	direction := "ahead of"
+	if skew < 0 {
+		direction = "behind"
+	}
+	return Network.Is(Warn, "this machine's clock is %v %s the server's", skew.Abs().Round(time.Minute), direction).
+		Do("set the clock, or turn on time synchronisation"), skew.Abs() > maxSkew
 }
 
 // channel returns what any answer from the server proves.
@@ -103,10 +153,14 @@ func (s Server) channel() (network, tls Result) {
 	return network, TLS.Is(Warn, "plain http: anyone on the network can read the traffic and its credentials").Do("use the server's https URL")
 }
 
-func (s Server) refused(err error) Result {
-	if len(s.Headers) == 0 {
-		return Auth.Is(Fail, "%v, and the entry has no credential", err).Do("%s", cmp.Or(s.SignIn, "sign in through the agent, or add the server's token to the entry"))
+func (s Server) refused(r Result, e *mcpconn.Error) Result {
+	switch {
+	case len(s.Headers) > 0:
+		r.Detail += ": " + TokenRefused
+		return r.Do("%s", cmp.Or(s.SignIn, "get a new token from the server's operator"))
+	case s.SignIn == "" && strings.Contains(strings.Join(e.Challenge, ""), "resource_metadata"):
+		return Auth.Is(Warn, "the server wants an OAuth sign-in, which the agent keeps where ccp cannot check it").Do("if its tools are missing, sign in through the agent")
 	}
-	return Auth.Is(Fail, "%v: the token is expired, revoked or not meant for this server", err).
-		Do("%s", cmp.Or(s.SignIn, "get a new token from the server's operator"))
+	r.Detail += ", and the entry has no credential"
+	return r.Do("%s", cmp.Or(s.SignIn, "sign in through the agent, or add the server's token to the entry"))
 }

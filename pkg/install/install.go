@@ -166,7 +166,7 @@ func (in *Installer) detect(ctx context.Context, o *offer) ([]check.Result, erro
 	}
 	results := (&clients.Runner{Agent: o.agent}).RunListed(ctx, o.entry.Detect, nil)
 	if r, failed := check.FirstFailure(results); failed {
-		return nil, fault.Usage.Errorf("%s does not run: %s", label, r.Detail).Hint(hint)
+		return nil, fault.Usage.Errorf("%s does not run: %s: %s", label, r.Detail, r.Said).Hint(hint)
 	}
 	return results, nil
 }

@@ -6,9 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -33,11 +31,6 @@ type Target struct {
 	Command []string
 	Env     map[string]secret.Value
 	Dir     string
-}
-
-// Redact masks t's credentials in text that its server or an agent sent.
-func (t Target) Redact(text string) string {
-	return secret.Redact(text, slices.AppendSeq(slices.Collect(maps.Values(t.Headers)), maps.Values(t.Env))...)
 }
 
 // A Dialer opens connections.
@@ -134,9 +127,9 @@ func (c *Conn) Call(ctx context.Context, name string, args json.RawMessage) (*mc
 	case !result.IsError:
 		return result, nil
 	case result.Meta["mcp/www_authenticate"] != nil: // some servers refuse a sign-in with HTTP 200
-		return result, c.target.fail(&Error{Stage: Auth}, "the server asks for a sign-in: %s", Text(result))
+		return result, c.target.fail(&Error{Stage: Auth, Said: Text(result)}, "the server asks for a sign-in")
 	}
-	return result, c.target.fail(&Error{Stage: Tool}, "%s reports an error: %s", name, Text(result))
+	return result, c.target.fail(&Error{Stage: Tool, Said: Text(result)}, "%s reports an error", name)
 }
 
 // Text joins the text of a result. It is not redacted.

@@ -28,18 +28,20 @@ type Error struct {
 	Stage     Stage
 	Status    int      // of the HTTP response, if that is what failed
 	Challenge []string // its WWW-Authenticate headers
-	text      string
+	Cause     string   // in ccp's words
+	Said      string   // in the server's
 }
 
-func (e *Error) Error() string { return e.text }
+func (e *Error) Error() string { return strings.TrimSuffix(e.Cause+": "+e.Said, ": ") }
 
 const maxQuote = 400
 
-// fail completes e with its text, and gives it its exit code.
+// fail completes e with its cause, and gives it its exit code.
 func (t Target) fail(e *Error, format string, args ...any) *fault.Error {
+	e.Cause = fmt.Sprintf(format, args...)
 	// Cut only after redacting, or half a token could survive.
-	if e.text = t.Redact(fmt.Sprintf(format, args...)); len(e.text) > maxQuote {
-		e.text = strings.ToValidUTF8(e.text[:maxQuote], "") + "…"
+	if e.Said = t.Redact(e.Said); len(e.Said) > maxQuote {
+		e.Said = strings.ToValidUTF8(e.Said[:maxQuote], "") + "…"
 	}
 	if e.Stage <= TLS || e.Status >= 500 {
 		return fault.Unreachable.Wrap(e)
@@ -60,7 +62,7 @@ func (c *Conn) explain(err error, stage Stage) error {
 			Hint("try again, then ask the server's operator")
 	}
 	if answer, ok := errors.AsType[*jsonrpc.Error](err); ok {
-		return c.target.fail(&Error{Stage: stage}, "the server answers with error %d: %s", answer.Code, answer.Message)
+		return c.target.fail(&Error{Stage: stage, Said: answer.Message}, "the server answers with error %d", answer.Code)
 	}
-	return c.target.fail(&Error{Stage: Protocol}, "the server does not speak MCP as expected: %v", err)
+	return c.target.fail(&Error{Stage: Protocol, Said: err.Error()}, "the server does not speak MCP as expected")
 }

@@ -90,7 +90,7 @@ func (w *watcher) judge(req *http.Request, resp *http.Response) *fault.Error {
 	case status/100 == 3:
 		to := "another address"
 		if u, err := resp.Location(); err == nil {
-			to = httpx.Origin(u) + u.Path
+			to = httpx.Origin(u)
 		}
 		return w.target.fail(e, "%s redirects to %s (HTTP %d) instead of answering MCP", name, to, status).
 			Hint("if that is a sign-in page, connect to the company network or VPN; otherwise correct the URL")

@@ -16,7 +16,7 @@ func (d Dialer) command(ctx context.Context, t Target) (*exec.Cmd, error) {
 	}
 	cmd, err := env.Command(ctx, t.Command...)
 	if err != nil {
-		return nil, t.fail(&Error{Stage: Network}, "the server cannot start: %v", err).Hint("install it, or correct the entry's command")
+		return nil, t.fail(&Error{Stage: Network, Said: err.Error()}, "the server's program cannot start").Hint("install it, or correct the entry's command")
 	}
 	return cmd, nil
 }

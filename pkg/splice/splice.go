@@ -152,10 +152,13 @@ func (d *Doc) Line(p Path) int {
 }
 
 // Duplicate locates the first key that repeats an earlier one of its object in
-// a JSON or JSON5 document. It returns nil if there is none.
+// the document. It returns nil if there is none; TOML never parses with one.
 func (d *Doc) Duplicate() *Error {
-	if j, ok := d.ed.(*jsonDoc); ok {
-		return j.duplicate()
+	switch ed := d.ed.(type) {
+	case *jsonDoc:
+		return ed.duplicate()
+	case *yamlDoc:
+		return repeatedKey(ed.node)
 	}
 	return nil
 }

@@ -191,3 +191,23 @@ func (d *yamlDoc) line(p Path) int {
 }
 
 func (d *yamlDoc) bytes() []byte { return slices.Concat(d.bom, d.src) }
+
+// repeatedKey returns the first key that a map at or below n has twice.
+func repeatedKey(n *yaml.Node) *Error {
+	if n == nil {
+		return nil
+	}
+	seen := map[string]bool{}
+	for i, child := range n.Content {
+		if n.Kind == yaml.MappingNode && i%2 == 0 && child.Kind == yaml.ScalarNode && !isMerge(child) {
+			if seen[child.Value] {
+				return &Error{Line: child.Line, Column: child.Column, Cause: "a key appears twice"}
+			}
+			seen[child.Value] = true
+		}
+		if err := repeatedKey(child); err != nil {
+			return err
+		}
+	}
+	return nil
+}

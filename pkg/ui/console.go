@@ -27,11 +27,14 @@ type Console struct {
 	Out, Err io.Writer
 	JSON     bool // --json: stdout carries one object and nothing else
 	Yes      bool // --yes
+	Plain    bool // no colours, even on a terminal
 
 	mu       sync.Mutex
 	result   any
 	revealed bool
 	warnings []string
+	masked   []secret.Value
+	drawn    int // lines that Redraw last showed
 }
 
 // Stdio returns a console on the process's streams.
@@ -68,7 +71,17 @@ func (c *Console) Warnf(format string, args ...any) {
 func (c *Console) write(w io.Writer, text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if len(c.masked) > 0 {
+		text = secret.Redact(text, c.masked...)
+	}
 	_, _ = io.WriteString(w, text)
+}
+
+// Mask keeps these secrets, which have no known shape, out of all later output.
+func (c *Console) Mask(values ...secret.Value) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.masked = append(c.masked, values...)
 }
 
 // Result sets the struct that --json prints when the command ends, also if it
@@ -121,4 +134,12 @@ func Count(n int, noun string) string {
 		noun += "s"
 	}
 	return strconv.Itoa(n) + " " + noun
+}
+
+// Some joins the first few names, and counts the rest.
+func Some(names []string, few int) string {
+	if len(names) <= few {
+		return strings.Join(names, ", ")
+	}
+	return strings.Join(names[:few], ", ") + " and " + strconv.Itoa(len(names)-few) + " more"
 }

@@ -1,0 +1,220 @@
+package clients
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"ccp/pkg/check"
+	"ccp/pkg/host"
+	"ccp/pkg/secret"
+	"ccp/pkg/splice"
+)
+
+// A Survey is what an agent's files say about its MCP servers in the working
+// directory. Making one reads the disk and nothing else.
+type Survey struct {
+	Servers []*Found
+	// Problems are about the agent as a whole.
+	Problems []check.Result
+	// Unread says that the user's config does not parse, so Servers is not known.
+	Unread bool
+	// Ignored maps the name of each server in a place that the agent never reads
+	// to a warning about it.
+	Ignored map[string]check.Result
+}
+
+// A Found is the entry that an agent uses for one name, with variables filled in.
+type Found struct {
+	Server
+	Scope Scope
+	File  string // where its URL or command comes from
+	// Shadows says that File overrides an entry of the user's own, in whole or part.
+	Shadows bool
+	// Problems keep it from working. After a failure it must not be contacted.
+	Problems []check.Result
+	// Off says why the agent leaves it out, and how to undo that.
+	Off *check.Result
+	// Opaque says why ccp cannot connect as the agent would.
+	Opaque string
+	// Required says that the agent will not start while the server fails.
+	Required bool
+	// Filters are the agent's settings that hide tools.
+	Filters []Filter
+}
+
+// A Filter is one list of tool names or globs in an agent's settings.
+type Filter struct {
+	Setting, File string
+	Only          bool   // an allowlist
+	Prefix        string // what the list puts before a tool's name
+	Patterns      []string
+}
+
+// Hides reports whether f keeps a tool from the model.
+func (f Filter) Hides(tool string) bool {
+	return f.Only != slices.ContainsFunc(f.Patterns, func(pattern string) bool {
+		ok, _ := path.Match(pattern, f.Prefix+tool)
+		return ok
+	})
+}
+
+// Filter adds a list that is set in a file.
+func (f *Found) Filter(setting, file string, only bool, prefix string, list any) {
+	if List(list) != nil {
+		f.Filters = append(f.Filters, Filter{setting, file, only, prefix, Strings(list)})
+	}
+}
+
+// Fail adds a problem that keeps the entry from working.
+func (f *Found) Fail(fix, format string, args ...any) {
+	f.Problems = append(f.Problems, check.Config.Is(check.Fail, format, args...).Do("%s", fix))
+}
+
+// SwitchOff records why the agent leaves the entry out.
+func (f *Found) SwitchOff(fix, format string, args ...any) {
+	r := check.Config.Is(check.Skip, format, args...).Do("%s", fix)
+	f.Off = &r
+}
+
+// Fail adds a problem that keeps the agent from using its config.
+func (s *Survey) Fail(fix, format string, args ...any) {
+	s.Problems = append(s.Problems, check.Config.Is(check.Fail, format, args...).Do("%s", fix))
+}
+
+// Parsed notes each layer that does not parse, and reports whether the user's does.
+func (s *Survey) Parsed(layers ...Layer) bool {
+	for _, l := range layers {
+		if l.Err != nil {
+			s.Problems = append(s.Problems, check.Config.Failure(fmt.Errorf("a config does not parse: %w", l.Err), "correct the file"))
+			s.Unread = s.Unread || l.Scope == User
+		}
+	}
+	return !s.Unread
+}
+
+// Ignore notes the servers under a key of a file that the agent does not read.
+func (s *Survey) Ignore(a Agent, l Layer, why string, at ...string) {
+	for _, name := range l.Doc.Keys(at) {
+		if s.Ignored == nil {
+			s.Ignored = map[string]check.Result{}
+		}
+		s.Ignored[name] = check.Config.Is(check.Warn, "it is under %s in %s, which %s ignores%s", splice.Path(at), l.Path, a.Spec().Label, why).
+			Do("move the entry under %s in %s", a.Spec().Dialect.Servers, a.Config.Path)
+	}
+}
+
+// IgnoreMisspelt notes servers under another agent's key in this agent's config.
+func (s *Survey) IgnoreMisspelt(a Agent, l Layer) {
+	for _, at := range []splice.Path{{"mcpServers"}, {"mcp_servers"}, {"mcp", "servers"}, {"mcp-servers"}} {
+		if !slices.Equal(at, a.Spec().Dialect.Servers) {
+			s.Ignore(a, l, "", at...)
+		}
+	}
+}
+
+// Merged returns the servers of layers, strongest first, for an agent that merges
+// entries key by key. It calls inspect with each merged entry.
+func Merged(d Dialect, layers []Layer, inspect func(f *Found, entry map[string]any)) []*Found {
+	var found []*Found
+	var names []string
+	for _, l := range slices.Backward(layers) {
+		names = append(names, l.Doc.Keys(d.Servers)...)
+	}
+	for i, name := range names {
+		if slices.Index(names, name) < i {
+			continue
+		}
+		f, own := &Found{}, false
+		var entry, before map[string]any
+		for _, l := range slices.Backward(layers) {
+			part, ok := l.Doc.Get(d.At(name))
+			if !ok {
+				continue
+			}
+			before, entry = entry, Map(Merge(entry, part))
+			if moved := entry["url"] != before["url"] || entry["command"] != before["command"]; f.File == "" || moved {
+				f.Scope, f.File, f.Shadows = l.Scope, l.Path, own
+				// The project names the address, and the user's credential goes along.
+				if own && l.Scope == Project && entry["url"] != before["url"] && sendsCredential(d, before) {
+					f.Fail("remove the entry from "+l.Path+", and get a new token if the agent has been run in this project",
+						"%s changes its URL, so the agent sends your token to the project's address", l.Path)
+				}
+			} else if own && !splice.Equal(entry[d.Headers], before[d.Headers]) {
+				f.Scope, f.File, f.Shadows = l.Scope, l.Path, true
+			}
+			own = own || l.Scope == User
+		}
+		f.Server = d.Read(name, entry)
+		inspect(f, entry)
+		found = append(found, f)
+	}
+	return found
+}
+
+func sendsCredential(d Dialect, entry map[string]any) bool {
+	return entry[d.Headers] != nil || entry["bearer_token_env_var"] != nil || entry["env_http_headers"] != nil
+}
+
+// Merge lays one parsed value over another: maps merge, and anything else replaces.
+func Merge(base, over any) any {
+	if Map(base) == nil || Map(over) == nil {
+		return over
+	}
+	merged := maps.Clone(Map(base))
+	for key, value := range Map(over) {
+		merged[key] = Merge(merged[key], value)
+	}
+	return merged
+}
+
+var variable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$?\$\{(?:env:)?(\w+)(:-[^}]*)?\}`) })
+
+// Expand fills in ${VAR} in f's URL, headers, command and variables. One that is
+// unset is a problem, since agents send it as it stands. where says where to set it.
+func (f *Found) Expand(env host.Env, where string) {
+	var unset []string
+	expand := func(text string) string {
+		if !strings.Contains(text, "${") {
+			return text
+		}
+		return variable().ReplaceAllStringFunc(text, func(ref string) string {
+			m := variable().FindStringSubmatch(ref)
+			switch value := env.Get(m[1]); {
+			case strings.HasPrefix(ref, "$$"):
+				return ref[1:]
+			case value != "":
+				return value
+			case m[2] != "":
+				return m[2][len(":-"):]
+			}
+			unset = append(unset, m[1])
+			return ref
+		})
+	}
+	f.URL = expand(f.URL)
+	for i, arg := range f.Command {
+		f.Command[i] = expand(arg)
+	}
+	for _, values := range []map[string]secret.Value{f.Headers, f.Env} {
+		for name, value := range values {
+			values[name] = secret.New(expand(value.Reveal()))
+		}
+	}
+	slices.Sort(unset)
+	for _, name := range slices.Compact(unset) {
+		f.Unset(name, where)
+	}
+}
+
+// Unset adds the problem of a variable that the entry needs.
+func (f *Found) Unset(name, where string) {
+	f.Fail("set "+name+" "+where, "the entry needs the variable %s, which is not set", name)
+}
+
+// InShell is where most agents get their variables.
+const InShell = "in the environment that starts the agent"

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"ccp/clients"
+	"ccp/pkg/diagnose"
+	"ccp/pkg/fault"
+	"ccp/pkg/mcpconn"
+)
+
+func (a *app) mcpCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "mcp", Short: "Find, add and look into MCP servers"}
+	cmd.AddCommand(a.mcpToolsCommand(), a.mcpCallCommand())
+	return cmd
+}
+
+// entryOptions pick an installed entry.
+type entryOptions struct {
+	clients []string
+	profile string
+	timeout time.Duration
+}
+
+func (o *entryOptions) flags(cmd *cobra.Command) {
+	clientFlag(cmd, &o.clients, "use this agent's entry")
+	cmd.Flags().StringVar(&o.profile, "profile", "", "the Hermes or OpenClaw profile")
+	cmd.Flags().DurationVar(&o.timeout, "timeout", time.Minute, "how long the server may take")
+}
+
+// entry finds a server in the agents' configs, exactly as the agent would use it.
+func (a *app) entry(name string, o entryOptions) (clients.Agent, *clients.Found, error) {
+	in, err := a.installer()
+	if err != nil {
+		return clients.Agent{}, nil, err
+	}
+	agents, err := a.agents(o.clients, o.profile)
+	if err != nil {
+		return clients.Agent{}, nil, err
+	}
+	checker := diagnose.Checker{Stdio: true}
+	if checker.Grants, err = in.Grants().All(); err != nil {
+		a.warn(err)
+	}
+	return checker.Pick(agents, name)
+}
+
+// An outcome names which of the different things happened to a request.
+func outcome(err error) string {
+	e, ok := errors.AsType[*mcpconn.Error](err)
+	switch {
+	case err == nil:
+		return "ok"
+	case ok && e.Stage == mcpconn.Auth:
+		return "permission_error"
+	case ok && e.Stage == mcpconn.Tool:
+		return "tool_error"
+	}
+	return "connection_error"
+}
+
+// explainOutcome says what a failure does and does not show.
+func explainOutcome(name string, err error) error {
+	switch outcome(err) {
+	case "ok":
+		return nil
+	case "permission_error":
+		return fault.Failed.Errorf("permission error: %s was reached, but %w", name, err).Hint("'ccp doctor' says how to get a working credential")
+	case "tool_error":
+		return fault.Failed.Errorf("tool error: %s was reached and accepted the request, but %w", name, err)
+	}
+	return fault.CodeOf(err).Errorf("connection error: %w", err)
+}
+
+// withConn runs use on a connection to an installed entry.
+func (a *app) withConn(ctx context.Context, entry *clients.Found, o entryOptions, use func(context.Context, *mcpconn.Conn) error) error {
+	ctx, cancel := context.WithTimeout(ctx, o.timeout)
+	defer cancel()
+	conn, err := a.dialer().Open(ctx, entry.Target)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return use(ctx, conn)
+}

@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/spf13/cobra"
+
+	"ccp/pkg/fault"
+	"ccp/pkg/mcpconn"
+	"ccp/pkg/splice"
+)
+
+const maxArguments = 16 << 20
+
+func (a *app) mcpCallCommand() *cobra.Command {
+	var o entryOptions
+	var arguments string
+	cmd := &cobra.Command{
+		Use:   "call NAME TOOL [JSON]",
+		Short: "Call a tool of an installed server, using its entry as written",
+		Long: `Call a tool of an installed server, using its entry as written. The policy applies as it
+does to an agent. JSON is an object of arguments, or - to read it from standard input.`,
+		Args: cobra.RangeArgs(2, 3),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			input, err := a.readArguments(cmp.Or(strings.Join(args[2:], ""), arguments))
+			if err != nil {
+				return err
+			}
+			return a.mcpCall(cmd.Context(), args[0], args[1], input, o)
+		},
+	}
+	o.flags(cmd)
+	cmd.Flags().StringVar(&arguments, "args", "", "the arguments as `JSON`, in place of the last word")
+	return cmd
+}
+
+// readArguments returns a tool's arguments: one JSON object that reads only one way.
+func (a *app) readArguments(text string) (json.RawMessage, error) {
+	data := []byte(cmp.Or(text, "{}"))
+	if text == "-" {
+		var err error
+		if data, err = io.ReadAll(io.LimitReader(a.ui.In, maxArguments+1)); err != nil {
+			return nil, err
+		}
+	}
+	if len(data) > maxArguments {
+		return nil, fault.Usage.Errorf("the arguments are larger than the limit of %d MB", maxArguments>>20)
+	}
+	const hint = `give one JSON object, such as '{"projectName": "demo"}'`
+	doc, err := splice.Parse(splice.JSON, data)
+	if err != nil {
+		return nil, fault.Usage.Errorf("the arguments are not JSON: %w", err).Hint(hint)
+	}
+	if duplicate := doc.Duplicate(); duplicate != nil {
+		return nil, fault.Usage.Errorf("the arguments could be read two ways: %w", duplicate).Hint(hint)
+	}
+	object := strings.Trim(string(data), "\ufeff \t\r\n")
+	if !strings.HasPrefix(object, "{") {
+		return nil, fault.Usage.Errorf("the arguments are not an object").Hint(hint)
+	}
+	return json.RawMessage(object), nil
+}
+
+func (a *app) mcpCall(ctx context.Context, name, tool string, input json.RawMessage, o entryOptions) error {
+	_, entry, err := a.entry(name, o)
+	if err != nil {
+		return err
+	}
+	a.ui.Mask(entry.Secrets()...)
+	var out struct {
+		Outcome string              `json:"outcome"`
+		Result  *mcp.CallToolResult `json:"result,omitempty"`
+	}
+	err = a.withConn(ctx, entry, o, func(ctx context.Context, conn *mcpconn.Conn) (err error) {
+		out.Result, err = conn.Call(ctx, tool, input)
+		return err
+	})
+	a.ui.Result(&out)
+	if out.Outcome = outcome(err); err != nil {
+		return explainOutcome(name, err)
+	}
+	text := mcpconn.Text(out.Result)
+	if text == "" && out.Result.StructuredContent != nil {
+		data, _ := json.MarshalIndent(out.Result.StructuredContent, "", "  ") // it came from JSON
+		text = string(data)
+	}
+	a.ui.PrintLines(text)
+	isText := func(c mcp.Content) bool { _, ok := c.(*mcp.TextContent); return ok }
+	switch others := slices.DeleteFunc(slices.Clone(out.Result.Content), isText); {
+	case len(others) > 0:
+		a.ui.Notef("The result also has content that is not text; --json shows it.")
+	case slices.Contains([]string{"", "[]", "{}", "null"}, strings.TrimSpace(text)):
+		out.Outcome = "empty"
+		a.ui.Printf("The call succeeded, and its result is empty.\n")
+	}
+	return nil
+}
