@@ -2,6 +2,8 @@ package clients
 
 import (
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/subosito/gotenv"
 
@@ -79,4 +81,9 @@ func DotEnv(path string) []string {
 		vars = append(vars, key+"="+value)
 	}
 	return vars
+}
+
+// IsOn reports whether a variable's value switches something on.
+func IsOn(value string) bool {
+	return slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(strings.TrimSpace(value)))
 }

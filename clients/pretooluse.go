@@ -23,6 +23,21 @@ func (PreToolUse) Item(a Agent, h Hook, path string) plan.Item {
 	return plan.Item{Slot: slot, Mark: h.GuardedLine(a), Value: splice.Object{{Key: "matcher", Value: "*"}, {Key: "hooks", Value: []any{handler}}}}
 }
 
+// Register is Item for a file that has been read, with the handler's place once
+// it is applied. A group to which the user has added is left as it is.
+func (p PreToolUse) Register(a Agent, h Hook, l Layer) (plan.Item, Handler) {
+	item, groups := p.Item(a, h, l.Path), List(l.Get("hooks", "PreToolUse"))
+	at, found := p.Find(l, func(line string) bool { return line == item.Mark })
+	switch {
+	case !found || len(List(Map(groups[at.Group])["hooks"])) == 1:
+	case at.Sound:
+		item.Value = groups[at.Group]
+	default: // the plan moves ours out, and leaves them the group
+		at = Handler{Group: len(groups)}
+	}
+	return item, at
+}
+
 // A Handler is one command in a hooks file.
 type Handler struct {
 	Group, Index int

@@ -1,10 +1,9 @@
 package claude
 
 import (
-	"maps"
+	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"ccp/clients"
@@ -43,7 +42,8 @@ func (c Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) 
 	if c.InAdmin(a, h, managedSettings(a)...) {
 		return nil, nil
 	}
-	return []plan.Item{c.Item(a, h, settingsPath(a))}, nil
+	item, _ := c.Register(a, h, clients.LoadLayer(clients.User, splice.JSON, settingsPath(a)))
+	return []plan.Item{item}, nil
 }
 
 // AdminEntry implements clients.Hooks.
@@ -70,35 +70,21 @@ func (c Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault 
 	own := ownSettings(a)
 	switchedOff(own, "disableAllHooks", "remove ")
 	user := own[0]
+	for _, name := range []string{"CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"} { // --bare and --safe-mode
+		if clients.IsOn(fmt.Sprint(user.Get("env", name))) {
+			faults = append(faults, clients.Disabled(user.Path, name+" switches hooks off", "remove env."+name))
+		}
+	}
 	if user.Err != nil {
 		return append(faults, clients.Unparsed(user.Path))
 	}
 	if key := mistyped(user); key != "" {
-		faults = append(faults, clients.Disabled(user.Path, key+" has the wrong type, so Claude Code ignores the whole file", "correct "+key))
+		faults = append(faults, clients.Disabled(user.Path, key+" has an invalid value, so Claude Code ignores the whole file", "correct "+key))
 	}
 	if found, _ := c.Find(user, func(line string) bool { return line == h.GuardedLine(a) }); !found.Sound {
 		faults = append(faults, clients.Unregistered(user.Path))
 	}
 	return faults
-}
-
-// mistyped returns a well-known setting whose value Claude Code would refuse.
-func mistyped(l clients.Layer) string {
-	object, text, flag := clients.Is[map[string]any], clients.Is[string], clients.Is[bool]
-	shapes := map[string]clients.Shape{
-		"env": object, "permissions": object, "hooks": object, "statusLine": object, "sandbox": object, "enabledPlugins": object,
-		"model": text, "apiKeyHelper": text, "outputStyle": text, "language": text,
-		"includeCoAuthoredBy": flag, "alwaysThinkingEnabled": flag, "disableAllHooks": flag, "enableAllProjectMcpServers": flag,
-		"spinnerTipsEnabled": flag, "respectGitignore": flag,
-		"enabledMcpjsonServers": clients.ListOf(text), "disabledMcpjsonServers": clients.ListOf(text),
-		"cleanupPeriodDays": clients.Is[int64],
-	}
-	for _, key := range slices.Sorted(maps.Keys(shapes)) {
-		if value, set := l.Doc.Get(splice.Path{key}); set && !shapes[key](value) {
-			return key
-		}
-	}
-	return ""
 }
 
 // ReadEvent implements clients.Hooks.

@@ -64,15 +64,10 @@ func (c Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) 
 		return nil, nil
 	}
 	file := clients.LoadLayer(clients.User, splice.JSON, hooksPath(a))
-	entry := c.Item(a, h, file.Path)
+	entry, at := c.Register(a, h, file)
 	// Trust goes by position, so closing the gap would untrust the user's later hooks.
 	entry.Filler = map[string]any{"hooks": []any{}}
-	at, found := c.Find(file, func(line string) bool { return line == entry.Mark })
-	groups := clients.List(file.Get("hooks", "PreToolUse"))
-	if at.Index = 0; found && len(clients.List(clients.Map(groups[at.Group])["hooks"])) > 1 {
-		at.Group = len(groups) // the plan moves ours out of a group that the user has added to
-	}
-	key, hashes := trustKey(a, at), trustHashes(splice.Plain(entry.Value), 0)
+	key, hashes := trustKey(a, at), trustHashes(splice.Plain(entry.Value), at.Index)
 	hash := hashes[0]
 	if given := clients.Map(clients.LoadLayer(clients.User, splice.TOML, a.Config.Path).Get(key...))["trusted_hash"]; given == hashes[1] {
 		hash = given
@@ -97,7 +92,24 @@ func dropped(file clients.Layer) string {
 	if slices.ContainsFunc(file.Doc.Keys(nil), func(key string) bool { return key != "hooks" && key != "description" }) {
 		return "a top-level key other than hooks and description"
 	}
+	for _, event := range []string{"PreToolUse", "PostToolUse", "PermissionRequest", "SessionStart", "UserPromptSubmit", "Stop"} {
+		if groups := file.Get("hooks", event); groups != nil && !clients.ListOf(validGroup)(groups) {
+			return "an invalid entry under " + event
+		}
+	}
 	return ""
+}
+
+func validGroup(v any) bool {
+	group := clients.Map(v)
+	return group != nil && (group["matcher"] == nil || clients.Is[string](group["matcher"])) &&
+		(group["hooks"] == nil || clients.ListOf(validHandler)(group["hooks"]))
+}
+
+func validHandler(v any) bool {
+	handler := clients.Map(v)
+	return clients.OneOf("mcp_tool", "prompt", "agent")(handler["type"]) ||
+		handler["type"] == "command" && clients.Is[string](handler["command"]) && (handler["timeout"] == nil || clients.Is[int64](handler["timeout"]))
 }
 
 // switchedOff returns the file whose feature flag turns all hooks off.

@@ -2,7 +2,6 @@ package hermes
 
 import (
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -84,7 +83,7 @@ func (Client) AdminEntry(a clients.Agent, h clients.Hook) (plan.Item, bool) {
 // HookFaults implements clients.Hooks.
 func (Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault {
 	var faults []clients.HookFault
-	if on := []string{"1", "true", "yes", "on"}; slices.Contains(on, strings.ToLower(variables(a).Get("HERMES_SAFE_MODE"))) {
+	if clients.IsOn(variables(a).Get("HERMES_SAFE_MODE")) {
 		faults = append(faults, clients.Disabled(filepath.Join(a.Dir, ".env"), "HERMES_SAFE_MODE switches hooks off", "unset HERMES_SAFE_MODE in your shell and"))
 	}
 	admin, user := managed(a), clients.LoadLayer(clients.User, splice.YAML, a.Config.Path)

@@ -75,6 +75,7 @@ func (Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault {
 	switch allow, enabled := clients.Strings(c.get("plugins", "allow")), c.get("plugins", "entries", pluginID, "enabled"); {
 	case enabled == false:
 		faults = append(faults, clients.HookFault{Code: clients.HookDisabled, File: path, Detail: "the plugin is switched off in plugins.entries", Fix: clients.Repair})
+	case len(faults) > 0: // they have to be put right first
 	case enabled != true || len(allow) > 0 && !slices.Contains(allow, pluginID):
 		faults = append(faults, clients.HookFault{Code: clients.HookUntrusted, File: path, Detail: "plugins.entries or plugins.allow omits ccp, so its hook never fires", Fix: clients.Repair})
 	}
@@ -91,7 +92,7 @@ func (Client) ReadEvent(a clients.Agent, data []byte) (policy.Call, error) {
 	var in struct {
 		toolEvent
 		Event toolEvent
-		Ctx   struct{ SessionID string }
+		Ctx   struct{ SessionID, Cwd string }
 	}
 	if err := clients.Decode(data, &in); err != nil {
 		return policy.Call{}, err
@@ -99,11 +100,10 @@ func (Client) ReadEvent(a clients.Agent, data []byte) (policy.Call, error) {
 	if in.Event.ToolName == "" {
 		in.Event = in.toolEvent
 	}
-	// The event has no folder: tools work in the workspace.
 	c := load(a)
 	workspace, _ := c.get("agents", "defaults", "workspace").(string)
 	e := clients.Event{Session: in.Ctx.SessionID, Tool: in.Event.ToolName, Input: in.Event.Params}
-	e.Dir = a.Env.Expand(cmp.Or(workspace, filepath.Join(a.Dir, "workspace")))
+	e.Dir = a.Env.Expand(cmp.Or(in.Ctx.Cwd, workspace, filepath.Join(a.Dir, "workspace")))
 	call, err := e.Call(a, map[string]policy.Kind{
 		"exec": policy.Shell, "bash": policy.Shell, "read": policy.Read, "write": policy.Write, "edit": policy.Write, "apply_patch": policy.Write,
 	})

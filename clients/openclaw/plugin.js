@@ -6,8 +6,19 @@ const [program, ...args] = CCP_ARGV;
 // These only find and forward to other tools. The hook fires again for the real one.
 const wrappers = new Set(["tool_call", "tool_search", "tool_describe"]);
 
-function ask(event, ctx) {
+// The event names no folder, and each of OpenClaw's agents has its own.
+function folder(api, agentId) {
+  const agents = api.config?.agents;
+  return (
+    agents?.entries?.[agentId]?.cwd ??
+    agents?.defaults?.cwd ??
+    api.runtime?.agent?.resolveAgentWorkspaceDir?.(api.config, agentId)
+  );
+}
+
+function ask(api, event, ctx) {
   if (wrappers.has(event.toolName)) return undefined;
+  const input = JSON.stringify({ event, ctx: { sessionId: ctx?.sessionId, cwd: folder(api, ctx?.agentId) } });
   return new Promise((resolve) => {
     const fail = (cause) =>
       resolve({ block: true, blockReason: `ccp's hook could not run (${cause}). Run 'ccp pull' in a terminal.` });
@@ -20,13 +31,13 @@ function ask(event, ctx) {
       }
     });
     child.stdin.on("error", () => {}); // the callback reports it
-    child.stdin.end(JSON.stringify({ event, ctx: { sessionId: ctx?.sessionId, agentId: ctx?.agentId } }));
+    child.stdin.end(input);
   });
 }
 
 export default {
   id: "ccp",
   register(api) {
-    api.on("before_tool_call", ask);
+    api.on("before_tool_call", (event, ctx) => ask(api, event, ctx));
   },
 };

@@ -29,15 +29,11 @@ func (in *Installer) Uninstall(ctx context.Context, clientIDs []string, agents [
 	}
 	defer ledger.Close()
 	m := rollout.Machine{Env: in.Env, Home: in.Home}
-	errs := []error{m.Withdraw(clientIDs)}
+	errs := []error{m.Withdraw(clientIDs), m.Recover(ctx, ledger, agents)}
 	for _, agent := range agents {
-		if ledger.Damaged {
+		if ledger.WasDamaged() {
 			for _, it := range issued(agent, agent.Config.Path) {
-				ledger.Adopt(it)
-			}
-			items, _ := agent.HookItems(agent, m.Hook())
-			for _, it := range items {
-				ledger.Adopt(it)
+				ledger.Reclaim(it)
 			}
 		}
 		if path, err := agent.Config.StagedPath(); err == nil && clients.Exists(path) {

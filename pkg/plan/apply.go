@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
+	"syscall"
 
 	"ccp/pkg/fault"
 	"ccp/pkg/safefile"
@@ -65,6 +67,9 @@ func (e *edit) write(ctx context.Context, l *Ledger) error {
 		_ = os.Remove(rehearsed) // still there only if the edit started over
 	}
 	if e.vanishes() {
+		if e.file.Lock == FileLock {
+			_ = os.Remove(e.file.Path + ".lock") // made with the file
+		}
 		prune(filepath.Dir(e.target), e.scaffold.Made)
 	}
 	return nil
@@ -152,7 +157,8 @@ func (e *edit) note(l *Ledger, done bool) error {
 
 // prune removes dir and its parents up to made, while they are empty.
 func prune(dir, made string) {
-	for made != "" && len(dir) >= len(made) && os.Remove(dir) == nil {
+	// Not os.Remove, which would also take a link that the user has put there.
+	for made != "" && strings.HasPrefix(dir, made) && syscall.Rmdir(dir) == nil {
 		dir = filepath.Dir(dir)
 	}
 }

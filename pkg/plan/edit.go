@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"ccp/pkg/fault"
 	"ccp/pkg/frost"
@@ -63,7 +64,7 @@ func (e *edit) prepare(l *Ledger) error {
 	if !e.changed {
 		return nil
 	}
-	if err := e.permit(info); err != nil {
+	if err := e.permit(l, info); err != nil {
 		return err
 	}
 	e.after, err = doc.Bytes()
@@ -72,14 +73,14 @@ func (e *edit) prepare(l *Ledger) error {
 }
 
 // permit refuses a file that is not ours to change, and picks its mode.
-func (e *edit) permit(info fs.FileInfo) error {
+func (e *edit) permit(l *Ledger, info fs.FileInfo) error {
 	e.mode = safefile.Private
 	switch {
 	case e.file.Managed != "":
 		return fault.Usage.Errorf("%s is externally managed (%s)", e.file.Path, e.file.Managed).
 			Hint("make the change where that file is generated, or stop managing it, then run this again")
 	case info == nil:
-		e.scaffold.Made = cmp.Or(e.scaffold.Made, highestMissing(e.target))
+		e.scaffold.Made = cmp.Or(e.scaffold.Made, l.toMake(e.target))
 	case !safefile.Writable(e.target, info):
 		return fault.Usage.Errorf("%s is read-only", e.target).
 			Hint("make it writable, or if a tool generates it, make the change there; then run this again")
@@ -92,10 +93,17 @@ func (e *edit) permit(info fs.FileInfo) error {
 	return nil
 }
 
-func highestMissing(path string) string {
+// toMake returns the highest folder that ccp creates, or has created, in order to
+// have path. Whichever item is removed last then takes it along.
+func (l *Ledger) toMake(path string) string {
 	for dir := filepath.Dir(path); dir != path; path, dir = dir, filepath.Dir(dir) {
 		if _, err := os.Lstat(dir); err == nil {
 			break
+		}
+	}
+	for _, s := range l.Files {
+		if s.Made != "" && strings.HasPrefix(path, s.Made+string(filepath.Separator)) {
+			path = s.Made
 		}
 	}
 	return path
@@ -146,7 +154,7 @@ func place(doc *splice.Doc, it Item, l *Ledger) (Step, error) {
 	case at.state == Missing:
 		step.Action = Add
 		return step, doc.Set(it.At, it.Value)
-	case old.guests(at.value) != nil:
+	case old.guests(at.value) != nil && want.digestOf(at.value) != want.Digest:
 		return step, cmp.Or(doc.Replace(it.At, at.index, old.guests(at.value)), doc.Append(it.At, it.Value))
 	case at.state == Foreign:
 		step.Action = Replace

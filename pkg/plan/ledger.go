@@ -28,6 +28,8 @@ type Ledger struct {
 type stored struct {
 	Records []Record            `json:"records"`
 	Files   map[string]scaffold `json:"files"`
+	// Partial says that the ledger began empty, and [Ledger.Recover] has not run since.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // A scaffold is what ccp made in order to put its items in a file.
@@ -46,7 +48,7 @@ func Read(ccpHome string) (*Ledger, error) {
 	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if l.Files == nil {
+	if l.Partial = l.Partial || err != nil; l.Files == nil {
 		l.Files = map[string]scaffold{}
 	}
 	return l, nil
@@ -83,6 +85,44 @@ func (l *Ledger) Owned(scope Scope) []Record {
 // Adopt records an item found on disk, in place of a record that was lost.
 func (l *Ledger) Adopt(it Item) { l.put(it.record()) }
 
+// Reclaim adopts an item that has no record, if its slot holds it, and reports
+// whether it did. A folder that does not bear ccp's name must hold it exactly.
+func (l *Ledger) Reclaim(it Item) bool {
+	if l.find(it.Slot) >= 0 {
+		return false
+	}
+	state := (&Ledger{stored: stored{Records: []Record{it.record()}}}).Survey(Of(""))[0].State
+	held := state == Intact || state == Modified && (it.Named || it.Mark != "")
+	if held {
+		l.Adopt(it)
+	}
+	return held
+}
+
+// Recover reclaims what a lost ledger may have recorded. It calls lost only if
+// this ledger began empty, and for the last time once the ledger is saved.
+func (l *Ledger) Recover(lost func() []Item) error {
+	if !l.Partial {
+		return nil
+	}
+	l.Partial = false
+	_, err := os.Stat(l.path)
+	save := err == nil
+	for _, it := range lost() {
+		save = l.Reclaim(it) || save
+	}
+	if !save {
+		return nil
+	}
+	return l.save()
+}
+
+// WasDamaged reports whether this ledger is, or has replaced, a damaged one.
+func (l *Ledger) WasDamaged() bool {
+	_, err := os.Stat(l.path + ".damaged")
+	return l.Damaged || err == nil
+}
+
 func (l *Ledger) find(s Slot) int {
 	return slices.IndexFunc(l.Records, func(r Record) bool { return r.is(s) })
 }
@@ -103,6 +143,9 @@ func (l *Ledger) drop(s Slot) {
 }
 
 func (l *Ledger) save() error {
+	if l.path == "" { // a scratch ledger
+		return nil
+	}
 	if l.Damaged {
 		if err := os.Rename(l.path, l.path+".damaged"); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"ccp/pkg/bundle"
@@ -39,6 +38,7 @@ func TextTree(files map[string]string) *Tree {
 type folder struct {
 	step   Step
 	made   string
+	theirs bool            // the user made the folder
 	diffs  []frost.Finding // between the disk and the wanted files
 	strays []frost.Finding // those that are not ccp's to delete
 }
@@ -99,14 +99,15 @@ func (l *Ledger) planFolder(it Item) (*folder, error) {
 		f.step.Action = Forget
 	case it.Tree == nil:
 	case len(f.diffs) == 0:
-		f.step.Action = Keep
+		// The user's own folder stays theirs, also where it is the same as ours.
+		f.step.Action, f.theirs = Keep, i < 0 && !it.Named
 	case i < 0 && !it.Named && info != nil && (len(found) > 0 || !info.IsDir()):
-		f.step.State, f.step.Action = Foreign, Yield
+		f.step.State, f.step.Action, f.theirs = Foreign, Yield, true
 	case len(found) == 0:
 		f.step.State, f.step.Action = Missing, Add
 	}
 	if info == nil && f.made == "" {
-		f.made = highestMissing(it.File.Path)
+		f.made = l.toMake(filepath.Join(f.parent(), filepath.Base(it.File.Path)))
 	}
 	return f, nil
 }
@@ -116,7 +117,7 @@ func (l *Ledger) planFolder(it Item) (*folder, error) {
 func (p *Plan) applyFolders(ctx context.Context) error {
 	l, claimed, changed := p.ledger, false, false
 	for _, f := range p.folders {
-		if s := f.step; s.Action != Yield && !s.drops() && l.find(s.Slot) < 0 {
+		if s := f.step; !f.theirs && !s.drops() && l.find(s.Slot) < 0 {
 			l.put(Record{Slot: s.Slot})
 			l.Files[s.File.Path], claimed = scaffold{Made: f.made}, true
 		}
@@ -126,13 +127,19 @@ func (p *Plan) applyFolders(ctx context.Context) error {
 			return err
 		}
 	}
+	area := stagingArea{}
+	failed := area.fill(ctx, p.folders)
 	var errs []error
+	touched := map[string]bool{}
 	for _, f := range p.folders {
-		s := &f.step
-		if s.Action == Yield {
+		s, err := &f.step, failed[f]
+		if f.theirs {
 			continue
 		}
-		if err := f.apply(ctx); err != nil {
+		if err == nil && s.Action != Keep {
+			err = f.apply(area, touched)
+		}
+		if err != nil {
 			errs = append(errs, err)
 		} else if s.drops() {
 			l.drop(s.Slot)
@@ -142,10 +149,14 @@ func (p *Plan) applyFolders(ctx context.Context) error {
 			changed = true
 		}
 	}
+	area.discard()
+	for dir := range touched {
+		errs = append(errs, safefile.SyncDir(dir))
+	}
 	// Only now can a parent that was made for one folder be empty of the others.
 	for _, f := range p.folders {
 		if f.step.drops() {
-			prune(filepath.Dir(f.step.File.Path), f.made)
+			prune(f.parent(), f.made)
 		}
 	}
 	if changed {
@@ -154,73 +165,52 @@ func (p *Plan) applyFolders(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-func (f *folder) apply(ctx context.Context) error {
+// parent returns the folder above, with links followed.
+func (f *folder) parent() string {
+	dir := filepath.Dir(f.step.File.Path)
+	if resolved, err := safefile.Resolve(dir); err == nil {
+		return resolved
+	}
+	return dir
+}
+
+// apply moves the staged files in, and notes the folders that then need a sync.
+func (f *folder) apply(area stagingArea, touched map[string]bool) error {
 	dir := f.step.File.Path
-	if f.step.Action == Keep {
-		return nil
-	}
-	var staged *safefile.Batch
-	if f.step.Writes() {
-		var err error
-		if staged, err = f.stage(ctx); err != nil {
-			return err
-		}
-		defer staged.Discard()
-	}
-	if err := f.clear(); err != nil {
+	// Two folders up, where the agent does not look.
+	aside := bundle.NewAside(filepath.Join(filepath.Dir(filepath.Dir(dir)), "ccp-aside", filepath.Base(dir)), frost.At(time.Now()))
+	defer func() { f.step.Aside = aside.Used() }()
+	if err := f.clear(&aside); err != nil || !f.step.Writes() {
 		return err
-	}
-	if staged == nil {
-		return nil
 	}
 	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
-		return staged.Commit(dir)
-	}
-	if err := staged.Sync(); err != nil {
-		return err
+		touched[filepath.Dir(dir)] = true
+		return os.Rename(area.dirOf(f), dir)
 	}
 	for _, d := range f.diffs {
 		if d.Code == frost.Unexpected {
 			continue
 		}
 		to := filepath.Join(dir, d.Path)
+		if info, _ := os.Lstat(to); info != nil && info.IsDir() { // empty, or with litter alone
+			if err := aside.Take(dir, d.Path); err != nil {
+				return err
+			}
+		}
 		if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
 			return err
 		}
-		if err := safefile.Commit(filepath.Join(staged.Dir(), d.Path), to); err != nil {
+		if err := os.Rename(filepath.Join(area.dirOf(f), d.Path), to); err != nil {
 			return err
 		}
+		touched[filepath.Dir(to)] = true
 	}
 	return nil
 }
 
-// stage writes the files that differ, out of sight.
-func (f *folder) stage(ctx context.Context) (*safefile.Batch, error) {
-	batch, err := safefile.NewBatch(filepath.Dir(f.step.File.Path))
-	if err != nil {
-		return nil, err
-	}
-	tree := f.step.item.Tree
-	for _, d := range f.diffs {
-		i, wanted := slices.BinarySearchFunc(tree.Files, d.Path, func(a frost.Artifact, path string) int { return strings.Compare(a.Path, path) })
-		if !wanted {
-			continue
-		}
-		file := tree.Files[i]
-		if err := batch.Add(file.Path, fs.FileMode(file.Mode), func(w io.Writer) error { return tree.Copy(ctx, w, file) }); err != nil {
-			batch.Discard()
-			return nil, err
-		}
-	}
-	return batch, nil
-}
-
 // clear sets aside what someone else wrote, and deletes ccp's own unwanted files.
-func (f *folder) clear() error {
+func (f *folder) clear(aside *bundle.Aside) error {
 	dir := f.step.File.Path
-	// Two folders up: on the same disk, and where the agent does not look.
-	aside := bundle.NewAside(filepath.Join(filepath.Dir(filepath.Dir(dir)), "ccp-aside", filepath.Base(dir)), frost.At(time.Now()))
-	defer func() { f.step.Aside = aside.Used() }()
 	if info, _ := os.Lstat(dir); info != nil && !info.IsDir() && !f.step.Shared {
 		if f.step.drops() {
 			return nil
@@ -231,6 +221,11 @@ func (f *folder) clear() error {
 		return err
 	}
 	if f.step.drops() && !f.step.Shared {
+		for _, name := range []string{".git", ".hg", ".svn"} { // never graded, but someone's work
+			if err := aside.Take(dir, name); err != nil {
+				return err
+			}
+		}
 		return os.RemoveAll(dir) // all that is left is ccp's, or litter
 	}
 	for _, d := range f.diffs {
@@ -242,7 +237,7 @@ func (f *folder) clear() error {
 		}
 	}
 	if f.step.drops() {
-		prune(dir, f.made)
+		prune(filepath.Join(f.parent(), filepath.Base(dir)), f.made)
 	}
 	return nil
 }

@@ -41,15 +41,17 @@ func (m Machine) HookFaults(agent clients.Agent) []clients.HookFault {
 		return faults
 	}
 	// An admin's entry may run the installed program and need no copy.
-	if items, _ := agent.HookItems(agent, hook); len(items) > 0 && !slices.ContainsFunc(faults, func(f clients.HookFault) bool { return f.Code == clients.HookUnregistered }) {
+	items, _ := agent.HookItems(agent, hook)
+	runsCopy := func(it plan.Item) bool { return it.IsTree() || strings.HasPrefix(it.Mark, hook.Line(agent)) }
+	if slices.ContainsFunc(items, runsCopy) && !slices.ContainsFunc(faults, isUnregistered) {
 		faults = append(faults, clients.HookFault{Code: CodeProgram, File: hook.Program, Detail: "the copy of ccp that the agent runs is missing or changed", Fix: clients.Repair})
 	}
 	return faults
 }
 
 // Observe hashes the skill folders that ccp made in each agent, and reads whether
-// the agent will run the hook. It starts no program, and never looks at the user's
-// own skills.
+// the agent will run the hook. It starts no program, and reports nothing from the
+// user's own skills.
 func (m Machine) Observe(ctx context.Context, agents []clients.Agent, b frost.Verified) (Report, error) {
 	r := Report{Fixes: map[frost.Finding]string{}}
 	if len(agents) == 0 {
@@ -72,17 +74,14 @@ func (m Machine) Observe(ctx context.Context, agents []clients.Agent, b frost.Ve
 			}
 		}
 		for _, s := range skills(b) {
-			if _, err := os.Lstat(agent.SkillDir(s.name)); err == nil && !made[s.name] {
-				if made[s.name] = ledger.Damaged; !ledger.Damaged {
-					r.note(frost.Finding{Code: CodeSkillTaken, Path: "skills/" + s.name, Place: place, Detail: "the user has a skill of this name"},
-						"rename your own "+agent.SkillDir(s.name)+", then run 'ccp pull'")
-				}
-			}
-		}
-		for name, ours := range made {
-			if !ours {
+			if !made[s.name] && !s.canStandIn(ctx, agent.SkillDir(s.name)) {
+				r.note(frost.Finding{Code: CodeSkillTaken, Path: "skills/" + s.name, Place: place, Detail: "the user has a skill of this name"},
+					"rename your own "+agent.SkillDir(s.name)+", then run 'ccp pull'")
 				continue
 			}
+			made[s.name] = true
+		}
+		for name := range made {
 			found, err := bundle.Observe(ctx, bundle.Site{Dir: agent.SkillDir(name), Place: place, Prefix: "skills/" + name})
 			if err != nil {
 				return r, err
@@ -92,4 +91,13 @@ func (m Machine) Observe(ctx context.Context, agents []clients.Agent, b frost.Ve
 	}
 	slices.SortStableFunc(r.Observations, func(a, b frost.Observation) int { return strings.Compare(a.Path, b.Path) })
 	return r, nil
+}
+
+// canStandIn reports whether a folder that ccp did not make holds this very skill, or nothing.
+func (s skill) canStandIn(ctx context.Context, dir string) bool {
+	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
+		return err != nil
+	}
+	found, err := bundle.Observe(ctx, bundle.Site{Dir: dir})
+	return err == nil && (len(found) == 0 || len(bundle.Compare(s.files, found)) == 0)
 }

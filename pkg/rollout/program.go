@@ -53,6 +53,9 @@ func (m Machine) stamp() (s stamp, sound bool) {
 	return s, err == nil && s.Copy.Size > 0 && s.Copy == stat(m.Hook().Program)
 }
 
+// placed reports whether the copy was made, and not removed by an uninstall.
+func (m Machine) placed() bool { return clients.Exists(m.stampPath()) }
+
 // PlaceProgram makes the copy of ccp, or brings it up to date. When the copy
 // itself is running, as under a timer, it follows the program that it came from.
 func (m Machine) PlaceProgram() error {
@@ -69,7 +72,10 @@ func (m Machine) PlaceProgram() error {
 	}
 	from := stat(source)
 	if sound && s.From == from {
-		return nil
+		if stat(s.Source) == from {
+			return nil
+		}
+		return safefile.SaveState(m.stampPath(), stampFormat, stamp{source, from, s.Copy}) // it was moved
 	}
 	data, err := os.ReadFile(source)
 	if err != nil {

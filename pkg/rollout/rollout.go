@@ -45,15 +45,24 @@ func (m Machine) Apply(ctx context.Context, agents []clients.Agent, src *Source,
 	if len(agents) == 0 {
 		return out, nil
 	}
-	// The program comes first: a registered hook that is missing blocks every call.
-	if err := m.PlaceProgram(); err != nil {
-		return out, fmt.Errorf("copy ccp to %s: %w", m.Hook().Program, err)
-	}
 	ledger, err := plan.Open(ctx, m.Home)
 	if err != nil {
 		return out, err
 	}
 	defer ledger.Close()
+	if err := m.Recover(ctx, ledger, agents); err != nil {
+		return out, err
+	}
+	if _, sound := m.stamp(); !sound && m.placed() {
+		out.Repairs = []frost.Repair{{Time: now, Code: CodeProgram, Path: reportPath(agents[0], m.Hook().Program), Place: placeOf(agents, 0)}}
+		if err := bundle.In(m.Home).AddHistory(out.Repairs); err != nil {
+			return out, err
+		}
+	}
+	// The program comes first: a registered hook that is missing blocks every call.
+	if err := m.PlaceProgram(); err != nil {
+		return out, fmt.Errorf("copy ccp to %s: %w", m.Hook().Program, err)
+	}
 	var errs []error
 	for i, agent := range agents {
 		apply := func(owner plan.Owner, items []plan.Item, err error) {
@@ -124,6 +133,10 @@ type skill struct {
 	files []frost.Artifact // with paths inside the skill's folder
 }
 
+func (s skill) slot(agent clients.Agent) plan.Slot {
+	return plan.Slot{Owner: plan.Bundle, Client: agent.ID(), Home: agent.Dir, File: plan.File{Path: agent.SkillDir(s.name)}}
+}
+
 func skills(b frost.Verified) []skill {
 	var list []skill
 	for _, a := range b.Artifacts() {
@@ -144,7 +157,7 @@ func (src *Source) skillItems(agent clients.Agent) []plan.Item {
 	var items []plan.Item
 	for _, s := range skills(src.Bundle) {
 		items = append(items, plan.Item{
-			Slot: plan.Slot{Owner: plan.Bundle, Client: agent.ID(), Home: agent.Dir, File: plan.File{Path: agent.SkillDir(s.name)}},
+			Slot: s.slot(agent),
 			Tree: &plan.Tree{Files: s.files, Copy: func(ctx context.Context, w io.Writer, file frost.Artifact) error {
 				file.Path = path.Join("skills", s.name, file.Path)
 				return src.Active.Copy(ctx, w, file)

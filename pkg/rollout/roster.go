@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -25,6 +24,8 @@ type roster struct {
 	// EveryAgreed is the user's consent to that.
 	Every       bool `json:"every,omitempty"`
 	EveryAgreed bool `json:"every_agreed,omitempty"`
+
+	unsaved bool
 }
 
 type enlisted struct {
@@ -35,24 +36,45 @@ type enlisted struct {
 
 func (m Machine) rosterPath() string { return filepath.Join(m.Home, "agents.json") }
 
-// roster reads the stored one. In place of a damaged one it takes every agent, so
-// that the damage cannot hide any.
+// roster reads the stored one. If that is lost, it lists the agents that have the
+// hook, and in place of a damaged one it watches every agent, so that the damage
+// cannot hide any.
 func (m Machine) roster() (roster, error) {
 	var r roster
 	err := safefile.LoadState(m.rosterPath(), rosterFormat, &r)
+	damaged := errors.Is(err, safefile.ErrCorrupt)
 	switch {
-	case errors.Is(err, safefile.ErrCorrupt):
-		return roster{Every: true}, nil
-	case errors.Is(err, fs.ErrNotExist):
+	case !damaged && !errors.Is(err, fs.ErrNotExist):
+		return r, err
+	case !damaged && !m.placed():
 		return roster{}, nil
 	}
-	return r, err
+	r = roster{Every: damaged, unsaved: true}
+	for _, agent := range all.Detected(m.Env, "") {
+		if !slices.ContainsFunc(agent.HookFaults(agent, m.Hook()), isUnregistered) {
+			r.set(agent, true)
+		}
+	}
+	return r, nil
 }
+
+func isUnregistered(f clients.HookFault) bool { return f.Code == clients.HookUnregistered }
+
+func (r *roster) set(agent clients.Agent, agreed bool) {
+	if i := r.find(agent); i < 0 {
+		r.Agents, r.unsaved = append(r.Agents, enlisted{agent.Ref(), agent.Dir, agreed}), true
+	} else {
+		r.change(&r.Agents[i].Agreed, agreed)
+	}
+}
+
+func (r *roster) change(field *bool, to bool) { *field, r.unsaved = to, r.unsaved || *field != to }
 
 // A Choice is the agents that one command works on.
 type Choice struct {
 	Agents []clients.Agent
 	named  bool
+	every  bool // the command asks for all agents, from now on
 	roster roster
 }
 
@@ -64,12 +86,12 @@ func (m Machine) Choose(ids []string, every bool) (*Choice, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Choice{named: len(ids) > 0 || every, roster: r}
+	c := &Choice{named: len(ids) > 0 || every, every: every && len(ids) == 0, roster: r}
 	if len(ids) > 0 {
 		c.Agents, err = all.Named(m.Env, ids, "")
 		return c, err
 	}
-	c.roster.Every = r.Every || every
+	c.roster.change(&c.roster.Every, r.Every || every)
 	for _, e := range r.Agents {
 		agent, err := all.Resolve(m.Env, e.Ref)
 		if err != nil {
@@ -123,7 +145,7 @@ func (c *Choice) Consent(ctx context.Context, user User) error {
 	}
 	if len(labels) > 0 {
 		whom := strings.Join(labels, ", ")
-		if c.roster.Every && c.named {
+		if c.every {
 			whom += ", and any agent installed later"
 		}
 		err := user.Confirm(ctx, "Register and trust ccp's hook in %s? It checks every tool call against the rules in force.", whom)
@@ -133,27 +155,21 @@ func (c *Choice) Consent(ctx context.Context, user User) error {
 			user.Warnf("ccp's hook is not registered in %s; run 'ccp pull --yes' to agree to it", whom)
 			c.Agents = slices.DeleteFunc(c.Agents, func(a clients.Agent) bool { return !c.roster.agreed(a) })
 		}
-		c.roster.EveryAgreed = c.roster.EveryAgreed || err == nil && c.roster.Every && c.named
+		c.roster.change(&c.roster.EveryAgreed, c.roster.EveryAgreed || c.every)
 	}
 	for _, agent := range c.Agents {
-		if i := c.roster.find(agent); i >= 0 {
-			c.roster.Agents[i].Agreed = true
-		} else {
-			c.roster.Agents = append(c.roster.Agents, enlisted{agent.Ref(), agent.Dir, true})
-		}
+		c.roster.set(agent, true)
 	}
 	return nil
 }
 
 // AgreeToLater records consent for agents that are installed later, where the
 // user gave it without being asked.
-func (c *Choice) AgreeToLater() { c.roster.EveryAgreed = c.roster.Every }
+func (c *Choice) AgreeToLater() { c.roster.change(&c.roster.EveryAgreed, c.roster.Every) }
 
 // Remember stores a choice that has had its consent, for later commands.
 func (m Machine) Remember(c *Choice) error {
-	var stored roster
-	err := safefile.LoadState(m.rosterPath(), rosterFormat, &stored)
-	if !errors.Is(err, safefile.ErrCorrupt) && reflect.DeepEqual(stored, c.roster) {
+	if !c.roster.unsaved { // so a pull does not undo an uninstall that ran meanwhile
 		return nil
 	}
 	return safefile.SaveState(m.rosterPath(), rosterFormat, c.roster)
@@ -166,9 +182,14 @@ func (m Machine) Withdraw(ids []string) error {
 	if err != nil {
 		return err
 	}
-	r.EveryAgreed = r.EveryAgreed && len(ids) > 0
+	r.change(&r.EveryAgreed, r.EveryAgreed && len(ids) > 0)
+	if named, _ := all.Named(m.Env, ids, ""); r.EveryAgreed {
+		for _, agent := range named {
+			r.set(agent, false)
+		}
+	}
 	for i, e := range r.Agents {
-		r.Agents[i].Agreed = e.Agreed && len(ids) > 0 && !slices.Contains(ids, e.Client)
+		r.change(&r.Agents[i].Agreed, e.Agreed && len(ids) > 0 && !slices.Contains(ids, e.Client))
 	}
 	return m.Remember(&Choice{roster: r})
 }
