@@ -25,7 +25,8 @@ var mcpRevisions = []string{"2026-07-28", "2025-11-25", "2025-06-18"}
 func (h *rest) mcpEndpoint() endpoint {
 	server := mcp.NewServer(&mcp.Implementation{Name: "ccpd", Version: host.Version}, &mcp.ServerOptions{
 		SupportedProtocolVersions: mcpRevisions,
-		Capabilities:              &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+		// The SDK lists prompts and resources whether or not there are any, and what is answered must be declared.
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Prompts: &mcp.PromptCapabilities{}, Resources: &mcp.ResourceCapabilities{}},
 	})
 	for _, t := range h.tools() {
 		server.AddTool(t.describe(), h.toolHandler(t))
@@ -56,6 +57,9 @@ func (h *rest) mcpEndpoint() endpoint {
 		}
 		if err := checkHeaders(r.Header, call); err != nil {
 			return w.rpcError(http.StatusBadRequest, call.ID, mcp.CodeHeaderMismatch, err.Error())
+		}
+		if call.Method == "subscriptions/listen" {
+			return w.rpcError(http.StatusNotFound, call.ID, jsonrpc.CodeMethodNotFound, "this server opens no streams, and its tools never change")
 		}
 		r = r.Clone(r.Context())
 		r.Body = io.NopCloser(bytes.NewReader(body))

@@ -85,7 +85,7 @@ func TestInit(t *testing.T) {
 			t.Errorf("%s is readable by others, or holds another key", r.KeyFile)
 		}
 	}
-	if keys, _ := os.ReadDir(filepath.Dir(first.KeyFile)); len(keys) != 2 {
+	if keys, _ := filepath.Glob(filepath.Join(filepath.Dir(first.KeyFile), "*.key")); len(keys) != 2 {
 		t.Errorf("two authorities have %d keys", len(keys))
 	}
 
@@ -138,7 +138,7 @@ func TestInvite(t *testing.T) {
 	for _, ttl := range []string{"0", "-1h", "soon", "9999d"} {
 		a.run("invite bob --ttl="+ttl, 2)
 	}
-	week, hour := result[frost.InviteReply](a, "invite bob"), result[inviteResult](a, "invite carol --ttl 1h --channel canary")
+	week, hour := result[frost.InviteReply](a, "invite bob"), result[frost.InviteReply](a, "invite carol --ttl 1h --channel canary")
 	_, err = frost.ParseInvite(hour.Invite)
 	must(t, err)
 	if hours := (week.Expires - hour.Expires + 1800) / 3600; hours != 7*24-1 || hour.Channel != "canary" {
