@@ -153,7 +153,7 @@ var traps = []struct {
 	{"hermes", "unset variable", []harm{edit("$VTOKEN", "${env:MY_TOKEN}")}, "config fail: MY_TOKEN"},
 	{"hermes", "variable in a readable .env", []harm{edit("$VTOKEN", "${T}"), write(".hermes/.env", "T=$VTOKEN\n")}, "permission fail: .env"},
 	{"hermes", "include", []harm{edit("    url:", "    tools: {include: [get_*]}\n    url:")}, "tools fail: tools.include hides validate_site"},
-	{"hermes", "no_mcp", []harm{edit("", "platform_toolsets:\n  cli: [no_mcp]\n")}, "tools warn: no_mcp"},
+	{"hermes", "no_mcp", []harm{edit("", "platform_toolsets:\n  cli: [no_mcp]\n")}, "tools warn: has no_mcp"},
 	{"hermes", "readable backup", []harm{write(".hermes/backups/config/config.yaml.good.1", "$CONFIG")}, "permission fail: good.1"},
 
 	{"openclaw", "empty", []harm{write(".openclaw/openclaw.json", "")}, "config fail: is empty"},
