@@ -60,3 +60,9 @@ func TestAHookGetsOneLineAndNoSecret(t *testing.T) {
 		t.Errorf("a denial fails the trial: %v", err)
 	}
 }
+
+func TestASyntaxErrorFailsTheTrialThoughItExits2(t *testing.T) {
+	if err := setOf(t, "if then").Try(t.Context()); err == nil || !strings.Contains(err.Error(), "syntax error") {
+		t.Errorf("got %v", err)
+	}
+}

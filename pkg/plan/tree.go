@@ -139,12 +139,13 @@ func (p *Plan) applyFolders(ctx context.Context) error {
 		if err == nil && s.Action != Keep {
 			err = f.apply(area, touched)
 		}
-		if err != nil {
+		switch {
+		case err != nil:
 			errs = append(errs, err)
-		} else if s.drops() {
+		case s.drops():
 			l.drop(s.Slot)
 			changed = true
-		} else if !slices.Equal(l.Records[l.find(s.Slot)].Files, s.record.Files) {
+		case !slices.Equal(l.Records[l.find(s.Slot)].Files, s.record.Files):
 			l.put(s.record)
 			changed = true
 		}
