@@ -102,7 +102,7 @@ func (in *install) overridable(err error) error {
 	if !in.change.FloorReset {
 		in.change.FloorReset = true
 		channel := in.Bundle.Channel()
-		in.repaired(CodeFloorReset, fmt.Sprintf("%s: version %d to %d", channel, in.record.Floors[channel].Version, in.Bundle.Version()))
+		in.repaired(CodeFloorReset, fmt.Sprintf("%s: version %d to %d", channel, max(in.record.Floors[channel].Version, in.Floor), in.Bundle.Version()))
 	}
 	return nil
 }

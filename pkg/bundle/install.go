@@ -28,6 +28,12 @@ type Offer struct {
 	// Vet, if set, has the last word on a new version: its files are whole and
 	// verified under root, and an error keeps it from becoming active.
 	Vet func(ctx context.Context, root string, b frost.Verified) error
+	// Progress, if set, is told how many bytes of the download have arrived.
+	Progress func(done, total int64)
+	// Floor and FloorID name a bundle accepted elsewhere, which counts as if this
+	// store had accepted it. They may be zero.
+	Floor   int64
+	FloorID frost.Digest
 	// ResetFloor accepts the bundle whatever was accepted before, and puts that
 	// in the history.
 	ResetFloor bool
@@ -85,6 +91,9 @@ func (in *install) run(ctx context.Context) error {
 	}
 	in.loadOld()
 	if err := in.checkFloor(in.record.Floors[in.Bundle.Channel()]); err != nil {
+		return err
+	}
+	if err := in.checkFloor(floor{in.Floor, in.FloorID}); err != nil {
 		return err
 	}
 	// A signature outranks a record whose number has been lowered.

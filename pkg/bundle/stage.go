@@ -46,8 +46,12 @@ func (in *install) stage(ctx context.Context, artifacts []frost.Artifact) (_ *sa
 		}
 		fetch, fetching[a.SHA256] = append(fetch, a), a.Path
 	}
+	progress := &meter{report: in.Progress}
+	for _, a := range fetch {
+		progress.total += frost.BlobHeaderBytes + a.Size
+	}
 	for chunk := range slices.Chunk(fetch, frost.MaxBatch) {
-		if err := in.download(ctx, batch, chunk); err != nil {
+		if err := in.download(ctx, batch, chunk, progress); err != nil {
 			return nil, err
 		}
 	}
@@ -70,7 +74,20 @@ func addCopy(ctx context.Context, batch *safefile.Batch, a frost.Artifact, root,
 	})
 }
 
-func (in *install) download(ctx context.Context, batch *safefile.Batch, artifacts []frost.Artifact) error {
+// A meter counts the bytes of a download.
+type meter struct {
+	done, total int64
+	report      func(done, total int64)
+}
+
+func (m *meter) Write(p []byte) (int, error) {
+	if m.done += int64(len(p)); m.report != nil {
+		m.report(min(m.done, m.total), m.total)
+	}
+	return len(p), nil
+}
+
+func (in *install) download(ctx context.Context, batch *safefile.Batch, artifacts []frost.Artifact, progress *meter) error {
 	digests := make([]frost.Digest, len(artifacts))
 	for i := range artifacts {
 		digests[i] = artifacts[i].SHA256
@@ -80,7 +97,7 @@ func (in *install) download(ctx context.Context, batch *safefile.Batch, artifact
 		return err
 	}
 	defer func() { _ = stream.Close() }()
-	blobs := frost.NewBlobReader(stream)
+	blobs := frost.NewBlobReader(io.TeeReader(stream, progress))
 	for _, a := range artifacts {
 		switch err := add(batch, a, func(w io.Writer) error { return blobs.Next(w, a) }); {
 		case errors.Is(err, frost.ErrMismatch):

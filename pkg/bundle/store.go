@@ -48,6 +48,7 @@ type Store struct{ home string }
 func In(home string) Store { return Store{home} }
 
 func (s Store) recordPath() string { return filepath.Join(s.home, "bundle.json") }
+func (s Store) lockPath() string   { return filepath.Join(s.home, "bundle.lock") }
 func (s Store) historyDir() string { return filepath.Join(s.home, "history") }
 func (s Store) forksDir() string   { return filepath.Join(s.home, "forks") }
 
@@ -57,8 +58,12 @@ func (s Store) versions(below ...string) string {
 
 // Lock keeps other writers out until unlock is called.
 func (s Store) Lock(ctx context.Context) (unlock func(), err error) {
-	return safefile.Lock(ctx, filepath.Join(s.home, "bundle.lock"))
+	return safefile.Lock(ctx, s.lockPath())
 }
+
+// DropLock removes the lock's file, if it can, as its holder's last act on a
+// purged store.
+func (s Store) DropLock() { _ = os.Remove(s.lockPath()) }
 
 // A floor is the newest bundle accepted on a channel.
 type floor struct {

@@ -1,6 +1,13 @@
 package cli
 
 import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/fault"
@@ -11,6 +18,7 @@ import (
 
 func (a *app) attestCommand() *cobra.Command {
 	var ids []string
+	var receiptFile, junitFile string
 	cmd := &cobra.Command{
 		Use:   "attest",
 		Short: "Report what is on this machine, and get a signed verdict",
@@ -21,31 +29,83 @@ is repaired. The exit code is 0 for compliant, 3 for drifted, 4 for unknown, 5 i
 the server is unreachable, and 7 if its receipt does not verify.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			h, err := govern.Open(a.env, a.transport)
-			if err != nil {
+			if err := noEmptyFlags(cmd, "receipt", "junit"); err != nil {
 				return err
 			}
-			m, err := a.machine()
-			if err != nil {
-				return err
+			if receiptFile != "" && junitFile != "" && a.env.Abs(receiptFile) == a.env.Abs(junitFile) {
+				return fault.Usage.Errorf("--receipt and --junit name the same file").Hint("give each its own")
 			}
-			choice, err := m.Choose(ids, false)
-			if err != nil {
-				return err
+			var attested *govern.Attested
+			h, err := a.governed()
+			if err == nil {
+				attested, err = a.attest(cmd.Context(), h, ids)
 			}
-			attested, err := h.Attest(cmd.Context(), govern.AttestOptions{Agents: choice.Agents})
-			if err != nil {
-				return err
+			if err == nil {
+				a.ui.Result(struct {
+					*verdictReport
+					Bundle *govern.Bundle `json:"bundle"`
+				}{newVerdictReport(attested), attested.Bundle})
+				err = a.printAttested(attested)
 			}
-			a.ui.Result(struct {
-				*verdictReport
-				Bundle *govern.Bundle `json:"bundle"`
-			}{newVerdictReport(attested), attested.Bundle})
-			return a.printAttested(attested)
+			return firstAndSecond(err, errors.Join(a.writeReceipt(receiptFile, attested), a.writeJUnit(junitFile, attested, err)))
 		},
 	}
 	clientFlag(cmd, &ids, "an agent to report on")
+	cmd.Flags().StringVar(&receiptFile, "receipt", "", "write the signed receipt to `FILE`, whatever the verdict")
+	cmd.Flags().StringVar(&junitFile, "junit", "", "write a JUnit report to `FILE`, also without a verdict")
+	a.transportFlag(cmd)
 	return cmd
+}
+
+// attest reports on the named agents or, with none, those that this machine
+// governs. A job's are only ever those that it names.
+func (a *app) attest(ctx context.Context, h *govern.Host, ids []string) (*govern.Attested, error) {
+	if h.IsJob() && len(ids) == 0 {
+		return h.Attest(ctx, govern.AttestOptions{})
+	}
+	m, err := a.machine()
+	if err != nil {
+		return nil, err
+	}
+	choice, err := m.Choose(ids, false)
+	if err != nil {
+		return nil, err
+	}
+	return h.Attest(ctx, govern.AttestOptions{Agents: choice.Agents})
+}
+
+func (a *app) writeReceipt(file string, at *govern.Attested) error {
+	switch {
+	case file == "":
+		return nil
+	case at != nil:
+		data, err := json.MarshalIndent(at.Receipt, "", "  ")
+		return cmp.Or(err, a.writeReport(file, append(data, '\n')))
+	case govern.IsReceipt(a.env.Abs(file)):
+		// An earlier run's receipt must not pass for this one's.
+		return os.Remove(a.env.Abs(file))
+	}
+	return nil
+}
+
+func (a *app) writeJUnit(file string, at *govern.Attested, failure error) error {
+	if file == "" {
+		return nil
+	}
+	data, err := govern.JUnit(at, failure)
+	if err != nil {
+		return err
+	}
+	return a.writeReport(file, data)
+}
+
+// writeReport writes in place, as a shell's redirection would, so file may be a pipe.
+func (a *app) writeReport(file string, data []byte) error {
+	file = a.env.Abs(file)
+	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(file, data, 0o644)
 }
 
 // A verdictReport is the JSON form of a receipt. No list in it is null.

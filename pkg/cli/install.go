@@ -18,11 +18,12 @@ import (
 )
 
 type installOptions struct {
-	url     string
-	clients []string
-	profile string
-	dryRun  bool
-	noProbe bool
+	url      string
+	clients  []string
+	profile  string
+	dryRun   bool
+	noProbe  bool
+	schedule bool
 }
 
 func (a *app) installCommand() *cobra.Command {
@@ -44,6 +45,7 @@ URL is the publisher's guide. Leave it out, except for a guide on this machine.`
 	cmd.Flags().StringVar(&o.profile, "profile", "", "the Hermes or OpenClaw profile to set up")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "show what would change; needs no code")
 	cmd.Flags().BoolVar(&o.noProbe, "no-probe", false, "start no agent program")
+	scheduleFlag(cmd, &o.schedule)
 	return cmd
 }
 
@@ -84,7 +86,10 @@ func (a *app) install(ctx context.Context, o installOptions) error {
 		return err
 	}
 	if strings.HasPrefix(input.Reveal(), frost.PrefixInvite) {
-		return a.enroll(ctx, input, enrollOptions{clients: o.clients})
+		return a.enroll(ctx, input, enrollOptions{clients: o.clients, schedule: o.schedule})
+	}
+	if o.schedule {
+		return fault.Usage.Errorf("--schedule goes with an invite (ccpi_...), and this is not one").Hint("leave it out; the code was not used")
 	}
 	code, err := bootstrap.ParseCode(input.Reveal())
 	if err != nil {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 )
 
 func (a *app) pullCommand() *cobra.Command {
-	var o govern.PullOptions
+	var resetFloor bool
 	var ids []string
 	cmd := &cobra.Command{
 		Use:   "pull",
@@ -25,26 +26,44 @@ accepted before. A changed or unexpected file is set aside, never deleted. If a
 pull fails or is killed, the bundle in force stays whole.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			h, err := govern.Open(a.env, a.transport)
+			h, err := a.governed()
 			if err != nil {
 				return err
 			}
-			var remember func() error
-			if o.Agents, remember, err = a.enlist(cmd.Context(), ids, false); err != nil {
-				return err
-			}
-			pulled, err := h.Pull(cmd.Context(), o)
+			pulled, err := a.pull(cmd.Context(), h, ids, resetFloor)
 			a.ui.Result(pulled)
-			a.printPulled(pulled)
-			if pulled != nil {
-				err = errors.Join(err, remember())
-			}
 			return err
 		},
 	}
 	clientFlag(cmd, &ids, "an agent to govern")
-	cmd.Flags().BoolVar(&o.ResetFloor, "reset-floor", false, "accept the server's bundle even if it is older; the next attestation reports it")
+	cmd.Flags().BoolVar(&resetFloor, "reset-floor", false, "accept the server's bundle even if it is older; the next attestation reports it")
+	a.transportFlag(cmd)
 	return cmd
+}
+
+func (a *app) pull(ctx context.Context, h *govern.Host, ids []string, resetFloor bool) (*govern.Pulled, error) {
+	if h.IsJob() && len(ids) == 0 {
+		return a.pullInto(ctx, h, govern.PullOptions{ResetFloor: resetFloor})
+	}
+	agents, remember, err := a.enlist(ctx, ids, false)
+	if err != nil {
+		return nil, err
+	}
+	pulled, err := a.pullInto(ctx, h, govern.PullOptions{Agents: agents, ResetFloor: resetFloor})
+	if pulled != nil && !h.IsJob() { // jobs run side by side, so Pull remembers theirs under its lock
+		err = errors.Join(err, remember())
+	}
+	return pulled, err
+}
+
+// pullInto pulls, and shows its progress and outcome.
+func (a *app) pullInto(ctx context.Context, h *govern.Host, o govern.PullOptions) (*govern.Pulled, error) {
+	var stop func()
+	o.Progress, stop = a.ui.Progress("Pulling")
+	pulled, err := h.Pull(ctx, o)
+	stop()
+	a.printPulled(pulled)
+	return pulled, err
 }
 
 func (a *app) printPulled(p *govern.Pulled) {

@@ -10,6 +10,7 @@ import (
 	"ccp/clients/all"
 	"ccp/pkg/fault"
 	"ccp/pkg/govern"
+	"ccp/pkg/host"
 	"ccp/pkg/install"
 	"ccp/pkg/plan"
 	"ccp/pkg/ui"
@@ -19,6 +20,7 @@ type statusReport struct {
 	Installs   []installStatus `json:"installs"`
 	Unfinished []string        `json:"unfinished"` // clients whose install the next run finishes
 	Entries    []entryStatus   `json:"entries"`
+	scheduleReport
 	govern.Status
 }
 
@@ -56,7 +58,7 @@ func (a *app) status() error {
 	if err != nil {
 		return err
 	}
-	h, err := govern.Open(a.env, a.transport)
+	h, err := a.governed()
 	if err != nil {
 		return err
 	}
@@ -65,8 +67,12 @@ func (a *app) status() error {
 	if ledger.Damaged {
 		a.ui.Warnf("ccp's ledger in %s is damaged; 'ccp uninstall' and 'ccp pull' cope with that", in.Home)
 	}
-	grants, err := in.Grants().All()
-	for _, problem := range append(r.Problems, err) {
+	scheduler, err := a.scheduler()
+	if err == nil {
+		r.Schedule, err = scheduler.Current()
+	}
+	grants, grantsErr := in.Grants().All()
+	for _, problem := range append(r.Problems, err, grantsErr) {
 		if problem != nil {
 			a.warn(problem)
 		}
@@ -85,6 +91,7 @@ func (a *app) status() error {
 		}
 	}
 	a.printGovernance(r.Status)
+	a.printSchedule(r.Schedule)
 	r.Entries = a.printEntries(ledger.Survey(plan.Of("")))
 	if len(r.Installs)+len(r.Unfinished)+len(r.Entries) == 0 && r.Identity == nil && r.Bundle == nil {
 		a.ui.Printf("Nothing is installed. Run 'ccp install' with a code or an invite.\n")
@@ -99,13 +106,32 @@ func (a *app) warn(err error) {
 
 func (a *app) printGovernance(s govern.Status) {
 	if id := s.Identity; id != nil {
-		a.ui.Printf("Enrolled as %s with %s, on channel %s; the key is in %s.\n", id.Name, id.Server, id.Channel, s.Key)
+		key := "a place that is not known"
+		if s.Key != nil {
+			key = s.Key.String()
+		} else if a.env.Get(host.IdentityVar) != "" {
+			key = host.IdentityVar
+		}
+		a.ui.Printf("Enrolled as %s with %s, on channel %s; the key is in %s.\n", id.Name, id.Server, id.Channel, key)
 	}
 	if b := s.Bundle; b != nil {
 		a.ui.Printf("Bundle version %d, published %s: %s in %s\n", b.Version, b.Published, ui.Count(b.Files, "file"), b.Root)
 	}
 	if r := s.LastReceipt; r != nil {
 		a.ui.Printf("Last receipt: %s at %s, by version %d.\n", r.Verdict, r.Time, r.BundleVersion)
+	}
+	switch last := s.LastSync; {
+	case last == nil:
+	case last.Error == "":
+		a.ui.Printf("Last sync: %s at %s.\n", last.Verdict, last.Time)
+	default:
+		a.ui.Printf("Last sync: failed at %s: %s\n", last.Time, last.Error)
+		for _, hint := range last.Hints {
+			a.ui.Printf("  hint: %s\n", hint)
+		}
+		if last.Succeeded != 0 {
+			a.ui.Printf("  The last one that succeeded was at %s.\n", last.Succeeded)
+		}
 	}
 }
 

@@ -2,13 +2,12 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/fault"
-	"ccp/pkg/govern"
-	"ccp/pkg/rollout"
 )
 
 type uninstallOptions struct {
@@ -43,9 +42,19 @@ func (a *app) uninstall(ctx context.Context, o uninstallOptions) error {
 	if err != nil {
 		return err
 	}
+	s, err := a.scheduler()
+	if err != nil {
+		return err
+	}
+	// First, or a sync could put back what goes next.
+	scheduled := len(o.clients) == 0 && a.stopSchedule(ctx, s)
 	removal, err := in.Uninstall(ctx, o.clients, agents)
 	if removal == nil {
 		return err
+	}
+	if scheduled {
+		steps, removeErr := s.Remove(ctx)
+		removal.Steps, err = append(removal.Steps, steps...), errors.Join(err, removeErr)
 	}
 	result := struct {
 		Changes []change `json:"changes"`
@@ -63,7 +72,7 @@ func (a *app) uninstall(ctx context.Context, o uninstallOptions) error {
 	if len(result.Changes) == 0 {
 		a.ui.Printf("Nothing of ccp's is in any agent's files.\n")
 	}
-	h, err := govern.Open(a.env, a.transport)
+	h, err := a.governed()
 	if err != nil {
 		return err
 	}
@@ -78,7 +87,7 @@ func (a *app) uninstall(ctx context.Context, o uninstallOptions) error {
 		return err
 	}
 	result.Purged = true
-	if err := (rollout.Machine{Env: a.env, Home: in.Home}).Forget(); err != nil {
+	if err := errors.Join(s.Machine.Forget(), s.ForgetVariables()); err != nil {
 		return err
 	}
 	for _, w := range purged.Warnings {

@@ -29,20 +29,30 @@ type AttestOptions struct {
 	Agents []clients.Agent
 }
 
-// Attested is the outcome of [Host.Attest].
-type Attested struct {
-	Receipt  frost.Receipt // verified, and about this very attestation
-	File     string        // where the receipt is kept; "" if it could not be
-	Bundle   *Bundle       // nil if none is installed
+// Seen is what the host noted while it hashed its disk.
+type Seen struct {
+	Bundle   *Bundle // nil if none is installed
 	Warnings []error
 
-	fixes map[frost.Finding]string
+	manifest frost.Verified
+	fixes    map[frost.Finding]string
+}
+
+// Attested is the outcome of [Host.Attest].
+type Attested struct {
+	Seen
+	Receipt frost.Receipt // verified, and about this very attestation
+	File    string        // where the receipt is kept; "" if it could not be
+}
+
+func newAttestation(e *enrolment) *frost.Attestation {
+	return &frost.Attestation{Authority: e.trust.Authority(), Channel: e.Channel, NoModes: !bundle.HasModes, Places: []frost.Place{frost.PlaceBundle}}
 }
 
 // Attest hashes the disk, sends what it saw and returns the server's verdict.
 // Every verdict is a success. Damaged bundle state is reported, not an error.
 func (h *Host) Attest(ctx context.Context, o AttestOptions) (*Attested, error) {
-	e, err := h.enrolment()
+	e, err := h.enrolled(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -53,8 +63,8 @@ func (h *Host) Attest(ctx context.Context, o AttestOptions) (*Attested, error) {
 		return nil, err
 	}
 	out := &Attested{}
-	a := &frost.Attestation{Authority: e.trust.Authority(), Channel: e.Channel, NoModes: !bundle.HasModes, Places: []frost.Place{frost.PlaceBundle}}
-	if err := h.observe(ctx, e, o.Agents, a, out); err != nil {
+	a := newAttestation(e)
+	if err := h.observe(ctx, e, o.Agents, a, &out.Seen); err != nil {
 		return nil, err
 	}
 	a.Time = frost.At(h.now())
@@ -92,7 +102,7 @@ func (h *Host) Attest(ctx context.Context, o AttestOptions) (*Attested, error) {
 }
 
 // observe fills in the bundle that the host has, and what is in its root and agents.
-func (h *Host) observe(ctx context.Context, e *enrolment, agents []clients.Agent, a *frost.Attestation, out *Attested) error {
+func (h *Host) observe(ctx context.Context, e *enrolment, agents []clients.Agent, a *frost.Attestation, out *Seen) error {
 	// A pull swaps the root in one step, but not the agents' copies.
 	if len(agents) > 0 {
 		unlock, err := h.bundles.Lock(ctx)
@@ -125,7 +135,7 @@ func (h *Host) observe(ctx context.Context, e *enrolment, agents []clients.Agent
 	} else if err := expired(manifest, frost.At(h.now())); err != nil {
 		out.Warnings = append(out.Warnings, err)
 	}
-	out.Bundle, a.BundleID = describe(active, manifest), active.ID
+	out.Bundle, out.manifest, a.BundleID = describe(active, manifest), manifest, active.ID
 	if a.Observations, err = bundle.Observe(ctx, bundle.Site{Dir: active.Root, Place: frost.PlaceBundle, Skip: bundle.IsDocs}); err != nil {
 		return err
 	}
@@ -199,8 +209,8 @@ func (h *Host) keep(r frost.Receipt) (string, error) {
 }
 
 // Remedy says what to do about a finding.
-func (at *Attested) Remedy(f frost.Finding) string {
-	if fix := at.fixes[f]; fix != "" {
+func (s *Seen) Remedy(f frost.Finding) string {
+	if fix := s.fixes[f]; fix != "" {
 		return f.Detail + "; " + fix
 	}
 	switch f.Code {

@@ -7,6 +7,7 @@ import (
 
 	"ccp/pkg/fault"
 	"ccp/pkg/frost"
+	"ccp/pkg/host"
 	"ccp/pkg/safefile"
 	"ccp/pkg/secret"
 )
@@ -44,16 +45,12 @@ type Enrolled struct {
 // trust root which the invite names, and only once the host's key is stored, so
 // whatever becomes of the reply, the same call can be made again.
 func (h *Host) Enroll(ctx context.Context, text secret.Value, o EnrollOptions) (*Enrolled, error) {
-	invite, err := frost.ParseInvite(text.Reveal())
-	if errors.Is(err, frost.ErrFormat) {
-		return nil, fault.Usage.Wrap(err).Hint("upgrade ccp")
-	} else if err != nil {
-		return nil, fault.Usage.Wrap(err).Hint("copy the whole invite, as 'ccpd invite' printed it")
+	if h.IsJob() {
+		return nil, fault.Usage.Errorf("%s is set, so this machine has an identity already", host.IdentityVar).Hint("unset it to enrol the machine itself")
 	}
-	server := h.dial(invite.Server)
-	trust, err := establishTrust(ctx, server, invite, o)
+	invite, server, trust, err := h.openInvite(ctx, text, o)
 	if err != nil {
-		return nil, hint(err, unspentHint)
+		return nil, err
 	}
 	unlock, err := h.bundles.Lock(ctx)
 	if err != nil {
@@ -75,15 +72,15 @@ func (h *Host) Enroll(ctx context.Context, text secret.Value, o EnrollOptions) (
 	if err != nil {
 		return nil, hint(err, unspentHint)
 	}
-	reply, err := h.redeem(ctx, server, invite)
+	reply, err := redeem(ctx, server, invite, h.key)
 	if refusal(err) == frost.CodeKeyInUse && before == nil && !damaged {
 		// The key is left from an enrolment whose reply was lost, under another name.
 		if err = h.makeKey(ctx); err == nil {
-			reply, err = h.redeem(ctx, server, invite)
+			reply, err = redeem(ctx, server, invite, h.key)
 		}
 	}
 	if err != nil {
-		return nil, explainEnrolment(err)
+		return nil, explainEnrolment(err, hint(err, sameInviteHint))
 	}
 
 	e := &enrolment{Identity: Identity{reply.Name, invite.Server, reply.Channel, reply.KeyID, frost.At(h.now())}, trust: trust}
@@ -95,6 +92,22 @@ func (h *Host) Enroll(ctx context.Context, text secret.Value, o EnrollOptions) (
 	}
 	place, err := h.secrets.Locate(keyName)
 	return &Enrolled{e.Identity, trust.Root().PublisherKey.ID(), place, secret.New(reply.ReadToken), reply.ReadTokenExpires, damaged}, err
+}
+
+// openInvite reads an invite and checks its server's trust root. It sends no secret.
+func (h *Host) openInvite(ctx context.Context, text secret.Value, o EnrollOptions) (invite frost.Invite, server authority, trust frost.Trust, err error) {
+	switch invite, err = frost.ParseInvite(text.Reveal()); {
+	case errors.Is(err, frost.ErrFormat):
+		err = fault.Usage.Wrap(err).Hint("upgrade ccp")
+	case err != nil:
+		err = fault.Usage.Wrap(err).Hint("copy the whole invite, as 'ccpd invite' printed it")
+	default:
+		server = h.dial(invite.Server)
+		if trust, err = establishTrust(ctx, server, invite, o); err != nil {
+			err = hint(err, unspentHint)
+		}
+	}
+	return invite, server, trust, err
 }
 
 // hint adds a next step to err and keeps its exit code.
@@ -157,18 +170,19 @@ func (h *Host) makeKey(ctx context.Context) error {
 	return err
 }
 
-func (h *Host) redeem(ctx context.Context, server authority, invite frost.Invite) (frost.EnrollReply, error) {
-	reply, err := server.Enroll(ctx, secret.New(invite.Token()), frost.EnrollRequest{PublicKey: h.key.Public()})
+func redeem(ctx context.Context, server authority, invite frost.Invite, key *frost.PrivateKey) (frost.EnrollReply, error) {
+	reply, err := server.Enroll(ctx, secret.New(invite.Token()), frost.EnrollRequest{PublicKey: key.Public()})
 	if err != nil {
 		return reply, err
 	}
-	if err := reply.Validate(h.key.Public()); err != nil {
+	if err := reply.Validate(key.Public()); err != nil {
 		return reply, untrusted("enrolment reply", err)
 	}
 	return reply, nil
 }
 
-func explainEnrolment(err error) error {
+// explainEnrolment explains a refusal, and returns otherwise for any other error.
+func explainEnrolment(err, otherwise error) error {
 	const newInvite = "ask the operator for a new invite"
 	switch refusal(err) {
 	case frost.CodeInviteSpent:
@@ -184,5 +198,5 @@ func explainEnrolment(err error) error {
 		return fault.Usage.Errorf("this machine is already enrolled under another name than the invite's").
 			Hint("the invite is still good, here or on another machine").Hint(purgeHint)
 	}
-	return hint(err, sameInviteHint)
+	return otherwise
 }

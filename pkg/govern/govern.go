@@ -36,6 +36,7 @@ type Host struct {
 	secrets *secret.Store
 	dial    func(server string) authority
 	now     func() time.Time
+	sleep   func(context.Context, time.Duration) bool
 	key     *frost.PrivateKey // once read, so that a keyring asks only once
 }
 
@@ -50,7 +51,7 @@ func Open(env host.Env, transport http.RoundTripper) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Host{home: home, machine: rollout.Machine{Env: env, Home: home}, bundles: bundle.In(home), secrets: secrets, dial: restDialer(transport), now: time.Now}, nil
+	return &Host{home: home, machine: rollout.Machine{Env: env, Home: home}, bundles: bundle.In(home), secrets: secrets, dial: restDialer(transport), now: time.Now, sleep: sleep}, nil
 }
 
 // An Identity is who a host is, and to whom. It holds no secret.
@@ -59,7 +60,7 @@ type Identity struct {
 	Server   string      `json:"server"`
 	Channel  string      `json:"channel"`
 	KeyID    frost.KeyID `json:"key_id"`
-	Enrolled frost.Time  `json:"enrolled"`
+	Enrolled frost.Time  `json:"enrolled,omitzero"`
 }
 
 // An enrolment is an identity with its pinned trust root.
@@ -70,6 +71,9 @@ type enrolment struct {
 
 	trust frost.Trust
 	spare bool // the first copy is damaged
+
+	job      *frost.JobIdentity // if it comes from CCP_IDENTITY
+	unproven bool               // trust is not set: see [Host.enrolled]
 }
 
 // enrolmentPaths names two copies, because no pull can repair anything without
@@ -78,12 +82,20 @@ func (h *Host) enrolmentPaths() [2]string {
 	return [2]string{filepath.Join(h.home, "identity.json"), filepath.Join(h.home, "identity.spare")}
 }
 
+// enrolment reads the host's identity, without a connection.
 func (h *Host) enrolment() (*enrolment, error) {
+	if h.IsJob() {
+		return h.jobEnrolment()
+	}
+	return h.storedEnrolment()
+}
+
+func (h *Host) storedEnrolment() (*enrolment, error) {
 	paths := h.enrolmentPaths()
 	e, err := readEnrolment(paths[0])
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fault.Usage.Wrap(ErrNotEnrolled).Hint("get an invite from your ccpd's operator, and run 'ccp enroll'")
+		return nil, fault.Usage.Wrap(ErrNotEnrolled).Hint("get an invite from your ccpd's operator, and run 'ccp enroll'; in CI, set %s", host.IdentityVar)
 	case errors.Is(err, safefile.ErrCorrupt):
 		if e, spareErr := readEnrolment(paths[1]); spareErr == nil {
 			e.spare = true
@@ -110,6 +122,9 @@ func readEnrolment(path string) (*enrolment, error) {
 
 func (h *Host) save(e *enrolment) error {
 	e.Pin, e.Chain = e.trust.Pin(), e.trust.Chain()
+	if e.job != nil {
+		return safefile.SaveState(h.jobPath(), identityFormat, e)
+	}
 	for _, path := range h.enrolmentPaths() {
 		if err := safefile.SaveState(path, identityFormat, e); err != nil {
 			return err
@@ -147,6 +162,10 @@ func untrusted(what string, err error) error {
 func (h *Host) privateKey(ctx context.Context) (*frost.PrivateKey, error) {
 	if h.key != nil {
 		return h.key, nil
+	}
+	if h.IsJob() {
+		j, err := h.jobIdentity()
+		return j.Key, err
 	}
 	text, err := h.secrets.Get(ctx, keyName)
 	if err == nil {

@@ -30,6 +30,8 @@ type PullOptions struct {
 	// ResetFloor accepts the server's bundle even if it is older than, or
 	// differs from, one accepted before. The next attestation reports it.
 	ResetFloor bool
+	// Progress, if set, is told how many bytes of the download have arrived.
+	Progress func(done, total int64)
 }
 
 // A Bundle describes an installed bundle.
@@ -62,7 +64,7 @@ type Pulled struct {
 // Pull makes the channel's newest bundle the active one, and repairs it. It needs
 // no private key. After any error the installed bundle is as whole as it was.
 func (h *Host) Pull(ctx context.Context, o PullOptions) (*Pulled, error) {
-	if _, err := h.enrolment(); err != nil {
+	if _, err := h.enrolled(ctx); err != nil {
 		return nil, err // before the lock makes any file
 	}
 	// The manifest is fetched under the lock, or a pull that waited would take
@@ -77,7 +79,10 @@ func (h *Host) Pull(ctx context.Context, o PullOptions) (*Pulled, error) {
 		return nil, err
 	}
 	server := h.dial(e.Server)
-	offer, err := h.newest(ctx, e, server)
+	offer, rotated, err := h.newest(ctx, e, server)
+	if err == nil && (rotated || e.spare) {
+		err = h.save(e)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +91,10 @@ func (h *Host) Pull(ctx context.Context, o PullOptions) (*Pulled, error) {
 	if active, _ := h.bundles.Active(); stale != nil && active.ID != offer.Bundle.ID() {
 		return nil, stale
 	}
-	offer.Vet, offer.ResetFloor = h.vet, o.ResetFloor
+	offer.Vet, offer.ResetFloor, offer.Progress = h.vet, o.ResetFloor, o.Progress
+	if e.job != nil {
+		offer.Floor, offer.FloorID = e.job.Floor, e.job.FloorID
+	}
 	change, err := h.bundles.Install(ctx, offer)
 	if _, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, hint(err, "check the free space and permissions of "+h.home+", then run 'ccp pull' again")
@@ -95,7 +103,11 @@ func (h *Host) Pull(ctx context.Context, o PullOptions) (*Pulled, error) {
 	}
 	_ = os.Remove(h.refusalPath())
 	// Still under the lock, so that an attestation sees the root and the agents at one version.
-	spread, err := h.machine.Apply(ctx, o.Agents, &rollout.Source{Active: change.Active, Bundle: offer.Bundle}, offer.Now)
+	src := &rollout.Source{Active: change.Active, Bundle: offer.Bundle}
+	spread, err := h.machine.Apply(ctx, o.Agents, src, offer.Now)
+	if e.job != nil {
+		err = errors.Join(err, h.share(ctx, o.Agents, src, change.Switched, offer.Now))
+	}
 	return &Pulled{
 		Bundle: describe(change.Active, offer.Bundle), Updated: change.Switched, Previous: change.Previous,
 		Fetched: change.Fetched, Repairs: append(append([]frost.Repair{}, change.Repairs...), spread.Repairs...), Aside: change.Aside,
@@ -103,19 +115,20 @@ func (h *Host) Pull(ctx context.Context, o PullOptions) (*Pulled, error) {
 	}, cmp.Or(err, stale)
 }
 
-// newest fetches the channel's manifest and verifies it against the pin.
-func (h *Host) newest(ctx context.Context, e *enrolment, server authority) (bundle.Offer, error) {
+// newest fetches the channel's manifest and verifies it against the pin. It
+// reports whether e has moved on to a later root, for the caller to save.
+func (h *Host) newest(ctx context.Context, e *enrolment, server authority) (bundle.Offer, bool, error) {
 	raw, err := server.Manifest(ctx, e.Channel)
 	if refusal(err) == frost.CodeNoBundle {
 		err = fault.Unknown.Errorf("%w on channel %s of %s", ErrNothingPublished, e.Channel, e.Server).
 			Hint("once the operator has run 'ccpd publish', run 'ccp pull'")
 	}
 	if err != nil {
-		return bundle.Offer{}, err
+		return bundle.Offer{}, false, err
 	}
 	var m frost.Manifest
 	if err := frost.Decode(raw, &m); err != nil {
-		return bundle.Offer{}, untrusted("manifest", err)
+		return bundle.Offer{}, false, untrusted("manifest", err)
 	}
 	var v frost.Verified
 	rotated, err := e.verifying(ctx, server, func(t frost.Trust) (err error) {
@@ -126,12 +139,9 @@ func (h *Host) newest(ctx context.Context, e *enrolment, server authority) (bund
 		err = fmt.Errorf("%w: it is for channel %s, and this machine follows %s", frost.ErrMismatch, v.Channel(), e.Channel)
 	}
 	if err != nil {
-		return bundle.Offer{}, untrusted("manifest", err)
+		return bundle.Offer{}, false, untrusted("manifest", err)
 	}
-	if rotated || e.spare {
-		err = h.save(e)
-	}
-	return bundle.Offer{Bundle: v, Raw: raw, Trust: e.trust, Now: frost.At(h.now()), Fetch: server.Blobs}, err
+	return bundle.Offer{Bundle: v, Raw: raw, Trust: e.trust, Now: frost.At(h.now()), Fetch: server.Blobs}, rotated, nil
 }
 
 func expired(v frost.Verified, now frost.Time) error {

@@ -3,12 +3,13 @@ package govern
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"ccp/pkg/bundle"
 	"ccp/pkg/frost"
+	"ccp/pkg/plan"
 	"ccp/pkg/secret"
 )
 
@@ -19,6 +20,7 @@ type Status struct {
 	Key         *secret.Place `json:"key,omitempty"`
 	Bundle      *Bundle       `json:"bundle"`
 	LastReceipt *LastReceipt  `json:"last_receipt"`
+	LastSync    *LastSync     `json:"last_sync"`
 	Problems    []error       `json:"-"` // with their hints
 }
 
@@ -42,6 +44,9 @@ func (h *Host) Status() Status {
 		}
 		return err != nil
 	}
+	var err error
+	s.LastSync, err = h.lastSync()
+	problem(err)
 	active, err := h.bundles.Active()
 	if !problem(err) {
 		s.Bundle = describe(active, frost.Verified{})
@@ -51,8 +56,13 @@ func (h *Host) Status() Status {
 		return s
 	}
 	s.Identity = &e.Identity
-	if place, err := h.secrets.Locate(keyName); !problem(err) {
-		s.Key = &place
+	if e.unproven {
+		return s
+	}
+	if e.job == nil {
+		if place, err := h.secrets.Locate(keyName); !problem(err) {
+			s.Key = &place
+		}
 	}
 	if s.Bundle != nil {
 		if manifest, err := active.Manifest(e.trust); !problem(err) {
@@ -68,16 +78,9 @@ func (h *Host) Status() Status {
 }
 
 func readReceipt(path string, trust frost.Trust) (*LastReceipt, error) {
-	var r frost.Receipt
-	data, err := os.ReadFile(path)
-	if err == nil {
-		err = frost.Decode(data, &r)
-	}
-	if err == nil {
-		_, err = trust.VerifyStoredReceipt(r)
-	}
+	r, err := VerifyReceipt(path, trust)
 	if err != nil {
-		return nil, hint(fmt.Errorf("the receipt %s does not verify: %w", path, err), "run 'ccp attest' for a new one")
+		return nil, hint(err, "run 'ccp attest' for a new one")
 	}
 	return &LastReceipt{r.Time, r.Verdict, len(r.Findings), r.BundleVersion, path}, nil
 }
@@ -101,7 +104,7 @@ func (h *Host) Purge(ctx context.Context) (*Purged, error) {
 		return nil, err
 	}
 	defer unlock()
-	if e, err := h.enrolment(); err == nil {
+	if e, err := h.storedEnrolment(); err == nil {
 		out.Identity = &e.Identity
 	}
 	// The pin goes last: until then, a purge that was cut short can be pulled back.
@@ -115,5 +118,23 @@ func (h *Host) Purge(ctx context.Context) (*Purged, error) {
 		return nil, err
 	}
 	paths := h.enrolmentPaths()
-	return out, errors.Join(os.RemoveAll(h.receiptsDir()), os.RemoveAll(paths[1]), os.RemoveAll(paths[0]))
+	for _, path := range []string{h.receiptsDir(), h.refusalPath(), h.syncPath(), h.jobPath(), paths[1], paths[0]} {
+		if err := os.RemoveAll(path); err != nil {
+			return nil, err
+		}
+	}
+	h.dropLocks(ctx)
+	return out, nil
+}
+
+// dropLocks removes the lock files that guard nothing any more, each while it is
+// held. Windows refuses that, and they stay.
+func (h *Host) dropLocks(ctx context.Context) {
+	if ledger, err := plan.Open(ctx, h.home); err == nil {
+		if len(ledger.Records) == 0 {
+			_ = os.Remove(filepath.Join(h.home, "ledger.lock"))
+		}
+		ledger.Close()
+	}
+	h.bundles.DropLock()
 }

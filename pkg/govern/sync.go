@@ -1,0 +1,111 @@
+package govern
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"math/rand/v2"
+	"path/filepath"
+	"time"
+
+	"ccp/pkg/fault"
+	"ccp/pkg/frost"
+	"ccp/pkg/safefile"
+	"ccp/pkg/secret"
+)
+
+const syncFormat = 1
+
+// A LastSync is how the most recent sync ended.
+type LastSync struct {
+	Time    frost.Time    `json:"time"`
+	Verdict frost.Verdict `json:"verdict,omitempty"` // "" if there was none
+	Exit    fault.Code    `json:"exit"`
+	Error   string        `json:"error,omitempty"`
+	Hints   []string      `json:"hints,omitempty"`
+	// Succeeded is when a sync last ended without an error.
+	Succeeded frost.Time `json:"last_success,omitzero"`
+}
+
+func (h *Host) syncPath() string { return filepath.Join(h.home, "sync.json") }
+
+// lastSync returns nil if there has been none.
+func (h *Host) lastSync() (*LastSync, error) {
+	var s LastSync
+	switch err := safefile.LoadState(h.syncPath(), syncFormat, &s); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case errors.Is(err, safefile.ErrCorrupt):
+		return nil, hint(err, "run 'ccp sync' to replace it")
+	case err != nil:
+		return nil, err
+	}
+	return &s, nil
+}
+
+// RecordSync keeps a sync's verdict, if any, and its error for [Host.Status]. It
+// leaves no trace where this CCP_HOME is not the identity's.
+func (h *Host) RecordSync(verdict frost.Verdict, failure error) error {
+	if _, err := h.enrolment(); fault.CodeOf(err) == fault.Usage {
+		return nil
+	}
+	s := LastSync{Time: frost.At(h.now()), Verdict: verdict, Exit: fault.CodeOf(failure)}
+	before, err := h.lastSync()
+	if err != nil && !errors.Is(err, safefile.ErrCorrupt) {
+		return err
+	}
+	if before != nil {
+		s.Succeeded = before.Succeeded
+	}
+	if failure == nil {
+		s.Succeeded = s.Time
+	} else {
+		s.Error, s.Hints = secret.Redact(failure.Error()), fault.Hints(failure)
+	}
+	return safefile.SaveState(h.syncPath(), syncFormat, s)
+}
+
+// Repeat calls round now and then about once per interval, until ctx ends or the
+// host turns out to have no usable identity. While the server is unreachable it
+// backs off. It tells wait how long each pause will be, and why.
+func (h *Host) Repeat(ctx context.Context, every time.Duration, round func() error, wait func(time.Duration, error)) error {
+	for outages := 0; ; {
+		err := round()
+		if ctx.Err() != nil {
+			return nil
+		}
+		if _, gone := h.enrolment(); fault.CodeOf(gone) == fault.Usage {
+			return gone
+		}
+		if outages++; fault.CodeOf(err) != fault.Unreachable {
+			outages = 0
+		}
+		d := pause(every, outages)
+		wait(d, err)
+		if !h.sleep(ctx, d) {
+			return nil
+		}
+	}
+}
+
+// pause doubles with each outage in a row. It starts from a minute at most, so a
+// laptop that woke without a network does not lose a long interval. The jitter
+// keeps a fleet from arriving together.
+func pause(every time.Duration, outages int) time.Duration {
+	d := every
+	if outages > 0 {
+		base := min(every, time.Minute)
+		d = min(base<<min(outages, 16), max(every, 16*base))
+	}
+	return d - d/10 + rand.N(d/5+1)
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

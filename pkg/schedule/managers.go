@@ -1,0 +1,163 @@
+package schedule
+
+import (
+	"encoding/xml"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+// A job is the sync as one service manager takes it.
+type job struct {
+	manager string // for people
+	dir     string
+	files   map[string]string // by name in dir
+
+	probe  []string   // succeeds if the manager is there
+	start  [][]string // once the files are written and any earlier job is stopped
+	stop   []string
+	reload []string // once the files are gone; may be nil
+}
+
+// job describes the schedule. Its name is unique to the CCP_HOME.
+func (s Scheduler) job(every time.Duration) (job, error) {
+	argv := []string{s.Hook().Program, "sync", "--home", s.Home, "--scheduled"}
+	seconds := int64(every / time.Second)
+	switch s.Env.OS {
+	case "windows":
+		return windowsTask(s.name(), filepath.Join(s.Home, "task"), argv, seconds)
+	case "darwin":
+		home, err := s.Env.Home()
+		return launchdAgent(s.name(), filepath.Join(home, "Library", "LaunchAgents"), argv, seconds), err
+	}
+	config, err := s.Env.ConfigDir()
+	return systemdTimer(s.name(), filepath.Join(config, "systemd", "user"), argv, seconds), err
+}
+
+func systemdTimer(name, dir string, argv []string, seconds int64) job {
+	// systemd takes these characters in an argument, but not in a program's path.
+	if strings.ContainsAny(argv[0], `$'"\`) {
+		argv = append([]string{"/bin/sh", "-c", `exec "$0" "$@"`}, argv...)
+	}
+	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%", "$", "$$")
+	words := make([]string, len(argv))
+	for i, arg := range argv {
+		words[i] = `"` + escape.Replace(arg) + `"`
+	}
+	timer := name + ".timer"
+	systemctl := func(args ...string) []string { return append([]string{"systemctl", "--user"}, args...) }
+	return job{
+		manager: "systemd user timer", dir: dir,
+		files: map[string]string{
+			name + ".service": fmt.Sprintf(`[Unit]
+Description=Pull and attest with ccp
+
+[Service]
+Type=oneshot
+ExecStart=%s
+TimeoutStartSec=1h
+`, strings.Join(words, " ")),
+			timer: fmt.Sprintf(`[Unit]
+Description=Pull and attest with ccp, regularly
+
+[Timer]
+OnActiveSec=60
+OnUnitInactiveSec=%d
+RandomizedDelaySec=%d
+
+[Install]
+WantedBy=timers.target
+`, seconds, seconds/10),
+		},
+		probe:  systemctl("show-environment"),
+		start:  [][]string{systemctl("daemon-reload"), systemctl("enable", "--now", timer)},
+		stop:   systemctl("disable", "--now", timer, name+".service"),
+		reload: systemctl("daemon-reload"),
+	}
+}
+
+func xmlText(text string) string {
+	var b strings.Builder
+	_ = xml.EscapeText(&b, []byte(text)) // a Builder cannot fail
+	return b.String()
+}
+
+func launchdAgent(name, dir string, argv []string, seconds int64) job {
+	var args strings.Builder
+	for _, arg := range argv {
+		fmt.Fprintf(&args, "\t\t<string>%s</string>\n", xmlText(arg))
+	}
+	domain, file := fmt.Sprintf("gui/%d", os.Getuid()), name+".plist"
+	return job{
+		manager: "launchd agent", dir: dir,
+		files: map[string]string{file: fmt.Sprintf(`<?xml version="1.0" encoding="UTF-8"?>
+<!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">
+<plist version="1.0">
+<dict>
+	<key>Label</key>
+	<string>%s</string>
+	<key>ProgramArguments</key>
+	<array>
+%s	</array>
+	<key>StartInterval</key>
+	<integer>%d</integer>
+	<key>RunAtLoad</key>
+	<true/>
+	<key>ProcessType</key>
+	<string>Background</string>
+</dict>
+</plist>
+`, name, args.String(), seconds)},
+		probe: []string{"launchctl", "print", domain},
+		start: [][]string{{"launchctl", "bootstrap", domain, filepath.Join(dir, file)}},
+		stop:  []string{"launchctl", "bootout", domain + "/" + name},
+	}
+}
+
+func windowsTask(name, dir string, argv []string, seconds int64) (job, error) {
+	words := make([]string, len(argv))
+	for i, arg := range argv {
+		// A path there holds no quote, but a last backslash would escape ours.
+		if strings.HasSuffix(arg, `\`) {
+			arg += `\`
+		}
+		words[i] = xmlText(`"` + arg + `"`)
+	}
+	text, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(fmt.Sprintf(`<?xml version="1.0" encoding="UTF-16"?>
+<Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
+  <Triggers>
+    <TimeTrigger>
+      <Repetition><Interval>PT%dS</Interval></Repetition>
+      <StartBoundary>2020-01-01T00:00:00</StartBoundary>
+      <RandomDelay>PT%dS</RandomDelay>
+    </TimeTrigger>
+  </Triggers>
+  <Principals>
+    <Principal id="User"><LogonType>InteractiveToken</LogonType></Principal>
+  </Principals>
+  <Settings>
+    <DisallowStartIfOnBatteries>false</DisallowStartIfOnBatteries>
+    <StopIfGoingOnBatteries>false</StopIfGoingOnBatteries>
+    <StartWhenAvailable>true</StartWhenAvailable>
+    <ExecutionTimeLimit>PT1H</ExecutionTimeLimit>
+  </Settings>
+  <Actions Context="User">
+    <Exec>
+      <Command>%s</Command>
+      <Arguments>%s</Arguments>
+    </Exec>
+  </Actions>
+</Task>
+`, seconds, seconds/10, words[0], strings.Join(words[1:], " ")))
+	file := name + ".xml"
+	return job{
+		manager: "Windows task", dir: dir, files: map[string]string{file: text},
+		probe: []string{"schtasks", "/Query"},
+		start: [][]string{{"schtasks", "/Create", "/F", "/TN", name, "/XML", filepath.Join(dir, file)}},
+		stop:  []string{"schtasks", "/Delete", "/F", "/TN", name},
+	}, err
+}
