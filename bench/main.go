@@ -28,6 +28,10 @@ func comparisons() []comparison {
 		install("claude-small", claude, smallClaudeConfig, target{ratio: 10}),
 		install("claude-20mb-projects", claude, manyProjects, target{ratio: 8, peakMB: 120}),
 		install("claude-20mb-history", claude, longHistory, target{ratio: 8, peakMB: 120}),
+		smallTree.attest(target{ratio: 2}),
+		largeTree.attest(target{ratio: 3}),
+		smallTree.pull(target{ratio: 2}),
+		largeTree.pull(target{ratio: 8}),
 		doctor("2-servers", 0, target{ratio: 20}),
 		doctor("20-servers", 18, target{ratio: 2}),
 	}
