@@ -15,7 +15,7 @@ func rank(pkg string) int {
 		return 5
 	case "cli":
 		return 4
-	case "install", "govern", "doctor", "enforce", "gate", "catalog", "site":
+	case "install", "govern", "schedule", "doctor", "enforce", "gate", "catalog", "site":
 		return workflow
 	case "clients", "grant", "rollout", "diagnose":
 		return 2

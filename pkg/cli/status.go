@@ -140,6 +140,10 @@ func (a *app) printEntries(entries []plan.Entry) []entryStatus {
 	list := []entryStatus{}
 	for i, e := range entries {
 		list = append(list, entryStatus{e.Owner, e.Client, e.File.Path, e.At.String(), e.State})
+		if e.Owner == plan.Schedule {
+			a.ui.Printf("%-46s %s\n", "The schedule's files in "+e.File.Path, e.State)
+			continue
+		}
 		if e.IsTree() {
 			a.ui.Printf("%-46s %s\n", e.File.Path, e.State)
 			continue

@@ -3,11 +3,13 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/fault"
+	"ccp/pkg/plan"
 )
 
 type uninstallOptions struct {
@@ -29,6 +31,8 @@ gets its original bytes back. It needs no server and no keyring.`,
 	cmd.Flags().BoolVar(&o.purge, "purge", false, "also forget this machine's identity, bundles and receipts")
 	return cmd
 }
+
+func isSchedule(s plan.Step) bool { return s.Owner == plan.Schedule }
 
 func (a *app) uninstall(ctx context.Context, o uninstallOptions) error {
 	if o.purge && len(o.clients) > 0 {
@@ -59,7 +63,13 @@ func (a *app) uninstall(ctx context.Context, o uninstallOptions) error {
 	result := struct {
 		Changes []change `json:"changes"`
 		Purged  bool     `json:"purged"`
-	}{Changes: a.printSteps(removal.Steps)}
+	}{Changes: a.printSteps(slices.DeleteFunc(slices.Clone(removal.Steps), isSchedule))}
+	for _, step := range removal.Steps {
+		if isSchedule(step) && step.Action == plan.Remove { // its folder is not ccp's, and stays
+			a.ui.Printf("Removed the schedule's files from %s\n", step.File.Path)
+			result.Changes = append(result.Changes, newChange(step))
+		}
+	}
 	a.ui.Result(&result)
 	for _, g := range removal.Grants {
 		if time.Now().Before(g.Expires) {
@@ -87,7 +97,7 @@ func (a *app) uninstall(ctx context.Context, o uninstallOptions) error {
 		return err
 	}
 	result.Purged = true
-	if err := errors.Join(s.Machine.Forget(), s.ForgetVariables()); err != nil {
+	if err := errors.Join(s.Forget(), s.ForgetVariables()); err != nil {
 		return err
 	}
 	for _, w := range purged.Warnings {

@@ -82,8 +82,17 @@ func (h *Host) enrolmentPaths() [2]string {
 	return [2]string{filepath.Join(h.home, "identity.json"), filepath.Join(h.home, "identity.spare")}
 }
 
-// enrolment reads the host's identity, without a connection.
+// enrolment reads the host's identity and trust root, without a connection.
 func (h *Host) enrolment() (*enrolment, error) {
+	e, err := h.identity()
+	if err == nil && e.unproven {
+		return nil, fault.Usage.Errorf("this job has not fetched its trust root yet").Hint("run 'ccp pull' first")
+	}
+	return e, err
+}
+
+// identity is [Host.enrolment] for a caller that can do without the trust root.
+func (h *Host) identity() (*enrolment, error) {
 	if h.IsJob() {
 		return h.jobEnrolment()
 	}

@@ -72,7 +72,7 @@ func (h *Host) jobEnrolment() (*enrolment, error) {
 // enrolled is the enrolment with its trust root, which a job on an empty runner
 // has yet to fetch. The caller does not hold the lock.
 func (h *Host) enrolled(ctx context.Context) (*enrolment, error) {
-	e, err := h.enrolment()
+	e, err := h.identity()
 	if err != nil || !e.unproven {
 		return e, err
 	}
@@ -89,7 +89,7 @@ func (h *Host) enrolled(ctx context.Context) (*enrolment, error) {
 		return nil, err
 	}
 	defer unlock()
-	if e, err = h.enrolment(); err != nil || !e.unproven {
+	if e, err = h.identity(); err != nil || !e.unproven {
 		return e, err // another job came first
 	}
 	if _, err := frost.VerifyTrust(chain, e.Pin); err != nil {

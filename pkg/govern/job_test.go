@@ -119,12 +119,12 @@ func TestRepeatBacksOffOnlyWhileUnreachable(t *testing.T) {
 	h := enrolled(t).host()
 	down, drifted := fault.Unreachable.Errorf("down"), fault.Drifted.Errorf("drifted")
 	rounds := []error{nil, down, down, down, down, down, down, drifted, down}
-	want := []time.Duration{1, 2, 4, 8, 16, 16, 16, 1, 2}
+	want := []int{1, 2, 4, 8, 16, 16, 16, 1, 2}
 	var waits []time.Duration
 	h.sleep = func(context.Context, time.Duration) bool { return len(waits) < len(rounds) }
 	must(t, h.Repeat(t.Context(), time.Second, func() error { return rounds[len(waits)] }, func(d time.Duration, _ error) { waits = append(waits, d) }))
 	for i, seconds := range want {
-		if d := seconds * time.Second; (waits[i] - d).Abs() > d/10 {
+		if d := time.Duration(seconds) * time.Second; (waits[i] - d).Abs() > d/10 {
 			t.Errorf("pause %d is %s, want about %s", i, waits[i], d)
 		}
 	}

@@ -52,7 +52,7 @@ func ReadTrust(path string) (frost.Trust, error) {
 
 // Trust returns the pinned trust root, without a connection.
 func (h *Host) Trust() (frost.Trust, error) {
-	e, err := h.enrolment()
+	e, err := h.identity()
 	if errors.Is(err, ErrNotEnrolled) || err == nil && e.unproven {
 		err = fault.Usage.Errorf("this machine has no pinned trust root").Hint("pass --trust with the server's %s, saved to a file", frost.PathTrust)
 	}

@@ -51,7 +51,7 @@ func (h *Host) Status() Status {
 	if !problem(err) {
 		s.Bundle = describe(active, frost.Verified{})
 	}
-	e, err := h.enrolment()
+	e, err := h.identity()
 	if problem(err) {
 		return s
 	}
