@@ -159,7 +159,7 @@ func (a *app) printAttested(at *govern.Attested) error {
 	case r.Verdict == frost.Compliant:
 		return nil
 	case r.Verdict == frost.Drifted:
-		return fault.Drifted.Errorf("drifted, with %s", ui.Count(len(r.Findings), "finding")).Hint("run 'ccp pull', then 'ccp attest'")
+		return fault.Drifted.Errorf("drifted, with %s", ui.Count(len(r.Findings), "finding")).Hint("apply the remedy beside each finding, then run 'ccp attest'")
 	case r.LatestVersion == 0:
 		return fault.Unknown.Errorf("no verdict: nothing is published on channel %s", r.Channel).
 			Hint("once the operator has run 'ccpd publish', run 'ccp pull'")

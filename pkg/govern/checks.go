@@ -54,7 +54,7 @@ func (h *Host) checkStanding(ctx context.Context, in *Inspection) []check.Result
 		return results
 	}
 	// The one request that shows a revocation or a wrong clock without attesting.
-	e, err := h.enrolment()
+	e, err := h.enrolled(ctx)
 	if err == nil {
 		_, err = ask(ctx, h, e, frost.PurposeDataRead, "", h.dial(e.Server).MyData)
 	}

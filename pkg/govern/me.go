@@ -12,7 +12,7 @@ import (
 // Me returns everything that the server holds on this host's identity. The
 // receipts in it are verified; the rest is the server's word.
 func (h *Host) Me(ctx context.Context) (*frost.MyData, error) {
-	e, err := h.enrolment()
+	e, err := h.enrolled(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func checkPage(t frost.Trust, own frost.KeyID, page *frost.MyData) error {
 // NewReadToken gets a read token, which is safe to print, and the URL of the
 // page that takes it. The token is stored nowhere.
 func (h *Host) NewReadToken(ctx context.Context) (grant frost.ReadGrant, page string, err error) {
-	e, err := h.enrolment()
+	e, err := h.enrolled(ctx)
 	if err != nil {
 		return grant, "", err
 	}
