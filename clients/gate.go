@@ -1,0 +1,84 @@
+package clients
+
+import (
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"ccp/pkg/fault"
+	"ccp/pkg/mcpconn"
+)
+
+// GateArgs are the arguments of 'ccp gate'.
+type GateArgs struct {
+	Name, Home string
+	// Upstream is the server behind the gate. Its Env and Dir are the entry's,
+	// and it has no Headers: the two fields below name their variables.
+	Upstream  mcpconn.Target
+	BearerEnv string
+	HeaderEnv []string // NAME=VAR
+}
+
+// Flags declares the flags that describe the upstream.
+func (g *GateArgs) Flags(flags *pflag.FlagSet) {
+	flags.StringVar(&g.Upstream.URL, "url", "", "the server's streamable HTTP `URL`")
+	flags.StringVar(&g.BearerEnv, "bearer-env", "", "send the variable `VAR` as a bearer token")
+	flags.StringArrayVar(&g.HeaderEnv, "header-env", nil, "send a variable as a header, given as `NAME=VAR`; repeatable")
+}
+
+// Positional takes the name and the command from flags, once they are parsed.
+func (g *GateArgs) Positional(flags *pflag.FlagSet) error {
+	words := flags.Args()
+	if dash := flags.ArgsLenAtDash(); dash >= 0 && dash < len(words) {
+		words, g.Upstream.Command = words[:dash], words[dash:]
+	}
+	switch {
+	case len(words) != 1 || words[0] == "":
+		return fault.Usage.Errorf("give one NAME, and put the server's command after --")
+	case (g.Upstream.URL == "") == (g.Upstream.Command == nil):
+		return fault.Usage.Errorf("give either --url URL or -- COMMAND")
+	case g.Upstream.URL == "" && (g.BearerEnv != "" || g.HeaderEnv != nil):
+		return fault.Usage.Errorf("--bearer-env and --header-env need --url; a command inherits the gate's variables")
+	}
+	g.Name = words[0]
+	return nil
+}
+
+// Gate returns the arguments of an entry that runs 'ccp gate'.
+func (s Server) Gate() (GateArgs, bool) {
+	if s.URL != "" || len(s.Command) < 2 || s.Command[1] != "gate" || strings.TrimSuffix(filepath.Base(s.Command[0]), ".exe") != "ccp" {
+		return GateArgs{}, false
+	}
+	g := GateArgs{Upstream: mcpconn.Target{Env: s.Env, Dir: s.Dir}}
+	flags := pflag.NewFlagSet("gate", pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.StringVar(&g.Home, "home", "", "")
+	g.Flags(flags)
+	if flags.Parse(s.Command[2:]) != nil || g.Positional(flags) != nil {
+		return GateArgs{}, false
+	}
+	return g, true
+}
+
+// Server returns the entry that runs the gate with the ccp at program. It is the
+// inverse of [Server.Gate].
+func (g GateArgs) Server(program string) Server {
+	argv := []string{program, "gate", g.Name}
+	flag := func(name string, values ...string) {
+		for _, value := range values {
+			if value != "" {
+				argv = append(argv, name, value)
+			}
+		}
+	}
+	flag("--home", g.Home)
+	flag("--bearer-env", g.BearerEnv)
+	flag("--header-env", g.HeaderEnv...)
+	flag("--url", g.Upstream.URL)
+	if g.Upstream.URL == "" {
+		argv = append(append(argv, "--"), g.Upstream.Command...)
+	}
+	return Server{Name: g.Name, Target: mcpconn.Target{Command: argv, Env: g.Upstream.Env, Dir: g.Upstream.Dir}}
+}
