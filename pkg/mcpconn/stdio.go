@@ -16,7 +16,11 @@ func (d Dialer) command(ctx context.Context, t Target) (*exec.Cmd, error) {
 	}
 	cmd, err := env.Command(ctx, t.Command...)
 	if err != nil {
-		return nil, t.fail(&Error{Stage: Network, Said: err.Error()}, "the server's program cannot start").Hint("install it, or correct the entry's command")
+		return nil, t.cannotStart(err)
 	}
 	return cmd, nil
+}
+
+func (t Target) cannotStart(err error) error {
+	return t.fail(&Error{Stage: Network, Said: err.Error()}, "the server's program cannot start").Hint("install it, or correct the entry's command")
 }

@@ -188,6 +188,15 @@ func String(text string) Value {
 // TextContent returns a block of a tool's result.
 func TextContent(text string) Value { return Obj("type", "text", "text", String(text)) }
 
+// OneLine returns v, compacted if it spans lines. What is not JSON is only trimmed.
+func (v Value) OneLine() Value {
+	text := jsontext.Value(bytes.TrimSpace(v))
+	if bytes.IndexByte(text, '\n') >= 0 || bytes.IndexByte(text, '\r') >= 0 {
+		_ = text.Compact() // leaves it as it is, for the parser to refuse
+	}
+	return Value(text)
+}
+
 // MapText returns v with each string in it, names included, passed through
 // change. All that does not change keeps its bytes.
 func (v Value) MapText(change func(string) string) Value {

@@ -4,6 +4,7 @@ package wire
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"math"
@@ -28,8 +29,8 @@ const (
 	InternalError  = -32603
 )
 
-// MetaPrefix starts the names in _meta that the specification defines.
-const MetaPrefix = "io.modelcontextprotocol/"
+// metaPrefix starts the names in _meta that the specification defines.
+const metaPrefix = "io.modelcontextprotocol/"
 
 // A Message is one request, notification or response. Its values are slices of Raw.
 type Message struct {
@@ -46,11 +47,23 @@ type Message struct {
 func (m *Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
 
 // Meta returns one of the specification's values in the _meta of m's params.
-func (m *Message) Meta(name string) Value { return m.Params.Get("_meta").Get(MetaPrefix + name) }
+func (m *Message) Meta(name string) Value { return m.Params.Get("_meta").Get(metaPrefix + name) }
 
 // Revision returns the revision that m names, as requests do from 2026-07-28 on.
 // It is "" for earlier revisions, which agree on one in a handshake.
 func (m *Message) Revision() string { return m.Meta("protocolVersion").Text() }
+
+// OwnMeta returns the _meta for a request made on the side of m: the same
+// revision and client, which offers nothing. It is nil before 2026-07-28.
+func (m *Message) OwnMeta() Value {
+	if m.Revision() == "" {
+		return nil
+	}
+	return Obj(metaPrefix+"protocolVersion", m.Revision(), metaPrefix+"clientInfo", m.Meta("clientInfo"), metaPrefix+"clientCapabilities", Obj())
+}
+
+// NewID returns an id that no peer uses or can guess.
+func NewID() Value { return String("ccp-" + rand.Text()) }
 
 // With returns m with one member replaced.
 func (m *Message) With(name string, value Value) *Message {
