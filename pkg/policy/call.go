@@ -1,8 +1,9 @@
-// Package policy decides tool calls. It does no I/O.
+// Package policy decides tool calls. It does no I/O. docs/policy.md has the format.
 package policy
 
 import (
 	"encoding/json"
+	"io/fs"
 	"strings"
 )
 
@@ -32,6 +33,23 @@ type Call struct {
 	Paths   []string        `json:"paths,omitempty"` // absolute
 	// Cut says that the agent shortened the name, so Tool is only its start.
 	Cut bool `json:"tool_is_cut,omitempty"`
+
+	Upstream []string `json:"-"` // the server's URL, or its argv
+	Machine  Machine  `json:"-"`
+}
+
+// A Machine is what path and command rules need to know of where a call runs.
+type Machine struct {
+	Home     string
+	FoldCase bool // file names and programs are the same in any case
+	Disk     Disk // nil to take paths as they are spelt
+}
+
+// A Disk answers questions about files.
+type Disk interface {
+	// Resolve follows the symbolic links in an absolute path, which need not exist.
+	Resolve(path string) (resolved string, exists bool)
+	ReadDir(path string) ([]fs.DirEntry, error)
 }
 
 // Fold spells a server's or tool's name as every agent leaves it: agents turn

@@ -1,0 +1,252 @@
+package policy
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"ccp/pkg/database"
+	"ccp/pkg/policy/shell"
+)
+
+// An Action is what becomes of a call. A greater one is stricter.
+type Action int
+
+// The actions.
+const (
+	Allow   Action = iota
+	Confirm        // the user agrees
+	Approve        // named groups sign
+	Deny
+)
+
+var actions = []string{"allow", "confirm", "approve", "deny"}
+
+func (a Action) String() string { return actions[a] }
+
+// MarshalText spells an action as a policy does.
+func (a Action) MarshalText() ([]byte, error) { return []byte(a.String()), nil }
+
+// A Source is where a rule is written. The zero value means that none applies.
+type Source struct {
+	Layer string `json:"layer"`
+	File  string `json:"file"`
+	Line  int    `json:"line"`
+	Name  string `json:"name,omitempty"`
+}
+
+func (s Source) String() string {
+	switch {
+	case s == Source{}:
+		return "no rule"
+	case s.Name == "":
+		return fmt.Sprintf("%s:%d", s.File, s.Line)
+	}
+	return fmt.Sprintf("%s:%d (%s)", s.File, s.Line, s.Name)
+}
+
+// A Group is approvers of whom one must sign.
+type Group struct {
+	Layer, Name string
+	Keys        []string
+}
+
+// A StateCall is a read-only call, on the same server, that shows a call's target.
+type StateCall struct {
+	Tool string
+	Args json.RawMessage
+}
+
+// A Fact is something that an approver is shown.
+type Fact = database.Fact
+
+// A Decision is what the policy says about a call.
+type Decision struct {
+	Action   Action
+	Rule     Source
+	Reason   string
+	Terminal string // what the rule says to run where nobody can be asked
+	// Doubt says why the rule applies although ccp cannot be sure that it matches.
+	Doubt string
+
+	Groups    []Group // all must sign
+	States    []StateCall
+	Expires   time.Duration // 0 if no rule says
+	Facts     []Fact
+	NeedsGate bool
+}
+
+// ResultRules are what the gate does to a server's results.
+type ResultRules struct {
+	MaxBytes int // 0 for no limit
+	Mask     []string
+}
+
+// Layers are decided each alone, and the strictest result wins.
+type Layers []*Layer
+
+// A subject is a call, and what has been worked out about it so far.
+type subject struct {
+	Call
+	server, tool string // folded
+	input        *value
+	script       *shell.Script
+	targets      []target
+}
+
+func newSubject(c Call) *subject {
+	return &subject{Call: c, server: Fold(c.Server), tool: Fold(c.Tool)}
+}
+
+func (s *subject) onServer(patterns []string) match {
+	if s.Kind != MCP && s.Server == "" {
+		return no
+	}
+	return anyGlob(patterns, s.server)
+}
+
+func (s *subject) arguments() *value {
+	if s.input == nil && len(s.Input) == 0 {
+		s.input = &value{kind: '{'}
+	} else if s.input == nil {
+		s.input = parseValue(s.Input)
+	}
+	return s.input
+}
+
+// Decide decides a call. It is safe for concurrent use.
+func (ls Layers) Decide(c Call) Decision {
+	s := newSubject(c)
+	var d Decision
+	for _, l := range ls {
+		found := l.inspect(s, &d)
+		settled := false
+		for _, r := range l.rules {
+			if m := r.match(s, found); m != no {
+				d.add(r, m, s)
+				settled = settled || m == yes
+			}
+		}
+		for _, table := range l.servers {
+			if !settled && table.fallback != nil && s.onServer(table.names) != no {
+				d.add(table.fallback, yes, s)
+			}
+		}
+	}
+	if d.Action == Deny {
+		d.Groups, d.States, d.NeedsGate = nil, nil, false
+	}
+	return d
+}
+
+// inspect applies the layer's database settings.
+func (l *Layer) inspect(s *subject, d *Decision) database.Finding {
+	var all database.Finding
+	for _, table := range l.servers {
+		if table.database == nil || s.onServer(table.names) == no {
+			continue
+		}
+		found := table.database.Inspect(s.Tool, s.Input, s.Upstream)
+		if found.Denied != "" {
+			d.add(&rule{source: table.source, action: Deny, reason: found.Denied}, yes, s)
+		}
+		if found.HasSQL {
+			all.HasSQL, all.Class = true, max(all.Class, found.Class)
+		}
+		for _, fact := range found.Facts {
+			if !slices.Contains(d.Facts, fact) {
+				d.Facts = append(d.Facts, fact)
+			}
+		}
+	}
+	return all
+}
+
+// add takes in a rule that applies.
+func (d *Decision) add(r *rule, m match, s *subject) {
+	if r.action > d.Action || r.action == d.Action && (d.Rule == Source{} || d.Doubt != "" && m == yes) {
+		d.Action, d.Rule, d.Reason, d.Terminal, d.Doubt = r.action, r.source, r.reason, "", ""
+		if m == maybe && r.forOwnTools() && s.script != nil {
+			d.Doubt = s.script.Opaque
+		}
+	}
+	if r.action == d.Action && d.Terminal == "" && r.terminal != "" {
+		d.Terminal = s.arguments().fillCommand(r.terminal)
+	}
+	d.NeedsGate = d.NeedsGate || r.needsGate
+	d.Expires = least(d.Expires, r.expires)
+	for _, g := range r.groups {
+		if !slices.ContainsFunc(d.Groups, func(o Group) bool { return o.Layer == g.Layer && o.Name == g.Name }) {
+			d.Groups = append(d.Groups, g)
+		}
+	}
+	if r.stateTool == "" {
+		return
+	}
+	missing := ""
+	args, err := json.Marshal(s.arguments().fillJSON(r.stateArgs, &missing))
+	if missing != "" || err != nil {
+		d.add(&rule{source: r.source, action: Deny, reason: fmt.Sprintf("Its target cannot be read: the call needs exactly one argument %q.", missing)}, yes, s)
+	} else if !slices.ContainsFunc(d.States, func(o StateCall) bool { return o.Tool == r.stateTool && slices.Equal(o.Args, args) }) {
+		d.States = append(d.States, StateCall{r.stateTool, args})
+	}
+}
+
+// least returns the smaller of two limits, where zero is none.
+func least[T int | time.Duration](a, b T) T { return min(cmp.Or(a, b), cmp.Or(b, a)) }
+
+// Hidden reports whether a tool is denied whatever its arguments, and by what.
+func (ls Layers) Hidden(server, tool string) (Decision, bool) {
+	s := newSubject(Call{Kind: MCP, Server: server, Tool: tool})
+	var d Decision
+	for _, l := range ls {
+		open := false
+		for _, r := range l.rules {
+			m := r.matchName(s)
+			switch {
+			case m == no || r.forOwnTools():
+			case r.action < Deny:
+				open = open || m == yes
+			case !r.testsArguments():
+				d.add(r, yes, s)
+			}
+		}
+		for _, table := range l.servers {
+			if !open && table.fallback != nil && table.fallback.action == Deny && s.onServer(table.names) != no {
+				d.add(table.fallback, yes, s)
+			}
+		}
+	}
+	return d, d.Action == Deny
+}
+
+// tables lists the settings that apply to a server.
+func (ls Layers) tables(name string) []server {
+	var list []server
+	for _, l := range ls {
+		for _, table := range l.servers {
+			if anyGlob(table.names, Fold(name)) != no {
+				list = append(list, table)
+			}
+		}
+	}
+	return list
+}
+
+// Results returns the smallest bound and all the masks that apply to a server.
+func (ls Layers) Results(server string) ResultRules {
+	var all ResultRules
+	for _, table := range ls.tables(server) {
+		all = ResultRules{least(all.MaxBytes, table.results.MaxBytes), append(all.Mask, table.results.Mask...)}
+	}
+	slices.Sort(all.Mask)
+	all.Mask = slices.Compact(all.Mask)
+	return all
+}
+
+// NeedsUpstream reports whether Call.Upstream bears on a server's calls.
+func (ls Layers) NeedsUpstream(name string) bool {
+	return slices.ContainsFunc(ls.tables(name), func(s server) bool { return s.database != nil })
+}

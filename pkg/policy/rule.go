@@ -1,0 +1,180 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"ccp/pkg/database"
+	"ccp/pkg/policy/shell"
+)
+
+// A rule is conditions, which all have to hold, and what follows if they do.
+type rule struct {
+	source Source
+
+	servers, tools   []string // folded
+	args, unlessArgs []argument
+	hasArgs          []string
+	sql              []string
+	commands         []commandPattern
+	paths            []string
+	access           shell.Access
+
+	action           Action
+	groups           []Group
+	reason, terminal string
+	expires          time.Duration
+	stateTool        string
+	stateArgs        map[string]any
+	needsGate        bool
+}
+
+func (l *Layer) readRule(t table, roles map[string]string) *rule {
+	conditions := []string{"server", "tool", "args", "unless_args", "has_args", "sql", "command", "path"}
+	t.only(append(conditions, "access", "action", "by", "name", "reason", "terminal", "expires", "state", "gate")...)
+	r := &rule{
+		source: l.source(t, ""), reason: t.text("reason"), terminal: t.text("terminal"),
+		servers: names(t, "server"), tools: names(t, "tool"), hasArgs: t.globs("has_args"), sql: t.texts("sql"), paths: t.globs("path"),
+		args: readArguments(t, "args", ""), unlessArgs: readArguments(t, "unless_args", ""),
+		needsGate: get[bool](t, "gate", "true or false") || t.has("state"),
+	}
+	r.source.Name = t.text("name")
+	r.action, r.groups = l.readAction(t, "action", roles)
+	if roles == nil && !slices.ContainsFunc(conditions, t.has) {
+		t.fail("", `the rule has no condition; for every call, write tool = "*"`)
+	}
+	classes := []string{database.Read.String(), database.Review.String(), database.Destructive.String()}
+	for _, class := range r.sql {
+		if !slices.Contains(classes, class) {
+			t.fail("sql", "sql must be one of %s", strings.Join(classes, ", "))
+		}
+	}
+	r.readOwnTools(t)
+	if t.has("expires") {
+		if r.expires, _ = time.ParseDuration(t.text("expires")); r.expires <= 0 || r.action != Approve {
+			t.fail("expires", `expires must be a time such as "15m", on a rule with action = "approve"`)
+		}
+	}
+	if state := t.table("state"); t.has("state") {
+		state.only("tool", "args")
+		r.stateTool, r.stateArgs = state.text("tool"), state.table("args").values
+		if r.stateTool == "" || r.action != Approve {
+			t.fail("state", `state needs a tool, on a rule with action = "approve"`)
+		}
+	}
+	return r
+}
+
+// readOwnTools reads the conditions on the agent's own tools.
+func (r *rule) readOwnTools(t table) {
+	for _, own := range []string{"command", "path"} {
+		for _, mcp := range []string{"server", "sql", "state", "gate"} {
+			if t.has(own) && t.has(mcp) {
+				t.fail(own, "%s is for the agent's own tools and %s for MCP servers, so the rule can never match; write two rules", own, mcp)
+			}
+		}
+	}
+	for _, text := range t.texts("command") {
+		words, err := shell.Words(text)
+		if err != nil {
+			t.fail("command", "the command %q %v", text, err)
+		}
+		for _, word := range words {
+			t.checkGlob("command", word)
+		}
+		r.commands = append(r.commands, words)
+	}
+	for _, pattern := range r.paths {
+		if strings.Contains(pattern, "$") || strings.HasPrefix(pattern, "~") && !strings.HasPrefix(pattern+"/", "~/") || slices.Contains(strings.Split(pattern, "/"), "..") {
+			t.fail("path", "the path %q can never match: start it with ~/ or /, with no variable and no ..", pattern)
+		}
+	}
+	r.access = shell.Read | shell.Write
+	if t.has("access") {
+		if r.access = map[string]shell.Access{"read": shell.Read, "write": shell.Write}[t.text("access")]; r.access == 0 || r.paths == nil {
+			t.fail("access", "access must be read or write, on a rule with a path")
+		}
+	}
+}
+
+func names(t table, key string) []string {
+	patterns := t.globs(key)
+	for i, pattern := range patterns {
+		if patterns[i] = foldGlob(pattern); key == "tool" && strings.HasPrefix(pattern, "mcp__") {
+			t.fail(key, "%q is one agent's spelling; name the server in server, and the tool alone in tool", pattern)
+		}
+	}
+	return patterns
+}
+
+func readArguments(parent table, key, prefix string) []argument {
+	t := parent.table(key)
+	if parent.has(key) && len(t.values) == 0 {
+		parent.fail(key, "%s is empty", key)
+	}
+	var list []argument
+	for _, name := range t.keys() {
+		if _, nested := t.values[name].(map[string]any); nested {
+			list = append(list, readArguments(t, name, prefix+name+".")...)
+			continue
+		}
+		a := argument{path: prefix + name}
+		for _, member := range t.members(name) {
+			switch value := member.(type) {
+			case string:
+				t.checkGlob(name, value)
+				a.patterns = append(a.patterns, value)
+			case int64, bool:
+				a.patterns = append(a.patterns, fmt.Sprint(value))
+			case float64:
+				a.patterns = append(a.patterns, strconv.FormatFloat(value, 'f', -1, 64))
+			default:
+				t.fail(name, "%s must be a string, a number, true or false, or a list of them", name)
+			}
+		}
+		list = append(list, a)
+	}
+	return list
+}
+
+// matchName tests the server and the tool.
+func (r *rule) matchName(s *subject) match {
+	m := yes
+	if r.servers != nil {
+		m = s.onServer(r.servers)
+	}
+	switch {
+	case m == no || r.tools == nil:
+		return m
+	case s.Cut:
+		return min(m, anyCompletion(r.tools, s.tool))
+	case s.Kind != MCP && anyGlob(r.tools, string(s.Kind)) == yes:
+		return m
+	}
+	return min(m, anyGlob(r.tools, s.tool))
+}
+
+func (r *rule) forOwnTools() bool { return r.commands != nil || r.paths != nil }
+
+func (r *rule) testsArguments() bool {
+	return r.args != nil || r.unlessArgs != nil || r.hasArgs != nil || r.sql != nil
+}
+
+func (r *rule) match(s *subject, found database.Finding) match {
+	m := r.matchName(s)
+	and := func(applies bool, test func() match) {
+		if applies && m != no {
+			m = min(m, test())
+		}
+	}
+	and(r.sql != nil, func() match { return surely(found.HasSQL && slices.Contains(r.sql, found.Class.String())) })
+	and(r.args != nil, func() match { return s.arguments().matchAll(r.args) })
+	and(r.unlessArgs != nil, func() match { return s.arguments().matchAll(r.unlessArgs).not() })
+	and(r.hasArgs != nil, func() match { return s.arguments().hasKey(r.hasArgs) })
+	and(r.commands != nil, func() match { return s.runs(r.commands) })
+	and(r.paths != nil, func() match { return s.touches(r.paths, r.access) })
+	return m
+}
