@@ -2,10 +2,12 @@ package manifests
 
 import (
 	"embed"
+	"io/fs"
+	"path"
 	"strings"
 )
 
-//go:embed presets/*.toml
+//go:embed presets
 var presets embed.FS
 
 // Preset returns the text of a policy preset.
@@ -16,10 +18,9 @@ func Preset(name string) ([]byte, bool) {
 
 // Presets lists the names of the policy presets.
 func Presets() []string {
-	entries, _ := presets.ReadDir("presets") // it is embedded
-	names := make([]string, len(entries))
-	for i, e := range entries {
-		names[i] = strings.TrimSuffix(e.Name(), ".toml")
+	names, _ := fs.Glob(presets, "presets/*.toml") // the pattern is valid
+	for i, name := range names {
+		names[i] = strings.TrimSuffix(path.Base(name), ".toml")
 	}
 	return names
 }
