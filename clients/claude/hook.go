@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"ccp/clients"
@@ -107,3 +108,17 @@ func (Client) ReadEvent(a clients.Agent, data []byte) (policy.Call, error) {
 	}
 	return call, err
 }
+
+// CanAsk implements clients.Asker. It trusts only the modes that exist to prompt.
+func (Client) CanAsk(data []byte) bool {
+	var e struct {
+		Mode string `json:"permission_mode"`
+	}
+	return clients.Decode(data, &e) == nil && slices.Contains([]string{"", "default", "acceptEdits", "plan", "auto"}, e.Mode)
+}
+
+// Ask implements clients.Asker.
+func (c Client) Ask(question string) clients.Answer { return c.Decision("ask", question) }
+
+// SharesEnv implements clients.SharesEnv.
+func (Client) SharesEnv() {}

@@ -121,3 +121,17 @@ func (Client) Deny(reason string) clients.Answer {
 		Reason string `json:"blockReason"`
 	}{true, reason}}
 }
+
+// CanAsk implements clients.Asker. With no gateway to ask through, OpenClaw blocks.
+func (Client) CanAsk([]byte) bool { return true }
+
+// Ask implements clients.Asker.
+func (Client) Ask(question string) clients.Answer {
+	type request struct {
+		Title       string `json:"title"`
+		Description string `json:"description"`
+	}
+	return clients.Answer{Stdout: struct {
+		Request request `json:"requireApproval"`
+	}{request{"The policy asks for your confirmation", question}}}
+}

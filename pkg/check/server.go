@@ -24,6 +24,8 @@ type Server struct {
 	SignIn    string   // the step that gets a new credential
 	// Hidden, if set, names the agent's setting that keeps a tool from the model.
 	Hidden func(tool string) (setting, file string)
+	// Listed, if set, is given the names of the tools that the server lists.
+	Listed func(tools []string)
 }
 
 // TokenRefused ends the detail of a refused token, for callers who know more.
@@ -80,6 +82,13 @@ func (s Server) climb(ctx context.Context, dialer mcpconn.Dialer, results *[len(
 	tools, err := conn.Tools(ctx)
 	if err != nil {
 		return err
+	}
+	if s.Listed != nil {
+		names := make([]string, len(tools))
+		for i, t := range tools {
+			names[i] = t.Name
+		}
+		s.Listed(names)
 	}
 	missing := slices.DeleteFunc(slices.Clone(s.Tools), func(name string) bool {
 		return slices.ContainsFunc(tools, func(t *mcp.Tool) bool { return t.Name == name })

@@ -24,6 +24,7 @@ func (a *app) homeFlag(cmd *cobra.Command) {
 }
 
 func (a *app) hookCommand() *cobra.Command {
+	given := a.env // before --home
 	cmd := &cobra.Command{
 		Use:   "hook CLIENT",
 		Short: "Decide one tool call, in the agent's own hook protocol",
@@ -36,7 +37,7 @@ and run the bundle's hooks. It prints nothing to allow, and denies on any failur
 			if err != nil {
 				return err
 			}
-			answer := enforce.Answer(cmd.Context(), client, a.env, a.ui.In)
+			answer := enforce.Hook{Client: client, Env: a.env, AgentEnv: given, Relay: a.relay}.Answer(cmd.Context(), a.ui.In)
 			if answer.Stdout != nil && json.NewEncoder(a.ui.Out).Encode(answer.Stdout) != nil {
 				return fault.Usage.Errorf("the call is denied, and the reason could not be written") // 2 blocks in every agent
 			}

@@ -52,7 +52,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 		}
 	}
 	group(groupStart, "Start here:", a.installCommand(), a.attestCommand(), a.doctorCommand())
-	group(groupDeveloper, "For developers:", a.statusCommand(), a.mcpCommand(), a.uninstallCommand())
+	group(groupDeveloper, "For developers:", a.statusCommand(), a.mcpCommand(), a.policyCommand(), a.uninstallCommand())
 	group(groupGovern, "Governed machines and CI:", a.enrollCommand(), a.pullCommand(), a.syncCommand(), a.scheduleCommand(), a.receiptCommand(), a.meCommand(), a.adminEntryCommand())
 	group(groupAgent, "Run by agents, not people:", a.hookCommand())
 	return ui.Execute(ctx, root, a.ui, args)

@@ -13,6 +13,7 @@ import (
 	"ccp/pkg/check"
 	"ccp/pkg/grant"
 	"ccp/pkg/mcpconn"
+	"ccp/pkg/policy"
 )
 
 // maxProbed bounds the servers that each agent is asked about, as one can take
@@ -31,6 +32,8 @@ type Checker struct {
 	Fresh []string
 	// Listed are a manifest's probes, to run beside the agent's connecting one.
 	Listed [][]string
+	// Policy is searched for what denies the tools that a server lists.
+	Policy policy.Layers
 	// Progress, if set, is given results as they arrive, on any goroutine.
 	Progress func(...check.Result)
 }

@@ -42,7 +42,9 @@ func (c *Checker) server(ctx context.Context, s subject, broken bool) []check.Re
 		results, usable = c.entry(s)
 	}
 	if usable {
-		results = append(results, c.connect(ctx, s)...)
+		var tools []string
+		results = append(results, c.connect(ctx, s, func(listed []string) { tools = listed })...)
+		results = append(results, c.denied(s, tools)...)
 	} else {
 		results = append(results, check.SkipConnection("it was not contacted")...)
 	}
@@ -157,10 +159,10 @@ func address(raw string) string {
 	return "a local program"
 }
 
-func (c *Checker) connect(ctx context.Context, s subject) []check.Result {
+func (c *Checker) connect(ctx context.Context, s subject, listed func([]string)) []check.Result {
 	ctx, cancel := context.WithDeadline(ctx, c.Deadline)
 	defer cancel()
-	server := check.Server{Target: s.found.Target, Tools: s.issued.Tools, FirstCall: s.issued.FirstCall}
+	server := check.Server{Target: s.found.Target, Tools: s.issued.Tools, FirstCall: s.issued.FirstCall, Listed: listed}
 	server.Hidden = func(tool string) (setting, file string) {
 		for _, filter := range s.found.Filters {
 			if filter.Hides(tool) {
@@ -189,4 +191,3 @@ func (c *Checker) connect(ctx context.Context, s subject) []check.Result {
 	}
 	return results
 }
-

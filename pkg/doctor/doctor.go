@@ -115,9 +115,11 @@ func (d *Doctor) Run(ctx context.Context) ([]check.Result, error) {
 	if len(patients) == 0 {
 		general = append(general, check.Client.Is(check.Warn, "no agent was found for this user").Do("install one of: %s", strings.Join(all.IDs(), ", ")))
 	}
+	layers, results := d.policy(ctx, patients)
+	general = append(general, results...)
 	d.Progress(general...)
 
-	checker := diagnose.Checker{Dialer: d.Dialer, Grants: grants, Deadline: time.Now().Add(d.Timeout), Probe: d.Probe, Stdio: d.Stdio, Progress: d.Progress}
+	checker := diagnose.Checker{Policy: layers, Dialer: d.Dialer, Grants: grants, Deadline: time.Now().Add(d.Timeout), Probe: d.Probe, Stdio: d.Stdio, Progress: d.Progress}
 	sections := make([][]check.Result, len(patients)+1)
 	var governed []clients.Agent
 	var wg sync.WaitGroup
@@ -134,7 +136,7 @@ func (d *Doctor) Run(ctx context.Context) ([]check.Result, error) {
 		d.Progress(sections[len(patients)]...)
 	})
 	wg.Wait()
-	results := slices.Concat(general, slices.Concat(sections...))
+	results = slices.Concat(general, slices.Concat(sections...))
 	check.Sort(results)
 	return results, ctx.Err()
 }

@@ -6,88 +6,118 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
+	"sync"
 	"time"
 
 	"ccp/clients"
-	"ccp/pkg/bundle"
-	"ccp/pkg/fault"
+	"ccp/pkg/approval"
 	"ccp/pkg/frost"
+	"ccp/pkg/guard"
 	"ccp/pkg/hooks"
 	"ccp/pkg/host"
+	"ccp/pkg/policy"
 	"ccp/pkg/ui"
 )
 
 const maxEvent = 64 << 20
 
+// A Hook answers one agent.
+type Hook struct {
+	Client   clients.Client
+	Env      host.Env
+	AgentEnv host.Env // as the agent gave it, before --home
+	Relay    func() approval.Relay
+}
+
 // Answer reads one event and returns what to tell the agent. Every failure, a
-// panic or a missed deadline included, is a denial. To allow a call it uses no
-// network, keyring or lock.
-func Answer(ctx context.Context, client clients.Client, env host.Env, event io.Reader) clients.Answer {
+// panic or a missed deadline included, is a denial. To allow a call that needs no
+// approval it uses no network, keyring or lock.
+func (h Hook) Answer(ctx context.Context, event io.Reader) clients.Answer {
 	ctx, cancel := context.WithTimeout(ctx, hooks.Deadline)
 	defer cancel()
-	done := make(chan error, 1)
+	failed := func(err error) clients.Answer { return h.Client.Deny(guard.Unchecked(err)) }
+	done := make(chan clients.Answer, 1)
 	go func() {
 		defer func() {
 			if p := recover(); p != nil {
-				done <- fmt.Errorf("ccp crashed: %v", p)
+				done <- failed(fmt.Errorf("ccp crashed: %v", p))
 			}
 		}()
-		done <- decide(ctx, client, env, event)
+		answer, err := h.decide(ctx, event)
+		if err != nil {
+			answer = failed(err)
+		}
+		done <- answer
 	}()
-	var err error
 	select {
-	case err = <-done:
+	case answer := <-done:
+		return answer
 	case <-time.After(hooks.Deadline + 2*time.Second): // time for a hook that overran to be named
-		err = fmt.Errorf("there was no decision within %v", hooks.Deadline)
+		return failed(fmt.Errorf("there was no decision within %v", hooks.Deadline))
 	}
-	if err == nil {
-		return clients.Answer{}
-	}
-	return client.Deny(explain(err))
 }
 
-func explain(err error) string {
-	if denial, ok := errors.AsType[*hooks.Denial](err); ok {
-		return ui.Sprintf("The company's rules block this call: %v. Do not work around it; tell the user.", denial)
-	}
-	hints := fault.Hints(err)
-	if len(hints) == 0 {
-		hints = []string{"run 'ccp pull', then 'ccp doctor'"}
-	}
-	return ui.Sprintf("ccp blocks this call because it could not check it: %v. Ask the user to do this in a terminal: %s.", err, strings.Join(hints, "; "))
-}
-
-func decide(ctx context.Context, client clients.Client, env host.Env, event io.Reader) error {
+func (h Hook) decide(ctx context.Context, event io.Reader) (answer clients.Answer, err error) {
 	data, err := io.ReadAll(io.LimitReader(event, maxEvent+1))
 	if err != nil {
-		return err
+		return answer, err
 	}
 	if len(data) > maxEvent {
-		return fmt.Errorf("the call is larger than the limit of %d MB", maxEvent>>20)
+		return answer, fmt.Errorf("the call is larger than the limit of %d MB", maxEvent>>20)
 	}
-	agent, err := clients.Find(client, env, "")
+	agent, err := clients.Find(h.Client, h.Env, "")
 	if err != nil {
-		return err
+		return answer, err
 	}
-	call, err := client.ReadEvent(agent, data)
+	call, err := h.Client.ReadEvent(agent, data)
 	if err != nil {
-		return err
+		return answer, err
 	}
-	home, err := env.CCPHome()
+	g, err := guard.Load(ctx, h.Env, h.Relay)
 	if err != nil {
-		return err
+		return answer, err
 	}
-	active, err := bundle.In(home).Active()
-	if errors.Is(err, bundle.ErrNone) {
-		return nil
+	asker, asks := h.Client.(clients.Asker)
+	caller := guard.Caller{Via: "hook", CanAsk: asks && asker.CanAsk(data)}
+	var strayGate error
+	if call.Kind == policy.MCP {
+		route := sync.OnceValue(func() Route { return h.route(agent, call) })
+		if g.Layers().NeedsUpstream(call.Server) {
+			call.Upstream = route().Upstream
+		}
+		caller.Gated = func() bool {
+			strayGate = route().Fault
+			return route().Gated || strayGate != nil // Vet names the fault
+		}
+	}
+	caller.Vet = func(ctx context.Context) error {
+		if strayGate != nil {
+			return refusal(strayGate)
+		}
+		return refusal(h.runBundleHooks(ctx, g, call))
+	}
+	switch v := g.Check(ctx, call, caller); v.Action {
+	case policy.Allow:
+		return answer, nil
+	case policy.Confirm:
+		return asker.Ask(v.Message), nil
+	default:
+		return h.Client.Deny(v.Message), nil
+	}
+}
+
+// refusal words an error for the model.
+func refusal(err error) error {
+	if denial, ok := errors.AsType[*hooks.Denial](err); ok {
+		return errors.New(ui.Sprintf("The company's rules block this call: %v. Do not work around it; tell the user.", denial))
 	} else if err != nil {
-		return err
+		return errors.New(guard.Unchecked(err))
 	}
-	files, err := active.Index()
-	if err != nil {
-		return err
-	}
+	return nil
+}
+
+func (h Hook) runBundleHooks(ctx context.Context, g *guard.Guard, call policy.Call) error {
+	active, files := g.Bundle()
 	for _, file := range files {
 		if file.Kind == frost.KindHook {
 			if err := active.Copy(ctx, io.Discard, file); err != nil {
@@ -95,5 +125,5 @@ func decide(ctx context.Context, client clients.Client, env host.Env, event io.R
 			}
 		}
 	}
-	return hooks.Set{Env: env, Root: active.Root, Files: files}.Run(ctx, call)
+	return hooks.Set{Env: h.Env, Root: active.Root, Files: files}.Run(ctx, call)
 }

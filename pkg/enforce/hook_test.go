@@ -24,7 +24,7 @@ func TestEveryFailureIsADenial(t *testing.T) {
 		"unexpected EOF":        iotest.ErrReader(io.ErrUnexpectedEOF),
 		"names no tool":         strings.NewReader("{}"),
 	} {
-		if got := Answer(t.Context(), hermes.Client{}, testenv.Scratch(t), event); got.Exit != 2 || !strings.Contains(got.Stderr, want) {
+		if got := (Hook{Client: hermes.Client{}, Env: testenv.Scratch(t)}).Answer(t.Context(), event); got.Exit != 2 || !strings.Contains(got.Stderr, want) {
 			t.Errorf("got %+v, want a denial with %q", got, want)
 		}
 	}
@@ -35,7 +35,7 @@ func TestAnEventThatNeverEndsIsDeniedBeforeTheAgentGivesUp(t *testing.T) {
 		event, agent := io.Pipe()
 		defer func() { _ = agent.Close() }()
 		start := time.Now()
-		got := Answer(t.Context(), hermes.Client{}, testenv.Scratch(t), event)
+		got := Hook{Client: hermes.Client{}, Env: testenv.Scratch(t)}.Answer(t.Context(), event)
 		if !strings.Contains(got.Stderr, "no decision") || time.Since(start) >= clients.HookTimeout {
 			t.Errorf("got %+v after %v", got, time.Since(start))
 		}

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"ccp/pkg/bundle"
 	"ccp/pkg/fault"
 	"ccp/pkg/frost"
+	"ccp/pkg/guard"
 	"ccp/pkg/hooks"
 	"ccp/pkg/safefile"
 )
@@ -28,7 +30,10 @@ func (h *Host) refusalPath() string { return filepath.Join(h.home, "refused.json
 // vet tries a new bundle before it becomes active. The hook fails closed, so one
 // that does not work on this machine would block every tool call.
 func (h *Host) vet(ctx context.Context, root string, b frost.Verified) error {
-	err := hooks.Set{Env: h.machine.Env, Root: root, Files: b.Artifacts()}.Try(ctx)
+	_, err := guard.ParseBundle(ctx, bundle.Active{Root: root}, b.Artifacts())
+	if err == nil {
+		err = hooks.Set{Env: h.machine.Env, Root: root, Files: b.Artifacts()}.Try(ctx)
+	}
 	if err == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -53,6 +53,7 @@ type reader struct {
 	env      host.Env
 	buffer   []byte
 	problems []*frost.ArtifactError
+	policies policyFiles
 }
 
 func byPath(a, b frost.Artifact) int { return strings.Compare(a.Path, b.Path) }
@@ -68,6 +69,11 @@ func (r *reader) read(ctx context.Context) error {
 	}
 	for i := 0; i < len(r.Artifacts) && len(r.problems) < maxProblems; i++ {
 		if err := r.note(r.inspect(ctx, &r.Artifacts[i])); err != nil {
+			return err
+		}
+	}
+	if len(r.problems) == 0 {
+		if err := r.note(r.policies.check()); err != nil {
 			return err
 		}
 	}
@@ -211,7 +217,7 @@ func (r *reader) inspect(ctx context.Context, a *frost.Artifact) error {
 	}
 	hash.Sum(a.SHA256[:0])
 	if a.Kind == frost.KindPolicy {
-		return checkPolicy(a.Path, policy)
+		return r.addPolicy(a.Path, policy)
 	}
 	return ctx.Err()
 }
