@@ -52,9 +52,9 @@ func (a *app) run(ctx context.Context, args []string) int {
 		}
 	}
 	group(groupStart, "Start here:", a.installCommand(), a.attestCommand(), a.doctorCommand())
-	group(groupDeveloper, "For developers:", a.statusCommand(), a.mcpCommand(), a.policyCommand(), a.uninstallCommand())
+	group(groupDeveloper, "For developers:", a.statusCommand(), a.mcpCommand(), a.approvalCommand(), a.policyCommand(), a.uninstallCommand())
 	group(groupGovern, "Governed machines and CI:", a.enrollCommand(), a.pullCommand(), a.syncCommand(), a.scheduleCommand(), a.receiptCommand(), a.meCommand(), a.adminEntryCommand())
-	group(groupAgent, "Run by agents, not people:", a.hookCommand())
+	group(groupAgent, "Run by agents, not people:", a.hookCommand(), a.gateCommand())
 	return ui.Execute(ctx, root, a.ui, args)
 }
 
