@@ -266,7 +266,8 @@ func (p *httpPipe) renew(ended string) {
 	if p.session != ended {
 		return
 	}
-	hello, previous, through := p.hello.With("id", wire.NewID()), p.barrier, p.hold(handshakeWait)
+	hello, previous := p.hello.With("id", wire.NewID()), p.barrier
+	through := p.hold(handshakeWait)
 	go func() {
 		defer through()
 		<-previous
