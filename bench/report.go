@@ -18,8 +18,9 @@ type cost struct {
 
 // A target is what ccp must achieve.
 type target struct {
-	ratio  float64 // the peer's CPU time over ccp's, at least
-	peakMB float64 // ccp stays under this; 0 for no limit
+	ratio  float64       // the peer's CPU time over ccp's, at least
+	peakMB float64       // ccp stays under this; 0 for no limit
+	added  time.Duration // in place of those: ccp adds less than this to the peer's latency
 }
 
 type result struct {
@@ -46,6 +47,9 @@ func (r result) ratio() float64 { return float64(r.peer.CPU) / float64(r.ours.CP
 
 func (r result) met() bool {
 	t := r.comparison.target
+	if t.added > 0 {
+		return r.ours.Wall-r.peer.Wall < t.added
+	}
 	return r.ratio() >= t.ratio && (t.peakMB == 0 || r.ours.PeakMB < t.peakMB)
 }
 
@@ -66,6 +70,11 @@ func (r result) print(w io.Writer) {
 		outcome = "met"
 	}
 	ms := func(d time.Duration) float64 { return d.Seconds() * 1000 }
+	if c.target.added > 0 {
+		fmt.Fprintf(w, "| %s | %s | | %.3f / %.3f | | | adds under %g ms | %s |\n",
+			c.name, c.peerName, ms(r.ours.Wall), ms(r.peer.Wall), ms(c.target.added), outcome)
+		return
+	}
 	fmt.Fprintf(w, "| %s | %s | %.1f / %.1f | %.1f / %.1f | %.0f / %.0f | %.1fx | %s | %s |\n",
 		c.name, c.peerName, ms(r.ours.CPU), ms(r.peer.CPU), ms(r.ours.Wall), ms(r.peer.Wall),
 		r.ours.PeakMB, r.peer.PeakMB, r.ratio(), goal, outcome)

@@ -24,6 +24,9 @@ type comparison struct {
 	name, peerName string
 	target         target
 	ours, peer     contender
+	// latency, in place of the contenders, gives the median time of one request
+	// to programs that keep running.
+	latency func(r *rig, runs int) (ours, peer time.Duration, err error)
 }
 
 // A contender sets up one run in an empty home, which is not timed.
@@ -31,8 +34,9 @@ type contender func(r *rig, home string) (command, error)
 
 // A command is one timed run.
 type command struct {
-	argv  []string     // the program is ccp or one of the pinned tools
-	vars  []string     // added to a scratch environment
+	argv  []string // the program is ccp or one of the pinned tools
+	vars  []string // added to a scratch environment
+	stdin string
 	check func() error // proves that the job was done, since a quick failure would win
 }
 
@@ -70,6 +74,10 @@ func (r *rig) close() {
 // compare alternates the two sides, so that a change in the machine's load
 // falls on both. The first round only warms the caches.
 func (r *rig) compare(c comparison, runs int) (result, error) {
+	if c.latency != nil {
+		ours, peer, err := c.latency(r, runs)
+		return result{c, cost{Wall: ours}, cost{Wall: peer}}, err
+	}
 	var ours, peer []cost
 	for range 1 + runs {
 		a, err := r.measure(c.ours)
@@ -109,6 +117,7 @@ func (r *rig) measure(prepare contender) (cost, error) {
 	var output strings.Builder
 	launcher := exec.Command(self, append([]string{"-launch", program}, cmd.argv[1:]...)...)
 	launcher.Dir, launcher.Env, launcher.Stderr = home, env.Vars, &output
+	launcher.Stdin = strings.NewReader(cmd.stdin)
 	report, err := launcher.Output()
 	if err == nil {
 		err = cmd.check()
