@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"ccp/pkg/policy"
+	"ccp/pkg/policy/shell"
 )
 
 // An Event is the envelope that every agent's hook gets, in the spelling of
@@ -91,15 +92,7 @@ func filePaths(input map[string]any) []string {
 	}
 	for _, key := range []string{"command", "input", "patch"} {
 		patch, _ := input[key].(string)
-		for line := range strings.Lines(patch) {
-			header, ok := strings.CutPrefix(strings.TrimSpace(line), "***")
-			verb, names, _ := strings.Cut(strings.TrimSpace(header), ":")
-			if ok && names != "" && (strings.HasSuffix(verb, " File") || verb == "Move to") {
-				for name := range strings.SplitSeq(names, " -> ") {
-					paths = append(paths, strings.TrimSpace(name))
-				}
-			}
-		}
+		paths = append(paths, shell.PatchedFiles(patch)...)
 	}
 	return paths
 }

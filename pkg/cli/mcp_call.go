@@ -11,8 +11,13 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
+	"ccp/clients"
+	"ccp/pkg/enforce"
 	"ccp/pkg/fault"
+	"ccp/pkg/gate"
+	"ccp/pkg/guard"
 	"ccp/pkg/mcpconn"
+	"ccp/pkg/policy"
 	"ccp/pkg/splice"
 )
 
@@ -67,8 +72,68 @@ func (a *app) readArguments(text string) (json.RawMessage, error) {
 	return json.RawMessage(object), nil
 }
 
+// admit applies the policy to a call, or returns the gate that will. That is the
+// entry's own, or one in this process where a rule needs what only a gate does.
+func (a *app) admit(ctx context.Context, agent clients.Agent, entry *clients.Found, call policy.Call) (*mcpconn.Gated, error) {
+	g, err := a.guard(ctx)
+	if err != nil {
+		return nil, err
+	}
+	home, _ := a.env.CCPHome() // the policy was loaded from it
+	route := enforce.RouteOf(agent, entry.Server, home, home)
+	call.Upstream = route.Upstream
+	gated := &mcpconn.Gated{}
+	if a.ui.Interactive() {
+		gated.Ask = func(ctx context.Context, question string) bool {
+			a.ui.Notef("Arguments: %s", call.Input)
+			answer, err := a.ui.Ask(ctx, question+" [y/N]")
+			return err == nil && slices.Contains([]string{"y", "yes"}, strings.ToLower(answer))
+		}
+	}
+	d, results := g.Layers().Decide(call), g.Layers().Results(call.Server)
+	switch {
+	case d.Action == policy.Deny:
+	case route.Fault != nil && len(g.Layers()) > 0:
+		return nil, route.Fault
+	case route.Gated || route.Fault != nil:
+		return gated, nil
+	case d.NeedsGate || results.MaxBytes > 0 || results.Mask != nil:
+		gated.Serve = gate.Gate{Name: call.Server, Upstream: entry.Target, Dialer: a.dialer(), Load: a.guard, Stderr: io.Discard, Warn: a.warn}.Run
+		return gated, nil
+	}
+	switch v := g.Check(ctx, call, guard.Caller{Via: "cli", CanAsk: gated.Ask != nil}); v.Action {
+	case policy.Allow:
+		return nil, nil
+	case policy.Confirm:
+		yes := gated.Ask(ctx, v.Message)
+		if g.Answered(call, "cli", yes); yes {
+			return nil, nil
+		}
+		return nil, fault.Failed.Errorf("the call was not confirmed, so it was not made")
+	default:
+		return nil, fault.Failed.Errorf("%s", v.Message)
+	}
+}
+
+func (a *app) send(ctx context.Context, target mcpconn.Target, gated *mcpconn.Gated, call policy.Call, o entryOptions) (*mcp.CallToolResult, error) {
+	ctx, cancel := context.WithTimeout(ctx, o.timeout)
+	defer cancel()
+	var conn *mcpconn.Conn
+	var err error
+	if gated == nil {
+		conn, err = a.dialer().Open(ctx, target)
+	} else {
+		conn, err = a.dialer().OpenGated(ctx, target, *gated)
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	return conn.Call(ctx, call.Tool, call.Input)
+}
+
 func (a *app) mcpCall(ctx context.Context, name, tool string, input json.RawMessage, o entryOptions) error {
-	_, entry, err := a.entry(name, o)
+	agent, entry, err := a.entry(name, o)
 	if err != nil {
 		return err
 	}
@@ -77,12 +142,18 @@ func (a *app) mcpCall(ctx context.Context, name, tool string, input json.RawMess
 		Outcome string              `json:"outcome"`
 		Result  *mcp.CallToolResult `json:"result,omitempty"`
 	}
-	err = a.withConn(ctx, entry, o, func(ctx context.Context, conn *mcpconn.Conn) (err error) {
-		out.Result, err = conn.Call(ctx, tool, input)
-		return err
-	})
 	a.ui.Result(&out)
-	if out.Outcome = outcome(err); err != nil {
+	call := policy.Call{Client: agent.ID(), Dir: a.env.Dir, Kind: policy.MCP, Server: name, Tool: tool, Input: input}
+	gated, err := a.admit(ctx, agent, entry, call)
+	if err != nil {
+		out.Outcome = "denied"
+		return err
+	}
+	out.Result, err = a.send(ctx, entry.Target, gated, call, o)
+	if out.Outcome = outcome(err); gated != nil && out.Outcome == "tool_error" && out.Result != nil {
+		// The gate's refusals are tool errors too, and must be read in full.
+		return fault.Failed.Errorf("the call was refused, or failed: %s", mcpconn.Text(out.Result))
+	} else if err != nil {
 		return explainOutcome(name, err)
 	}
 	text := mcpconn.Text(out.Result)

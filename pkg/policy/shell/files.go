@@ -117,3 +117,18 @@ func (r *reader) arguments(program string, args []string, dir string) {
 func namesTarget(arg string) bool {
 	return strings.HasPrefix(arg, "--target-directory") || hasFlag([]string{arg}, "-t")
 }
+
+// PatchedFiles lists the files that a patch in the agents' own format changes.
+func PatchedFiles(patch string) []string {
+	var paths []string
+	for line := range strings.Lines(patch) {
+		header, ok := strings.CutPrefix(strings.TrimSpace(line), "***")
+		verb, names, _ := strings.Cut(strings.TrimSpace(header), ":")
+		if ok && names != "" && (strings.HasSuffix(verb, " File") || verb == "Move to") {
+			for name := range strings.SplitSeq(names, " -> ") {
+				paths = append(paths, strings.TrimSpace(name))
+			}
+		}
+	}
+	return paths
+}

@@ -113,6 +113,13 @@ func (r *reader) run(argv []string, at site) {
 		if len(args) > 0 && isStream(args[0]) {
 			r.input(at)
 		}
+	case "apply_patch", "applypatch": // Codex edits files this way
+		if at.input != nil {
+			args = append(slices.Clip(args), *at.input)
+		}
+		for _, name := range PatchedFiles(strings.Join(args, "\n")) {
+			r.use(&r.Uses, name, at.dir, Write, false)
+		}
 	case "find":
 		r.find(args, at)
 	case "cd", "pushd":
