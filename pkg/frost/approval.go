@@ -128,3 +128,9 @@ type RelayedApproval struct {
 	KeyID   KeyID  `json:"key_id"`
 	Granted Time   `json:"granted,omitzero"` // when this approver last did
 }
+
+// An OpenApproval is what [MyData] says of a request that the relay holds.
+type OpenApproval struct {
+	Request Digest `json:"request"`
+	Expires Time   `json:"expires"`
+}
