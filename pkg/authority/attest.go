@@ -61,8 +61,8 @@ type signed struct {
 // authenticate checks that an enrolled key signed m, for this authority, just now.
 func (s *Service) authenticate(ctx context.Context, m signed, now frost.Time, verify func(frost.PublicKey) error) (who store.Identity, err error) {
 	// Before the key, so that a host of a server that was set up anew learns why it is a stranger.
-	if m.authority != s.trust.Authority() {
-		return who, refuse(frost.CodeWrongAuthority, "it is signed for authority %s, and this is %s", m.authority.Short(), s.trust.Authority().Short())
+	if err := s.checkAuthority(m.authority); err != nil {
+		return who, err
 	}
 	if who, err = s.store.Identity(ctx, m.keyID); errors.Is(err, store.ErrNotFound) {
 		return who, refuse(frost.CodeNotEnrolled, "key %s is not enrolled", m.keyID)
@@ -72,10 +72,21 @@ func (s *Service) authenticate(ctx context.Context, m signed, now frost.Time, ve
 	if err := verify(who.Key); err != nil {
 		return who, refusal(err)
 	}
-	if now.Time().Sub(m.time.Time()).Abs() > frost.MaxClockSkew {
-		skew := refuse(frost.CodeClockSkew, "the host's clock says %s and the server's says %s; they may differ by %s", m.time, now, frost.MaxClockSkew)
-		skew.Time = now
-		return who, skew
+	return who, checkClock(m.time, now)
+}
+
+func (s *Service) checkAuthority(signedFor frost.Digest) error {
+	if signedFor != s.trust.Authority() {
+		return refuse(frost.CodeWrongAuthority, "it is signed for authority %s, and this is %s", signedFor.Short(), s.trust.Authority().Short())
 	}
-	return who, nil
+	return nil
+}
+
+func checkClock(host, now frost.Time) error {
+	if now.Time().Sub(host.Time()).Abs() > frost.MaxClockSkew {
+		skew := refuse(frost.CodeClockSkew, "the host's clock says %s and the server's says %s; they may differ by %s", host, now, frost.MaxClockSkew)
+		skew.Time = now
+		return skew
+	}
+	return nil
 }

@@ -37,6 +37,7 @@ func (s *Service) Serve(ctx context.Context, l net.Listener, log *slog.Logger) e
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    32 << 10,
 	}
+	defer s.sweepApprovals(ctx, log)()
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(l) }()
 	select {

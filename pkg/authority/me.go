@@ -13,7 +13,7 @@ const pageRecords = 500
 
 // MyData returns a page of what is held on the identity that signed r.
 func (s *Service) MyData(ctx context.Context, r *frost.MeRequest) (*frost.MyData, error) {
-	if err := s.accept(ctx, r, frost.PurposeDataRead); err != nil {
+	if err := s.accept(ctx, &r.SignedRequest, frost.PurposeDataRead, r.Arguments()); err != nil {
 		return nil, err
 	}
 	me, err := s.records(ctx, r.KeyID, r.Cursor, pageRecords)
@@ -33,7 +33,7 @@ func (s *Service) MyData(ctx context.Context, r *frost.MeRequest) (*frost.MyData
 
 // GrantRead makes a read token for the identity that signed r.
 func (s *Service) GrantRead(ctx context.Context, r *frost.MeRequest) (frost.ReadGrant, error) {
-	if err := s.accept(ctx, r, frost.PurposeReadToken); err != nil {
+	if err := s.accept(ctx, &r.SignedRequest, frost.PurposeReadToken, r.Arguments()); err != nil {
 		return frost.ReadGrant{}, err
 	}
 	grant := s.newReadGrant()
@@ -60,6 +60,9 @@ func (s *Service) records(ctx context.Context, keyID frost.KeyID, cursor string,
 	if err != nil {
 		return nil, err
 	}
+	if me.Approvals, err = s.store.OpenApprovals(ctx, keyID, s.now()); err != nil {
+		return nil, err
+	}
 	if me.Evidence, me.Next, err = s.store.Evidence(ctx, keyID, cursor, limit); errors.Is(err, store.ErrCursor) {
 		return nil, refusal(err)
 	}
@@ -67,7 +70,7 @@ func (s *Service) records(ctx context.Context, keyID frost.KeyID, cursor string,
 }
 
 // accept checks that an enrolled key signed r for purpose just now, and spends it.
-func (s *Service) accept(ctx context.Context, r *frost.MeRequest, purpose frost.Purpose) error {
+func (s *Service) accept(ctx context.Context, r *frost.SignedRequest, purpose frost.Purpose, arguments frost.Digest) error {
 	if err := r.Validate(); err != nil {
 		return refusal(err)
 	}
@@ -78,8 +81,8 @@ func (s *Service) accept(ctx context.Context, r *frost.MeRequest, purpose frost.
 	if err != nil {
 		return err
 	}
-	if r.Payload != r.Arguments() {
-		return refuse(frost.CodeBadSignature, "the cursor is not the one that was signed")
+	if r.Payload != arguments {
+		return refuse(frost.CodeBadSignature, "the arguments are not those that were signed")
 	}
 	// Twice the skew, as replicas' clocks differ too.
 	err = s.store.SpendNonce(ctx, r.KeyID, r.Nonce, now, frost.At(r.Time.Time().Add(2*frost.MaxClockSkew)))

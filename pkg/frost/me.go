@@ -28,6 +28,8 @@ type MyData struct {
 
 	ReadTokensExpire []Time `json:"read_tokens_expire"` // one for each stored hash, soonest first
 
+	Approvals []OpenApproval `json:"approvals,omitempty"` // soonest to expire first
+
 	Evidence        []Evidence               `json:"evidence"` // newest first
 	ObservationSets map[Digest][]Observation `json:"observation_sets"`
 	Next            string                   `json:"next,omitempty"` // absent on the last page

@@ -92,3 +92,33 @@ CREATE TABLE attestations (
 	PRIMARY KEY (key_id, nonce)
 );
 CREATE INDEX attestations_by_arrival ON attestations (key_id, arrival);
+
+-- Approval requests on their way to approvers, who alone can decrypt them.
+CREATE TABLE approval_requests (
+	digest     BYTEA PRIMARY KEY,
+	key_id     BYTEA NOT NULL REFERENCES identities (key_id),
+	expires_at BIGINT NOT NULL,
+	sealed     BYTEA NOT NULL
+);
+CREATE INDEX approval_requests_by_key ON approval_requests (key_id);
+CREATE INDEX approval_requests_by_age ON approval_requests (expires_at);
+
+-- granted_at outlives the grant, so that one which was handed out cannot be left again.
+CREATE TABLE approval_readers (
+	digest     BYTEA NOT NULL REFERENCES approval_requests (digest) ON DELETE CASCADE,
+	approver   BYTEA NOT NULL,
+	granted_at BIGINT NOT NULL,
+	PRIMARY KEY (digest, approver)
+);
+CREATE INDEX approval_readers_by_approver ON approval_readers (approver, digest);
+
+-- Grants on their way back. One may outlast its request.
+CREATE TABLE approval_grants (
+	digest     BYTEA NOT NULL,
+	approver   BYTEA NOT NULL,
+	key_id     BYTEA NOT NULL REFERENCES identities (key_id),
+	expires_at BIGINT NOT NULL,
+	document   BYTEA NOT NULL,
+	PRIMARY KEY (digest, approver)
+);
+CREATE INDEX approval_grants_by_age ON approval_grants (expires_at);

@@ -1,0 +1,110 @@
+package authority
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"ccp/pkg/authority/store"
+	"ccp/pkg/frost"
+)
+
+// sweepEvery is how long an expired request may stay on disk. It is not served.
+const sweepEvery = 30 * time.Second
+
+// FileApproval holds a request for its approvers, and hands out its grants once.
+func (s *Service) FileApproval(ctx context.Context, f *frost.ApprovalFiling) (reply frost.ApprovalGrants, err error) {
+	if err := s.accept(ctx, &f.SignedRequest, frost.PurposeApprovalFile, f.Arguments()); err != nil {
+		return reply, err
+	}
+	now := s.now()
+	if err := f.CheckLimits(now); err != nil {
+		return reply, refusal(err)
+	}
+	if reply.Grants, err = s.store.FileApproval(ctx, f, now); errors.Is(err, store.ErrTooManyApprovals) {
+		return reply, refuse(frost.CodeTooLarge, "this identity has %d open approval requests, which is the limit", frost.MaxOpenApprovals)
+	}
+	return reply, err
+}
+
+// WithdrawApproval forgets the signer's request whose digest is r's payload.
+func (s *Service) WithdrawApproval(ctx context.Context, r *frost.SignedRequest) (none struct{}, err error) {
+	if err := s.accept(ctx, r, frost.PurposeApprovalWithdraw, r.Payload); err != nil {
+		return none, err
+	}
+	return none, s.store.WithdrawApproval(ctx, r.KeyID, r.Payload)
+}
+
+// ListApprovals returns the open requests that name q's signer. It spends no
+// nonce: anyone can make a key, and must not be able to cause a write with it.
+func (s *Service) ListApprovals(ctx context.Context, q *frost.ApprovalQuery) (page frost.ApprovalPage, err error) {
+	if err := s.checkAuthority(q.Authority); err != nil {
+		return page, err
+	}
+	if err := q.Verify(q.Approver, s.trust.Authority(), frost.PurposeApprovalList); err != nil {
+		return page, refusal(err)
+	}
+	now := s.now()
+	if err := checkClock(q.Time, now); err != nil {
+		return page, err
+	}
+	return s.store.Approvals(ctx, q.Approver.ID(), q.Payload, now)
+}
+
+// GrantApproval holds a grant for the machine that asked, which alone decides
+// whether it counts.
+func (s *Service) GrantApproval(ctx context.Context, g *frost.ApprovalGrant) (none struct{}, err error) {
+	if err := g.Verify(); err != nil {
+		return none, refusal(err)
+	}
+	now := s.now()
+	if err := checkClock(g.Time, now); err != nil {
+		return none, err
+	}
+	switch err = s.store.AddGrant(ctx, g, now); {
+	case errors.Is(err, store.ErrNotFound):
+		err = refuse(frost.CodeNotFound, "no open request with that digest names this approver")
+	case errors.Is(err, store.ErrConflict):
+		err = refuse(frost.CodeReplay, "this approver has already granted that request")
+	}
+	return none, err
+}
+
+// sweepApprovals deletes what has expired, now and until stop is called.
+func (s *Service) sweepApprovals(ctx context.Context, log *slog.Logger) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for ctx.Err() == nil {
+			if err := s.store.SweepApprovals(context.WithoutCancel(ctx), s.now()); err != nil {
+				log.Error("deleting expired approvals failed", "error", err)
+			}
+			select {
+			case <-ctx.Done():
+			case <-time.After(sweepEvery):
+			}
+		}
+	}()
+	return func() {
+		cancel()
+		<-done
+	}
+}
+
+// jsonEndpoint serves a method that takes one small message and returns one.
+func jsonEndpoint[In, Out any](method func(context.Context, *In) (Out, error)) endpoint {
+	return func(w *reply, r *http.Request) error {
+		var in In
+		if err := decodeSmall(r, &in); err != nil {
+			return err
+		}
+		out, err := method(r.Context(), &in)
+		if err != nil {
+			return err
+		}
+		return w.json(http.StatusOK, out)
+	}
+}
