@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"ccp/clients/all"
 	"ccp/pkg/enforce"
 	"ccp/pkg/fault"
+	"ccp/pkg/host"
 	"ccp/pkg/ui"
 )
 
@@ -37,18 +39,40 @@ and run the bundle's hooks. It prints nothing to allow, and denies on any failur
 			if err != nil {
 				return err
 			}
-			answer := enforce.Hook{Client: client, Env: a.env, AgentEnv: given, Relay: a.relay}.Answer(cmd.Context(), a.ui.In)
-			if answer.Stdout != nil && json.NewEncoder(a.ui.Out).Encode(answer.Stdout) != nil {
-				return fault.Usage.Errorf("the call is denied, and the reason could not be written") // 2 blocks in every agent
-			}
-			if answer.Stderr != "" {
-				_, _ = fmt.Fprintln(a.ui.Err, answer.Stderr)
-			}
-			return ui.ExitStatus(answer.Exit)
+			return ui.ExitStatus(a.hook(cmd.Context(), client, given))
 		},
 	}
 	a.homeFlag(cmd)
 	return cmd
+}
+
+// quickHook answers the command line that agents are registered with. Building the
+// command tree would add to every tool call.
+func (a *app) quickHook(ctx context.Context, args []string) (exit int, ok bool) {
+	hasHome := len(args) == 4 && args[2] == "--home"
+	if len(args) != 2 && !hasHome || args[0] != "hook" {
+		return 0, false
+	}
+	client, err := all.Get(args[1])
+	if err != nil {
+		return 0, false
+	}
+	given := a.env
+	if hasHome {
+		a.env = a.env.With("CCP_HOME=" + args[3])
+	}
+	return a.hook(ctx, client, given), true
+}
+
+func (a *app) hook(ctx context.Context, client clients.Client, given host.Env) (exit int) {
+	answer := enforce.Hook{Client: client, Env: a.env, AgentEnv: given, Relay: a.relay}.Answer(ctx, a.ui.In)
+	if answer.Stdout != nil && json.NewEncoder(a.ui.Out).Encode(answer.Stdout) != nil {
+		answer = clients.Answer{Stderr: "ccp: the call is denied, and the reason could not be written", Exit: 2} // 2 blocks in every agent
+	}
+	if answer.Stderr != "" {
+		_, _ = fmt.Fprintln(a.ui.Err, answer.Stderr)
+	}
+	return answer.Exit
 }
 
 func (a *app) adminEntryCommand() *cobra.Command {

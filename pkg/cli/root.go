@@ -36,6 +36,9 @@ func Run(ctx context.Context, args []string, env host.Env, console *ui.Console) 
 }
 
 func (a *app) run(ctx context.Context, args []string) int {
+	if exit, ok := a.quickHook(ctx, args); ok {
+		return exit
+	}
 	a.ui.Plain = a.env.Get("NO_COLOR") != "" || a.env.Get("TERM") == "dumb"
 	root := &cobra.Command{
 		Use:     "ccp",

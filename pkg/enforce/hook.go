@@ -6,7 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/signal"
+	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"ccp/clients"
@@ -100,7 +104,7 @@ func (h Hook) decide(ctx context.Context, event io.Reader) (answer clients.Answe
 	case policy.Allow:
 		return answer, nil
 	case policy.Confirm:
-		return asker.Ask(v.Message), nil
+		return asker.Ask(v.Message + " With no prompt the call is not made. " + v.ByHand), nil
 	default:
 		return h.Client.Deny(v.Message), nil
 	}
@@ -118,8 +122,15 @@ func refusal(err error) error {
 
 func (h Hook) runBundleHooks(ctx context.Context, g *guard.Guard, call policy.Call) error {
 	active, files := g.Bundle()
+	isHook := func(file frost.Artifact) bool { return file.Kind == frost.KindHook }
+	if !slices.ContainsFunc(files, isHook) {
+		return nil
+	}
+	// Only now are there children to end, and watching for signals costs a thread.
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
 	for _, file := range files {
-		if file.Kind == frost.KindHook {
+		if isHook(file) {
 			if err := active.Copy(ctx, io.Discard, file); err != nil {
 				return err
 			}

@@ -33,6 +33,7 @@ type Caller struct {
 type Verdict struct {
 	Action    policy.Action      // Allow, Confirm or Deny
 	Message   string             // for the model or, with Confirm, the question
+	ByHand    string             // with Confirm: what the model can do if the question reaches nobody
 	RequestID string             // of the approval that was spent or is awaited
 	ReadBack  []policy.StateCall // to make after the call
 }
@@ -102,7 +103,7 @@ func (g *Guard) enforce(ctx context.Context, c policy.Call, d policy.Decision, c
 	case gated:
 		return Verdict{}, "left to the gate"
 	case d.Action == policy.Confirm:
-		return Verdict{Action: policy.Confirm, Message: ui.Sprintf("Allow %s? %s", describe(c), why(d))}, ""
+		return Verdict{Action: policy.Confirm, Message: ui.Sprintf("Allow %s? %s", describe(c), why(d)), ByHand: ui.Clean(byHand(c, d))}, ""
 	case d.Action == policy.Approve:
 		return g.approve(ctx, c, d, caller)
 	}

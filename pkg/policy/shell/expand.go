@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"errors"
 	"io"
 	"io/fs"
 	"maps"
@@ -35,7 +36,7 @@ func (e reading) Get(name string) expand.Variable {
 	}
 	switch name {
 	case "IFS":
-		return expand.Variable{}
+		return str(" \t\n")
 	case "@", "*":
 		return list([]string{unknown})
 	}
@@ -116,7 +117,7 @@ func (r *reader) expand(words []*syntax.Word, use func(*expand.Config)) {
 	for _, name := range names {
 		values := r.variables[name]
 		if name == "IFS" && values != nil { // it is mostly set for one command alone
-			values = append([]expand.Variable{{}}, values...)
+			values = append([]expand.Variable{reading{}.Get(name)}, values...)
 		}
 		if values == nil {
 			continue
@@ -155,10 +156,10 @@ func (r *reader) config(e reading) *expand.Config {
 				return nil, fs.ErrNotExist
 			}
 			entries, err := r.place.ReadDir(dir)
-			if r.spend(len(entries) / 8); err != nil {
-				return nil, fs.ErrNotExist
+			if r.spend(len(entries) / 8); errors.Is(err, fs.ErrPermission) { // a shell passes over it too
+				return nil, nil
 			}
-			return entries, nil
+			return entries, err
 		}
 	}
 	return config

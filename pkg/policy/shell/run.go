@@ -76,7 +76,7 @@ func (r *reader) run(argv []string, at site) {
 	name, args := Program(argv[0]), argv[1:]
 	if strings.Contains(name, unknown) || strings.ContainsAny(name, "*?") || name == "{}" {
 		// Nothing else shows what it is, or the unknown text may be a whole script.
-		if name = ""; len(args) == 0 && argv[0] != "{}" {
+		if name = ""; len(args) == 0 {
 			r.opaque(unseen)
 		}
 	}
@@ -96,8 +96,11 @@ func (r *reader) run(argv []string, at site) {
 	switch name {
 	case "sh", "bash", "dash", "zsh", "ksh", "ash", "fish", "csh", "tcsh", "mksh":
 		r.shell(args, at)
-	case "": // it may be a shell
-		r.scriptFlag(args, "-c")
+	case "": // it may be a shell, or a compiler or interpreter whose -c is no script
+		before := r.Opaque
+		if r.scriptFlag(args, "-c"); r.work <= maxWork {
+			r.Opaque = before
+		}
 	case "su", "runuser", "script":
 		r.scriptFlag(args, "-c", "--command")
 	case "eval":
