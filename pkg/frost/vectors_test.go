@@ -82,6 +82,8 @@ func (v vectors) verify(kind string, data []byte) ([]byte, error) {
 		return decoded(data, func(r *SignedRequest) ([]byte, error) {
 			return r.canonical(), r.Verify(v.HostKey, trust.Authority(), PurposeDataRead)
 		})
+	case "grant":
+		return decoded(data, func(g *ApprovalGrant) ([]byte, error) { return g.canonical(), g.Verify() })
 	case "invite":
 		return decoded(data, func(text *string) ([]byte, error) {
 			invite, err := ParseInvite(*text)
@@ -222,6 +224,18 @@ func makeVectors(t *testing.T) vectors {
 	add("invite", "https", "", good, payload("https://ccpd.example.com"))
 	add("invite", "cut short", "invalid", good[:len(good)-8], nil)
 	add("invite", "http beyond loopback", "invalid", seal(PrefixInvite, payload("http://ccpd.example.com")), nil)
+
+	grant := func(name, errorName string, change func(*ApprovalGrant)) {
+		g := ApprovalGrant{Request: Sum([]byte("a request")), Time: first.Time, Expires: first.Time + 900}
+		g.Sign(stranger)
+		change(&g)
+		add("grant", name, errorName, g, g.canonical())
+	}
+	grant("valid", "", func(*ApprovalGrant) {})
+	grant("for another request", "signature", func(g *ApprovalGrant) { g.Request[0]++ })
+	grant("extended", "signature", func(g *ApprovalGrant) { g.Expires++ })
+	grant("no expiry", "invalid", func(g *ApprovalGrant) { g.Expires = 0 })
+	grant("later format", "format", func(g *ApprovalGrant) { g.Format++ })
 	return v
 }
 
@@ -251,4 +265,5 @@ func FuzzManifest(f *testing.F)    { fuzzVerify(f, "manifest") }
 func FuzzAttestation(f *testing.F) { fuzzVerify(f, "attestation") }
 func FuzzReceipt(f *testing.F)     { fuzzVerify(f, "receipt") }
 func FuzzRequest(f *testing.F)     { fuzzVerify(f, "request") }
+func FuzzGrant(f *testing.F)       { fuzzVerify(f, "grant") }
 func FuzzInvite(f *testing.F)      { fuzzVerify(f, "invite") }
