@@ -18,6 +18,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"ccp/pkg/fault"
 )
@@ -32,8 +33,14 @@ func comparisons() []comparison {
 		largeTree.attest(target{ratio: 3}),
 		smallTree.pull(target{ratio: 2}),
 		largeTree.pull(target{ratio: 8}),
+		hook("one-rule", oneRule, target{ratio: 2.5}),
+		hook("sql", withSQL, target{ratio: 2}),
+		hookWithBundle(largeTree, target{ratio: 0.91}),
 		doctor("2-servers", 0, target{ratio: 20}),
 		doctor("20-servers", 18, target{ratio: 2}),
+		gate("stdio", "stdio", 50, 500, target{added: 150 * time.Microsecond}),
+		gate("http", "http", 50, 500, target{added: 150 * time.Microsecond}),
+		gate("1mb-result", "stdio", 1<<20, 10, target{added: 25 * time.Millisecond}),
 	}
 }
 

@@ -127,6 +127,8 @@ func (Client) CanAsk([]byte) bool { return true }
 
 // Ask implements clients.Asker.
 func (Client) Ask(question string) clients.Answer {
+	const limit = 512 // OpenClaw refuses a longer description
+	question = strings.ToValidUTF8(question[:min(len(question), limit)], "")
 	type request struct {
 		Title       string `json:"title"`
 		Description string `json:"description"`
