@@ -72,19 +72,20 @@ func (s *Service) GrantApproval(ctx context.Context, g *frost.ApprovalGrant) (no
 	return none, err
 }
 
-// sweepApprovals deletes what has expired, now and until stop is called.
+// sweepApprovals deletes what has expired, from time to time and once more at stop.
 func (s *Service) sweepApprovals(ctx context.Context, log *slog.Logger) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		for ctx.Err() == nil {
-			if err := s.store.SweepApprovals(context.WithoutCancel(ctx), s.now()); err != nil {
-				log.Error("deleting expired approvals failed", "error", err)
-			}
+		for last := false; !last; {
 			select {
 			case <-ctx.Done():
+				last = true
 			case <-time.After(sweepEvery):
+			}
+			if err := s.store.SweepApprovals(context.WithoutCancel(ctx), s.now()); err != nil {
+				log.Error("deleting expired approvals failed", "error", err)
 			}
 		}
 	}()

@@ -1,0 +1,84 @@
+package store
+
+import (
+	"database/sql"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	_ "github.com/jackc/pgx/v5/stdlib"
+
+	"ccp/pkg/frost"
+	"ccp/pkg/testenv"
+)
+
+// PostgreSQL runs writers side by side, so it shows races that SQLite cannot.
+func TestApprovalsOnPostgreSQL(t *testing.T) {
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	db, err := sql.Open("pgx", testenv.Postgres(t))
+	check(err)
+	db.SetMaxOpenConns(16)
+	ctx, s := t.Context(), &Store{read: &pool{db: db}, write: &pool{db: db}}
+	defer s.Close()
+	check(s.migrate(ctx))
+	host, approver := frost.NewKey().ID(), frost.NewKey()
+	_, err = db.Exec(`INSERT INTO identities (key_id, public_key, name, channel, label, enrolled_at) VALUES ($1, $1, 'laptop', 'stable', '', 1)`, host[:])
+	check(err)
+	filing := func(request frost.Digest) *frost.ApprovalFiling {
+		return &frost.ApprovalFiling{
+			SignedRequest:  frost.SignedRequest{KeyID: host},
+			SealedApproval: frost.SealedApproval{Request: request, Expires: 100, Sealed: []byte{1}},
+			Approvers:      []frost.KeyID{approver.ID()},
+		}
+	}
+	// race counts the tries that neither fail with loss nor come back empty.
+	race := func(loss error, try func(i byte) (bool, error)) int64 {
+		var wins atomic.Int64
+		var racers sync.WaitGroup
+		for i := range byte(120) {
+			racers.Go(func() {
+				if won, err := try(i); err == nil && won {
+					wins.Add(1)
+				} else if err != nil && !errors.Is(err, loss) {
+					t.Error(err)
+				}
+			})
+		}
+		racers.Wait()
+		return wins.Load()
+	}
+	filed := race(ErrTooManyApprovals, func(i byte) (bool, error) {
+		_, err := s.FileApproval(ctx, filing(frost.Digest{1, i}), 1)
+		return true, err
+	})
+	page, err := s.Approvals(ctx, approver.ID(), frost.Digest{}, 1)
+	if check(err); filed != frost.MaxOpenApprovals || len(page.Requests) != frost.MaxOpenApprovals {
+		t.Fatalf("%d were filed and %d are listed", filed, len(page.Requests))
+	}
+	g := frost.ApprovalGrant{Request: page.Requests[0].Request, Time: 1, Expires: 50}
+	g.Sign(approver)
+	left := race(ErrConflict, func(byte) (bool, error) { return true, s.AddGrant(ctx, &g, 1) })
+	taken := race(nil, func(byte) (bool, error) {
+		grants, err := s.FileApproval(ctx, filing(g.Request), 1)
+		return len(grants) > 0, err
+	})
+	if left != 1 || taken != 1 {
+		t.Errorf("one grant was left %d times and taken %d times", left, taken)
+	}
+	check(s.WithdrawApproval(ctx, host, g.Request))
+	open, err := s.OpenApprovals(ctx, host, 1)
+	if check(err); len(open) != frost.MaxOpenApprovals-1 {
+		t.Errorf("%d are open after one was withdrawn", len(open))
+	}
+	check(s.SweepApprovals(ctx, 100))
+	var rows int
+	if check(db.QueryRow(`SELECT COUNT(*) FROM approval_readers`).Scan(&rows)); rows != 0 {
+		t.Errorf("%d rows outlive their requests", rows)
+	}
+}
