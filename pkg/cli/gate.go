@@ -35,6 +35,10 @@ NAME is the server's name in the policy.`,
 			a.ui.Mask(args.Upstream.Secrets()...)
 			// A closed stdout must be an error, not a death that leaves the server running.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
+			defer stop()
+			in, undo := gate.Tune(a.ui.In)
+			defer undo()
 			var warning sync.Mutex
 			return gate.Gate{
 				Name: args.Name, Upstream: args.Upstream, Dialer: a.dialer(), Load: a.guard, Stderr: a.ui.Err,
@@ -43,7 +47,7 @@ NAME is the server's name in the policy.`,
 					defer warning.Unlock()
 					a.ui.Notef("ccp gate %s: %v", args.Name, err)
 				},
-			}.Run(cmd.Context(), a.ui.In, a.ui.Out)
+			}.Run(ctx, in, a.ui.Out)
 		},
 	}
 	args.Flags(cmd.Flags())

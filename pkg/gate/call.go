@@ -58,12 +58,13 @@ func (c *call) decide() *wire.Message {
 	if c.guard, err = c.s.policy(); err != nil {
 		return c.deny(guard.Unchecked(err))
 	}
+	c.layers = c.guard.Layers()
 	p, err := c.redeem()
 	if err != nil {
 		return c.denyFor(err)
 	}
 	for {
-		if c.layers = c.guard.Layers(); p != nil && c.layers.Decide(c.subject).Action <= p.covers {
+		if p != nil && c.layers.Decide(c.subject).Action <= p.covers {
 			return c.denyFor(c.resume(p))
 		}
 		verdict := c.guard.Check(c.ctx, c.subject, guard.Caller{Via: via, CanAsk: c.canAsk(), ReadState: c.bind})
@@ -83,6 +84,7 @@ func (c *call) decide() *wire.Message {
 		if err != nil {
 			return c.denyFor(err)
 		}
+		c.layers = c.guard.Layers()
 	}
 }
 

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
@@ -11,9 +12,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"ccp/pkg/guard"
 	"ccp/pkg/mcpconn/wire"
 	"ccp/pkg/policy"
+	"ccp/pkg/policy/shell"
 	"ccp/pkg/ui"
 )
 
@@ -122,10 +123,12 @@ func (c *call) form(question string) wire.Value {
 func (c *call) answered(result wire.Value) error {
 	yes := result.Get("action").Text() == "accept" && result.Get("content", field).Is('t')
 	c.guard.Answered(c.subject, via, yes)
-	if !yes {
-		return errors.New("the user did not confirm it; do not try it again or in another way unless they ask")
+	if yes {
+		return nil
 	}
-	return nil
+	// Agents that run unattended offer to ask, and then decline by themselves.
+	byHand := cmp.Or(c.layers.Decide(c.subject).Terminal, fmt.Sprintf("ccp mcp call %s %s, with the same arguments", shell.Quote(c.s.Name), shell.Quote(c.subject.Tool)))
+	return errors.New("the user did not confirm it. Do not repeat it or work around it. If they were shown no question, they can run this in a terminal: " + byHand)
 }
 
 // askForInput puts the question as 2026-07-28 does: in a result, which the client
@@ -151,21 +154,12 @@ func (c *call) ask(question string) error {
 	s.write(wire.Request(id, elicit, c.form(question)))
 	select {
 	case m := <-answer:
-		if m.Result == nil {
-			return c.cannotAsk()
-		}
 		return c.answered(m.Result)
 	case <-c.ctx.Done():
 		s.write(wire.Request(nil, wire.Cancelled, wire.Obj("requestId", id)))
 	case <-s.hungUp:
 	}
 	return errors.New("it ended before the user answered")
-}
-
-// cannotAsk is for a client that offered to ask and then could not.
-func (c *call) cannotAsk() error {
-	verdict := c.guard.Check(c.ctx, c.subject, guard.Caller{Via: via, ReadState: c.bind})
-	return errors.New("the agent could not ask the user. " + verdict.Message)
 }
 
 // hear takes the client's answer to one of the gate's questions.

@@ -2,6 +2,7 @@ package gate_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 )
@@ -46,6 +47,8 @@ func TestAmbiguousMessagesAreRefusedAndNotForwarded(t *testing.T) {
 	c.passes(ping, s)
 	s.say(`{"id":1,"result":{},"result":{"content":[]}}`)
 	c.hear(`"id":1`, `"error"`, "duplicate")
+	s.say(`{"result":{"a":NaN},"id":"ping"}`)
+	c.hear(`"id":"ping"`, `"error"`)
 }
 
 func TestDeniedToolsAreHiddenFromEveryPageAndRefused(t *testing.T) {
@@ -112,6 +115,14 @@ func TestEitherSideEndsIt(t *testing.T) {
 		c.passes(ping, s)
 		check(t, c.w.Close())
 		s.passes(`{"id":"ping","result":{}}`, c.peer)
+		c.exits(0)
+		s.hear("EOF")
+	})
+	t.Run("the gate is interrupted", func(t *testing.T) {
+		c, s := newRig(t, "").puppet("stubborn")
+		c.passes(ping, s)
+		check(t, c.cmd.Process.Signal(os.Interrupt))
+		c.hear(`"id":"ping"`, `"error"`)
 		c.exits(0)
 		s.hear("EOF")
 	})

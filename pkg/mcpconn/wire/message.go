@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -138,12 +139,21 @@ func parse(line []byte, options ...jsontext.Options) (*Message, error) {
 		if Value(bytes.TrimSpace(line)).Is('[') {
 			return m, errors.New("it is a batch; send one message on each line")
 		}
-		members, _ = split(line, '{', lenient...)
-		m.fill(members)
-		return m, errors.New(strings.TrimPrefix(err.Error(), "jsontext: "))
+		return salvage(line), errors.New(strings.TrimPrefix(err.Error(), "jsontext: "))
 	}
 	m.fill(members)
 	return m, m.check()
+}
+
+// salvage makes out whose a broken message was from its two ends: the id may come last.
+func salvage(line []byte) *Message {
+	m := build(bytes.TrimSpace(line))
+	if at := bytes.LastIndex(line, []byte(`"id"`)); m.ID == nil && at >= 0 {
+		if tail, err := split(slices.Concat([]byte("{"), line[at:]), '{'); err == nil {
+			m.fill(append(m.members, tail...))
+		}
+	}
+	return m
 }
 
 func (m *Message) check() error {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
 )
 
@@ -50,25 +49,15 @@ func (r *Reader) Next() (*Message, error) {
 		line = bytes.TrimPrefix(bytes.TrimRight(line, "\r\n"), []byte("\ufeff"))
 		switch {
 		case size > MaxMessage+len("\r\n"):
-			return remains(line), ErrTooLarge
+			m := salvage(line)
+			m.Raw = nil
+			return m, ErrTooLarge
 		case len(bytes.TrimSpace(line)) > 0:
 			return r.parse(line)
 		case err != nil:
 			return nil, err
 		}
 	}
-}
-
-// remains makes out whose message it was from its two ends: the id may come last.
-func remains(ends []byte) *Message {
-	m := build(ends)
-	if at := bytes.LastIndex(ends, []byte(`"id"`)); m.ID == nil && at >= 0 {
-		if tail, err := split(slices.Concat([]byte("{"), ends[at:]), '{'); err == nil {
-			m.fill(append(m.members, tail...))
-		}
-	}
-	m.Raw = nil
-	return m
 }
 
 // A Writer writes each message as one line. Any goroutine may use it.
