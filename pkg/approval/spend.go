@@ -155,6 +155,8 @@ func (a *attempt) settle(v *visit) error {
 		return a.file(v, Expired)
 	case len(grants) < len(r.grants):
 		why = Expired
+	case a.ID == r.ID() && a.Why != Expired:
+		why = a.Why // as this attempt found it before it asked the relay
 	}
 	a.lapsed = v.now >= r.doc.Expires
 	a.wait(r, why, grants)

@@ -17,7 +17,9 @@ import (
 
 const prefix = "approver_"
 
-// A Public key is written approver_SIGNER_RECIPIENT.
+// A Public key is written approver_SIGNER_RECIPIENT. The recipient is X25519,
+// since age's post-quantum ones are some 2,000 characters, and people paste these
+// into policies that are parsed for every tool call.
 type Public struct {
 	Signer    frost.PublicKey
 	recipient *age.X25519Recipient
@@ -35,7 +37,7 @@ func ParsePublic(text string) (Public, error) {
 	var p Public
 	var err error
 	signer, recipient, _ := strings.Cut(strings.TrimPrefix(text, prefix), "_")
-	p.recipient, err = age.ParseX25519Recipient(recipient)
+	p.recipient, err = age.ParseX25519Recipient(recipient) //nolint:staticcheck // see Public
 	if err != nil || p.Signer.UnmarshalText([]byte(signer)) != nil || p.Signer.Validate() != nil || p.String() != text {
 		return Public{}, errors.New("not an approver's public key: want the whole word " + prefix + "... that 'ccp approval init' prints")
 	}
@@ -61,7 +63,7 @@ type Private struct {
 
 // New returns a random key.
 func New() (*Private, error) {
-	identity, err := age.GenerateX25519Identity()
+	identity, err := age.GenerateX25519Identity() //nolint:staticcheck // see Public
 	return &Private{frost.NewKey(), identity}, err
 }
 
