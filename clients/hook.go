@@ -119,7 +119,7 @@ func QuoteWord(word string) string {
 
 // guard blocks the call when ccp is missing or killed, in releases of Codex and
 // Claude Code that ignore onFailure.
-const guard = ` || { echo "ccp's hook could not run. Run 'ccp pull' in a terminal." >&2; exit 2; }`
+const guard = ` || { echo "ccp's hook could not run. Run 'ccp pull' or 'ccp doctor --fix' in a terminal." >&2; exit 2; }`
 
 // GuardedLine is Line for an agent that runs it in a shell.
 func (h Hook) GuardedLine(a Agent) string {

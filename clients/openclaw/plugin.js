@@ -21,7 +21,7 @@ function ask(api, event, ctx) {
   const input = JSON.stringify({ event, ctx: { sessionId: ctx?.sessionId, cwd: folder(api, ctx?.agentId) } });
   return new Promise((resolve) => {
     const fail = (cause) =>
-      resolve({ block: true, blockReason: `ccp's hook could not run (${cause}). Run 'ccp pull' in a terminal.` });
+      resolve({ block: true, blockReason: `ccp's hook could not run (${cause}). Run 'ccp pull' or 'ccp doctor --fix' in a terminal.` });
     const child = execFile(program, args, { timeout: CCP_TIMEOUT_MS, windowsHide: true }, (error, stdout) => {
       if (error) return fail(error.code ?? error.signal);
       try {

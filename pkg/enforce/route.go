@@ -48,8 +48,9 @@ func sameFolder(a, b string) bool {
 func (h Hook) route(agent clients.Agent, call policy.Call) Route {
 	agent.Env.Dir = call.Dir
 	servers := agent.Inspect(agent).Servers
-	i := slices.IndexFunc(servers, func(f *clients.Found) bool { return f.Name == call.Server })
-	if i < 0 {
+	// The agent may have respelt the name, and then two entries may fit it.
+	servers = slices.DeleteFunc(servers, func(f *clients.Found) bool { return policy.Fold(f.Name) != policy.Fold(call.Server) })
+	if len(servers) != 1 {
 		return Route{}
 	}
 	theirs := h.AgentEnv
@@ -58,5 +59,5 @@ func (h Hook) route(agent clients.Agent, call policy.Call) Route {
 	}
 	home, _ := h.Env.CCPHome() // the policy was loaded from it
 	given, _ := theirs.CCPHome()
-	return RouteOf(agent, servers[i].Server, home, given)
+	return RouteOf(agent, servers[0].Server, home, given)
 }

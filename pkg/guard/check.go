@@ -133,7 +133,7 @@ func byHand(c policy.Call, d policy.Decision) string {
 	if command == "" && c.Kind == policy.MCP {
 		args := shell.Quote(cmp.Or(string(c.Input), "{}"))
 		if len(args) > maxShown {
-			args = "- < ARGUMENTS.json"
+			args = `"$(cat ARGUMENTS.json)"` // standard input has to stay the terminal
 		}
 		command = strings.Join([]string{"ccp mcp call", shell.Quote(c.Server), shell.Quote(c.Tool), args}, " ")
 	}
