@@ -2,6 +2,11 @@
 // tool calls inside the projects that a policy lists. It does no I/O.
 package database
 
+import (
+	"fmt"
+	"time"
+)
+
 // A Class says how much a statement can do. A greater class is stricter.
 type Class int
 
@@ -22,7 +27,52 @@ type Verdict struct {
 	Class Class `json:"class"`
 	// Why names the first thing that put the SQL in its class.
 	Why string `json:"why"`
+
+	effects []effect
 }
 
-// Classify returns the strictest class among the statements in sql.
-func Classify(sql string) Verdict { return Verdict{Class: Destructive, Why: "it cannot be seen into"} }
+// An effect is one thing that SQL does besides reading.
+type effect struct {
+	class  Class
+	what   string // completes "it ..."
+	table  table  // zero if it is not confined to one
+	rows   string
+	record *record // set if it stores values in rows
+}
+
+// deadline is well below the time that a hook has to answer.
+const deadline = 2 * time.Second
+
+// Classify returns the strictest class among the statements in sql. SQL that
+// cannot be parsed, or not within the limits, is Destructive.
+func Classify(sql string) Verdict {
+	return within(deadline, func() []effect {
+		var a analysis
+		a.source(sql)
+		return a.effects
+	})
+}
+
+func within(limit time.Duration, analyse func() []effect) Verdict {
+	done := make(chan []effect, 1)
+	go func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				done <- []effect{{class: Destructive, what: fmt.Sprintf("cannot be parsed: %v", cause)}}
+			}
+		}()
+		done <- analyse()
+	}()
+	v := Verdict{Why: "it only reads"}
+	select {
+	case v.effects = <-done:
+	case <-time.After(limit):
+		v.effects = []effect{{class: Destructive, what: "takes too long to parse"}}
+	}
+	for _, e := range v.effects {
+		if e.class > v.Class {
+			v.Class, v.Why = e.class, "it "+e.what
+		}
+	}
+	return v
+}

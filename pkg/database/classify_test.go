@@ -1,0 +1,100 @@
+package database
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+)
+
+// statements returns the lines of a class's file, where ⏎ and ␍ stand for line ends.
+func statements(t testing.TB, class Class) []string {
+	t.Helper()
+	data, err := os.ReadFile("testdata/" + class.String() + ".sql")
+	if err != nil || len(data) == 0 {
+		t.Fatalf("no statements: %v", err)
+	}
+	var out []string
+	for line := range strings.Lines(string(data)) {
+		out = append(out, strings.NewReplacer("⏎", "\n", "␍", "\r").Replace(strings.TrimSpace(line)))
+	}
+	return out
+}
+
+func TestClassify(t *testing.T) {
+	for class := Read; class <= Destructive; class++ {
+		for _, sql := range statements(t, class) {
+			for _, sql := range []string{sql, "select 1; " + sql + "\n; select 2"} {
+				got := Classify(sql)
+				if got.Class != class || strings.HasPrefix(got.Why, "it cannot be parsed") {
+					t.Errorf("%s\n\tis %s (%s), want %s", sql, got.Class, got.Why, class)
+					break
+				}
+			}
+		}
+	}
+}
+
+func nest(open, middle, closing string, depth int) string {
+	return strings.Repeat(open, depth) + middle + strings.Repeat(closing, depth)
+}
+
+func TestWhatCannotBeParsedIsDestructive(t *testing.T) {
+	for sql, why := range map[string]string{
+		"":                           "no statement",
+		" ; -- nothing":              "no statement",
+		"selec 1":                    "cannot be parsed",
+		"select 'open":               "cannot be parsed",
+		"select 1\x00; drop table t": "NUL",
+		"select '\xff'":              "UTF-8",
+		"select '" + strings.Repeat("x", MaxSQL) + "'":          "1 MiB",
+		"select " + nest("((select ", "1", ")+1)", 22):          "nested",
+		"select " + nest("(/*)*/(select ')',", "1", ")+1)", 22): "nested",
+		"select " + nest("substring(", "1", ", 1)", 22):         "nested",
+		"select " + nest("1 = not ", "1", "", 20_000):           "nested",
+		"select " + nest("(", "1", ")", 30_000):                 "nested",
+		"select " + nest("array[", "1", "]", 30_000):            "nested",
+		"select " + nest("- ", "1", "", 100_000):                "nested",
+		"select " + nest("", "1", "+1", 20_000):                 "nested",
+	} {
+		if got := Classify(sql); got.Class != Destructive || !strings.Contains(got.Why, why) {
+			t.Errorf("%.50q is %s (%s), want destructive (%s)", sql, got.Class, got.Why, why)
+		}
+	}
+}
+
+func TestLongSQLIsStillSeenInto(t *testing.T) {
+	insert := "insert into t values " + strings.Repeat("(1, '(((('), ", 5000) + "(2, '')"
+	if got := Classify(insert); got.Class != Review {
+		t.Errorf("a long INSERT is %s (%s)", got.Class, got.Why)
+	}
+}
+
+func TestAStuckOrPanickingParserIsDestructive(t *testing.T) {
+	stuck := within(time.Millisecond, func() []effect { <-t.Context().Done(); return nil })
+	panicked := within(time.Minute, func() []effect { panic("lost") })
+	if stuck.Class != Destructive || panicked.Class != Destructive {
+		t.Errorf("got %+v and %+v", stuck, panicked)
+	}
+}
+
+// The analysis is called directly, so that a panic is not recovered.
+func FuzzClassify(f *testing.F) {
+	for class := Read; class <= Destructive; class++ {
+		for _, sql := range statements(f, class) {
+			f.Add(sql)
+		}
+	}
+	f.Fuzz(func(t *testing.T, sql string) {
+		new(analysis).source(sql)
+		if got := Classify("drop table t;" + sql); got.Class != Destructive {
+			t.Errorf("%q hides a DROP", sql)
+		}
+	})
+}
+
+func BenchmarkClassify(b *testing.B) {
+	for b.Loop() {
+		Classify("select u.name, count(*), sum(o.total) from users u join orders o on o.user_id = u.id where o.created_at > now() - interval '7 days' group by 1 order by 3 desc limit 10")
+	}
+}
