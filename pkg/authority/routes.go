@@ -127,18 +127,6 @@ func (h *rest) byMethod(routes []route) http.Handler {
 	})
 }
 
-// operatorOnly serves only callers that have the operator token.
-func (h *rest) operatorOnly(serve endpoint) endpoint {
-	return func(w *reply, r *http.Request) error {
-		if is, err := h.store.IsOperatorToken(r.Context(), bearer(r.Header)); err != nil {
-			return err
-		} else if !is {
-			return refuse(frost.CodeTokenUnknown, "send the operator token as a bearer token")
-		}
-		return serve(w, r)
-	}
-}
-
 // bearer returns a request's bearer token, or "".
 func bearer(header http.Header) string {
 	scheme, token, _ := strings.Cut(header.Get("Authorization"), " ")

@@ -19,6 +19,7 @@ const (
 	PrefixEnrollToken   = "ccpe_" // the secret inside an invite
 	PrefixReadToken     = "ccpr_"
 	PrefixOperatorToken = "ccpo_"
+	PrefixSupportToken  = "ccps_"
 	PrefixKey           = "ccpk_"
 )
 

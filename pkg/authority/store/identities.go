@@ -38,12 +38,16 @@ type Invite struct {
 func (s *Store) AddInvite(ctx context.Context, token string, in Invite) (holder Invite, err error) {
 	key := strings.ToLower(in.Name)
 	err = s.update(ctx, func(t tx) error {
-		err := t.claim(`INSERT INTO invites (token_hash, name_key, name, channel, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6)
-			ON CONFLICT (name_key) DO UPDATE SET token_hash = $1, name = $3, channel = $4, created_at = $5, expires_at = $6
+		err := t.row(`SELECT name FROM identities WHERE name_key = $1`, key).Scan(&holder.Name)
+		if holder.Spent = err == nil; holder.Spent {
+			return ErrConflict
+		}
+		err = t.claim(`INSERT INTO invites (token_hash, name_key, name, channel, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6)
+			ON CONFLICT (name_key) WHERE key_id IS NULL DO UPDATE SET token_hash = $1, name = $3, channel = $4, created_at = $5, expires_at = $6
 			WHERE invites.key_id IS NULL AND invites.expires_at <= $5`,
 			hash(token), key, in.Name, in.Channel, in.Created, in.Expires)
 		if errors.Is(err, ErrConflict) {
-			return errors.Join(err, t.row(`SELECT name, channel, created_at, expires_at, key_id IS NOT NULL FROM invites WHERE name_key = $1`, key).
+			return errors.Join(err, t.row(`SELECT name, channel, created_at, expires_at, key_id IS NOT NULL FROM invites WHERE name_key = $1 AND key_id IS NULL`, key).
 				Scan(&holder.Name, &holder.Channel, &holder.Created, &holder.Expires, &holder.Spent))
 		}
 		return err
@@ -91,8 +95,8 @@ func (s *Store) Redeem(ctx context.Context, r Redemption) (Identity, error) {
 		case !bytes.Equal(winner, keyID[:]):
 			return ErrSpent
 		case first:
-			err := t.claim(`INSERT INTO identities (key_id, public_key, name, channel, label, enrolled_at) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING`,
-				keyID[:], r.Key[:], who.Name, who.Channel, r.Label, r.Now)
+			err := t.claim(`INSERT INTO identities (key_id, public_key, name, channel, label, enrolled_at, name_key) VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
+				keyID[:], r.Key[:], who.Name, who.Channel, r.Label, r.Now, strings.ToLower(who.Name))
 			if errors.Is(err, ErrConflict) {
 				return ErrKeyInUse
 			} else if err != nil {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"strings"
 
@@ -12,10 +13,16 @@ func (s *Store) SetOperatorToken(ctx context.Context, token string) error {
 	return s.update(ctx, func(t tx) error { return t.claim(`UPDATE authority SET operator_hash = $1`, hash(token)) })
 }
 
-// IsOperatorToken reports whether token is the operator token.
-func (s *Store) IsOperatorToken(ctx context.Context, token string) (is bool, err error) {
-	err = s.read.row(ctx, `SELECT EXISTS (SELECT 1 FROM authority WHERE operator_hash = $1)`, hash(token)).Scan(&is)
-	return is, err
+// SetSupportToken makes token the only support token.
+func (s *Store) SetSupportToken(ctx context.Context, token string) error {
+	return s.update(ctx, func(t tx) error { return t.claim(`UPDATE authority SET support_hash = $1`, hash(token)) })
+}
+
+// StaffToken reports whether token is the operator token, or the support token.
+func (s *Store) StaffToken(ctx context.Context, token string) (operator, support bool, err error) {
+	var operatorHash, supportHash []byte
+	err = s.read.row(ctx, `SELECT operator_hash, support_hash FROM authority`).Scan(&operatorHash, &supportHash)
+	return bytes.Equal(operatorHash, hash(token)), bytes.Equal(supportHash, hash(token)), err
 }
 
 // NameTaken reports whether [Store.AddInvite] would refuse name.

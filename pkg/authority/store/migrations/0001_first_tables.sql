@@ -5,7 +5,10 @@ CREATE TABLE authority (
 	id            BIGINT PRIMARY KEY CHECK (id = 1),
 	url           TEXT NOT NULL,
 	receipt_key   TEXT NOT NULL,
-	operator_hash BYTEA
+	operator_hash BYTEA,
+	support_hash  BYTEA,
+	-- Every new bundle's version is above this. A restore raises it.
+	version_floor BIGINT NOT NULL DEFAULT 0
 );
 
 CREATE TABLE trust_roots (
@@ -37,7 +40,7 @@ CREATE TABLE bundles (
 	UNIQUE (channel, version)
 );
 
--- A spent invite stays, so its row is what holds the name.
+-- key_id is NULL until an invite is spent. A name has one such invite at most.
 CREATE TABLE invites (
 	token_hash BYTEA PRIMARY KEY,
 	name_key   TEXT NOT NULL,
@@ -47,16 +50,23 @@ CREATE TABLE invites (
 	expires_at BIGINT NOT NULL,
 	key_id     BYTEA
 );
-CREATE UNIQUE INDEX invites_by_name ON invites (name_key);
+CREATE UNIQUE INDEX invites_by_name ON invites (name_key) WHERE key_id IS NULL;
 
+-- A name's history is that of every key with its name_key, the name in lower
+-- case. One of them at most is active; a key that was replaced is revoked.
 CREATE TABLE identities (
 	key_id      BYTEA PRIMARY KEY,
 	public_key  BYTEA NOT NULL,
 	name        TEXT NOT NULL,
 	channel     TEXT NOT NULL,
 	label       TEXT NOT NULL,
-	enrolled_at BIGINT NOT NULL
+	enrolled_at BIGINT NOT NULL,
+	name_key    TEXT NOT NULL,
+	invited_at  BIGINT NOT NULL DEFAULT 0,
+	revoked_at  BIGINT NOT NULL DEFAULT 0 -- 0 while active
 );
+CREATE INDEX identities_by_name ON identities (name_key, enrolled_at);
+CREATE UNIQUE INDEX identities_active ON identities (name_key) WHERE revoked_at = 0;
 
 CREATE TABLE read_tokens (
 	token_hash BYTEA PRIMARY KEY,
