@@ -21,7 +21,7 @@ import (
 )
 
 // A Service is an open authority. It is safe for concurrent use, and several
-// may share one folder.
+// may share one store.
 type Service struct {
 	// Now is the clock. Set it, if at all, before any other use.
 	Now func() time.Time
@@ -33,17 +33,17 @@ type Service struct {
 	bundles    bundleCache
 }
 
-// Init makes a new authority in dir, which hosts will reach at url, a result
+// Init makes a new authority at a location. Hosts will reach it at url, a result
 // of frost.ParseServerURL. It hands the new publisher key to keep, and commits
 // only once keep has succeeded. It never replaces an authority.
-func Init(ctx context.Context, dir, url string, keep func(authority frost.Digest, publisher *frost.PrivateKey) error) (frost.Root, error) {
-	db, err := store.Create(ctx, dir)
+func Init(ctx context.Context, at store.Location, url string, keep func(authority frost.Digest, publisher *frost.PrivateKey) error) (frost.Root, error) {
+	db, err := at.Create(ctx)
 	if err != nil {
 		return frost.Root{}, err
 	}
 	defer db.Close()
-	exists := fault.Usage.Errorf("%s already holds an authority", dir).
-		Hint("its hosts have pinned its keys, so it is never replaced; for a second one, choose another --dir")
+	exists := fault.Usage.Errorf("%s already holds an authority", at).
+		Hint("its hosts have pinned its keys, so it is never replaced; for a second one, choose another --dir or --database")
 	if _, err := db.Authority(ctx); err == nil {
 		return frost.Root{}, exists
 	} else if !errors.Is(err, store.ErrNotFound) {
@@ -61,17 +61,17 @@ func Init(ctx context.Context, dir, url string, keep func(authority frost.Digest
 	return root, err
 }
 
-// Open opens the authority that [Init] made in dir. The caller closes it.
-func Open(ctx context.Context, dir string) (*Service, error) {
-	s, err := open(ctx, dir)
+// Open opens the authority that [Init] made. The caller closes it.
+func Open(ctx context.Context, at store.Location) (*Service, error) {
+	s, err := open(ctx, at)
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, fault.Usage.Errorf("%s holds no authority", dir).Hint("name its folder with --dir, or make one with 'ccpd init --url URL'")
+		return nil, fault.Usage.Errorf("%s holds no authority", at).Hint("name its folder with --dir or its database with --database, or make one with 'ccpd init --url URL'")
 	}
 	return s, err
 }
 
-func open(ctx context.Context, dir string) (*Service, error) {
-	db, err := store.Open(ctx, dir)
+func open(ctx context.Context, at store.Location) (*Service, error) {
+	db, err := at.Open(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func open(ctx context.Context, dir string) (*Service, error) {
 	}
 	trust, err := a.Chain.SelfVerify()
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("the database in %s is damaged: %w", dir, err), db.Close())
+		return nil, errors.Join(fmt.Errorf("the database in %s is damaged: %w", at, err), db.Close())
 	}
 	return &Service{Now: time.Now, store: db, url: a.URL, trust: trust, receiptKey: a.ReceiptKey}, nil
 }

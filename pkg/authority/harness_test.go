@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"ccp/pkg/authority"
+	"ccp/pkg/authority/store"
 	"ccp/pkg/frost"
 )
 
@@ -42,7 +43,7 @@ type site struct {
 
 func newSite(t testing.TB) *site {
 	s := site{t: t, dir: t.TempDir(), ahead: new(atomic.Int64)}
-	root, err := authority.Init(t.Context(), s.dir, "https://ccpd.example/gov", func(_ frost.Digest, key *frost.PrivateKey) error {
+	root, err := authority.Init(t.Context(), store.Location{Dir: s.dir}, "https://ccpd.example/gov", func(_ frost.Digest, key *frost.PrivateKey) error {
 		s.publisher = key
 		return nil
 	})
@@ -58,7 +59,7 @@ func newSite(t testing.TB) *site {
 // replica starts another server on the same folder.
 func (s site) replica() *site {
 	var err error
-	s.Service, err = authority.Open(s.t.Context(), s.dir)
+	s.Service, err = authority.Open(s.t.Context(), store.Location{Dir: s.dir})
 	must(s.t, err)
 	s.Now = func() time.Time { return time.Now().Add(time.Duration(s.ahead.Load())) }
 	s.server = httptest.NewServer(s.Handler(nil))

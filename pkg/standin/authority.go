@@ -9,6 +9,7 @@ import (
 
 	"ccp/pkg/authority"
 	"ccp/pkg/authority/command"
+	"ccp/pkg/authority/store"
 	"ccp/pkg/host"
 	"ccp/pkg/ui"
 )
@@ -36,7 +37,7 @@ func StartAuthority(env host.Env, dir string, out io.Writer) (*Authority, error)
 }
 
 func (a *Authority) serve(listener net.Listener) error {
-	service, err := authority.Open(context.Background(), a.dir)
+	service, err := authority.Open(context.Background(), store.Location{Dir: a.dir})
 	if err != nil {
 		_ = listener.Close()
 		return err

@@ -23,9 +23,10 @@ const dirVar = "CCPD_DIR"
 
 // app is what every command runs in.
 type app struct {
-	env     host.Env
-	ui      *ui.Console
-	dirFlag string
+	env          host.Env
+	ui           *ui.Console
+	dirFlag      string
+	databaseFlag string
 }
 
 // Run runs ccpd with args and returns its exit code. "serve" runs until ctx ends.
@@ -37,6 +38,7 @@ func Run(ctx context.Context, args []string, env host.Env, console *ui.Console) 
 		Version: host.Version,
 	}
 	root.PersistentFlags().StringVar(&a.dirFlag, "dir", "", "keep the authority's data in `DIR` (default $"+dirVar+", or ccpd in your config folder)")
+	root.PersistentFlags().StringVar(&a.databaseFlag, "database", "", "keep it in the PostgreSQL database at `URL` instead (default $"+databaseVar+", which keeps a password out of the process list)")
 	root.AddCommand(a.initCommand(), a.serveCommand(), a.publishCommand(), a.inviteCommand(), a.operatorTokenCommand())
 	return ui.Execute(ctx, root, a.ui, args)
 }
@@ -53,11 +55,11 @@ func (a *app) dir() (string, error) {
 }
 
 func (a *app) open(ctx context.Context) (*authority.Service, error) {
-	dir, err := a.dir()
+	at, err := a.location()
 	if err != nil {
 		return nil, err
 	}
-	return authority.Open(ctx, dir)
+	return authority.Open(ctx, at)
 }
 
 // operate runs an admin command against the authority.

@@ -44,6 +44,10 @@ func (a *app) init(ctx context.Context, url, keyFlag string) error {
 	if err != nil {
 		return err
 	}
+	at, err := a.location()
+	if err != nil {
+		return err
+	}
 	// Any authority's default file will do to check the folder, before anything is made.
 	planned, err := a.keyPath(keyFlag, frost.Digest{})
 	if err != nil {
@@ -54,7 +58,7 @@ func (a *app) init(ctx context.Context, url, keyFlag string) error {
 		return err
 	}
 	var written string
-	root, err := authority.Init(ctx, dir, url, func(id frost.Digest, key *frost.PrivateKey) error {
+	root, err := authority.Init(ctx, at, url, func(id frost.Digest, key *frost.PrivateKey) error {
 		path, err := a.keyPath(keyFlag, id)
 		if err == nil {
 			if err = writeSecret(path, key.Export()); err == nil {
@@ -69,7 +73,7 @@ func (a *app) init(ctx context.Context, url, keyFlag string) error {
 		}
 		return err
 	}
-	r := initResult{dir, url, root.Digest(), root.PublisherKey.ID(), root.ReceiptKey.ID(), written, tokenPath(written)}
+	r := initResult{at.String(), url, root.Digest(), root.PublisherKey.ID(), root.ReceiptKey.ID(), written, tokenPath(written)}
 	if err := a.newOperatorToken(ctx, r.TokenFile); err != nil {
 		return fault.Failed.Errorf("the authority is made, with its publisher key in %s, but has no operator token: %w", written, err).
 			Hint("make one with 'ccpd operator-token FILE'")

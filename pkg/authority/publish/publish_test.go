@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"ccp/pkg/authority"
+	"ccp/pkg/authority/store"
 	"ccp/pkg/fault"
 	"ccp/pkg/frost"
 	"ccp/pkg/testenv"
@@ -156,9 +157,9 @@ func TestReadRefusals(t *testing.T) {
 func TestContentThatChangesAfterItsCheckIsNotPublished(t *testing.T) {
 	ctx, dir := t.Context(), t.TempDir()
 	o := Options{Channel: "stable", Now: time.Now()}
-	_, err := authority.Init(ctx, dir, "https://ccpd.example", func(_ frost.Digest, key *frost.PrivateKey) error { o.Key = key; return nil })
+	_, err := authority.Init(ctx, store.Location{Dir: dir}, "https://ccpd.example", func(_ frost.Digest, key *frost.PrivateKey) error { o.Key = key; return nil })
 	must(t, err)
-	service, err := authority.Open(ctx, dir)
+	service, err := authority.Open(ctx, store.Location{Dir: dir})
 	must(t, err)
 	defer service.Close()
 	source := tree(t, file{"docs/a", 0o644, "checked"})

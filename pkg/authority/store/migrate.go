@@ -14,13 +14,17 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-// migrate applies the migrations that the database lacks, all or none.
+// migrate applies the migrations that the database lacks, all or none. Processes
+// that start together take turns.
 func (s *Store) migrate(ctx context.Context) error {
 	files, err := fs.Glob(migrations, "migrations/*.sql")
 	if err != nil {
 		return err
 	}
 	return s.update(ctx, func(t tx) error {
+		if err := t.exclude(lockSchema); err != nil {
+			return err
+		}
 		if _, err := t.Exec(`CREATE TABLE IF NOT EXISTS schema_migrations (version BIGINT PRIMARY KEY)`); err != nil {
 			return err
 		}

@@ -72,7 +72,5 @@ func openPool(path, more string, connections int) (*pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	db.SetMaxOpenConns(connections)
-	db.SetMaxIdleConns(connections)
-	return &pool{db: db}, nil
+	return newPool(db, connections), nil
 }

@@ -1,7 +1,7 @@
 // Package store keeps an authority's state in SQL. Every write is durable when
 // it returns, and every race is settled by a constraint or a conditional
 // statement, never by a lock in this process, so several processes can share
-// one database. Only sqlite.go is particular to an engine.
+// one database. sqlite.go and postgres.go hold what is particular to an engine.
 package store
 
 import (
@@ -24,6 +24,7 @@ var (
 // A Store is an open database. It is safe for concurrent use.
 type Store struct {
 	read, write *pool
+	postgres    bool
 	recorder    recorder
 }
 
@@ -40,6 +41,12 @@ func (s *Store) Ping(ctx context.Context) error {
 type pool struct {
 	db         *sql.DB
 	statements sync.Map // SQL text to *sql.Stmt
+}
+
+func newPool(db *sql.DB, connections int) *pool {
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	return &pool{db: db}
 }
 
 func (p *pool) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
@@ -87,23 +94,31 @@ func (p *pool) row(ctx context.Context, query string, args ...any) row {
 type tx struct {
 	*sql.Tx
 	statements map[string]*sql.Stmt
+	postgres   bool
 }
 
 // exec runs a statement and reports whether it changed a row.
 func (t tx) exec(query string, args ...any) (changed bool, err error) {
-	stmt := t.statements[query]
-	if stmt == nil {
-		if stmt, err = t.Prepare(query); err != nil {
-			return false, err
-		}
-		t.statements[query] = stmt
-	}
-	result, err := stmt.Exec(args...)
+	result, err := t.run(query, args)
 	if err != nil {
 		return false, err
 	}
 	n, err := result.RowsAffected()
 	return n > 0, err
+}
+
+func (t tx) run(query string, args []any) (result sql.Result, err error) {
+	if t.postgres { // pgx keeps statements prepared on each connection
+		return t.Exec(query, args...)
+	}
+	stmt := t.statements[query]
+	if stmt == nil {
+		if stmt, err = t.Prepare(query); err != nil {
+			return nil, err
+		}
+		t.statements[query] = stmt
+	}
+	return stmt.Exec(args...)
 }
 
 // claim runs a conditional write, which is [ErrConflict] if it changes nothing.
@@ -124,7 +139,7 @@ func (s *Store) update(ctx context.Context, fn func(tx) error) error {
 		return err
 	}
 	defer t.Rollback() //nolint:errcheck // a no-op after Commit
-	if err := fn(tx{t, map[string]*sql.Stmt{}}); err != nil {
+	if err := fn(tx{t, map[string]*sql.Stmt{}, s.postgres}); err != nil {
 		return err
 	}
 	return t.Commit()

@@ -4,34 +4,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"ccp/pkg/frost"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func create(t *testing.T) (*Store, string) {
-	dir := filepath.Join(t.TempDir(), "a dir #1 100%") // nothing in it may be read as part of a URL
-	s, err := Create(t.Context(), dir)
-	must(t, err)
-	t.Cleanup(func() { must(t, s.Close()) })
-	return s, dir
-}
-
-func (s *Store) value(t *testing.T, query string) (v string) {
-	t.Helper()
-	must(t, s.write.db.QueryRow(query).Scan(&v))
-	return v
-}
 
 func TestCommitsAreDurable(t *testing.T) {
 	s, _ := create(t)

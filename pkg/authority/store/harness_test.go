@@ -1,0 +1,52 @@
+package store
+
+import (
+	"path/filepath"
+	"testing"
+
+	"ccp/pkg/secret"
+	"ccp/pkg/testenv"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// create returns an empty SQLite store and its folder.
+func create(t *testing.T) (*Store, string) {
+	at := sqliteLocation(t)
+	return createAt(t, at), at.Dir
+}
+
+func sqliteLocation(t *testing.T) Location {
+	return Location{Dir: filepath.Join(t.TempDir(), "a dir #1 100%")} // nothing in it may be read as part of a URL
+}
+
+func postgresLocation(t *testing.T) Location { return Location{URL: secret.New(testenv.Postgres(t))} }
+
+func createAt(t *testing.T, at Location) *Store {
+	s, err := at.Create(t.Context())
+	must(t, err)
+	t.Cleanup(func() { must(t, s.Close()) })
+	return s
+}
+
+// onBothLocations runs test where there is no store yet, on each engine.
+func onBothLocations(t *testing.T, test func(t *testing.T, at Location)) {
+	t.Run("sqlite", func(t *testing.T) { test(t, sqliteLocation(t)) })
+	t.Run("postgres", func(t *testing.T) { test(t, postgresLocation(t)) })
+}
+
+// onBothEngines runs test on an empty store of each engine.
+func onBothEngines(t *testing.T, test func(t *testing.T, s *Store)) {
+	onBothLocations(t, func(t *testing.T, at Location) { test(t, createAt(t, at)) })
+}
+
+func (s *Store) value(t *testing.T, query string) (v string) {
+	t.Helper()
+	must(t, s.write.db.QueryRow(query).Scan(&v))
+	return v
+}

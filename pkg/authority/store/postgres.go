@@ -1,0 +1,145 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"ccp/pkg/fault"
+	"ccp/pkg/secret"
+)
+
+const (
+	// With the readers, this is all that one process takes of max_connections.
+	postgresWriters = 4
+	connectTimeout  = 10 * time.Second
+
+	// Only "off" acknowledges a commit before it is on disk. The other values
+	// are the administrator's choices about standbys. A process that hangs in a
+	// transaction must not hold its locks against the other replicas for ever.
+	sessionSettings = `SELECT set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false),
+		set_config('default_transaction_isolation', 'read committed', false),
+		set_config('idle_in_transaction_session_timeout', '5min', false),
+		set_config('jit', 'off', false)`
+)
+
+// A Location says where a store is: in the PostgreSQL database at URL, if
+// there is one, or else in SQLite in Dir. It prints without a password.
+type Location struct {
+	Dir string
+	URL secret.Value
+}
+
+// IsPostgres reports whether l names a PostgreSQL database.
+func (l Location) IsPostgres() bool { return !l.URL.IsZero() }
+
+func (l Location) String() string {
+	if !l.IsPostgres() {
+		return l.Dir
+	}
+	u, err := l.parse()
+	if err != nil {
+		return "the database"
+	}
+	return u.Scheme + "://" + cmp.Or(u.Host, u.Query().Get("host")) + u.Path
+}
+
+// errURL quotes nothing: in a malformed URL, any part may be the password.
+func errURL() error {
+	return fault.Usage.Errorf("the database URL cannot be read").
+		Hint("write it as postgres://USER:PASSWORD@HOST:PORT/NAME?sslmode=verify-full, and percent-encode any of @ / ? # %% in a value")
+}
+
+func (l Location) parse() (*url.URL, error) {
+	raw := l.URL.Reveal()
+	u, err := url.Parse(raw)
+	if err != nil || !strings.HasPrefix(raw, "postgres://") && !strings.HasPrefix(raw, "postgresql://") {
+		return nil, errURL()
+	}
+	// A stray @ means that some of a password would be read, and shown, as a host or a name.
+	if n := strings.Count(raw, "@"); n > 1 || n == 1 && u.User == nil {
+		return nil, errURL()
+	}
+	return u, nil
+}
+
+// Open opens the store at l and brings its schema up to date. It is
+// [ErrNotFound] if there is none, and refuses a newer schema.
+func (l Location) Open(ctx context.Context) (*Store, error) {
+	if l.IsPostgres() {
+		return l.openPostgres(ctx, false)
+	}
+	return Open(ctx, l.Dir)
+}
+
+// Create is [Location.Open] that makes an empty store where there is none.
+func (l Location) Create(ctx context.Context) (*Store, error) {
+	if l.IsPostgres() {
+		return l.openPostgres(ctx, true)
+	}
+	return Create(ctx, l.Dir)
+}
+
+func (l Location) openPostgres(ctx context.Context, create bool) (*Store, error) {
+	if _, err := l.parse(); err != nil {
+		return nil, err
+	}
+	config, err := pgx.ParseConfig(l.URL.Reveal())
+	if cause := errors.Unwrap(err); cause != nil { // the outer error quotes the URL
+		return nil, fault.Usage.Errorf("the URL of %s: %w", l, cause)
+	} else if err != nil {
+		return nil, errURL()
+	}
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
+	settings := stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, sessionSettings)
+		return err
+	})
+	s := &Store{
+		read:     newPool(stdlib.OpenDB(*config, settings), readers),
+		write:    newPool(stdlib.OpenDB(*config, settings), postgresWriters),
+		postgres: true,
+	}
+	var made bool
+	switch err = s.write.db.QueryRowContext(ctx, `SELECT to_regclass('schema_migrations') IS NOT NULL`).Scan(&made); {
+	case err != nil:
+		err = fault.Unreachable.Errorf("%s: %w", l, err).Hint("check the database's URL, and that PostgreSQL is running")
+	case !made && !create:
+		err = ErrNotFound
+	default:
+		if err = s.migrate(ctx); err == nil {
+			return s, nil
+		}
+		err = fmt.Errorf("%s: %w", l, err)
+	}
+	return nil, errors.Join(err, s.Close())
+}
+
+// A lock keeps apart transactions that no row can. SQLite needs none, as it has
+// one writer at a time.
+type lock int64
+
+const (
+	lockSchema lock = 0x63637064_00000001 + iota // "ccpd", to stay clear of other programs' locks
+	lockHistory
+)
+
+// exclude holds l alone until the transaction ends.
+func (t tx) exclude(l lock) error { return t.onPostgres(`SELECT pg_advisory_xact_lock($1)`, l) }
+
+// share holds l beside others that share it, until the transaction ends.
+func (t tx) share(l lock) error { return t.onPostgres(`SELECT pg_advisory_xact_lock_shared($1)`, l) }
+
+func (t tx) onPostgres(query string, args ...any) (err error) {
+	if t.postgres {
+		_, err = t.Exec(query, args...)
+	}
+	return err
+}
