@@ -35,8 +35,8 @@ func TestClassify(t *testing.T) {
 	}
 }
 
-func nest(open, middle, closing string, depth int) string {
-	return strings.Repeat(open, depth) + middle + strings.Repeat(closing, depth)
+func nest(open, closing string, depth int) string {
+	return strings.Repeat(open, depth) + "1" + strings.Repeat(closing, depth)
 }
 
 func TestWhatCannotBeParsedIsDestructive(t *testing.T) {
@@ -47,15 +47,15 @@ func TestWhatCannotBeParsedIsDestructive(t *testing.T) {
 		"select 'open":               "cannot be parsed",
 		"select 1\x00; drop table t": "NUL",
 		"select '\xff'":              "UTF-8",
-		"select '" + strings.Repeat("x", MaxSQL) + "'":          "1 MiB",
-		"select " + nest("((select ", "1", ")+1)", 22):          "nested",
-		"select " + nest("(/*)*/(select ')',", "1", ")+1)", 22): "nested",
-		"select " + nest("substring(", "1", ", 1)", 22):         "nested",
-		"select " + nest("1 = not ", "1", "", 20_000):           "nested",
-		"select " + nest("(", "1", ")", 30_000):                 "nested",
-		"select " + nest("array[", "1", "]", 30_000):            "nested",
-		"select " + nest("- ", "1", "", 100_000):                "nested",
-		"select " + nest("", "1", "+1", 20_000):                 "nested",
+		"select '" + strings.Repeat("x", MaxSQL) + "'":     "1 MiB",
+		"select " + nest("((select ", ")+1)", 22):          "nested",
+		"select " + nest("(/*)*/(select ')',", ")+1)", 22): "nested",
+		"select " + nest("substring(", ", 1)", 22):         "nested",
+		"select " + nest("1 = not ", "", 20_000):           "nested",
+		"select " + nest("(", ")", 30_000):                 "nested",
+		"select " + nest("array[", "]", 30_000):            "nested",
+		"select " + nest("- ", "", 100_000):                "nested",
+		"select " + nest("", "+1", 20_000):                 "nested",
 	} {
 		if got := Classify(sql); got.Class != Destructive || !strings.Contains(got.Why, why) {
 			t.Errorf("%.50q is %s (%s), want destructive (%s)", sql, got.Class, got.Why, why)

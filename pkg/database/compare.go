@@ -114,6 +114,9 @@ func (s scope) compare(subject *ast.Node, op string, value *ast.Node) []test {
 	}
 	switch op {
 	case "<", "<=", ">", ">=":
+		if op[0] == '<' && isClock(value) && slices.Contains([]string{"created_at", "inserted_at", "updated_at"}, c.name) {
+			return nil // these always lie in the past
+		}
 		return []test{{c.name, op, bound}}
 	case "<>", "null":
 		return []test{{column: c.name, op: op}}

@@ -129,3 +129,4 @@ select * from extensions.dblink('db', 'drop table users') as t(a int)
 select ('select 1'::text).ts_stat
 select cron.schedule('* * * * *', 'truncate users')
 select lo_unlink(1)
+delete from users where created_at <= now()

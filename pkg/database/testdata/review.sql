@@ -103,3 +103,4 @@ analyze users
 refresh materialized view v
 listen a
 declare c cursor with hold for select 1
+delete from sessions where expires_at < now()
