@@ -120,11 +120,9 @@ func (s *supabase) call(session *mcp.ClientSession, tool string, args map[string
 	if err != nil {
 		s.t.Fatalf("%s %v: %v", tool, args, err)
 	}
-	var encoded strings.Builder
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false) // which would add to its size
-	_ = encoder.Encode(result)
-	text := strings.TrimSpace(encoded.String())
+	encoded, _ := json.Marshal(result)
+	// Encoding it again escapes these, which would add to its size.
+	text := strings.NewReplacer(`\u003c`, "<", `\u003e`, ">").Replace(string(encoded))
 	if reached := s.reached.Load() > before; reached != reaches || !reaches && !result.IsError || !strings.Contains(text, want) {
 		s.t.Fatalf("%s %v: reached the database: %v; want %v and %q in\n%.2000s", tool, args, reached, reaches, want, text)
 	}

@@ -47,7 +47,7 @@ func TestWhatCannotBeParsedIsDestructive(t *testing.T) {
 		"select 'open":               "cannot be parsed",
 		"select 1\x00; drop table t": "NUL",
 		"select '\xff'":              "UTF-8",
-		"select '" + strings.Repeat("x", MaxSQL) + "'":     "1 MiB",
+		"select '" + strings.Repeat("x", maxSQL) + "'":     "1 MiB",
 		"select " + nest("((select ", ")+1)", 22):          "nested",
 		"select " + nest("(/*)*/(select ')',", ")+1)", 22): "nested",
 		"select " + nest("substring(", ", 1)", 22):         "nested",

@@ -12,8 +12,8 @@ import (
 	"github.com/sqlc-dev/oliphant/ast"
 )
 
-// MaxSQL is the size in bytes of the longest SQL that Classify parses.
-const MaxSQL = 1 << 20
+// maxSQL is the size in bytes of the longest SQL that Classify parses.
+const maxSQL = 1 << 20
 
 const (
 	maxNesting = 64 // brackets, or prefix operators in a row
@@ -42,7 +42,7 @@ func parse(sql string) ([]*ast.RawStmt, error) {
 
 func checkLimits(sql string) error {
 	switch {
-	case len(sql) > MaxSQL:
+	case len(sql) > maxSQL:
 		return errors.New("is longer than 1 MiB")
 	case strings.Contains(sql, "\x00"): // the parser would stop there without a word
 		return errors.New("holds a NUL byte")
