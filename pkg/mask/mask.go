@@ -71,7 +71,8 @@ var (
 	accessToken = newPattern(`sbp_(?:[a-z0-9]+_)?[A-Za-z0-9]{20,}`, "sbp_")
 	databaseURL = newPattern(`(?i:postgres(?:ql)?|mysql|mariadb|mssql|sqlserver|mongodb|rediss?|amqps?|clickhouse)(?:\+\w+)?:`+
 		slash+slash+urlChar+`*(?:[^\s"\\'<>(),.;\x60]|\\+/)`, "://", `:\`)
-	urlPassword = newPattern(`(:`+slash+slash+`[^\s"\\/:@]*:)[^\s"\\/]+@`, "://", `:\`)
+	databaseSchemes = pattern{needles: []string{"postgres", "mysql", "mariadb", "mssql", "sqlserver", "mongodb", "redis", "amqp", "clickhouse"}}
+	urlPassword     = newPattern(`(:`+slash+slash+`[^\s"\\/:@]*:)[^\s"\\/]+@`, "://", `:\`)
 	// As in libpq's "host=db password=x", ADO's "Password=x;" and PGPASSWORD=x.
 	keywordPassword = newPattern(`((?i:password|pwd)=)(?:'(?:[^'"\\\n]|\\+'|(?:\\\\)+)*'|(?:[^\s"\\;,}]|\\+/|\\+u00(?:26|27|3[cCeE]))+)`,
 		"assword=", "ASSWORD=", "wd=", "WD=")
@@ -89,8 +90,13 @@ func accessTokens(s string) string {
 }
 
 func connectionStrings(s string) string {
-	s = databaseURL.replace(s, "[masked connection string]")
-	s = urlPassword.replace(s, "${1}[masked]@")
+	// Most text with a URL in it has neither, and the patterns are slow.
+	if databaseURL.mayMatch(s) && databaseSchemes.mayMatch(strings.ToLower(s)) {
+		s = databaseURL.replace(s, "[masked connection string]")
+	}
+	if strings.Contains(s, "@") {
+		s = urlPassword.replace(s, "${1}[masked]@")
+	}
 	return keywordPassword.replace(s, "${1}[masked]")
 }
 
