@@ -11,7 +11,7 @@ import (
 func rank(pkg string) int {
 	top, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(pkg, "ccp/"), "pkg/"), "/")
 	switch top {
-	case "cmd", "bench", "demo", "standin":
+	case "cmd", "bench", "docs", "demo", "standin":
 		return 5
 	case "cli":
 		return 4

@@ -40,6 +40,13 @@ func (a *app) run(ctx context.Context, args []string) int {
 		return exit
 	}
 	a.ui.Plain = a.env.Get("NO_COLOR") != "" || a.env.Get("TERM") == "dumb"
+	return ui.Execute(ctx, a.root(), a.ui, args)
+}
+
+// Command returns the command tree, for generating the reference from.
+func Command() *cobra.Command { return (&app{}).root() }
+
+func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:     "ccp",
 		Short:   "Connect AI coding agents to your company's MCP servers, keep its rules in force, and prove it",
@@ -58,7 +65,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 	group(groupDeveloper, "For developers:", a.statusCommand(), a.mcpCommand(), a.approvalCommand(), a.policyCommand(), a.uninstallCommand())
 	group(groupGovern, "Governed machines and CI:", a.enrollCommand(), a.pullCommand(), a.syncCommand(), a.scheduleCommand(), a.receiptCommand(), a.meCommand(), a.adminEntryCommand())
 	group(groupAgent, "Run by agents, not people:", a.hookCommand(), a.gateCommand())
-	return ui.Execute(ctx, root, a.ui, args)
+	return root
 }
 
 // prepare does what every command owes a person, and agents have no time for.

@@ -29,8 +29,7 @@ func Execute(ctx context.Context, root *cobra.Command, c *Console, args []string
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second interrupt ends the process
 
-	root.PersistentFlags().BoolVar(&c.JSON, "json", false, "print one JSON object on stdout, errors included")
-	root.PersistentFlags().BoolVarP(&c.Yes, "yes", "y", false, "answer set-up questions with yes")
+	c.AddFlags(root)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetArgs(append([]string{}, args...))
 	root.SetIn(c.In)
@@ -60,6 +59,12 @@ func Execute(ctx context.Context, root *cobra.Command, c *Console, args []string
 		}
 	}
 	return int(fault.CodeOf(err))
+}
+
+// AddFlags gives every command of a tree --json and --yes.
+func (c *Console) AddFlags(root *cobra.Command) {
+	root.PersistentFlags().BoolVar(&c.JSON, "json", false, "print one JSON object on stdout, errors included")
+	root.PersistentFlags().BoolVarP(&c.Yes, "yes", "y", false, "answer set-up questions with yes")
 }
 
 func watch(cmd *cobra.Command, started *bool) {

@@ -32,6 +32,13 @@ type app struct {
 // Run runs ccpd with args and returns its exit code. "serve" runs until ctx ends.
 func Run(ctx context.Context, args []string, env host.Env, console *ui.Console) int {
 	a := &app{env: env, ui: console}
+	return ui.Execute(ctx, a.root(), console, args)
+}
+
+// Command returns the command tree, for generating the reference from.
+func Command() *cobra.Command { return (&app{}).root() }
+
+func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:     "ccpd",
 		Short:   "Publish signed hooks, policies and skills, and grade the machines that run them",
@@ -40,7 +47,7 @@ func Run(ctx context.Context, args []string, env host.Env, console *ui.Console) 
 	root.PersistentFlags().StringVar(&a.dirFlag, "dir", "", "keep the authority's data in `DIR` (default $"+dirVar+", or ccpd in your config folder)")
 	root.PersistentFlags().StringVar(&a.databaseFlag, "database", "", "keep it in the PostgreSQL database at `URL` instead (default $"+databaseVar+", which keeps a password out of the process list)")
 	root.AddCommand(a.initCommand(), a.serveCommand(), a.publishCommand(), a.inviteCommand(), a.operatorTokenCommand())
-	return ui.Execute(ctx, root, a.ui, args)
+	return root
 }
 
 func (a *app) dir() (string, error) {
