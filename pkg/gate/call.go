@@ -59,6 +59,9 @@ func (c *call) decide() *wire.Message {
 		return c.deny(guard.Unchecked(err))
 	}
 	c.layers = c.guard.Layers()
+	if err := c.checkPins(); err != nil {
+		return c.denyFor(err)
+	}
 	p, err := c.redeem()
 	if err != nil {
 		return c.denyFor(err)

@@ -1,5 +1,6 @@
 // Package gate is a stdio MCP proxy that puts the policy in front of one server.
-// It decides tools/call, filters tools/list, and passes all else as it came.
+// It decides tools/call, filters tools/list, holds both to their pins, and
+// passes all else as it came.
 package gate
 
 import (
@@ -47,6 +48,7 @@ type session struct {
 	out     *wire.Writer
 	own     string // starts the ids and request states that the gate gives the client
 	traffic traffic
+	offered offered
 	hungUp  chan struct{} // the client has closed its end
 
 	loading sync.Mutex
@@ -200,11 +202,14 @@ func (s *session) admit(m *wire.Message) *request {
 
 // relay passes on any request but a call.
 func (s *session) relay(r *request) {
+	epoch := s.offered.now()
 	s.send(r.Message, func(reply *wire.Message) {
 		switch {
 		case reply == nil:
 		case r.Method == wire.ToolsList:
-			reply = s.filter(reply)
+			reply = s.filter(r, reply, epoch)
+		case r.Method == wire.Initialize || r.Method == wire.Discover:
+			reply = s.instructions(reply)
 		case r.Method == "tasks/result" || r.Method == "tasks/get": // a call's result, fetched later
 			reply = s.taskResult(r, reply)
 		}
@@ -277,6 +282,9 @@ func (s *session) write(m *wire.Message) {
 
 // Receive implements [mcpconn.Receiver].
 func (s *session) Receive(m *wire.Message) {
+	if m.Method == listChanged {
+		s.offered.forget()
+	}
 	switch {
 	case m.Method != "" || m.ID == nil && m.Result == nil:
 		s.write(m)

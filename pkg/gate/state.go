@@ -100,21 +100,28 @@ func (c *call) letGo() {
 	}
 }
 
-// readState makes a read-only call that the client never sees. It returns the
-// structured content, or else the text, as JSON.
-func (c *call) readState(ctx context.Context, read policy.StateCall) (json.RawMessage, error) {
+// aside makes a request that the client never sees. Nil means no answer in time.
+func (s *session) aside(ctx context.Context, method string, params wire.Value) *wire.Message {
 	ctx, cancel := context.WithTimeout(ctx, stateWait)
 	defer cancel()
 	id, answer := wire.NewID(), make(chan *wire.Message, 1)
-	arguments := wire.Value(cmp.Or(string(read.Args), "{}")).OneLine()
-	c.s.send(wire.Request(id, wire.ToolsCall, wire.Obj("name", read.Tool, "arguments", arguments, "_meta", c.OwnMeta())),
-		func(reply *wire.Message) { answer <- reply })
-	var reply *wire.Message
+	s.send(wire.Request(id, method, params), func(reply *wire.Message) { answer <- reply })
 	select {
-	case reply = <-answer:
+	case reply := <-answer:
+		return reply
 	case <-ctx.Done():
-		c.s.settle(wire.Key(id), nil)
-		c.s.pipe.Send(wire.Request(nil, wire.Cancelled, wire.Obj("requestId", id)))
+		s.settle(wire.Key(id), nil)
+		s.pipe.Send(wire.Request(nil, wire.Cancelled, wire.Obj("requestId", id)))
+		return nil
+	}
+}
+
+// readState makes a read-only call that the client never sees. It returns the
+// structured content, or else the text, as JSON.
+func (c *call) readState(ctx context.Context, read policy.StateCall) (json.RawMessage, error) {
+	arguments := wire.Value(cmp.Or(string(read.Args), "{}")).OneLine()
+	reply := c.s.aside(ctx, wire.ToolsCall, wire.Obj("name", read.Tool, "arguments", arguments, "_meta", c.OwnMeta()))
+	if reply == nil {
 		return nil, fmt.Errorf("%s did not answer in time", read.Tool)
 	}
 	result := reply.Result.Object()

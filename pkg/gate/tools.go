@@ -21,24 +21,36 @@ func (s *session) policy() (*guard.Guard, error) {
 	}
 	g, err := s.Load(ctx)
 	if err == nil {
+		err = g.ForServer(ctx, s.Name, s.Upstream.URL)
+	}
+	if err == nil {
 		s.loaded = g
 	}
 	return g, err
 }
 
-// filter takes the hidden tools out of a page of tools/list. Under a broken
-// policy it hides none, so that a call can tell the model of the repair.
-func (s *session) filter(page *wire.Message) *wire.Message {
+// filter takes the hidden and withheld tools out of a page of tools/list. Under a
+// broken policy it lists bare names: no text goes unchecked, and a call can still
+// tell the model of the repair.
+func (s *session) filter(r *request, page *wire.Message, epoch int) *wire.Message {
+	result := page.Result.Object()
+	tools := result.Get("tools").Items()
 	g, err := s.policy()
-	if err != nil {
+	if err != nil && len(tools) > 0 {
+		for i, tool := range tools {
+			tools[i] = wire.Obj("name", tool.Get("name"), "description", guard.Unchecked(err), "inputSchema", wire.Obj("type", "object"))
+		}
+		return page.With("result", result.With("tools", wire.Array(tools...)).Value())
+	} else if err != nil {
 		return page
 	}
-	layers, result := g.Layers(), page.Result.Object()
-	tools := result.Get("tools").Items()
+	layers := g.Layers()
+	withheld := s.withhold(r, layers, tools, epoch)
 	shown := slices.DeleteFunc(slices.Clone(tools), func(tool wire.Value) bool {
 		definition := tool.Object()
-		_, hidden := layers.Hidden(s.Name, definition.Get("name").Text())
-		return hidden || definition.Distinct("name") != nil
+		name := definition.Get("name").Text()
+		_, hidden := layers.Hidden(s.Name, name)
+		return hidden || withheld[name] || definition.Distinct("name") != nil
 	})
 	if len(shown) == len(tools) {
 		return page

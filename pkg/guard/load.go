@@ -26,6 +26,7 @@ import (
 const (
 	BundleLayer = "bundle"
 	LocalLayer  = "local"
+	PluginLayer = "plugin"
 )
 
 // LocalPath returns where the user's own policy is in a CCP_HOME.
@@ -39,6 +40,7 @@ type Guard struct {
 
 	mu     sync.Mutex
 	loaded loaded
+	server *gated // nil unless a gate uses it
 }
 
 // loaded is one reading of the policy.
@@ -57,10 +59,14 @@ type source struct {
 }
 
 func (g *Guard) sources() []source {
-	return []source{
+	sources := []source{
 		{bundle.In(g.home).Watched(), g.loadBundle},
 		{LocalPath(g.home), g.loadLocal},
 	}
+	if g.server != nil {
+		sources = append(sources, source{g.server.path, g.loadPlugin})
+	}
+	return sources
 }
 
 // Load reads the bundle's policies, checking their digests, and the local one. A

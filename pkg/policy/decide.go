@@ -41,6 +41,8 @@ func (s Source) String() string {
 	switch {
 	case s == Source{}:
 		return "no rule"
+	case s.Line == 0:
+		return s.Name
 	case s.Name == "":
 		return fmt.Sprintf("%s:%d", s.File, s.Line)
 	}
@@ -132,6 +134,9 @@ func (ls Layers) Decide(c Call) Decision {
 		for _, table := range l.servers {
 			if !settled && table.fallback != nil && s.onServer(table.names) != no {
 				d.add(table.fallback, yes, s)
+			}
+			if table.pins != nil && s.onServer(table.names) != no {
+				d.add(&rule{source: table.pins.Source, reason: "Its tools are pinned.", needsGate: true}, yes, s)
 			}
 		}
 	}

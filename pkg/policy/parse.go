@@ -41,6 +41,7 @@ type server struct {
 	fallback *rule // the default, if there is one
 	results  ResultRules
 	database *database.Settings
+	pins     *Pins
 }
 
 // Parse reads files as one layer. It fails with an [*Error].
@@ -112,9 +113,12 @@ func (l *Layer) source(t table, key string) Source {
 }
 
 func (l *Layer) readServer(name string, t table) {
-	t.only("default", "by", "reason", "preset", "groups", "max_result_bytes", "mask", "database")
+	t.only("default", "by", "reason", "preset", "groups", "max_result_bytes", "mask", "database", "pins")
 	s := l.readSettings(t, nil)
 	s.names = []string{foldGlob(name)}
+	if t.has("pins") {
+		s.pins = l.readPins(t)
+	}
 	if t.has("preset") {
 		l.applyPreset(&s, t)
 	} else if t.has("groups") {

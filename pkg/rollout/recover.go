@@ -11,9 +11,10 @@ import (
 	"ccp/pkg/bundle"
 	"ccp/pkg/frost"
 	"ccp/pkg/plan"
+	"ccp/pkg/plugin"
 )
 
-// Recover puts the hook and the skills back in a ledger that was damaged or
+// Recover puts the hook, plugins and skills back in a ledger that was damaged or
 // deleted, for these agents and any other that it can find. A skill counts as
 // ccp's only if it is the same as the active bundle's.
 func (m Machine) Recover(ctx context.Context, ledger *plan.Ledger, agents []clients.Agent) error {
@@ -24,9 +25,13 @@ func (m Machine) Recover(ctx context.Context, ledger *plan.Ledger, agents []clie
 		}
 		var items []plan.Item
 		skills := m.activeSkills(ctx)
+		plugins, _ := plugin.Store{Home: m.Home}.All() // those that can be read
 		for _, agent := range agents {
 			hook, _ := agent.HookItems(agent, m.Hook()) // a broken file holds none
 			items = append(items, hook...)
+			for _, p := range plugins {
+				items = append(items, m.PluginItem(agent, p.Name, p.URL))
+			}
 			for _, s := range skills {
 				items = append(items, plan.Item{Slot: s.slot(agent), Tree: &plan.Tree{Files: s.files}})
 			}

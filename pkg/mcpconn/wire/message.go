@@ -19,6 +19,7 @@ import (
 // Methods that change how a message is carried.
 const (
 	Initialize = "initialize"
+	Discover   = "server/discover"
 	ToolsCall  = "tools/call"
 	ToolsList  = "tools/list"
 	Cancelled  = "notifications/cancelled"
@@ -60,7 +61,12 @@ func (m *Message) OwnMeta() Value {
 	if m.Revision() == "" {
 		return nil
 	}
-	return Obj(metaPrefix+"protocolVersion", m.Revision(), metaPrefix+"clientInfo", m.Meta("clientInfo"), metaPrefix+"clientCapabilities", Obj())
+	return OwnMeta(m.Revision(), m.Meta("clientInfo"), Obj())
+}
+
+// OwnMeta returns the _meta that each request carries from 2026-07-28 on.
+func OwnMeta(revision string, client, abilities Value) Value {
+	return Obj(metaPrefix+"protocolVersion", revision, metaPrefix+"clientInfo", client, metaPrefix+"clientCapabilities", abilities)
 }
 
 // NewID returns an id that no peer uses or can guess.

@@ -1,0 +1,18 @@
+package rollout
+
+import (
+	"ccp/clients"
+	"ccp/pkg/mcpconn"
+	"ccp/pkg/plan"
+	"ccp/pkg/plugin"
+)
+
+// PluginItem returns an added server's entry. It always runs the gate, so that
+// pins hold and no token is in the config.
+func (m Machine) PluginItem(agent clients.Agent, name, url string) plan.Item {
+	program := m.Hook().Program
+	gate := clients.GateArgs{Name: name, Home: m.Home, Upstream: mcpconn.Target{URL: url}}
+	item := agent.ServerItems(plugin.Owner(name), gate.Server(program))[0]
+	item.Mark = program
+	return item
+}
