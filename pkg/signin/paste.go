@@ -1,0 +1,40 @@
+package signin
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"os"
+	"strings"
+)
+
+// readLines gives take each line that is not blank, until it is done or ctx ends.
+func readLines(ctx context.Context, in io.Reader, take func(line string) (done bool)) {
+	if file, ok := in.(*os.File); ok {
+		in = politeReader{ctx, file}
+	}
+	for lines := bufio.NewScanner(in); lines.Scan() && ctx.Err() == nil; {
+		if line := strings.Trim(lines.Text(), "\ufeff \t\r\"'"); line != "" && take(line) {
+			return
+		}
+	}
+}
+
+// A politeReader starts no read that would block. One left pending after the
+// login would swallow the answer to the command's next question.
+type politeReader struct {
+	ctx  context.Context
+	file *os.File
+}
+
+func (r politeReader) Read(p []byte) (int, error) {
+	for {
+		ready := hasInput(r.file)
+		if r.ctx.Err() != nil {
+			return 0, r.ctx.Err()
+		}
+		if ready {
+			return r.file.Read(p)
+		}
+	}
+}
