@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,6 +28,7 @@ const (
 type Target struct {
 	URL     string
 	Headers map[string]secret.Value
+	Auth    Authorizer // nil if Headers hold all that the URL needs
 
 	Command []string
 	Env     map[string]secret.Value
@@ -120,16 +122,29 @@ func (c *Conn) Call(ctx context.Context, name string, args json.RawMessage) (*mc
 	if len(args) == 0 {
 		args = json.RawMessage("{}")
 	}
-	result, err := c.session.CallTool(ctx, &mcp.CallToolParams{Name: name, Arguments: args})
+	params := &mcp.CallToolParams{Name: name, Arguments: args}
+	result, err := c.session.CallTool(ctx, params)
+	for repeated := false; err == nil && result.IsError && result.Meta[challengeKey] != nil && c.watch != nil && c.target.Auth != nil; repeated = true {
+		raw, _ := json.Marshal(result) // it came from JSON
+		if err := c.target.afterRefusal(ctx, *c.watch.sent.Load(), challengeIn(raw), repeated, func() bool { return c.onlyReads(ctx, name) }); err != nil {
+			return nil, err
+		}
+		result, err = c.session.CallTool(ctx, params)
+	}
 	switch {
 	case err != nil:
 		return nil, c.explain(err, Tool)
 	case !result.IsError:
 		return result, nil
-	case result.Meta["mcp/www_authenticate"] != nil: // some servers refuse a sign-in with HTTP 200
+	case result.Meta[challengeKey] != nil: // some servers refuse a sign-in with HTTP 200
 		return result, c.target.fail(&Error{Stage: Auth, Said: Text(result)}, "the server asks for a sign-in")
 	}
 	return result, c.target.fail(&Error{Stage: Tool, Said: Text(result)}, "%s reports an error", name)
+}
+
+func (c *Conn) onlyReads(ctx context.Context, name string) bool {
+	tools, _ := c.Tools(ctx)
+	return slices.ContainsFunc(tools, func(t *mcp.Tool) bool { return t.Name == name && t.Annotations != nil && t.Annotations.ReadOnlyHint })
 }
 
 // Text joins the text of a result. It is not redacted.

@@ -10,6 +10,7 @@ import (
 
 	"ccp/pkg/fault"
 	"ccp/pkg/httpx"
+	"ccp/pkg/secret"
 )
 
 // A watcher adds a target's headers to requests and remembers how the last one
@@ -20,6 +21,7 @@ type watcher struct {
 	target Target
 	next   http.RoundTripper
 	last   atomic.Pointer[fault.Error]
+	sent   atomic.Pointer[secret.Value] // the last token that Auth gave
 	skew   atomic.Int64
 }
 
@@ -29,6 +31,9 @@ func (d Dialer) newWatcher(life context.Context, t Target) *watcher {
 		transport := httpx.NewTransport()
 		context.AfterFunc(life, transport.CloseIdleConnections)
 		w.next = transport
+	}
+	if t.Auth != nil {
+		w.next = authorized{t, w.next}
 	}
 	return w
 }
@@ -47,6 +52,9 @@ func (w *watcher) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		return nil, err
 	}
+	if w.target.Auth != nil {
+		w.sent.Store(new(sentToken(resp.Request)))
+	}
 	if sent, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
 		w.skew.Store(int64(time.Since(sent)))
 	}
@@ -58,6 +66,9 @@ func (w *watcher) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func (w *watcher) unreachable(req *http.Request, err error) *fault.Error {
+	if failure, ok := errors.AsType[*fault.Error](err); ok && errors.As(failure, new(*Error)) {
+		return failure // reached, and refused
+	}
 	err = httpx.Explain(req.URL, err)
 	e := &Error{Stage: Network}
 	if cause, ok := errors.AsType[*httpx.Error](err); ok && cause.TLS {

@@ -113,7 +113,7 @@ func (v *visitor) ask(ctx context.Context, method string, params wire.Value) (wi
 		case m.IsRequest():
 			go v.pipe.Send(wire.Failure(m.ID, wire.InvalidRequest, "ccp is only listing tools"))
 		case wire.Key(m.ID) != wire.Key(id):
-		case m.Result.Get("_meta", "mcp/www_authenticate") != nil:
+		case m.Result.Get("_meta", challengeKey) != nil:
 			return nil, v.target.fail(&Error{Stage: Auth}, "the server asks for a sign-in")
 		case !m.Result.Is('{'):
 			return nil, v.target.fail(&Error{Stage: Protocol, Said: m.Error.Get("message").Text()}, "the server answers %s with an error", method)

@@ -39,6 +39,7 @@ type httpPipe struct {
 	life   context.Context
 	stop   context.CancelFunc
 	params paramHeaders
+	lobby  lobby
 
 	mu       sync.Mutex
 	barrier  chan struct{} // closes when the last handshake or notification is through
@@ -116,7 +117,7 @@ func (p *httpPipe) Send(m *wire.Message) {
 		if m.Method != "" { // a handshake may be waiting for the client's answer
 			<-turn
 		}
-		err := p.post(ctx, m, func(reply *wire.Message) {
+		err := p.deliver(ctx, m, func(reply *wire.Message) {
 			p.to.Receive(reply)
 			through()
 		})
@@ -199,6 +200,7 @@ func (p *httpPipe) post(ctx context.Context, m *wire.Message, answer func(*wire.
 		return nil
 	}
 	answered := false
+	var refused *refusal
 	take := func(data []byte) (done bool) {
 		reply, err := parseBody(data)
 		mine := (reply.Method == "" || reply.Result != nil) && wire.Key(reply.ID) == wire.Key(m.ID)
@@ -207,6 +209,8 @@ func (p *httpPipe) post(ctx context.Context, m *wire.Message, answer func(*wire.
 			p.target.refuse(p, p.to, reply, err)
 		case !mine:
 			p.to.Receive(reply)
+		case p.target.Auth != nil && challengeIn(reply.Result) != nil:
+			refused = &refusal{sentToken(resp.Request), challengeIn(reply.Result)}
 		default:
 			p.learn(m, reply, resp.Header)
 			answer(reply)
@@ -220,6 +224,9 @@ func (p *httpPipe) post(ctx context.Context, m *wire.Message, answer func(*wire.
 		take(data)
 	} else {
 		err = readErr
+	}
+	if refused != nil {
+		return refused
 	}
 	if answered {
 		return nil
@@ -266,7 +273,7 @@ func (p *httpPipe) renew(ended string) {
 	if p.session != ended {
 		return
 	}
-	hello, previous := p.hello.With("id", wire.NewID()), p.barrier
+	hello, previous := p.hello, p.barrier
 	through := p.hold(handshakeWait)
 	go func() {
 		defer through()
@@ -277,11 +284,7 @@ func (p *httpPipe) renew(ended string) {
 		if renewed {
 			return
 		}
-		err := p.post(p.life, hello, func(*wire.Message) {})
-		if err == nil {
-			err = p.post(p.life, wire.Request(nil, initialized, nil), nil)
-		}
-		if err != nil && p.life.Err() == nil {
+		if err := p.greet(p.life, hello); err != nil && p.life.Err() == nil {
 			p.to.Fail(nil, err)
 		}
 	}()

@@ -12,6 +12,9 @@ import (
 // so, passwords in URLs, and words that look random.
 func (t Target) Secrets() []secret.Value {
 	var found []secret.Value
+	if t.Auth != nil {
+		found = slices.Clone(t.Auth.Secrets())
+	}
 	var consider func(name, value string)
 	consider = func(name, value string) {
 		if u, err := url.Parse(value); err == nil && u.Host != "" {
