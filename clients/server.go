@@ -20,8 +20,12 @@ const Authorization = "Authorization"
 type Server struct {
 	Name string
 	mcpconn.Target
-	Timeout time.Duration // of a tool call; 0 for the agent's default
-	Extra   splice.Object // settings in one agent's own spelling, kept from a template
+	BearerEnv      string            // the variable that holds a URL's bearer token
+	HeaderEnv      map[string]string // the variables that hold a URL's headers, by header
+	PassEnv        []string          // the agent's variables that a command gets
+	StartupTimeout time.Duration
+	Timeout        time.Duration // of a tool call; 0 for the agent's default
+	Extra          splice.Object // settings in one agent's own spelling, kept from a template
 }
 
 // Token returns the bearer token that s sends, if any.
@@ -45,14 +49,24 @@ func (s Server) WithToken(token secret.Value) Server {
 
 // A Dialect is how an agent spells a server's entry.
 type Dialect struct {
-	Servers     splice.Path // the map of entries by name
-	Headers     string      // the key of an entry's static headers
-	Timeout     string      // the key of the tool timeout
-	TimeoutUnit time.Duration
-	Transport   splice.Member // what marks streamable HTTP, if anything must
-	Settings    map[string]Shape
+	Servers        splice.Path // the map of entries by name
+	Headers        string      // the key of an entry's static headers
+	Timeout        string      // the key of the tool timeout
+	StartupTimeout string      // the key of the timeout for connecting, if there is one
+	TimeoutUnit    time.Duration
+	Transport      splice.Member // what marks streamable HTTP, if anything must
+	Settings       map[string]Shape
 	// Notes say what a kept setting means to the user, by "key=value".
 	Notes map[string]string
+
+	// BearerEnv, HeaderEnv and PassEnv are the keys that name variables, in an
+	// agent that does not fill in ${VAR}.
+	BearerEnv, HeaderEnv, PassEnv string
+	// KeepsEnv says that a command inherits the agent's whole environment.
+	KeepsEnv bool
+	// Projects is the key of the settings by project folder, if the config has them,
+	// and ProjectDisabled that of a project's list of disabled servers.
+	Projects, ProjectDisabled string
 }
 
 // At returns the path of a server's entry.
@@ -61,31 +75,65 @@ func (d Dialect) At(name string) splice.Path { return append(slices.Clip(d.Serve
 func (d Dialect) entry(s Server) splice.Object {
 	var entry splice.Object
 	add := func(key string, value any) { entry = append(entry, splice.Member{Key: key, Value: value}) }
-	addSecrets := func(key string, secrets map[string]secret.Value) {
-		if len(secrets) == 0 {
-			return
+	addMap := func(key string, values map[string]any) {
+		if len(values) > 0 {
+			add(key, values)
 		}
-		values := map[string]any{}
-		for name, value := range secrets {
-			values[name] = value.Reveal()
-		}
-		add(key, values)
 	}
 	if s.URL == "" {
 		add("command", s.Command[0])
-		add("args", s.Command[1:])
-		addSecrets("env", s.Env)
+		if len(s.Command) > 1 {
+			add("args", s.Command[1:])
+		}
+		env, passed := revealed(s.Env), slices.Clone(s.PassEnv)
+		if d.PassEnv == "" {
+			for _, name := range passed {
+				env[name] = "${" + name + "}"
+			}
+		} else if s.gatesURL() {
+			passed = append(passed, gateVariables()...)
+		}
+		if d.PassEnv != "" && len(passed) > 0 {
+			add(d.PassEnv, passed)
+		}
+		addMap("env", env)
 	} else {
 		if d.Transport.Key != "" {
 			entry = append(entry, d.Transport)
 		}
 		add("url", s.URL)
-		addSecrets(d.Headers, s.Headers)
+		headers, named := revealed(s.Headers), map[string]any{}
+		if s.BearerEnv != "" && d.BearerEnv != "" {
+			add(d.BearerEnv, s.BearerEnv)
+		} else if s.BearerEnv != "" {
+			headers[Authorization] = "Bearer ${" + s.BearerEnv + "}"
+		}
+		for header, name := range s.HeaderEnv {
+			if d.HeaderEnv != "" {
+				named[header] = name
+			} else {
+				headers[header] = "${" + name + "}"
+			}
+		}
+		addMap(d.Headers, headers)
+		addMap(d.HeaderEnv, named)
 	}
-	if s.Timeout > 0 && !slices.ContainsFunc(s.Extra, func(m splice.Member) bool { return m.Key == d.Timeout }) {
-		add(d.Timeout, int64(s.Timeout/d.TimeoutUnit))
+	addTimeout := func(key string, limit time.Duration) {
+		if key != "" && limit > 0 && !slices.ContainsFunc(s.Extra, func(m splice.Member) bool { return m.Key == key }) {
+			add(key, int64(limit/d.TimeoutUnit))
+		}
 	}
+	addTimeout(d.StartupTimeout, s.StartupTimeout)
+	addTimeout(d.Timeout, s.Timeout)
 	return append(entry, s.Extra...)
+}
+
+func revealed(secrets map[string]secret.Value) map[string]any {
+	values := map[string]any{}
+	for name, value := range secrets {
+		values[name] = value.Reveal()
+	}
+	return values
 }
 
 // Read returns the server that an entry of a parsed config describes.

@@ -191,6 +191,8 @@ func (f *Found) Expand(env host.Env, where string) {
 				return value
 			case m[2] != "":
 				return m[2][len(":-"):]
+			case slices.Contains(gateVariables(), m[1]) && f.gatesURL():
+				return ref // the gate does without it
 			}
 			unset = append(unset, m[1])
 			return ref

@@ -25,10 +25,14 @@ func (Client) Spec() *clients.Spec {
 		Reload: "Start a new Codex session; an open one does not see new servers.",
 		Vars:   []string{"CODEX_HOME"},
 		Dialect: clients.Dialect{
-			Servers:     splice.Path{"mcp_servers"},
-			Headers:     "http_headers",
-			Timeout:     "tool_timeout_sec",
-			TimeoutUnit: time.Second,
+			Servers:        splice.Path{"mcp_servers"},
+			Headers:        "http_headers",
+			Timeout:        "tool_timeout_sec",
+			StartupTimeout: "startup_timeout_sec",
+			BearerEnv:      "bearer_token_env_var",
+			HeaderEnv:      "env_http_headers",
+			PassEnv:        "env_vars",
+			TimeoutUnit:    time.Second,
 			Settings: map[string]clients.Shape{
 				"enabled":                      clients.Is[bool],
 				"required":                     clients.Is[bool],

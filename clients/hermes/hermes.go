@@ -33,10 +33,11 @@ func (Client) Spec() *clients.Spec {
 		Vars:     []string{"HERMES_HOME", "HERMES_MANAGED_DIR"},
 		Profiles: true,
 		Dialect: clients.Dialect{
-			Servers:     splice.Path{"mcp_servers"},
-			Headers:     "headers",
-			Timeout:     "timeout",
-			TimeoutUnit: time.Second,
+			Servers:        splice.Path{"mcp_servers"},
+			Headers:        "headers",
+			Timeout:        "timeout",
+			StartupTimeout: "connect_timeout",
+			TimeoutUnit:    time.Second,
 			Settings: map[string]clients.Shape{
 				"enabled":                      clients.Is[bool],
 				"skip_preflight":               clients.Is[bool],

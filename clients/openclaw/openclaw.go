@@ -32,11 +32,12 @@ func (Client) Spec() *clients.Spec {
 		Vars:     []string{"OPENCLAW_CONFIG_PATH", "OPENCLAW_STATE_DIR", "OPENCLAW_HOME"},
 		Profiles: true,
 		Dialect: clients.Dialect{
-			Servers:     splice.Path{"mcp", "servers"},
-			Headers:     "headers",
-			Timeout:     "requestTimeoutMs",
-			TimeoutUnit: time.Millisecond,
-			Transport:   splice.Member{Key: "transport", Value: "streamable-http"},
+			Servers:        splice.Path{"mcp", "servers"},
+			Headers:        "headers",
+			Timeout:        "requestTimeoutMs",
+			StartupTimeout: "connectionTimeoutMs",
+			TimeoutUnit:    time.Millisecond,
+			Transport:      splice.Member{Key: "transport", Value: "streamable-http"},
 			Settings: map[string]clients.Shape{
 				"enabled":                   clients.Is[bool],
 				"supportsParallelToolCalls": clients.Is[bool],

@@ -31,8 +31,14 @@ func (a *app) printSteps(steps []plan.Step) []change {
 		if s.Action == plan.Forget && s.State == plan.Foreign {
 			a.ui.Warnf("left %s in %s, because it is no longer the entry that ccp wrote", s.At, s.File.Path)
 		}
-		if s.Action == plan.Yield {
+		switch {
+		case s.Action != plan.Yield:
+		case s.IsTree():
 			a.ui.Warnf("left your own %s alone; rename it to get the company's", s.File.Path)
+		case s.Replaceable():
+			a.ui.Warnf("your own %s at %s:%d has the name of a company server, and stays unless you agree to replace it", s.At, s.File.Path, s.Line)
+		default:
+			a.ui.Warnf("did not add %s to %s, because that name is taken; 'ccp attest' says what to do", s.At, s.File.Path)
 		}
 		switch {
 		case verb == "":

@@ -14,6 +14,7 @@ import (
 	"ccp/pkg/frost"
 	"ccp/pkg/plan"
 	"ccp/pkg/rollout"
+	"ccp/pkg/serverlist"
 )
 
 var (
@@ -25,8 +26,10 @@ var (
 
 // PullOptions adjust [Host.Pull].
 type PullOptions struct {
-	// Agents get the hook and the skills. The user has agreed to that.
+	// Agents get the hook, the skills and the servers. The user has agreed to that.
 	Agents []clients.Agent
+	// Replace is the user's own server entries that they have agreed to give up.
+	Replace []plan.Slot
 	// ResetFloor accepts the server's bundle even if it is older than, or
 	// differs from, one accepted before. The next attestation reports it.
 	ResetFloor bool
@@ -52,13 +55,14 @@ func describe(a bundle.Active, v frost.Verified) *Bundle {
 
 // Pulled is the outcome of [Host.Pull].
 type Pulled struct {
-	Bundle   *Bundle        `json:"bundle"`
-	Updated  bool           `json:"updated"` // another bundle became active
-	Previous int64          `json:"previous_version,omitempty"`
-	Fetched  int            `json:"fetched"` // blobs
-	Repairs  []frost.Repair `json:"repairs"`
-	Aside    string         `json:"set_aside,omitempty"` // the folder of files taken out of the bundle
-	Steps    []plan.Step    `json:"-"`                   // in the agents
+	Bundle   *Bundle             `json:"bundle"`
+	Updated  bool                `json:"updated"` // another bundle became active
+	Previous int64               `json:"previous_version,omitempty"`
+	Fetched  int                 `json:"fetched"` // blobs
+	Repairs  []frost.Repair      `json:"repairs"`
+	Aside    string              `json:"set_aside,omitempty"` // the folder of files taken out of the bundle
+	Steps    []plan.Step         `json:"-"`                   // in the agents
+	Servers  []serverlist.Server `json:"-"`                   // those that were written
 }
 
 // Pull makes the channel's newest bundle the active one, and repairs it. It needs
@@ -103,7 +107,7 @@ func (h *Host) Pull(ctx context.Context, o PullOptions) (*Pulled, error) {
 	}
 	_ = os.Remove(h.refusalPath())
 	// Still under the lock, so that an attestation sees the root and the agents at one version.
-	src := &rollout.Source{Active: change.Active, Bundle: offer.Bundle}
+	src := &rollout.Source{Active: change.Active, Bundle: offer.Bundle, Replace: o.Replace}
 	spread, err := h.machine.Apply(ctx, o.Agents, src, offer.Now)
 	if e.job != nil {
 		err = errors.Join(err, h.share(ctx, o.Agents, src, change.Switched, offer.Now))
@@ -111,7 +115,7 @@ func (h *Host) Pull(ctx context.Context, o PullOptions) (*Pulled, error) {
 	return &Pulled{
 		Bundle: describe(change.Active, offer.Bundle), Updated: change.Switched, Previous: change.Previous,
 		Fetched: change.Fetched, Repairs: append(append([]frost.Repair{}, change.Repairs...), spread.Repairs...), Aside: change.Aside,
-		Steps: spread.Steps,
+		Steps: spread.Steps, Servers: spread.Servers,
 	}, cmp.Or(err, stale)
 }
 

@@ -10,6 +10,7 @@ import (
 	"ccp/pkg/frost"
 	"ccp/pkg/guard"
 	"ccp/pkg/hooks"
+	"ccp/pkg/rollout"
 	"ccp/pkg/safefile"
 )
 
@@ -31,6 +32,9 @@ func (h *Host) refusalPath() string { return filepath.Join(h.home, "refused.json
 // that does not work on this machine would block every tool call.
 func (h *Host) vet(ctx context.Context, root string, b frost.Verified) error {
 	_, err := guard.ParseBundle(ctx, bundle.Active{Root: root}, b.Artifacts())
+	if err == nil {
+		_, err = (&rollout.Source{Active: bundle.Active{Root: root}, Bundle: b}).Servers(ctx)
+	}
 	if err == nil {
 		err = hooks.Set{Env: h.machine.Env, Root: root, Files: b.Artifacts()}.Try(ctx)
 	}

@@ -41,7 +41,7 @@ func (e *edit) apply(ctx context.Context, l *Ledger) error {
 	if err := e.tendCopies(); err != nil {
 		return err
 	}
-	e.before, e.after = nil, nil // a config may be large
+	e.doc, e.before, e.after = nil, nil, nil // a config may be large
 	return e.note(l, true)
 }
 
@@ -136,6 +136,7 @@ func (e *edit) note(l *Ledger, done bool) error {
 	for _, s := range e.steps {
 		i := l.find(s.Slot)
 		switch {
+		case s.Action == Yield:
 		case s.drops():
 			if done {
 				l.drop(s.Slot)

@@ -24,8 +24,7 @@ func (p *Plan) Consent(ctx context.Context, env host.Env, user Asker) error {
 			if s.Action != Replace {
 				continue
 			}
-			if err := user.Confirm(ctx, "%s:%d has an entry %s that ccp did not write. Replace it? Uninstalling will not bring it back.",
-				s.File.Path, s.Line, s.At); err != nil {
+			if err := s.ConfirmReplace(ctx, user); err != nil {
 				return err
 			}
 		}
@@ -36,6 +35,17 @@ func (p *Plan) Consent(ctx context.Context, env host.Env, user Asker) error {
 		}
 	}
 	return nil
+}
+
+// Replaceable reports whether the step yields to an entry of the user's own, which
+// they may agree to give up.
+func (s Step) Replaceable() bool {
+	return s.Action == Yield && s.State == Foreign && s.Holder == "" && !s.IsTree()
+}
+
+// ConfirmReplace asks to replace the entry that is in the step's slot.
+func (s Step) ConfirmReplace(ctx context.Context, user Asker) error {
+	return user.Confirm(ctx, "%s:%d has an entry %s that ccp did not write. Replace it? Uninstalling will not bring it back.", s.File.Path, s.Line, s.At)
 }
 
 // Tracked reports whether git tracks the file at path, or the one that it links

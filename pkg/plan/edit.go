@@ -23,6 +23,7 @@ type edit struct {
 
 	// Set by prepare.
 	target        string // file.Path with links followed
+	doc           *splice.Doc
 	steps         []Step
 	changed       bool
 	before, after []byte
@@ -41,7 +42,7 @@ func (e *edit) prepare(l *Ledger) error {
 	if e.target, err = safefile.Resolve(e.file.Path); err != nil {
 		return fault.Usage.Wrap(err)
 	}
-	e.steps, e.before, e.after, e.scaffold = nil, data, nil, l.Files[e.file.Path]
+	e.doc, e.steps, e.before, e.after, e.scaffold = doc, nil, data, nil, l.Files[e.file.Path]
 	// Scaffolding is ours only while it holds something of ours.
 	if slices.ContainsFunc(l.Records, func(r Record) bool { return r.File.Path == e.file.Path && r.locate(doc).state != Missing }) {
 		doc.Resume(e.scaffold.Undo)
@@ -141,6 +142,14 @@ func place(doc *splice.Doc, it Item, l *Ledger) (Step, error) {
 	if at.state != Missing {
 		step.Line = doc.Line(it.At)
 	}
+	// Consent to replace the user's entry does not reach another owner's.
+	if old.Owner != it.Owner && (it.Yields || it.Owner == Bundle) {
+		step.Action, step.Holder = Yield, old.Owner
+		return step, nil
+	} else if it.Yields && at.state == Foreign {
+		step.Action = Yield
+		return step, nil
+	}
 	if known && at.state != Intact && want.digestOf(at.value) != want.Digest {
 		step.Drift = []frost.Finding{{Code: frost.Modified}}
 		if at.state == Missing {
@@ -161,6 +170,8 @@ func place(doc *splice.Doc, it Item, l *Ledger) (Step, error) {
 	case want.digestOf(at.value) == want.Digest && (at.state == Modified || old.Digest == want.Digest):
 		step.Action = Keep
 		return step, nil
+	case it.Tolerates != nil:
+		return step, restore(doc, it, old, at.value)
 	case len(want.Leaves) > 0 && len(leaves(at.value, nil)) > 0:
 		return step, merge(doc, it, old, at.value)
 	}

@@ -59,6 +59,9 @@ type Slot struct {
 	// Filler takes the place of a removed member that others follow, where their
 	// positions matter.
 	Filler any `json:"filler,omitempty"`
+	// Tolerates, if set, makes any key that is added to the entry drift, but for
+	// these: each with the one value that it may have, or nil for any.
+	Tolerates map[string]any `json:"tolerates,omitempty"`
 }
 
 // IsTree reports whether the slot is a folder.
@@ -77,7 +80,9 @@ type Item struct {
 	Mark string
 	// Named says that the slot bears ccp's name, so whatever is in it is ours.
 	Named bool
-	Tree  *Tree // in place of Value
+	// Yields leaves an entry that is not this item's alone, in place of replacing it.
+	Yields bool
+	Tree   *Tree // in place of Value
 }
 
 // A Record is the ledger's memory of an item.
@@ -129,6 +134,9 @@ func (r Record) digestOf(value any) string {
 	parts := make([]any, len(r.Leaves))
 	for i, leaf := range r.Leaves {
 		parts[i] = lookup(value, leaf)
+	}
+	for _, stray := range r.strays(value) {
+		parts = append(parts, stray)
 	}
 	return digest(parts)
 }

@@ -31,7 +31,7 @@ const (
 	Replace Action = "replace" // overwrites a foreign entry: get consent first
 	Remove  Action = "remove"
 	Forget  Action = "forget" // the entry is gone or no longer ours: only its record goes
-	Yield   Action = "yield"  // the user has a folder of that name, which stays
+	Yield   Action = "yield"  // someone else has a folder or entry of that name, which stays
 )
 
 // A Step is one slot of a plan.
@@ -41,8 +41,9 @@ type Step struct {
 	Action Action
 	Line   int // where the slot's key is now, or 0
 	// Drift is how the slot departed from what ccp had written, with paths inside a tree.
-	Drift []frost.Finding
-	Aside string // where files that were not ccp's went
+	Drift  []frost.Finding
+	Holder Owner  // of a slot that is yielded to another part of ccp
+	Aside  string // where files that were not ccp's went
 
 	item   Item
 	record Record // as it will be; for a removal, as it was
@@ -142,6 +143,17 @@ func (p *Plan) Steps() []Step {
 		steps = append(steps, e.steps...)
 	}
 	return steps
+}
+
+// Load is [Load] for a plan that is not applied yet. A file that the plan edits is
+// not read again, and comes with those edits.
+func (p *Plan) Load(f File) (*splice.Doc, error) {
+	for _, e := range p.edits {
+		if e.file.Path == f.Path && e.doc != nil {
+			return e.doc, nil
+		}
+	}
+	return Load(f.Path, f.Format)
 }
 
 // An Entry is a record and what its slot holds now.

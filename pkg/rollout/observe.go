@@ -50,8 +50,8 @@ func (m Machine) HookFaults(agent clients.Agent) []clients.HookFault {
 }
 
 // Observe hashes the skill folders that ccp made in each agent, and reads whether
-// the agent will run the hook. It starts no program, and reports nothing from the
-// user's own skills.
+// the agent will run the hook and has the bundle's servers. It starts no program,
+// and reports nothing from the user's own skills.
 func (m Machine) Observe(ctx context.Context, agents []clients.Agent, b frost.Verified) (Report, error) {
 	r := Report{Fixes: map[frost.Finding]string{}}
 	if len(agents) == 0 {
@@ -90,7 +90,8 @@ func (m Machine) Observe(ctx context.Context, agents []clients.Agent, b frost.Ve
 		}
 	}
 	slices.SortStableFunc(r.Observations, func(a, b frost.Observation) int { return strings.Compare(a.Path, b.Path) })
-	return r, nil
+	err = m.observeServers(ctx, &r, ledger, agents, b)
+	return r, err
 }
 
 // canStandIn reports whether a folder that ccp did not make holds this very skill, or nothing.

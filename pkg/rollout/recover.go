@@ -12,10 +12,11 @@ import (
 	"ccp/pkg/frost"
 	"ccp/pkg/plan"
 	"ccp/pkg/plugin"
+	"ccp/pkg/serverlist"
 )
 
-// Recover puts the hook, plugins and skills back in a ledger that was damaged or
-// deleted, for these agents and any other that it can find. A skill counts as
+// Recover puts the hook, plugins, skills and servers back in a ledger that was damaged or
+// deleted, for these agents and any other that it can find. A skill or server counts as
 // ccp's only if it is the same as the active bundle's.
 func (m Machine) Recover(ctx context.Context, ledger *plan.Ledger, agents []clients.Agent) error {
 	return ledger.Recover(func() []plan.Item {
@@ -24,11 +25,11 @@ func (m Machine) Recover(ctx context.Context, ledger *plan.Ledger, agents []clie
 			agents = append(agents, c.Agents...)
 		}
 		var items []plan.Item
-		skills := m.activeSkills(ctx)
+		skills, servers := m.activeSkills(ctx), m.activeServers()
 		plugins, _ := plugin.Store{Home: m.Home}.All() // those that can be read
 		for _, agent := range agents {
 			hook, _ := agent.HookItems(agent, m.Hook()) // a broken file holds none
-			items = append(items, hook...)
+			items = slices.Concat(items, hook, m.serverItems(ledger, agent, servers, m.isSet))
 			for _, p := range plugins {
 				items = append(items, m.PluginItem(agent, p.Name, p.URL))
 			}
@@ -59,5 +60,16 @@ func (m Machine) activeSkills(ctx context.Context) []skill {
 			list = append(list, s)
 		}
 	}
+	return list
+}
+
+// activeServers is activeSkills for servers.toml.
+func (m Machine) activeServers() serverlist.List {
+	active, err := bundle.In(m.Home).Active()
+	if err != nil || !m.placed() {
+		return serverlist.List{}
+	}
+	data, _ := os.ReadFile(filepath.Join(active.Root, serverlist.Path))
+	list, _ := serverlist.Parse(data)
 	return list
 }

@@ -1,5 +1,5 @@
 // Package rollout puts the rules in force in a machine's agents, by registering
-// the hook and copying the bundle's skills, and observes whether they still are.
+// the hook and adding the bundle's skills and servers, and observes whether they still are.
 package rollout
 
 import (
@@ -17,6 +17,7 @@ import (
 	"ccp/pkg/frost"
 	"ccp/pkg/host"
 	"ccp/pkg/plan"
+	"ccp/pkg/serverlist"
 )
 
 // A Machine is one user's agents and CCP_HOME.
@@ -29,17 +30,20 @@ type Machine struct {
 type Source struct {
 	Active bundle.Active
 	Bundle frost.Verified
+	// Replace is the user's own entries that they have agreed to give up.
+	Replace []plan.Slot
 }
 
 // An Outcome is what Apply did.
 type Outcome struct {
 	Steps   []plan.Step
-	Repairs []frost.Repair // drift that was put right, by place and bundle path
+	Repairs []frost.Repair      // drift that was put right, by place and bundle path
+	Servers []serverlist.Server // those that were written to some agent
 }
 
-// Apply registers the hook in each agent and, given a bundle, makes its skills
-// the agent's. It writes nothing where all is as it should be. One agent's broken
-// file does not keep the others from their turn.
+// Apply registers the hook in each agent and, given a bundle, makes its skills and
+// servers the agent's. It writes nothing where all is as it should be. One agent's
+// broken file does not keep the others from their turn.
 func (m Machine) Apply(ctx context.Context, agents []clients.Agent, src *Source, now frost.Time) (Outcome, error) {
 	var out Outcome
 	if len(agents) == 0 {
@@ -63,34 +67,71 @@ func (m Machine) Apply(ctx context.Context, agents []clients.Agent, src *Source,
 	if err := m.PlaceProgram(); err != nil {
 		return out, fmt.Errorf("copy ccp to %s: %w", m.Hook().Program, err)
 	}
-	var errs []error
+	var list serverlist.List
+	var listErr error
+	if src != nil {
+		list, listErr = src.Servers(ctx)
+	}
+	errs := []error{listErr}
 	for i, agent := range agents {
-		apply := func(owner plan.Owner, items []plan.Item, err error) {
-			if err == nil {
-				err = m.apply(ctx, ledger, agent, placeOf(agents, i), owner, items, now, &out)
-			}
-			if err != nil {
-				errs = append(errs, fault.Failed.Errorf("%s: %w", agent.Spec().Label, err))
+		t := turn{ledger, agent, placeOf(agents, i), now, &out}
+		var last string
+		note := func(err error) {
+			if err != nil && err.Error() != last { // the hook and the servers may share a broken file
+				errs, last = append(errs, fault.Failed.Errorf("%s: %w", agent.Spec().Label, err)), err.Error()
 			}
 		}
 		items, err := agent.HookItems(agent, m.Hook())
-		apply(plan.Hook, items, err)
-		if src != nil {
-			apply(plan.Bundle, src.skillItems(agent), nil)
+		if err == nil {
+			err = m.apply(ctx, t, held(plan.Hook, agent), items)
+		}
+		note(err)
+		if src == nil {
+			continue
+		}
+		note(m.apply(ctx, t, func(s plan.Slot) bool { return held(plan.Bundle, agent)(s) && s.IsTree() }, src.skillItems(agent)))
+		if listErr == nil {
+			note(m.applyServers(ctx, t, list, src.Replace))
 		}
 	}
 	return out, errors.Join(errs...)
 }
 
-func (m Machine) apply(ctx context.Context, ledger *plan.Ledger, agent clients.Agent, place frost.Place, owner plan.Owner, items []plan.Item, now frost.Time, out *Outcome) error {
-	p, err := ledger.Plan(func(s plan.Slot) bool { return s.Owner == owner && s.Client == agent.ID() && s.Home == agent.Dir }, items)
+// A turn is one agent's part of an Apply.
+type turn struct {
+	ledger *plan.Ledger
+	agent  clients.Agent
+	place  frost.Place
+	now    frost.Time
+	out    *Outcome
+}
+
+// held selects an owner's records in one home of an agent.
+func held(owner plan.Owner, agent clients.Agent) plan.Scope {
+	id := agent.ID()
+	return func(s plan.Slot) bool { return s.Owner == owner && s.Client == id && s.Home == agent.Dir }
+}
+
+func (m Machine) apply(ctx context.Context, t turn, scope plan.Scope, items []plan.Item) error {
+	p, err := t.ledger.Plan(scope, items)
 	if err != nil {
 		return err
 	}
+	return m.carryOut(ctx, t, p)
+}
+
+// carryOut applies a plan, and keeps the drift that it repairs as history.
+func (m Machine) carryOut(ctx context.Context, t turn, p *plan.Plan) error {
 	var repairs []frost.Repair
 	for _, s := range p.Steps() {
 		for _, d := range s.Drift {
-			repairs = append(repairs, frost.Repair{Time: now, Code: d.Code, Path: path.Join(reportPath(agent, s.File.Path), d.Path), Place: place})
+			r := frost.Repair{Time: t.now, Code: d.Code, Path: path.Join(reportPath(t.agent, s.File.Path), d.Path), Place: t.place}
+			if serverScope(t.agent)(s.Slot) {
+				if r.Code, r.Path = CodeServerModified, serverPath(serverName(s.Slot)); d.Code == frost.Missing {
+					r.Code = CodeServerMissing
+				}
+			}
+			repairs = append(repairs, r)
 		}
 	}
 	// Before the repair, so that a kill cannot erase the evidence.
@@ -100,7 +141,7 @@ func (m Machine) apply(ctx context.Context, ledger *plan.Ledger, agent clients.A
 	if err := p.Apply(ctx); err != nil {
 		return err
 	}
-	out.Steps, out.Repairs = append(out.Steps, p.Steps()...), append(out.Repairs, repairs...)
+	t.out.Steps, t.out.Repairs = append(t.out.Steps, p.Steps()...), append(t.out.Repairs, repairs...)
 	return nil
 }
 

@@ -1,13 +1,11 @@
 package publish
 
 import (
-	"bytes"
 	"errors"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
-
 	"ccp/pkg/policy"
+	"ccp/pkg/serverlist"
 )
 
 const (
@@ -26,19 +24,15 @@ func (files policyFiles) check() error {
 	return err
 }
 
-// addPolicy keeps a policy for later, and checks the syntax of servers.toml.
+// addPolicy keeps a policy for later, and checks servers.toml.
 func (r *reader) addPolicy(path string, data []byte) error {
 	if strings.HasPrefix(path, "policies/") {
 		r.policies = append(r.policies, policy.File{Name: path, Data: data})
 		return nil
 	}
-	var document map[string]any
-	err := toml.Unmarshal(bytes.TrimPrefix(data, []byte(bom)), &document)
-	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := syntax.Position()
-		return problem(path, "correct that line", "is not valid TOML, on line %d: %v", line, err)
-	} else if err != nil {
-		return problem(path, "correct it", "is not valid TOML: %v", err)
+	_, err := serverlist.Parse(data)
+	if e, ok := errors.AsType[*serverlist.Error](err); ok {
+		return problem(path, "correct that line; docs/servers.md has the format", "is not a valid server list, on line %d: %s", max(e.Line, 1), e.Problem)
 	}
-	return nil
+	return err
 }

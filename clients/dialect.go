@@ -1,0 +1,70 @@
+package clients
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"ccp/pkg/splice"
+)
+
+// gateVariables are what a gate needs in order to reach the keyring and a URL.
+func gateVariables() []string {
+	return []string{
+		"CCP_KEYRING", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "SSL_CERT_DIR", "SSL_CERT_FILE",
+		"HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy",
+	}
+}
+
+func (s Server) gatesURL() bool {
+	g, ok := s.Gate()
+	return ok && g.Upstream.URL != ""
+}
+
+// GateVariables returns what to add to [Server.PassEnv] if s is the gate before a
+// URL. Only the wanted ones count, as an agent passes an unset ${VAR} as it stands.
+// There are none for an agent that passes them all anyway.
+func (d Dialect) GateVariables(s Server, wanted func(name string) bool) []string {
+	if d.KeepsEnv || d.PassEnv != "" || !s.gatesURL() {
+		return nil
+	}
+	// OpenClaw fills in only names in capitals.
+	return slices.DeleteFunc(gateVariables(), func(name string) bool { return !wanted(name) || name != strings.ToUpper(name) })
+}
+
+// Harmless returns the settings that change neither where an entry leads nor what
+// it runs, as [plan.Slot.Tolerates] takes them.
+func (d Dialect) Harmless() map[string]any {
+	keys := map[string]any{"description": nil, "type": "stdio"}
+	for key, shape := range d.Settings {
+		if keys[key] = nil; key == "enabled" || shape(true) && !shape(false) {
+			keys[key] = true
+		}
+	}
+	return keys
+}
+
+// ProjectServers is what an agent's config says about one project's servers.
+type ProjectServers struct {
+	Dir        string
+	Servers    []string // the names of its own
+	Disabled   []string
+	DisabledAt splice.Path
+}
+
+// ProjectsIn returns every project in a config, whatever the working directory.
+func (d Dialect) ProjectsIn(config *splice.Doc) []ProjectServers {
+	if d.Projects == "" {
+		return nil
+	}
+	var projects []ProjectServers
+	for _, dir := range config.Keys(splice.Path{d.Projects}) {
+		at := splice.Path{d.Projects, dir}
+		p := ProjectServers{Dir: dir, DisabledAt: append(slices.Clip(at), d.ProjectDisabled)}
+		disabled, _ := config.Get(p.DisabledAt)
+		servers, _ := config.Get(slices.Concat(at, d.Servers))
+		p.Disabled, p.Servers = Strings(disabled), slices.Sorted(maps.Keys(Map(servers)))
+		projects = append(projects, p)
+	}
+	return projects
+}
