@@ -2,13 +2,16 @@ package clients
 
 import (
 	"io"
+	"net/http"
 	"path/filepath"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"ccp/pkg/fault"
+	"ccp/pkg/host"
 	"ccp/pkg/mcpconn"
+	"ccp/pkg/secret"
 )
 
 // GateArgs are the arguments of 'ccp gate'.
@@ -81,4 +84,38 @@ func (g GateArgs) Server(program string) Server {
 		argv = append(append(argv, "--"), g.Upstream.Command...)
 	}
 	return Server{Name: g.Name, Target: mcpconn.Target{Command: argv, Env: g.Upstream.Env, Dir: g.Upstream.Dir}}
+}
+
+// Headers reads the upstream's headers from their variables. Its errors quote no
+// flag's value, which may be a credential put there by mistake.
+func (g GateArgs) Headers(env host.Env) (map[string]secret.Value, error) {
+	headers := map[string]secret.Value{}
+	add := func(flag, name, prefix, variable string) error {
+		name = http.CanonicalHeaderKey(name)
+		value := strings.TrimSpace(env.Get(variable))
+		if _, twice := headers[name]; twice {
+			return fault.Usage.Errorf("the header %s is given twice", name)
+		}
+		if value == "" {
+			return fault.Usage.Errorf("the variable that %s names for %s is empty or not set", flag, name).
+				Hint("give the variable's name, not its value, and have the agent's entry pass that variable to the gate")
+		}
+		headers[name] = secret.New(prefix + strings.TrimPrefix(value, prefix))
+		return nil
+	}
+	if g.BearerEnv != "" {
+		if err := add("--bearer-env", "Authorization", "Bearer ", g.BearerEnv); err != nil {
+			return nil, err
+		}
+	}
+	for _, pair := range g.HeaderEnv {
+		name, variable, ok := strings.Cut(pair, "=")
+		if !ok || strings.ContainsAny(name, ": ") {
+			return nil, fault.Usage.Errorf("--header-env takes NAME=VAR").Hint("for example, --header-env X-Api-Key=CRM_KEY")
+		}
+		if err := add("--header-env", name, "", variable); err != nil {
+			return nil, err
+		}
+	}
+	return headers, nil
 }

@@ -74,6 +74,7 @@ const (
 	Pull                       // fetch and repair the bundle
 	Register                   // register the hook again
 	Lift                       // stop the server's entry in Path from being required
+	Place                      // copy ccp into the CCP_HOME at Path
 )
 
 // Sort puts results in the order of their layers, so that the first failure is the

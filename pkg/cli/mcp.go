@@ -15,7 +15,7 @@ import (
 
 func (a *app) mcpCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "mcp", Short: "Find, add and look into MCP servers"}
-	cmd.AddCommand(a.mcpToolsCommand(), a.mcpCallCommand())
+	cmd.AddCommand(a.mcpCatalogCommand(), a.mcpAddCommand(), a.mcpLoginCommand(), a.mcpAcceptCommand(), a.mcpRemoveCommand(), a.mcpToolsCommand(), a.mcpCallCommand())
 	return cmd
 }
 

@@ -8,19 +8,62 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/clients"
+	"ccp/pkg/diagnose"
 	"ccp/pkg/mcpconn"
+	"ccp/pkg/pin"
+	"ccp/pkg/signin"
 )
 
 func (a *app) mcpToolsCommand() *cobra.Command {
 	var o entryOptions
+	var pins bool
 	cmd := &cobra.Command{
 		Use:   "tools NAME",
 		Short: "List the tools of an installed server, using its entry as written",
 		Args:  cobra.ExactArgs(1),
-		RunE:  func(cmd *cobra.Command, args []string) error { return a.mcpTools(cmd.Context(), args[0], o) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if pins {
+				return a.mcpPins(cmd.Context(), args[0], o)
+			}
+			return a.mcpTools(cmd.Context(), args[0], o)
+		},
 	}
 	o.flags(cmd)
+	cmd.Flags().BoolVar(&pins, "pins", false, "print the block of a policy file that pins the server as it is now")
 	return cmd
+}
+
+// mcpPins asks the server itself, since a gate would leave out what has changed.
+func (a *app) mcpPins(ctx context.Context, name string, o entryOptions) error {
+	_, entry, err := a.entry(name, o)
+	if err != nil {
+		return err
+	}
+	target, err := diagnose.Upstream(a.dialer(), entry.Server)
+	if err != nil {
+		return err
+	}
+	a.ui.Mask(target.Secrets()...)
+	if own, ok := target.Auth.(*signin.Authorizer); ok {
+		defer own.Settle()
+	}
+	ctx, cancel := context.WithTimeout(ctx, o.timeout)
+	defer cancel()
+	offer, err := a.dialer().Offer(ctx, target)
+	if err != nil {
+		return explainOutcome(name, err)
+	}
+	definitions, err := pin.Read(offer.Instructions, offer.Tools)
+	if err != nil {
+		return err
+	}
+	block := definitions.Set().TOML(name)
+	a.ui.Result(struct {
+		Policy string `json:"policy"`
+		pin.Definitions
+	}{block, definitions})
+	a.ui.PrintLines(block)
+	return nil
 }
 
 func (a *app) mcpTools(ctx context.Context, name string, o entryOptions) error {

@@ -13,12 +13,15 @@ import (
 	"ccp/pkg/host"
 	"ccp/pkg/install"
 	"ccp/pkg/plan"
+	"ccp/pkg/plugin"
+	"ccp/pkg/signin"
 	"ccp/pkg/ui"
 )
 
 type statusReport struct {
 	Installs   []installStatus `json:"installs"`
 	Unfinished []string        `json:"unfinished"` // clients whose install the next run finishes
+	Plugins    []pluginStatus  `json:"plugins"`
 	Entries    []entryStatus   `json:"entries"`
 	scheduleReport
 	govern.Status
@@ -90,13 +93,35 @@ func (a *app) status() error {
 			a.ui.Printf("The install for %s is unfinished: run 'ccp install --client %s', which needs no code.\n", agent.ID(), agent.ID())
 		}
 	}
+	r.Plugins = a.printPlugins(in.Home)
 	a.printGovernance(r.Status)
 	a.printSchedule(r.Schedule)
 	r.Entries = a.printEntries(ledger.Survey(plan.Of("")))
-	if len(r.Installs)+len(r.Unfinished)+len(r.Entries) == 0 && r.Identity == nil && r.Bundle == nil {
+	if len(r.Installs)+len(r.Unfinished)+len(r.Entries)+len(r.Plugins) == 0 && r.Identity == nil && r.Bundle == nil {
 		a.ui.Printf("Nothing is installed. Run 'ccp install' with a code or an invite.\n")
 	}
 	return nil
+}
+
+func (a *app) printPlugins(home string) []pluginStatus {
+	records, err := plugin.Store{Home: home}.All()
+	if err != nil {
+		a.warn(err)
+	}
+	list := []pluginStatus{}
+	signIns, openErr := signin.Open(a.env, a.transport)
+	for _, r := range records {
+		p := newPluginStatus(r)
+		if a.printPlugin(p); r.Auth != plugin.NoAuth && openErr == nil {
+			if s, err := signIns.Status(r.Name); err == nil && s.URL == r.URL && !s.Expired() {
+				p.SignIn = &s
+			} else {
+				a.ui.Printf("  Its sign-in is missing or has expired: run '%s'.\n", signin.LoginCommand(r.Name))
+			}
+		}
+		list = append(list, p)
+	}
+	return list
 }
 
 // warn reports a problem that does not end the command, with its advice.

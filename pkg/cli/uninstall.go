@@ -10,6 +10,8 @@ import (
 
 	"ccp/pkg/fault"
 	"ccp/pkg/plan"
+	"ccp/pkg/plugin"
+	"ccp/pkg/ui"
 )
 
 type uninstallOptions struct {
@@ -28,7 +30,7 @@ gets its original bytes back. It needs no server and no keyring.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.uninstall(cmd.Context(), o) },
 	}
 	clientFlag(cmd, &o.clients, "remove from this agent only")
-	cmd.Flags().BoolVar(&o.purge, "purge", false, "also forget this machine's identity, bundles and receipts")
+	cmd.Flags().BoolVar(&o.purge, "purge", false, "also forget this machine's identity, bundles, receipts, sign-ins, added servers, approvals and decision log")
 	return cmd
 }
 
@@ -90,7 +92,13 @@ func (a *app) uninstall(ctx context.Context, o uninstallOptions) error {
 		if id := h.Status().Identity; id != nil && len(o.clients) == 0 {
 			a.ui.Printf("This machine stays enrolled as %s; --purge forgets that too.\n", id.Name)
 		}
+		if added, _ := (plugin.Store{Home: in.Home}).All(); len(added) > 0 && len(o.clients) == 0 {
+			a.ui.Printf("The pins and sign-ins of %s stay; 'ccp mcp remove NAME' or --purge forgets them.\n", ui.Count(len(added), "added server"))
+		}
 		return nil
+	}
+	if err := in.Purge(ctx); err != nil {
+		return err
 	}
 	purged, err := h.Purge(ctx)
 	if err != nil {

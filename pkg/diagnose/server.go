@@ -41,12 +41,14 @@ func (c *Checker) server(ctx context.Context, s subject, broken bool) []check.Re
 	} else {
 		results, usable = c.entry(s)
 	}
-	if usable {
+	if !usable {
+		results = append(results, check.SkipConnection("it was not contacted")...)
+	} else if gate, gated := s.found.Gate(); gated {
+		results = append(results, c.gated(ctx, s, gate)...)
+	} else {
 		var tools []string
 		results = append(results, c.connect(ctx, s, func(listed []string) { tools = listed })...)
 		results = append(results, c.denied(s, tools)...)
-	} else {
-		results = append(results, check.SkipConnection("it was not contacted")...)
 	}
 	if r, failed := check.FirstFailure(results); failed && s.found != nil && s.found.Required && s.found.Off == nil {
 		lift := r.Layer.Is(check.Fail, "it is marked required, so %s will not start at all while it fails", s.agent.Spec().Label).
@@ -81,7 +83,7 @@ func (c *Checker) entry(s subject) (results []check.Result, usable bool) {
 	case f.Off != nil && !f.Shadows:
 		return one(*f.Off)
 	}
-	results = slices.Concat(f.Problems, c.credential(s))
+	results = slices.Concat(f.Problems, c.credential(s), gateProgram(s))
 	if _, failed := check.FirstFailure(results); failed {
 		return results, false
 	}
@@ -94,7 +96,7 @@ func (c *Checker) entry(s subject) (results []check.Result, usable bool) {
 			r = r.Do("undo that change to the entry in %s", f.File)
 		}
 		return one(r)
-	case f.URL == "" && !c.Stdio:
+	case !remote(f) && !c.Stdio:
 		return append(results, program(s)), false
 	case f.Shadows:
 		return append(results, check.Config.Is(check.Warn, "the %s entry in %s shadows your own", f.Scope, f.File).Do("rename one of the two, unless that is meant")), true
@@ -159,18 +161,20 @@ func address(raw string) string {
 	return "a local program"
 }
 
+// hidden names the agent's setting that keeps a tool from the model, if one does.
+func (s subject) hidden(tool string) (setting, file string) {
+	for _, filter := range s.found.Filters {
+		if filter.Hides(tool) {
+			return filter.Setting, filter.File
+		}
+	}
+	return "", ""
+}
+
 func (c *Checker) connect(ctx context.Context, s subject, listed func([]string)) []check.Result {
 	ctx, cancel := context.WithDeadline(ctx, c.Deadline)
 	defer cancel()
-	server := check.Server{Target: s.found.Target, Tools: s.issued.Tools, FirstCall: s.issued.FirstCall, Listed: listed}
-	server.Hidden = func(tool string) (setting, file string) {
-		for _, filter := range s.found.Filters {
-			if filter.Hides(tool) {
-				return filter.Setting, filter.File
-			}
-		}
-		return "", ""
-	}
+	server := check.Server{Target: s.found.Target, Tools: s.issued.Tools, FirstCall: s.issued.FirstCall, Listed: listed, Hidden: s.hidden}
 	if s.grant == nil {
 		return server.Run(ctx, c.Dialer)
 	}

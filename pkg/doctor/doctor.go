@@ -17,6 +17,7 @@ import (
 	"ccp/pkg/grant"
 	"ccp/pkg/mcpconn"
 	"ccp/pkg/plan"
+	"ccp/pkg/plugin"
 	"ccp/pkg/rollout"
 )
 
@@ -152,6 +153,12 @@ func (d *Doctor) examine(ctx context.Context, checker *diagnose.Checker, ledger 
 		if e.State == plan.Modified && !slices.ContainsFunc(servers, func(r check.Result) bool { return r.Server == name && r.Failed() }) {
 			own = append(own, check.Config.Is(check.Warn, "a setting that ccp wrote in the entry was changed").About(name).
 				Do("if that was not meant, run 'ccp install' with a new code"))
+		}
+	}
+	for _, e := range ledger.Survey(func(s plan.Slot) bool { return plugin.IsOwner(s.Owner) && s.File.Path == p.Config.Path }) {
+		if name := e.At[len(e.At)-1]; e.State != plan.Intact && e.State != plan.Unreadable {
+			own = append(own, check.Config.Is(check.Warn, "the entry that ccp wrote in %s is %s", e.File.Path, e.State).About(name).
+				Do("run 'ccp mcp add %s' to restore it, or 'ccp mcp remove %[1]s'", name))
 		}
 	}
 	var hook *clients.Hook

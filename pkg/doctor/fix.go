@@ -44,6 +44,9 @@ func (d *Doctor) repair(r check.Result, user rollout.User) (what string, run fun
 		return "made " + r.Repair.Path + " private", func(context.Context) error { return plan.MakePrivate(r.Repair.Path) }
 	case check.Pull:
 		return "pulled the bundle", d.Pull
+	case check.Place:
+		m := rollout.Machine{Env: d.Env, Home: r.Repair.Path}
+		return "copied ccp to " + m.Hook().Program, func(context.Context) error { return m.PlaceProgram() }
 	case check.Register:
 		return "registered the hook in " + r.Client, func(ctx context.Context) error { return d.register(ctx, r.Client, user) }
 	}

@@ -116,7 +116,7 @@ func (s *session) withhold(r *request, layers policy.Layers, tools []wire.Value,
 			continue
 		}
 		names[name] = true
-		s.Warn(errors.New(explain(err)))
+		s.Warn(err)
 		if r.Revision() == "" { // later revisions take no notification that they did not ask for
 			s.watch(name, digest)
 		}

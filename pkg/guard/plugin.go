@@ -55,9 +55,9 @@ func (g *Guard) loadPlugin(_ context.Context, into *loaded) error {
 func Withheld(pins []*policy.Pins, server, tool, digest string) error {
 	for _, p := range pins {
 		if pinned, ok := p.Tools[tool]; !ok {
-			return unpinned(p, server, fmt.Sprintf("%s is withheld, because it is new since the server's tools were pinned", tool))
+			return Unpinned(p, server, fmt.Sprintf("%s is withheld, because it is new since the server's tools were pinned", tool))
 		} else if pinned != digest {
-			return unpinned(p, server, fmt.Sprintf("%s is withheld, because its definition has changed since it was pinned", tool))
+			return Unpinned(p, server, fmt.Sprintf("%s is withheld, because its definition has changed since it was pinned", tool))
 		}
 	}
 	return nil
@@ -67,13 +67,14 @@ func Withheld(pins []*policy.Pins, server, tool, digest string) error {
 func WithheldInstructions(pins []*policy.Pins, server, digest string) error {
 	for _, p := range pins {
 		if digest != "" && digest != p.Instructions {
-			return unpinned(p, server, "the server's instructions are withheld, because they have changed since they were pinned")
+			return Unpinned(p, server, "the server's instructions are withheld, because they have changed since they were pinned")
 		}
 	}
 	return nil
 }
 
-func unpinned(p *policy.Pins, server, what string) error {
+// Unpinned says what some pins withhold, and who can accept it.
+func Unpinned(p *policy.Pins, server, what string) error {
 	if p.Source.Layer == PluginLayer {
 		return fault.Refused.Errorf("%s", what).Hint("the user can review the change by running 'ccp mcp accept %s' in a terminal", server)
 	}

@@ -58,6 +58,9 @@ type Record struct {
 // Owner returns the owner of an added server's entries.
 func Owner(name string) plan.Owner { return plan.Owner("plugin:" + name) }
 
+// IsOwner reports whether an owner is some added server.
+func IsOwner(o plan.Owner) bool { return strings.HasPrefix(string(o), string(Owner(""))) }
+
 // CheckName refuses a name that is unsafe as a file's or an agent's entry's.
 func CheckName(name string) error {
 	if name == "" || len(name) > maxName || name[0] == '-' || policy.Fold(name) != strings.ReplaceAll(name, "-", "_") {
@@ -114,7 +117,7 @@ func (s Store) Get(name string) (*Record, error) {
 	}
 	var r Record
 	err := safefile.LoadState(s.Path(name), format, &r)
-	if err == nil && (r.Name != name || r.URL == "") {
+	if err == nil && (r.Name != name || r.URL == "" || r.Pinned.Tools == nil) {
 		err = fmt.Errorf("%s %w", s.Path(name), safefile.ErrCorrupt)
 	}
 	switch {

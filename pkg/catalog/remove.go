@@ -1,0 +1,68 @@
+package catalog
+
+import (
+	"context"
+	"slices"
+
+	"ccp/pkg/fault"
+	"ccp/pkg/plan"
+	"ccp/pkg/plugin"
+)
+
+// A Removal is a finished remove.
+type Removal struct {
+	Steps     []plan.Step
+	Left      []string // the clients that still have it, and so keep its sign-in
+	SignedOut bool
+	Revoked   bool
+}
+
+// Remove takes an added server from the named clients, or from all. With its last
+// entry go its record and its sign-in. It works with the server down.
+func (m *Manager) Remove(ctx context.Context, name string, clientIDs []string) (*Removal, error) {
+	if err := plugin.CheckName(name); err != nil {
+		return nil, err
+	}
+	out, added, err := m.withdraw(ctx, name, clientIDs)
+	if err != nil || len(out.Left) > 0 {
+		return out, err
+	}
+	if out.SignedOut = m.signedIn(name); !added && !out.SignedOut {
+		return nil, fault.Usage.Errorf("no server named %s was added", name).Hint("'ccp status' lists those that were")
+	}
+	if out.SignedOut {
+		if out.Revoked, err = m.SignIns.Logout(ctx, name); err != nil {
+			out.SignedOut = !m.signedIn(name)
+			m.User.Warnf("%v", err)
+		}
+	}
+	return out, nil
+}
+
+func (m *Manager) withdraw(ctx context.Context, name string, clientIDs []string) (out *Removal, added bool, err error) {
+	ledger, err := plan.Open(ctx, m.Home)
+	if err != nil {
+		return nil, false, err
+	}
+	defer ledger.Close()
+	if err := m.Recover(ctx, ledger, nil); err != nil {
+		return nil, false, err
+	}
+	p, err := ledger.Plan(plan.Of(plugin.Owner(name), clientIDs...), nil)
+	if err == nil {
+		err = p.Apply(ctx)
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	out = &Removal{Steps: p.Steps()}
+	for _, r := range ledger.Owned(plan.Of(plugin.Owner(name))) {
+		if !slices.Contains(out.Left, r.Client) {
+			out.Left = append(out.Left, r.Client)
+		}
+	}
+	if len(out.Left) == 0 {
+		added, err = m.store().Drop(name)
+	}
+	return out, added || len(out.Steps) > 0, err
+}

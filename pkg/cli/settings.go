@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/viper"
+
+	"ccp/pkg/fault"
+)
+
+const (
+	catalogsKey = "catalogs"
+	catalogsVar = "CCP_CATALOGS"
+)
+
+// settings are ccp's own, from settings.toml and the variables that override it.
+type settings struct {
+	path     string
+	catalogs []string
+}
+
+func (a *app) settings() (settings, error) {
+	home, err := a.env.CCPHome()
+	if err != nil {
+		return settings{}, err
+	}
+	s := settings{path: filepath.Join(home, "settings.toml")}
+	bad := func(format string, args ...any) (settings, error) {
+		return s, fault.Usage.Errorf("%s: "+format, append([]any{s.path}, args...)...).Hint(`correct it; it looks like catalogs = ["https://plugins.example.com"]`)
+	}
+	data, err := os.ReadFile(s.path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return s, fault.Usage.Errorf("the settings cannot be read: %w", err)
+	}
+	v := viper.New()
+	v.SetConfigType("toml")
+	if err := v.ReadConfig(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff")))); err != nil {
+		return bad("it is not valid TOML: %v", errors.Unwrap(err))
+	}
+	for _, key := range v.AllKeys() {
+		if key != catalogsKey {
+			return bad("unknown key %q", key)
+		}
+	}
+	// Not viper's own binding, which would read this process's variables instead of a.env.
+	if words := strings.FieldsFunc(a.env.Get(catalogsVar), func(r rune) bool { return r == ',' || unicode.IsSpace(r) }); len(words) > 0 {
+		v.Set(catalogsKey, words)
+	} else if _, isList := v.Get(catalogsKey).([]any); !isList && v.IsSet(catalogsKey) {
+		return bad("%s must be a list of URLs", catalogsKey)
+	}
+	s.catalogs = v.GetStringSlice(catalogsKey)
+	for _, text := range s.catalogs {
+		if isURL(text) {
+			continue
+		}
+		if a.env.Get(catalogsVar) != "" {
+			return s, fault.Usage.Errorf("%s must hold URLs, separated by commas", catalogsVar)
+		}
+		return bad("%s must be a list of URLs", catalogsKey)
+	}
+	return s, nil
+}
+
+func isURL(text string) bool { return strings.Contains(text, "://") }
