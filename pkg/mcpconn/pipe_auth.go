@@ -118,27 +118,29 @@ func (p *httpPipe) standIn(m *wire.Message, why error, answer func(*wire.Message
 	case m.Method == wire.Initialize:
 		p.lobby.occupied.Store(true)
 		p.to.Fail(nil, why)
-		advice := strings.Join(append([]string{why.Error()}, fault.Hints(why)...), "; ")
 		result = wire.Obj("protocolVersion", m.Params.Get("protocolVersion"), "serverInfo", wire.Obj("name", "ccp gate", "version", host.Version),
-			"capabilities", wire.Obj("tools", wire.Obj("listChanged", true)),
-			"instructions", "This server has no tools until the user signs in. Tell the user: "+advice+".", "_meta", wire.Obj(StandInKey, true))
+			"capabilities", wire.Obj("tools", wire.Obj("listChanged", true)))
 	case m.Method == wire.ToolsList && p.lobby.occupied.Load():
-		result = wire.Obj("tools", wire.Array(), "_meta", wire.Obj(StandInKey, true))
+		result = wire.Obj("tools", wire.Array())
 	case m.Method == "ping":
 		result = wire.Obj()
 	default:
 		return why
 	}
-	answer(wire.Answer(m.ID, result))
+	reply := wire.Answer(m.ID, result)
+	if m.Method == wire.Initialize {
+		// Only in the bytes for the client: Result is what gets compared with the
+		// server's pins, and these words are not the server's.
+		advice := strings.Join(append([]string{why.Error()}, fault.Hints(why)...), "; ")
+		text := wire.String("This server has no tools until the user signs in. Tell the user: " + advice + ".")
+		reply.Raw = wire.Answer(m.ID, result.Object().With("instructions", text).Value()).Raw
+	}
+	answer(reply)
 	if p.lobby.occupied.Load() && p.lobby.watching.CompareAndSwap(false, true) {
 		go p.awaitLogin()
 	}
 	return nil
 }
-
-// StandInKey marks, in a result's _meta, an answer that a pipe gave for a server
-// that wants a sign-in. It says nothing of what the server offers.
-const StandInKey = "ccp/signed-out"
 
 func (p *httpPipe) awaitLogin() {
 	defer p.lobby.watching.Store(false)

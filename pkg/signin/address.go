@@ -6,6 +6,8 @@ import (
 	"path"
 	"strings"
 
+	"golang.org/x/net/idna"
+
 	"ccp/pkg/fault"
 	"ccp/pkg/httpx"
 )
@@ -46,7 +48,8 @@ func checkNamed(server *url.URL, what, address string) error {
 // isLocal includes the spellings of an IP address that only browsers and
 // resolvers understand, such as 127.1 and 0x7f000001.
 func isLocal(u *url.URL) bool {
-	name := strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
+	name, _ := idna.Lookup.ToASCII(u.Hostname()) // as far as it gets
+	name = strings.TrimSuffix(strings.ToLower(name), ".")
 	if ip, err := netip.ParseAddr(name); err == nil {
 		return !ip.Unmap().IsGlobalUnicast()
 	}
