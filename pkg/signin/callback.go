@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"ccp/pkg/host"
@@ -84,7 +83,7 @@ func (c *callback) await(ctx context.Context, env host.Env, user User, page, sta
 
 	user.Show(page)
 	if !user.NoBrowser {
-		openBrowser(ctx, env, page)
+		env.Browse(ctx, page) // the user has the URL whether or not that works
 	}
 	if user.Paste != nil {
 		go readLines(ctx, user.Paste, func(line string) (done bool) {
@@ -111,41 +110,4 @@ func writePage(w http.ResponseWriter, status int, text string) {
 	h.Set("Referrer-Policy", "no-referrer")
 	w.WriteHeader(status)
 	_, _ = fmt.Fprintf(w, "<!doctype html>\n<html lang=\"en\"><title>ccp sign-in</title><p>%s</p></html>\n", html.EscapeString(text))
-}
-
-// openBrowser starts the first opener that exists, and lets it outlive the
-// login. The user has the URL whether or not that works.
-func openBrowser(ctx context.Context, env host.Env, page string) {
-	if env.Get("SSH_CONNECTION") != "" || env.Get("SSH_TTY") != "" {
-		return
-	}
-	separator, opener := ":", "xdg-open"
-	switch env.OS {
-	case "darwin":
-		opener = "open"
-	case "windows":
-		separator, opener = ";", "rundll32 url.dll,FileProtocolHandler"
-	}
-	for _, choice := range append(strings.Split(env.Get("BROWSER"), separator), opener) {
-		argv := strings.Fields(choice)
-		for i := range argv {
-			argv[i] = strings.ReplaceAll(argv[i], "%s", page)
-		}
-		if !strings.Contains(choice, "%s") {
-			argv = append(argv, page)
-		}
-		// A choice is a program whose path may hold spaces, or else a command line.
-		if strings.TrimSpace(choice) != "" && (start(ctx, env, choice, page) || start(ctx, env, argv...)) {
-			return
-		}
-	}
-}
-
-func start(ctx context.Context, env host.Env, argv ...string) bool {
-	cmd, err := env.Command(context.WithoutCancel(ctx), argv...)
-	if err != nil || cmd.Start() != nil {
-		return false
-	}
-	go func() { _ = cmd.Wait() }()
-	return true
 }
