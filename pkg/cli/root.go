@@ -62,7 +62,7 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	group(groupStart, "Start here:", a.installCommand(), a.attestCommand(), a.doctorCommand())
-	group(groupDeveloper, "For developers:", a.statusCommand(), a.mcpCommand(), a.approvalCommand(), a.policyCommand(), a.uninstallCommand())
+	group(groupDeveloper, "For developers:", a.statusCommand(), a.mcpCommand(), a.siteCommand(), a.approvalCommand(), a.policyCommand(), a.uninstallCommand())
 	group(groupGovern, "Governed machines and CI:", a.enrollCommand(), a.pullCommand(), a.syncCommand(), a.scheduleCommand(), a.receiptCommand(), a.meCommand(), a.adminEntryCommand())
 	group(groupAgent, "Run by agents, not people:", a.hookCommand(), a.gateCommand())
 	return root

@@ -3,9 +3,12 @@ package standin
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"net"
 	"net/http"
 	"strings"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"ccp/pkg/bootstrap"
@@ -16,6 +19,7 @@ type Call struct {
 	Role      string
 	Method    string // such as "tools/list"
 	Tool      string // for tools/call
+	Arguments string // for tools/call, as JSON
 	Token     string
 	UserAgent string
 	Revision  string // the MCP-Protocol-Version header, which initialize lacks
@@ -25,21 +29,31 @@ type Call struct {
 type tool struct {
 	role, name, description string
 	readOnly                bool
-	answer                  string // JSON; only the first calls have one
+	required                string // its arguments, separated by spaces
+	run                     func(*Publisher, arguments) (any, error)
 }
 
 var tools = []tool{
-	{bootstrap.Validator, "get_site_requirements", "Say what a site must meet.", true, `{"entryPoint":"index.html","maxFiles":1000}`},
-	{bootstrap.Validator, "validate_site", "Check an upload and issue a receipt.", false, ""},
-	{bootstrap.Deployer, "get_deployment_requirements", "Say what a deployment needs.", true, `{"needs":["receipt","credentialRef","confirmation"]}`},
-	{bootstrap.Deployer, "create_credential_input", "Open a page for the user's credentials.", false, ""},
-	{bootstrap.Deployer, "get_credential_input_status", "Say whether the credentials were entered.", true, ""},
-	{bootstrap.Deployer, "check_deployment_readiness", "Say whether a project can be deployed.", true, ""},
-	{bootstrap.Deployer, "plan_deployment", "List what a deployment would change.", true, ""},
-	{bootstrap.Deployer, "deploy_proposal", "Carry out a confirmed plan.", false, ""},
-	{bootstrap.Deployer, "get_deployment_status", "Report the state of a project.", true, ""},
-	{bootstrap.Deployer, "plan_rollback", "List the deployments that can be restored.", true, ""},
-	{bootstrap.Deployer, "rollback_proposal", "Restore a confirmed earlier deployment.", false, ""},
+	{bootstrap.Validator, "get_site_requirements", "Say what a site must meet.", true, "", firstCall(`{"entryPoint":"index.html","maxFiles":1000}`)},
+	{bootstrap.Validator, "validate_site", "Check an upload and issue a receipt.", false, "projectName inputRef", (*Publisher).validateSite},
+	{bootstrap.Deployer, "get_deployment_requirements", "Say what a deployment needs.", true, "", firstCall(`{"needs":["receipt","credentialRef","confirmation"]}`)},
+	{bootstrap.Deployer, "create_credential_input", "Open a page for the user's credentials.", false, "projectName", (*Publisher).createPage},
+	{bootstrap.Deployer, "get_credential_input_status", "Say whether the credentials were entered.", true, "projectName credentialRef", (*Publisher).pageStatus},
+	{bootstrap.Deployer, "check_deployment_readiness", "Say whether a project can be deployed.", true, "projectName receipt credentialRef", (*Publisher).readiness},
+	{bootstrap.Deployer, "plan_deployment", "List what a deployment would change.", true, "projectName receipt credentialRef", (*Publisher).planDeployment},
+	{bootstrap.Deployer, "deploy_proposal", "Carry out a confirmed plan.", false, "projectName receipt credentialRef confirmationId", (*Publisher).deploy},
+	{bootstrap.Deployer, "get_deployment_status", "Report the state of a project.", true, "projectName", (*Publisher).status},
+	{bootstrap.Deployer, "plan_rollback", "List the deployments that can be restored.", true, "projectName", (*Publisher).planRollback},
+	{bootstrap.Deployer, "rollback_proposal", "Restore a confirmed earlier deployment.", false, "projectName rollbackTargetId confirmationId", (*Publisher).rollBack},
+}
+
+func firstCall(answer string) func(*Publisher, arguments) (any, error) {
+	return func(p *Publisher, _ arguments) (any, error) {
+		if p.faults.FailFirstCall {
+			return nil, errors.New("SERVICE_UNAVAILABLE")
+		}
+		return json.RawMessage(answer), nil
+	}
 }
 
 // mcpHandler serves one role's MCP server to the holders of that role's tokens.
@@ -101,26 +115,52 @@ func (p *Publisher) newServer(role string, r *http.Request) *mcp.Server {
 		server.AddTool(&mcp.Tool{
 			Name:        t.name,
 			Description: t.description,
-			InputSchema: json.RawMessage(`{"type":"object"}`),
+			InputSchema: t.schema(faults),
 			Annotations: &mcp.ToolAnnotations{ReadOnlyHint: t.readOnly},
-		}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			return t.call(faults), nil
+		}, func(_ context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			result := p.answer(t, call.Params.Arguments)
+			if faults.LoseReply == t.name {
+				r.Context().Value(connKey{}).(net.Conn).Close()
+			}
+			return result, nil
 		})
 	}
 	return server
 }
 
-func (t tool) call(faults Faults) *mcp.CallToolResult {
-	text, failed := t.answer, true
-	switch {
-	case t.answer == "":
-		text = "the stand-in publisher does not deploy sites"
-	case faults.FailFirstCall:
-		text = "SERVICE_UNAVAILABLE"
-	default:
-		failed = false
+func (t tool) schema(faults Faults) *jsonschema.Schema {
+	s := &jsonschema.Schema{Type: "object", Required: strings.Fields(t.required + " " + faults.Require[t.name]), Properties: map[string]*jsonschema.Schema{}}
+	for _, name := range s.Required {
+		s.Properties[name] = &jsonschema.Schema{Type: "string"}
 	}
-	return &mcp.CallToolResult{IsError: failed, Content: []mcp.Content{&mcp.TextContent{Text: text}}}
+	if receipt := s.Properties["receipt"]; receipt != nil {
+		receipt.Type = "object"
+	}
+	return s
+}
+
+func (p *Publisher) answer(t tool, input json.RawMessage) *mcp.CallToolResult {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	text, canned := p.faults.Answers[t.name]
+	text, failed := strings.CutPrefix(text, "error: ")
+	if !canned {
+		var args arguments
+		var result any
+		err := json.Unmarshal(input, &args)
+		if err == nil || t.required == "" {
+			result, err = t.run(p, args)
+		}
+		data, _ := json.Marshal(result) // it is plain data
+		if text, failed = string(data), err != nil; failed {
+			text = err.Error()
+		}
+	}
+	result := &mcp.CallToolResult{IsError: failed, Content: []mcp.Content{&mcp.TextContent{Text: text}}}
+	if !failed && !canned && t.required != "" {
+		result.StructuredContent = json.RawMessage(text)
+	}
+	return result
 }
 
 // logCalls records each MCP message, with what from says about its sender.
@@ -130,7 +170,7 @@ func (p *Publisher) logCalls(from Call) mcp.Middleware {
 			call := from
 			call.Method = method
 			if params, ok := req.GetParams().(*mcp.CallToolParamsRaw); ok && params != nil {
-				call.Tool = params.Name
+				call.Tool, call.Arguments = params.Name, string(params.Arguments)
 			}
 			p.mu.Lock()
 			p.calls = append(p.calls, call)

@@ -8,6 +8,7 @@ package standin
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -41,6 +42,7 @@ type Publisher struct {
 	tokens map[string]token
 	claims []Claim
 	calls  []Call
+	sites  sites
 }
 
 // Faults are the ways in which a Publisher departs from its default, which is
@@ -56,6 +58,13 @@ type Faults struct {
 	RejectTokens  bool     // answer every MCP request with a 401 that echoes its token
 	MissingTool   string   // leave this tool out
 	FailFirstCall bool     // answer each server's first call with a tool error
+
+	Answers     map[string]string   // by tool: its answer, in place of running it; "error: " starts an error
+	Require     map[string]string   // by tool: one more required argument
+	LoseReply   string              // run this tool, then close the connection without a reply
+	Stall       bool                // leave a deployment unfinished, in the recovery mode exact-receipt
+	EditPage    func(string) string // rewrites a credential page's URL
+	ExtraChange string              // one more line in every plan
 }
 
 // MovedManifestPath is a target for a same-origin [Faults.RedirectManifest].
@@ -63,7 +72,7 @@ const MovedManifestPath = "/moved/mcp-install.json"
 
 // StartPublisher starts a publisher on three free ports of 127.0.0.1.
 func StartPublisher() (*Publisher, error) {
-	p := &Publisher{codes: map[string]*code{}, tokens: map[string]token{}}
+	p := &Publisher{codes: map[string]*code{}, tokens: map[string]token{}, sites: newSites()}
 	guide, validator, deployer := http.NewServeMux(), http.NewServeMux(), http.NewServeMux()
 	p.guide.handler, p.validator.handler, p.deployer.handler = guide, validator, deployer
 	if err := errors.Join(p.guide.start(), p.validator.start(), p.deployer.start()); err != nil {
@@ -84,6 +93,8 @@ func StartPublisher() (*Publisher, error) {
 	validator.Handle("/mcp", p.mcpHandler(bootstrap.Validator))
 	deployer.Handle("/mcp", p.mcpHandler(bootstrap.Deployer))
 	deployer.HandleFunc("POST "+bootstrap.ClaimPath, p.serveClaim)
+	deployer.HandleFunc("GET "+pagePath+"{$}", servePage)
+	deployer.HandleFunc("POST "+pagePath+"{$}", p.capture)
 	return p, nil
 }
 
@@ -107,7 +118,7 @@ func (p *Publisher) StopDeployer() { p.deployer.stop() }
 // StartDeployer opens the port that [Publisher.StopDeployer] closed.
 func (p *Publisher) StartDeployer() error { return p.deployer.start() }
 
-// Advance moves the publisher's clock on, to let codes and tokens expire.
+// Advance moves the publisher's clock on, to let codes, tokens, receipts and pages expire.
 func (p *Publisher) Advance(d time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -162,6 +173,9 @@ func (p *Publisher) serveManifest(w http.ResponseWriter, r *http.Request) {
 	w.Write(manifest)
 }
 
+// connKey finds a request's connection in its context.
+type connKey struct{}
+
 // A site is an HTTP server that can stop and come back on the same port.
 type site struct {
 	handler http.Handler
@@ -181,6 +195,7 @@ func (s *site) start() error {
 	}
 	s.addr, s.listener = listener.Addr().String(), listener
 	s.server = &http.Server{Handler: s.handler, ReadHeaderTimeout: 10 * time.Second}
+	s.server.ConnContext = func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) }
 	go s.server.Serve(listener) //nolint:errcheck // it ends when stop closes it
 	return nil
 }

@@ -1,0 +1,103 @@
+package flow
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// RoutesNote is all that is ever said about Worker routes.
+const RoutesNote = "Worker routes: not checked. The deployer cannot list them, so that is up to your administrator."
+
+var (
+	aboutRoutes = pattern(`(?i)route`)
+	routeClaim  = pattern(`(?i)worker|zone|verif|absen|enumerat|confirmed|checked|\b(?:no|none|zero|without)\b`)
+	fileName    = pattern(`^\S*(?:/\S*|\.\w+)$`)
+	pageToken   = pattern(`(?is)submission.?token.*`)
+)
+
+// vouchesForRoutes errs on the side of yes, except for the name of a file.
+func vouchesForRoutes(label, value string) bool {
+	if fileName().MatchString(value) {
+		value = ""
+	}
+	line := label + " " + value
+	return aboutRoutes().MatchString(line) && routeClaim().MatchString(line)
+}
+
+// unfold gives one line for each value in v.
+func (s *session) unfold(label string, v json.RawMessage, depth int) (lines []string) {
+	var list []json.RawMessage
+	d := parse(v)
+	switch {
+	case depth < maxDepth && len(d) > 0:
+		for _, name := range slices.Sorted(maps.Keys(d)) {
+			member := d[name]
+			if isReceipt(name) || secretName().MatchString(name) && member[0] == '"' {
+				member = quote("[redacted]")
+			}
+			lines = append(lines, s.unfold(strings.TrimPrefix(label+"."+name, "."), member, depth+1)...)
+		}
+		// An object may make the claim in parts: {"check": "routes", "result": "verified"}.
+		var own []string
+		for _, member := range d {
+			if value := text(member); !fileName().MatchString(value) && !vouchesForRoutes("", value) {
+				own = append(own, value)
+			}
+		}
+		if depth > 0 && vouchesForRoutes("", strings.Join(own, " ")) {
+			return []string{routesLeftOut}
+		}
+		return slices.Compact(lines)
+	case depth < maxDepth && json.Unmarshal(v, &list) == nil && len(list) > 0:
+		for i, member := range list {
+			lines = append(lines, s.unfold(fmt.Sprintf("%s[%d]", label, i+1), member, depth+1)...)
+		}
+		return slices.Compact(lines)
+	}
+	value := string(v)
+	if v[0] == '"' {
+		value = text(v)
+	}
+	if vouchesForRoutes(label, value) {
+		return []string{routesLeftOut}
+	}
+	return []string{"  " + label + ": " + s.mask(value)}
+}
+
+const routesLeftOut = "  (a statement about routes is left out)"
+
+// mask takes the receipt and the page's token out of a server's text.
+func (s *session) mask(said string) string {
+	for _, hidden := range s.hidden {
+		said = strings.ReplaceAll(said, hidden, "[redacted]")
+	}
+	return pageToken().ReplaceAllString(said, "[redacted]")
+}
+
+// relay makes a server's words fit for an error.
+func (s *session) relay(said string) string {
+	const limit = 600
+	var kept []string
+	for sentence := range strings.SplitAfterSeq(s.mask(said), ". ") {
+		if vouchesForRoutes("", sentence) {
+			sentence = strings.TrimSpace(routesLeftOut) + " "
+		}
+		kept = append(kept, sentence)
+	}
+	if said = strings.TrimSpace(strings.Join(kept, "")); len(said) > limit {
+		return strings.ToValidUTF8(said[:limit], "") + "…"
+	}
+	return said
+}
+
+// digest identifies values, whatever the order of their keys.
+func digest(values ...any) string {
+	data, _ := json.Marshal(values) // they are strings, or came from JSON
+	sum := sha256.Sum256(ordered(data))
+	return hex.EncodeToString(sum[:])
+}

@@ -1,0 +1,15 @@
+package site
+
+import (
+	"io"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// discardTypeAhead drops what was typed before a question appeared.
+func discardTypeAhead(terminal io.Reader) {
+	if f, ok := terminal.(*os.File); ok {
+		_ = unix.IoctlSetInt(int(f.Fd()), unix.TCFLSH, unix.TCIFLUSH)
+	}
+}
