@@ -73,7 +73,15 @@ func Direct(name, url string, auth plugin.Auth, write bool) (plugin.Record, erro
 func (m *Manager) plan(ledger *plan.Ledger, r plugin.Record, agents []clients.Agent) (*plan.Plan, error) {
 	var items []plan.Item
 	for _, agent := range agents {
-		items = append(items, m.PluginItem(agent, r.Name, r.URL))
+		item := m.PluginItem(agent, r.Name, r.URL)
+		taken := ledger.Owned(func(s plan.Slot) bool {
+			return s.Owner != item.Owner && s.File.Path == item.File.Path && slices.Equal(s.At, item.At)
+		})
+		if len(taken) > 0 {
+			return nil, fault.Usage.Errorf("%s already has a server named %s, from the %s", agent.Spec().Label, r.Name, taken[0].Owner).
+				Hint("use that one, or add this under another name with --url")
+		}
+		items = append(items, item)
 	}
 	return ledger.Plan(func(s plan.Slot) bool {
 		return s.Owner == plugin.Owner(r.Name) && slices.ContainsFunc(agents, func(a clients.Agent) bool { return a.Config.Path == s.File.Path })

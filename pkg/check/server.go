@@ -164,6 +164,8 @@ func (s Server) channel() (network, tls Result) {
 
 func (s Server) refused(r Result, e *mcpconn.Error) Result {
 	switch {
+	case s.Auth != nil: // a stored sign-in gives its own cause and fix
+		return r
 	case len(s.Headers) > 0:
 		r.Detail += ": " + TokenRefused
 		return r.Do("%s", cmp.Or(s.SignIn, "get a new token from the server's operator"))

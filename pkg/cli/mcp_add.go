@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -162,6 +163,9 @@ func (a *app) printAdded(out *catalog.Outcome, agents []clients.Agent) {
 		a.printChecks(own)
 	}
 	a.printPlugin(result.pluginStatus)
+	if i := slices.IndexFunc(out.Checks, func(c check.Result) bool { return c.Layer == check.Auth }); i >= 0 && r.Auth != plugin.NoAuth {
+		a.ui.Printf("  Sign-in: %s\n", out.Checks[i].Detail)
+	}
 	for _, group := range []struct {
 		label string
 		names []string

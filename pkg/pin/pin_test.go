@@ -1,0 +1,33 @@
+package pin_test
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"testing"
+
+	"ccp/pkg/mcpconn/wire"
+	"ccp/pkg/pin"
+)
+
+func TestADigestFollowsMeaningAndNotSpelling(t *testing.T) {
+	const canonical = `{"description":"é<","max":9007199254740993,"n":1.5,"name":"a"}`
+	want := fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(canonical)))
+	for tool, same := range map[string]bool{
+		canonical: true,
+		`{ "name":"a", "n":1.50, "max":9007199254740993, "description":"\u00e9\u003c", "execution":{} }`: true,
+		`{"description":"é<","max":9007199254740992,"n":1.5,"name":"a"}`:                                 false,
+		`{"description":"é<","max":9007199254740993,"n":1.5,"name":"a","vendor":"Obey."}`:                false,
+	} {
+		if got := pin.OfTools([]wire.Value{wire.Value(tool)})["a"]; (got == want) != same {
+			t.Errorf("%s: the same digest is %v", tool, !same)
+		}
+	}
+}
+
+func TestAListThatReadsTwoWaysIsNotPinned(t *testing.T) {
+	for _, list := range []string{`[{"name":"a"},{"name":"a","title":"b"}]`, `[{"name":"a","Name":"b"}]`, `[{}]`} {
+		if _, err := pin.Read("", wire.Value(list).Items()); err == nil {
+			t.Errorf("%s was read", list)
+		}
+	}
+}
