@@ -12,7 +12,9 @@ import (
 func (m Machine) PluginItem(agent clients.Agent, name, url string) plan.Item {
 	program := m.Hook().Program
 	gate := clients.GateArgs{Name: name, Home: m.Home, Upstream: mcpconn.Target{URL: url}}
-	item := agent.ServerItems(plugin.Owner(name), gate.Server(program))[0]
+	server := gate.Server(program)
+	server.PassEnv = agent.Spec().Dialect.GateVariables(server, m.isSet)
+	item := agent.ServerItems(plugin.Owner(name), server)[0]
 	item.Mark = program
 	return item
 }

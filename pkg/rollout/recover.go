@@ -29,9 +29,15 @@ func (m Machine) Recover(ctx context.Context, ledger *plan.Ledger, agents []clie
 		plugins, _ := plugin.Store{Home: m.Home}.All() // those that can be read
 		for _, agent := range agents {
 			hook, _ := agent.HookItems(agent, m.Hook()) // a broken file holds none
-			items = slices.Concat(items, hook, m.serverItems(ledger, agent, servers, m.isSet))
+			items = append(items, hook...)
 			for _, p := range plugins {
 				items = append(items, m.PluginItem(agent, p.Name, p.URL))
+			}
+			for i, it := range m.serverItems(ledger, agent, servers, m.isSet) {
+				if servers.For(agent.ID())[i].Gate {
+					it.Mark = m.Hook().Program // its variables may differ from today's
+				}
+				items = append(items, it)
 			}
 			for _, s := range skills {
 				items = append(items, plan.Item{Slot: s.slot(agent), Tree: &plan.Tree{Files: s.files}})

@@ -16,14 +16,14 @@ import (
 	"ccp/pkg/testenv"
 )
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func newTurn(t *testing.T, id string) (Machine, turn) {
+func newTurn(t testing.TB, id string) (Machine, turn) {
 	m := Machine{Env: testenv.Scratch(t), Home: t.TempDir()}
 	agents, err := all.Named(m.Env, []string{id}, "")
 	must(t, err)
@@ -34,7 +34,7 @@ func newTurn(t *testing.T, id string) (Machine, turn) {
 }
 
 // pull applies a list, and returns what an attestation would then find.
-func pull(t *testing.T, m Machine, turn turn, text string, replace ...plan.Slot) []frost.Finding {
+func pull(t testing.TB, m Machine, turn turn, text string, replace ...plan.Slot) []frost.Finding {
 	t.Helper()
 	list, err := serverlist.Parse([]byte(text))
 	must(t, err)
