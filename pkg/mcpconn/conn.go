@@ -76,7 +76,11 @@ func (d Dialer) Open(ctx context.Context, t Target) (*Conn, error) {
 	var err error
 	if c.session, err = client.Connect(ctx, transport, nil); err != nil {
 		defer cancel()
-		return nil, c.explain(err, Protocol)
+		// A server of 2026-07-28 alone refuses the token, and then the older handshake.
+		if err = c.explain(err, Protocol); c.watch != nil && c.watch.barred.Load() != nil && failedAt(err, Protocol) {
+			err = c.watch.barred.Load()
+		}
+		return nil, err
 	}
 	return c, nil
 }

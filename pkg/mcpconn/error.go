@@ -34,6 +34,11 @@ type Error struct {
 
 func (e *Error) Error() string { return strings.TrimSuffix(e.Cause+": "+e.Said, ": ") }
 
+func failedAt(err error, stage Stage) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.Stage == stage
+}
+
 const maxQuote = 400
 
 // fail completes e with its cause, and gives it its exit code.

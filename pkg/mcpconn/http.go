@@ -22,6 +22,7 @@ type watcher struct {
 	next   http.RoundTripper
 	last   atomic.Pointer[fault.Error]
 	sent   atomic.Pointer[secret.Value] // the last token that Auth gave
+	barred atomic.Pointer[fault.Error]  // the last failure of the Auth stage
 	skew   atomic.Int64
 }
 
@@ -45,6 +46,11 @@ func (w *watcher) RoundTrip(req *http.Request) (*http.Response, error) {
 	for name, value := range w.target.Headers {
 		req.Header.Set(name, value.Reveal())
 	}
+	defer func() {
+		if last := w.last.Load(); last != nil && failedAt(last, Auth) {
+			w.barred.Store(last)
+		}
+	}()
 	resp, err := w.next.RoundTrip(req)
 	if err != nil {
 		if req.Method == http.MethodPost {

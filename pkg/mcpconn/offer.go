@@ -33,6 +33,8 @@ func (d Dialer) Offer(ctx context.Context, t Target) (o Offer, err error) {
 		meta = wire.OwnMeta("2026-07-28", client, abilities)
 		if found, again := v.ask(ctx, wire.Discover, wire.Obj("_meta", meta)); again == nil {
 			hello, err = found, nil
+		} else if failedAt(again, Auth) {
+			err = again
 		}
 	} else if err == nil {
 		v.pipe.Send(wire.Request(nil, initialized, nil))

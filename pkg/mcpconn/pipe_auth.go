@@ -45,6 +45,7 @@ type lobby struct {
 	occupied atomic.Bool // the server has not had the client's handshake
 	watching atomic.Bool
 	entering sync.Mutex
+	barred   atomic.Pointer[error] // why the client's discovery failed, until its next message
 }
 
 // deliver is post for a client's message.
@@ -53,6 +54,17 @@ func (p *httpPipe) deliver(ctx context.Context, m *wire.Message, answer func(*wi
 		return p.post(ctx, m, answer)
 	}
 	var err error
+	if barred := p.lobby.barred.Swap(nil); barred != nil && m.Method == wire.Initialize {
+		// A server of 2026-07-28 alone rejects the fallback, which would hide the cause.
+		pass := answer
+		answer = func(reply *wire.Message) {
+			if reply.Error == nil {
+				pass(reply)
+			} else {
+				p.to.Fail(m.ID, *barred)
+			}
+		}
+	}
 	switch {
 	case m.Method == wire.Initialize:
 		p.lobby.occupied.Store(false)
@@ -65,7 +77,10 @@ func (p *httpPipe) deliver(ctx context.Context, m *wire.Message, answer func(*wi
 	if err == nil {
 		err = p.postSignedIn(ctx, m, answer)
 	}
-	if e, ok := errors.AsType[*Error](err); ok && e.Stage == Auth && m.IsRequest() && !p.fromCCP(m) {
+	if m.Method == wire.Discover && failedAt(err, Auth) {
+		p.lobby.barred.Store(new(err))
+	}
+	if failedAt(err, Auth) && m.IsRequest() && !p.fromCCP(m) {
 		return p.standIn(m, err, answer)
 	}
 	return err
@@ -145,8 +160,11 @@ func (p *httpPipe) standIn(m *wire.Message, why error, answer func(*wire.Message
 func (p *httpPipe) awaitLogin() {
 	defer p.lobby.watching.Store(false)
 	for p.lobby.occupied.Load() && p.target.Auth.Wait(p.life) {
-		if err := p.enter(p.life); err != nil && p.life.Err() == nil {
-			p.to.Fail(nil, err)
+		// A client with no tools sends nothing more, so an outage has to be waited out here.
+		for err := p.enter(p.life); err != nil && p.life.Err() == nil; err = p.enter(p.life) {
+			if p.to.Fail(nil, err); failedAt(err, Auth) || within(p.life.Done(), maxRetry) {
+				break
+			}
 		}
 	}
 }

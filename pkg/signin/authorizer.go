@@ -130,7 +130,7 @@ func (a *Authorizer) explain(challenge []string) error {
 	switch in := a.current; {
 	case errors.Is(a.problem, secret.ErrLocked):
 		return fault.Failed.Errorf("the sign-in to %s cannot be read: %w", a.name, a.problem).
-			Hint("if the agent keeps the keyring from its servers, run '%s' with %s=file", command, secret.KeyringVar)
+			Hint("then reconnect the server, or run '%s'", command)
 	case in == nil:
 		return fault.Failed.Wrap(cmp.Or(a.problem, ErrNone)).Hint(hint, command)
 	case in.Expired():
