@@ -182,7 +182,7 @@ func (s *session) retry(p *poll, again, late func() Step) Step {
 }
 
 func (s *session) show(lines []string, then func() Step) Step {
-	s.report.Plan = append(lines, RoutesNote)
+	s.report.Plan = slices.Concat(lines, []string{routesNote})
 	return Show{s.report.Plan, then}
 }
 

@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// RoutesNote is all that is ever said about Worker routes.
-const RoutesNote = "Worker routes: not checked. The deployer cannot list them, so that is up to your administrator."
+// routesNote is all that is ever said about Worker routes.
+const routesNote = "Worker routes: not checked. The deployer cannot list them, so that is up to your administrator."
 
 var (
 	aboutRoutes = pattern(`(?i)route`)
