@@ -28,8 +28,13 @@ type politeReader struct {
 }
 
 func (r politeReader) Read(p []byte) (int, error) {
+	raw, err := r.file.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
 	for {
-		ready := hasInput(r.file)
+		ready := true // a closed file fails in Read
+		_ = raw.Control(func(fd uintptr) { ready = hasInput(fd) })
 		if r.ctx.Err() != nil {
 			return 0, r.ctx.Err()
 		}

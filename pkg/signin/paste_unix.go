@@ -4,15 +4,14 @@ package signin
 
 import (
 	"errors"
-	"os"
 
 	"golang.org/x/sys/unix"
 )
 
 // hasInput waits a moment for file to be readable. It uses select, as macOS
 // cannot poll a terminal.
-func hasInput(file *os.File) bool {
-	fd := int(file.Fd())
+func hasInput(file uintptr) bool {
+	fd := int(file)
 	if fd < 0 || fd >= unix.FD_SETSIZE {
 		return true
 	}

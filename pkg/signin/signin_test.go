@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -123,8 +124,8 @@ func TestPasteAndLaterInput(t *testing.T) {
 		r := newRig(t, standin.PluginFaults{})
 		in, typed, err := os.Pipe()
 		must(t, err)
-		notes := 0
-		_, err = r.Login(t.Context(), Request{Name: "berths", URL: r.url}, User{NoBrowser: true, Paste: in, Note: func(string) { notes++ }, Show: func(page string) {
+		var notes atomic.Int32
+		_, err = r.Login(t.Context(), Request{Name: "berths", URL: r.url}, User{NoBrowser: true, Paste: in, Note: func(string) { notes.Add(1) }, Show: func(page string) {
 			back, err := standin.BrowseElsewhere(page)
 			must(t, err)
 			if pasted {
@@ -138,8 +139,8 @@ func TestPasteAndLaterInput(t *testing.T) {
 		_, _ = io.WriteString(typed, "yes\n")
 		time.Sleep(50 * time.Millisecond) // for a reader that was left behind to take it
 		must(t, typed.Close())
-		if rest, _ := io.ReadAll(in); string(rest) != "yes\n" || notes != 1 {
-			t.Errorf("pasted %v: the next question reads %q, and there were %d notes", pasted, rest, notes)
+		if rest, _ := io.ReadAll(in); string(rest) != "yes\n" || notes.Load() != 1 {
+			t.Errorf("pasted %v: the next question reads %q, and there were %d notes", pasted, rest, notes.Load())
 		}
 		must(t, in.Close())
 	}
