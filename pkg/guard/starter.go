@@ -1,7 +1,9 @@
 package guard
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -37,7 +39,10 @@ func Starter(preset string) (text, table string, active bool, err error) {
 	if !slices.Contains(manifests.Presets(), preset) {
 		return "", "", false, fault.Usage.Errorf("there is no preset %q", preset).Hint("there are: %s", strings.Join(manifests.Presets(), ", "))
 	}
-	table = fmt.Sprintf("[server.%s]\npreset = %q\n", preset, preset)
+	// The preset's own table names the servers that it is meant for.
+	data, _ := manifests.Preset(preset)
+	header := cmp.Or(regexp.MustCompile(`(?m)^\[server\..+\]`).FindString(string(data)), "[server."+preset+"]")
+	table = fmt.Sprintf("%s\npreset = %q\n", header, preset)
 	if _, err := policy.Parse(LocalLayer, policy.File{Data: []byte(table)}); err != nil {
 		table = "# " + strings.ReplaceAll(table, "\npreset", "\n# preset")
 	} else {
