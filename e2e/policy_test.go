@@ -39,7 +39,8 @@ func create(path string) step { return step{tool: "create", command: path} }
 // writing names a driver that also takes create, and lets Claude Code write in some mode.
 func writing(id, claudeMode string) string { return id + " writing " + claudeMode }
 
-var claudeModes = []string{"default", "acceptEdits", "auto", "dontAsk", "bypassPermissions"}
+// Claude Code refuses bypassPermissions to root, as which CI runs, so a story covers that mode.
+var claudeModes = []string{"default", "acceptEdits", "auto", "dontAsk"}
 
 func init() {
 	for _, id := range realAgents {
@@ -115,9 +116,6 @@ func TestOnePolicyBindsRealAgents(t *testing.T) {
 func TestNoModeOfClaudeCodeConfirmsByItself(t *testing.T) {
 	for _, mode := range claudeModes[1:] {
 		t.Run(mode, func(t *testing.T) {
-			if mode == "bypassPermissions" && os.Geteuid() == 0 {
-				t.Skip("Claude Code refuses this mode to root")
-			}
 			m := newMachine(t, "claude")
 			testenv.WriteFile(t, m.path(".config/ccp/policy.toml"), onePolicy)
 			m.run(0, "", "ccp", "policy", "enable", "--yes", "--client", "claude")

@@ -193,7 +193,8 @@ func TestDoctorNamesEachTrapAsTheRootCause(t *testing.T) {
 			report := filepath.Join(t.TempDir(), "report.md")
 			out := ccp(t, w.env, nil, exit, "", "doctor", "--no-probe", "--json", "--report", report)
 			var result struct{ Checks []check.Result }
-			w.must(json.Unmarshal([]byte(out[strings.Index(out, "{\n"):]), &result))
+			_, object, _ := strings.Cut(out, "{\n") // after what went to stderr
+			w.must(json.Unmarshal([]byte("{"+object), &result))
 			i := slices.IndexFunc(result.Checks, func(r check.Result) bool { return r.Failed() || exit == 0 && strings.Contains(r.Detail, detail) })
 			if i < 0 {
 				t.Fatalf("nothing about it in %s", out)
