@@ -25,12 +25,14 @@ import (
 type Service struct {
 	// Now is the clock. Set it, if at all, before any other use.
 	Now func() time.Time
+	// Limits are set, if at all, before [Service.Handler] or [Service.Serve].
+	Limits Limits
 
 	store      *store.Store
 	url        string
-	trust      frost.Trust
-	receiptKey *frost.PrivateKey
-	bundles    bundleCache
+	trust      frost.Trust // as at the start: its authority id holds, its keys may not
+	views      follower
+	receiptKey frost.Signer
 }
 
 // Init makes a new authority at a location. Hosts will reach it at url, a result
@@ -83,7 +85,9 @@ func open(ctx context.Context, at store.Location) (*Service, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("the database in %s is damaged: %w", at, err), db.Close())
 	}
-	return &Service{Now: time.Now, store: db, url: a.URL, trust: trust, receiptKey: a.ReceiptKey}, nil
+	s := &Service{Now: time.Now, store: db, url: a.URL, trust: trust}
+	s.receiptKey = &s.views
+	return s, nil
 }
 
 // Close releases the database.
@@ -91,9 +95,6 @@ func (s *Service) Close() error { return s.store.Close() }
 
 // URL returns the base URL that invites carry.
 func (s *Service) URL() string { return s.url }
-
-// Trust returns every trust root, oldest first.
-func (s *Service) Trust(context.Context) (frost.Chain, error) { return s.trust.Chain(), nil }
 
 // SetOperatorToken makes token the one that operator routes take. Only its hash is kept.
 func (s *Service) SetOperatorToken(ctx context.Context, token string) error {

@@ -59,7 +59,11 @@ type summary struct {
 }
 
 func (h *rest) summary(ctx context.Context) (s summary, err error) {
-	s = summary{URL: h.url, Software: host.Version, Channel: frost.DefaultChannel, Root: h.trust.Root(), Routes: h.routes}
+	v, err := h.current(ctx)
+	if err != nil {
+		return s, err
+	}
+	s = summary{URL: h.url, Software: host.Version, Channel: frost.DefaultChannel, Root: v.trust.Root(), Routes: h.routes}
 	if _, s.Version, err = h.store.Latest(ctx, s.Channel); err != nil && !errors.Is(err, store.ErrNotFound) {
 		return s, err
 	}

@@ -23,7 +23,7 @@ type bundle struct {
 // cacheBytes bounds the manifest JSON in a bundleCache, beyond its newest entry.
 const cacheBytes = 32 << 20
 
-// A bundleCache holds bundles by id. They never change, so it is never stale.
+// A bundleCache holds bundles by id. Only a restore takes one away, and that ends the view.
 type bundleCache struct {
 	loading singleflight.Group
 	mu      sync.RWMutex
@@ -56,10 +56,14 @@ func (c *bundleCache) add(b bundle) {
 
 // bundle returns the published bundle with the given id, or store.ErrNotFound.
 func (s *Service) bundle(ctx context.Context, id frost.Digest) (bundle, error) {
-	if b, ok := s.bundles.get(id); ok {
+	v, err := s.current(ctx)
+	if err != nil {
+		return bundle{}, err
+	}
+	if b, ok := v.bundles.get(id); ok {
 		return b, nil
 	}
-	loaded, err, _ := s.bundles.loading.Do(string(id[:]), func() (any, error) {
+	loaded, err, _ := v.bundles.loading.Do(string(id[:]), func() (any, error) {
 		data, err := s.store.Manifest(context.WithoutCancel(ctx), id) // others may be waiting for it
 		if err != nil {
 			return bundle{}, err
@@ -68,12 +72,16 @@ func (s *Service) bundle(ctx context.Context, id frost.Digest) (bundle, error) {
 		if err := json.Unmarshal(data, &m); err != nil {
 			return bundle{}, fmt.Errorf("stored bundle %s: %w", id, err)
 		}
-		verified, err := s.trust.VerifyStoredManifest(m)
+		later, err := s.current(context.WithoutCancel(ctx)) // a rotation may have just stored it
+		if err != nil {
+			return bundle{}, err
+		}
+		verified, err := later.trust.VerifyStoredManifest(m)
 		if err != nil {
 			return bundle{}, fmt.Errorf("stored bundle %s: %w", id, err)
 		}
 		b := bundle{verified, data}
-		s.bundles.add(b)
+		v.bundles.add(b)
 		return b, nil
 	})
 	return loaded.(bundle), err
@@ -104,6 +112,30 @@ func (s *Service) latest(ctx context.Context, channel string) (bundle, error) {
 func (s *Service) Latest(ctx context.Context, channel string) (frost.Manifest, error) {
 	b, err := s.latest(ctx, channel)
 	return b.Manifest(), err
+}
+
+// Manifest returns the manifest of any published bundle.
+func (s *Service) Manifest(ctx context.Context, id frost.Digest) (frost.Manifest, error) {
+	b, err := s.bundleByID(ctx, id)
+	return b.Manifest(), err
+}
+
+// Versions is all that has been published.
+type Versions struct {
+	// Floor is what every new version must exceed. It is 0 until a restore.
+	Floor int64 `json:"floor"`
+	// List is by channel, and then newest first.
+	List []store.Version `json:"versions"`
+}
+
+// Versions lists every bundle of every channel.
+func (s *Service) Versions(ctx context.Context) (Versions, error) {
+	epoch, err := s.store.Epoch(ctx)
+	if err != nil {
+		return Versions{}, err
+	}
+	list, err := s.store.Versions(ctx)
+	return Versions{epoch.Floor, list}, err
 }
 
 func (s *Service) blobSize(ctx context.Context, digest frost.Digest) (int64, error) {
@@ -159,25 +191,35 @@ func (s *Service) PutBlobs(ctx context.Context, artifacts []frost.Artifact, fram
 // Publish makes a signed manifest the latest on its channel. Its blobs must be
 // stored, and its version must be higher than any before it.
 func (s *Service) Publish(ctx context.Context, m frost.Manifest) error {
-	verified, err := s.trust.VerifyManifest(m)
-	if err != nil {
-		return refusal(err)
-	}
-	if data, err := json.Marshal(m); err != nil {
-		return err
-	} else if len(data) > frost.MaxManifestBytes {
-		return refuse(frost.CodeTooLarge, "the list of files takes %d bytes, and hosts read at most %d MiB", len(data), frost.MaxManifestBytes>>20)
-	}
-	missing, err := s.MissingBlobs(ctx, verified.Artifacts())
+	v, err := s.current(ctx)
 	if err != nil {
 		return err
 	}
-	if len(missing) > 0 {
-		return refuse(frost.CodeBadRequest, "the content of %q was not uploaded", missing[0].Path)
+	verified, err := s.servable(ctx, v.trust, m)
+	if err != nil {
+		return err
 	}
-	err = s.store.AddBundle(ctx, verified)
+	err = s.store.AddBundle(ctx, v.Pin, verified)
 	if errors.Is(err, store.ErrConflict) {
-		return refuse(frost.CodeVersionConflict, "channel %s has already reached version %d", m.Channel, m.Version)
+		return refuse(frost.CodeVersionConflict, "channel %s has already reached version %d, or a rotation came first", m.Channel, m.Version)
 	}
 	return err
+}
+
+// servable checks that hosts with trust could install m from this server.
+func (s *Service) servable(ctx context.Context, trust frost.Trust, m frost.Manifest) (frost.Verified, error) {
+	verified, err := trust.VerifyManifest(m)
+	if err != nil {
+		return verified, refusal(err)
+	}
+	if data, err := json.Marshal(m); err != nil {
+		return verified, err
+	} else if len(data) > frost.MaxManifestBytes {
+		return verified, refuse(frost.CodeTooLarge, "the list of files takes %d bytes, and hosts read at most %d MiB", len(data), frost.MaxManifestBytes>>20)
+	}
+	missing, err := s.MissingBlobs(ctx, verified.Artifacts())
+	if len(missing) > 0 {
+		return verified, refuse(frost.CodeBadRequest, "the content of %q was not uploaded", missing[0].Path)
+	}
+	return verified, err
 }

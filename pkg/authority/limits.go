@@ -11,6 +11,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"ccp/pkg/frost"
 )
 
@@ -45,6 +47,7 @@ func (s *Service) Serve(ctx context.Context, l net.Listener, log *slog.Logger) e
 		return err
 	case <-ctx.Done():
 	}
+	log.Info("shutting down")
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 	defer cancel()
 	if err := server.Shutdown(ctx); err != nil {
@@ -60,12 +63,19 @@ type reply struct {
 	control *http.ResponseController
 	started bool // some of the body has gone out
 	broken  bool // the client stopped taking it
+	status  int  // for metrics and the log; 0 is 200
+	refused frost.ErrorCode
 }
 
 func newReply(w http.ResponseWriter) *reply {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	return &reply{ResponseWriter: w, control: http.NewResponseController(w)}
+}
+
+func (w *reply) WriteHeader(status int) {
+	w.status = status
+	w.ResponseWriter.WriteHeader(status)
 }
 
 func (w *reply) Write(p []byte) (written int, err error) {
@@ -82,7 +92,7 @@ func (w *reply) Write(p []byte) (written int, err error) {
 }
 
 func tooLarge(limit int64) error {
-	return refuse(frost.CodeTooLarge, "the request is larger than %d MiB", limit>>20)
+	return refuse(frost.CodeTooLarge, "the request is larger than %s", humanize.IBytes(uint64(limit)))
 }
 
 func decode(data []byte, readErr error, v any) error {
@@ -109,6 +119,9 @@ func decodeSmall(r *http.Request, v any) error {
 func (h *rest) readLarge(w *reply, r *http.Request, limit int64) (data []byte, release func(), err error) {
 	var held int64
 	release = func() { h.bodies.Release(held) }
+	if h.Limits.RequestBytes > 0 {
+		limit = min(limit, h.Limits.RequestBytes)
+	}
 	if r.ContentLength > limit {
 		return nil, release, tooLarge(limit)
 	}

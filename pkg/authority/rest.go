@@ -24,6 +24,9 @@ type rest struct {
 	bodies *semaphore.Weighted // bytes of large requests in memory
 	base   *url.URL
 	routes []route
+
+	metrics  *metrics
+	throttle throttle
 }
 
 // public returns the refusal to answer err with. Any other error is not shown,
@@ -41,6 +44,7 @@ func (h *rest) public(err error, route string, callerLeft bool) *frost.Error {
 // fail answers with a refusal.
 func (h *rest) fail(w *reply, r *http.Request, err error) {
 	refused := h.public(err, r.Pattern, r.Context().Err() != nil || w.broken)
+	w.refused = refused.Code
 	if w.started {
 		panic(http.ErrAbortHandler) // cut the connection, so that part of a reply cannot pass for all of it
 	}
@@ -143,13 +147,13 @@ func (h *rest) postInvite(w *reply, r *http.Request) error {
 	if err := decodeSmall(r, &req); err != nil {
 		return err
 	}
-	asked := InviteRequest{req.Name, cmp.Or(req.Channel, frost.DefaultChannel), cmp.Or(time.Duration(req.TTLSeconds)*time.Second, DefaultInviteTTL)}
+	asked := InviteRequest{Name: req.Name, Channel: req.Channel, TTL: cmp.Or(time.Duration(req.TTLSeconds)*time.Second, DefaultInviteTTL), Replace: req.Replace}
 	made, err := h.Invite(r.Context(), asked)
 	if err != nil {
 		return err
 	}
-	h.log.Info("invited", "name", asked.Name, "channel", asked.Channel, "expires", made.Expires)
-	return w.json(http.StatusOK, frost.InviteReply{Invite: made.Invite.Export(), Name: asked.Name, Channel: asked.Channel, Expires: made.Expires})
+	h.log.Info("invited", "name", asked.Name, "channel", made.Channel, "expires", made.Expires, "replace", asked.Replace)
+	return w.json(http.StatusOK, frost.InviteReply{Invite: made.Invite.Export(), Name: asked.Name, Channel: made.Channel, Expires: made.Expires})
 }
 
 func (h *rest) postEnroll(w *reply, r *http.Request) error {
@@ -207,7 +211,7 @@ func (h *rest) postAttest(w *reply, r *http.Request) error {
 	if err := decode(body, nil, &a); err != nil {
 		return err
 	}
-	receipt, err := h.Attest(r.Context(), &a)
+	receipt, err := h.attest(r.Context(), &a)
 	if err != nil {
 		return err
 	}

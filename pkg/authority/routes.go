@@ -38,6 +38,7 @@ func (h *rest) routeTable() []route {
 	return []route{
 		{tierPublic, get, "/", "a page about this server", h.getHome},
 		{tierPublic, get, frost.PathHealth, "liveness", h.getHealth},
+		{tierPublic, get, pathMetrics, "Prometheus metrics", h.getMetrics},
 		{tierPublic, get, frost.PathBootstrap, "this server described for programs", h.getBootstrap},
 		{tierPublic, get, frost.PathTrust, "the chain of trust roots", h.getTrust},
 		{tierPublic, get, frost.PathBundle + ":channel", "the newest manifest of a channel", h.getLatest},
@@ -66,22 +67,20 @@ func (s *Service) Handler(log *slog.Logger) http.Handler {
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
-	h := &rest{Service: s, log: log, bodies: semaphore.NewWeighted(bodyBudget), base: &url.URL{}}
+	h := &rest{Service: s, log: log, bodies: semaphore.NewWeighted(bodyBudget), base: &url.URL{}, metrics: newMetrics()}
 	if base, err := url.Parse(s.url); err == nil {
 		h.base = base
 	}
-	h.routes = h.routeTable()
+	h.routes = append(h.routeTable(), h.operatorRoutes()...)
 	byPattern := map[string][]route{}
 	for _, r := range h.routes {
 		byPattern[r.pattern()] = append(byPattern[r.pattern()], r)
 	}
 	mux := http.NewServeMux()
 	for pattern, routes := range byPattern {
-		mux.Handle(pattern, h.byMethod(routes))
+		mux.Handle(pattern, h.observed(routes[0].Path, byMethod(routes)))
 	}
-	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		h.fail(newReply(w), r, refuse(frost.CodeNotFound, "there is no such route"))
-	})
+	mux.Handle("/", h.observed("other", func(*reply, *http.Request) error { return refuse(frost.CodeNotFound, "there is no such route") }))
 	if h.base.Path == "" {
 		return mux
 	}
@@ -108,23 +107,23 @@ func (r route) pattern() string {
 }
 
 // byMethod serves the routes of one path.
-func (h *rest) byMethod(routes []route) http.Handler {
+func byMethod(routes []route) endpoint {
 	var methods []string
 	for _, r := range routes {
 		methods = append(methods, r.Method)
 	}
-	return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		w, method := newReply(rw), r.Method
+	return func(w *reply, r *http.Request) error {
+		method := r.Method
 		if method == http.MethodHead {
 			method = http.MethodGet
 		}
-		if i := slices.Index(methods, method); i < 0 {
+		i := slices.Index(methods, method)
+		if i < 0 {
 			w.Header().Set("Allow", strings.Join(methods, ", "))
-			h.fail(w, r, refuse(frost.CodeMethodNotAllowed, "this route takes %s", strings.Join(methods, " or ")))
-		} else if err := routes[i].serve(w, r); err != nil {
-			h.fail(w, r, err)
+			return refuse(frost.CodeMethodNotAllowed, "this route takes %s", strings.Join(methods, " or "))
 		}
-	})
+		return routes[i].serve(w, r)
+	}
 }
 
 // bearer returns a request's bearer token, or "".

@@ -3,6 +3,7 @@ package authority
 import (
 	"context"
 	"net/http"
+	"strings"
 
 	"ccp/pkg/frost"
 )
@@ -10,6 +11,9 @@ import (
 // SetSupportToken makes token the one that reads the fleet and changes
 // nothing. Only its hash is kept.
 func (s *Service) SetSupportToken(ctx context.Context, token string) error {
+	if len(token) != len(frost.NewToken(frost.PrefixSupportToken)) || !strings.HasPrefix(token, frost.PrefixSupportToken) {
+		return refuse(frost.CodeBadRequest, "that is not a support token")
+	}
 	return s.store.SetSupportToken(ctx, token)
 }
 

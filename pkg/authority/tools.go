@@ -176,7 +176,7 @@ func (h *rest) attestTool(ctx context.Context, c *toolCall) (any, error) {
 	if args.Attestation == nil {
 		return nil, refuse(frost.CodeBadRequest, "the argument attestation is required")
 	}
-	return h.Attest(ctx, args.Attestation)
+	return h.attest(ctx, args.Attestation)
 }
 
 func (h *rest) meTool(ctx context.Context, c *toolCall) (any, error) {

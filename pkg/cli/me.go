@@ -67,6 +67,9 @@ func (a *app) printMe(me *frost.MyData) {
 	for _, expires := range me.ReadTokensExpire {
 		a.ui.Printf("  Read token   until %s\n", expires)
 	}
+	for _, open := range me.Approvals {
+		a.ui.Printf("  Approval     request %s is open until %s\n", open.Request.Short(), open.Expires)
+	}
 	a.ui.Printf("The server holds %s.\n", ui.Count(len(me.Evidence), "attestation"))
 	for _, e := range me.Evidence[:min(len(me.Evidence), listedReceipts)] {
 		r := e.Receipt

@@ -33,7 +33,8 @@ type Receipt struct {
 }
 
 // Sign fills in Format, ReceiptKeyID and Signature.
-func (r *Receipt) Sign(key *PrivateKey) error {
+func (r *Receipt) Sign(signer Signer) error {
+	key := signer.SigningKey()
 	r.Format, r.ReceiptKeyID = Format, key.ID()
 	if r.Places == nil {
 		r.Places = []Place{}

@@ -53,6 +53,7 @@ type InviteRequest struct {
 	Name       string `json:"name"`
 	Channel    string `json:"channel,omitempty"`
 	TTLSeconds uint32 `json:"ttl_seconds,omitempty"`
+	Replace    bool   `json:"replace,omitempty"`
 }
 
 // An InviteReply is a new invite.
@@ -137,6 +138,9 @@ const (
 	CodeVersionConflict   ErrorCode = "version_conflict" // another publish came first
 	CodeTokenUnknown      ErrorCode = "token_unknown"    // no such operator or read token
 	CodeNotEnrolled       ErrorCode = "not_enrolled"
+	CodeRevoked           ErrorCode = "revoked"       // the key was revoked or replaced
+	CodeWrongContent      ErrorCode = "wrong_content" // an upload does not match its digest
+	CodeRateLimited       ErrorCode = "rate_limited"
 	CodeBadSignature      ErrorCode = "bad_signature"
 	CodeWrongAuthority    ErrorCode = "wrong_authority"
 	CodeClockSkew         ErrorCode = "clock_skew"
@@ -147,9 +151,9 @@ const (
 // Status returns the HTTP status that goes with c.
 func (c ErrorCode) Status() int {
 	switch c {
-	case CodeBadRequest, CodeUnsupportedFormat, CodeWrongAuthority, CodeClockSkew:
+	case CodeBadRequest, CodeUnsupportedFormat, CodeWrongAuthority, CodeClockSkew, CodeWrongContent:
 		return 400
-	case CodeInviteUnknown, CodeTokenUnknown, CodeNotEnrolled, CodeBadSignature:
+	case CodeInviteUnknown, CodeTokenUnknown, CodeNotEnrolled, CodeRevoked, CodeBadSignature:
 		return 401 // never 403, which is left to mean a filter in front of the server
 	case CodeNotFound, CodeNoBundle:
 		return 404
@@ -161,6 +165,8 @@ func (c ErrorCode) Status() int {
 		return 410
 	case CodeTooLarge:
 		return 413
+	case CodeRateLimited:
+		return 429
 	}
 	return 503
 }

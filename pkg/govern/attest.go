@@ -150,6 +150,8 @@ func explainAttestation(err error, e *enrolment, a *frost.Attestation) error {
 	case frost.CodeNotEnrolled:
 		return fault.Failed.Errorf("%w: %s has no enrolment for %s (key %s)", ErrLostEnrolment, e.Server, e.Name, a.KeyID).
 			Hint("the installed bundle stays in force; ask the operator for an invite, and run 'ccp enroll'")
+	case frost.CodeRevoked:
+		return revoked(e)
 	case frost.CodeWrongAuthority:
 		return fault.Refused.Errorf("%w: %s now has another trust root than the pinned one", ErrLostEnrolment, e.Server).
 			Hint("if the operator confirms that it was set up anew, run 'ccp uninstall --purge' and enrol with an invite from it")
@@ -157,6 +159,11 @@ func explainAttestation(err error, e *enrolment, a *frost.Attestation) error {
 		return hint(err, fmt.Sprintf("set the clock: this machine's says %s", a.Time))
 	}
 	return err
+}
+
+func revoked(e *enrolment) error {
+	return fault.Failed.Errorf("%w: the identity %s was revoked, or replaced by another machine (key %s)", ErrLostEnrolment, e.Name, e.KeyID).
+		Hint("the installed bundle stays in force; to come back, ask the operator for 'ccpd invite --replace %s', and run 'ccp enroll'", e.Name)
 }
 
 // advancePin saves a later trust root, unless the enrolment has changed meanwhile.

@@ -73,8 +73,8 @@ func (h *Host) Enroll(ctx context.Context, text secret.Value, o EnrollOptions) (
 		return nil, hint(err, unspentHint)
 	}
 	reply, err := redeem(ctx, server, invite, h.key)
-	if refusal(err) == frost.CodeKeyInUse && before == nil && !damaged {
-		// The key is left from an enrolment whose reply was lost, under another name.
+	if refusal(err) == frost.CodeRevoked || refusal(err) == frost.CodeKeyInUse && before == nil && !damaged {
+		// The key is at its end, or is left from an enrolment whose reply was lost, under another name.
 		if err = h.makeKey(ctx); err == nil {
 			reply, err = redeem(ctx, server, invite, h.key)
 		}

@@ -150,6 +150,9 @@ func (e *enrolment) verifying(ctx context.Context, server authority, check func(
 		return false, err
 	}
 	chain, fetchErr := server.Trust(ctx)
+	if fault.CodeOf(fetchErr) == fault.Unreachable {
+		return false, fetchErr
+	}
 	later, chainErr := frost.VerifyTrust(chain, e.Pin)
 	if fetchErr != nil || chainErr != nil || check(later) != nil {
 		return false, err
@@ -160,6 +163,9 @@ func (e *enrolment) verifying(ctx context.Context, server authority, check func(
 
 // untrusted is the error for something from the server that did not verify.
 func untrusted(what string, err error) error {
+	if fault.CodeOf(err) == fault.Unreachable {
+		return err // a later trust root could not be fetched, so nothing is known yet
+	}
 	refusal := fault.Refused.Errorf("the server's %s is refused: %w", what, err)
 	if errors.Is(err, frost.ErrFormat) {
 		return refusal.Hint("upgrade ccp")

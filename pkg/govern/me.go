@@ -98,6 +98,8 @@ func ask[Reply any](ctx context.Context, h *Host, e *enrolment, purpose frost.Pu
 		err = hint(err, "set this machine's clock")
 	case frost.CodeNotEnrolled:
 		err = hint(err, enrolAgain)
+	case frost.CodeRevoked:
+		err = revoked(e)
 	case frost.CodeWrongAuthority:
 		err = untrusted("identity", err)
 	}

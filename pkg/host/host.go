@@ -16,10 +16,14 @@ import (
 // Version is the release of ccp and ccpd, set by the linker.
 var Version = "dev"
 
-// The variables that hand ccp a secret. No child process inherits them.
+// The variables that hand ccp or ccpd a secret. No child process inherits them.
 const (
 	AccessCodeVar = "CCP_ACCESS_CODE"
 	IdentityVar   = "CCP_IDENTITY"
+
+	OperatorTokenVar = "CCPD_OPERATOR_TOKEN"
+	PublisherKeyVar  = "CCPD_PUBLISHER_KEY"
+	DatabaseURLVar   = "CCPD_DATABASE_URL"
 )
 
 // An Env is the environment that a command runs in.
@@ -66,7 +70,9 @@ func (e Env) Without(keys ...string) Env {
 
 // ChildVars returns the variables for a child process: all but ccp's secrets.
 // It is never nil, which os/exec would take to mean "inherit".
-func (e Env) ChildVars() []string { return e.Without(AccessCodeVar, IdentityVar).Vars }
+func (e Env) ChildVars() []string {
+	return e.Without(AccessCodeVar, IdentityVar, OperatorTokenVar, PublisherKeyVar, DatabaseURLVar).Vars
+}
 
 // Abs resolves path against the working directory.
 func (e Env) Abs(path string) string {

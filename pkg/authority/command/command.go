@@ -14,7 +14,6 @@ import (
 
 	"ccp/pkg/authority"
 	"ccp/pkg/fault"
-	"ccp/pkg/frost"
 	"ccp/pkg/host"
 	"ccp/pkg/ui"
 )
@@ -27,6 +26,7 @@ type app struct {
 	ui           *ui.Console
 	dirFlag      string
 	databaseFlag string
+	remote       remoteFlags
 }
 
 // Run runs ccpd with args and returns its exit code. "serve" runs until ctx ends.
@@ -46,6 +46,9 @@ func (a *app) root() *cobra.Command {
 	}
 	root.PersistentFlags().StringVar(&a.dirFlag, "dir", "", "keep the authority's data in `DIR` (default $"+dirVar+", or ccpd in your config folder)")
 	root.PersistentFlags().StringVar(&a.databaseFlag, "database", "", "keep it in the PostgreSQL database at `URL` instead (default $"+databaseVar+", which keeps a password out of the process list)")
+	a.remote.register(root)
+	root.AddCommand(a.revokeCommand(), a.promoteCommand(), a.republishCommand(), a.versionsCommand(), a.rotateCommand(),
+		a.backupCommand(), a.restoreCommand(), a.supportTokenCommand())
 	root.AddCommand(a.initCommand(), a.serveCommand(), a.publishCommand(), a.inviteCommand(), a.operatorTokenCommand())
 	return root
 }
@@ -63,37 +66,10 @@ func (a *app) dir() (string, error) {
 
 func (a *app) open(ctx context.Context) (*authority.Service, error) {
 	at, err := a.location()
-	if err != nil {
+	if err := cmp.Or(a.checkLocal(), err); err != nil {
 		return nil, err
 	}
 	return authority.Open(ctx, at)
-}
-
-// operate runs an admin command against the authority.
-func (a *app) operate(ctx context.Context, run func(authority.Operator) error) error {
-	op, err := a.open(ctx)
-	if err != nil {
-		return err
-	}
-	defer op.Close()
-	return explain(run(op))
-}
-
-// explain gives an authority's refusal its exit code and next step.
-func explain(err error) error {
-	refused, ok := errors.AsType[*frost.Error](err)
-	if !ok {
-		return err
-	}
-	switch refused.Code {
-	case frost.CodeBadRequest, frost.CodeTooLarge:
-		return fault.Usage.Wrap(err)
-	case frost.CodeNameTaken:
-		return fault.Usage.Wrap(err).Hint("an identity is one machine: choose another name")
-	case frost.CodeVersionConflict:
-		return fault.Failed.Wrap(err).Hint("another publish came first; run the command again to publish on top of it")
-	}
-	return err
 }
 
 const day = 24 * time.Hour

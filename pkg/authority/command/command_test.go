@@ -185,7 +185,7 @@ func TestDefaultAddress(t *testing.T) {
 		"http://127.0.0.1:9000/x": "127.0.0.1:9000", "http://[::1]": "[::1]:80",
 		"https://ccpd.example:9000": proxiedAddress, "https://localhost:9443": proxiedAddress,
 	} {
-		if got := defaultAddress(url); got != want {
+		if got := defaultAddress(url, false); got != want {
 			t.Errorf("%s: got %s, want %s", url, got, want)
 		}
 	}

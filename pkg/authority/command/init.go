@@ -45,7 +45,7 @@ func (a *app) init(ctx context.Context, url, keyFlag string) error {
 		return err
 	}
 	at, err := a.location()
-	if err != nil {
+	if err := cmp.Or(a.checkLocal(), err); err != nil {
 		return err
 	}
 	// Any authority's default file will do to check the folder, before anything is made.
@@ -83,7 +83,7 @@ func (a *app) init(ctx context.Context, url, keyFlag string) error {
 	a.ui.Printf("  trust root      %s\n", r.TrustRoot)
 	a.ui.Printf("  publisher key   %s, in %s\n", r.PublisherKeyID, r.KeyFile)
 	a.ui.Printf("  operator token  in %s\n", r.TokenFile)
-	a.ui.Printf("Back up the publisher key and keep it off the server: only 'ccpd publish' reads it.\n")
+	a.ui.Printf("Back up the publisher key and keep it off the server: only the commands that sign read it.\n")
 	a.ui.Printf("Next: 'ccpd publish BUNDLE_DIR', 'ccpd serve' and 'ccpd invite NAME'.\n")
 	return nil
 }

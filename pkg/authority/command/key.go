@@ -1,12 +1,15 @@
 package command
 
 import (
-	"errors"
+	"cmp"
+	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"ccp/pkg/fault"
 	"ccp/pkg/frost"
@@ -32,9 +35,17 @@ func tokenPath(keyPath string) string { return strings.TrimSuffix(keyPath, ".key
 // checkNewSecretPath refuses a file that exists, or that a server could read
 // through its data folder.
 func checkNewSecretPath(what, path, dir, fix string) error {
+	return cmp.Or(checkAbsent(what, path, fix), checkOutside(what, path, dir, fix))
+}
+
+func checkAbsent(what, path, fix string) error {
 	if _, err := os.Lstat(path); err == nil {
 		return fault.Usage.Errorf("%s exists, and a new %s never replaces a file", path, what).Hint("%s", fix)
 	}
+	return nil
+}
+
+func checkOutside(what, path, dir, fix string) error {
 	realPath, err := safefile.Resolve(path)
 	if err != nil {
 		return fault.Usage.Wrap(err)
@@ -57,22 +68,33 @@ func writeSecret(path, text string) error {
 	return safefile.SyncDir(filepath.Dir(path))
 }
 
-func readKey(path string) (*frost.PrivateKey, error) {
-	const hint = "name the file that 'ccpd init' wrote with --key"
+// readText reads a file as a shell, an editor or a spreadsheet may have saved it.
+func readText(path string, limit int64) (string, error) {
 	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.Usage.Errorf("there is no publisher key at %s", path).Hint(hint)
-	} else if err != nil {
-		return nil, fault.Usage.Wrap(err).Hint(hint)
+	if err != nil {
+		return "", err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, 4096))
-	if err != nil {
-		return nil, fault.Usage.Wrap(err).Hint(hint)
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), limit+1))
+	if int64(len(text)) > limit {
+		return "", fmt.Errorf("%s is larger than %d bytes", path, limit)
 	}
-	key, err := frost.ParseKey(string(text))
+	return string(text), err
+}
+
+func readSecret(path string) (string, error) {
+	text, err := readText(path, 4096)
+	return strings.TrimSpace(text), err
+}
+
+func readKey(path string) (*frost.PrivateKey, error) {
+	text, err := readSecret(path)
 	if err != nil {
-		return nil, fault.Usage.Errorf("%s: %w", path, err).Hint(hint)
+		return nil, err
+	}
+	key, err := frost.ParseKey(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return key, nil
 }

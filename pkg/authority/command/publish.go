@@ -46,30 +46,31 @@ func (a *app) publishCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&o.channel, "channel", frost.DefaultChannel, "the `CHANNEL` to publish on")
-	cmd.Flags().StringVar(&o.keyFile, "key", "", "read the publisher key from `FILE` (default: where init wrote it)")
-	cmd.Flags().Var(&o.expires, "expires", "have hosts refuse to install this version after so long (default: never)")
-	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "check the folder and show what would change")
+	o.register(cmd)
 	return cmd
 }
 
-func (a *app) publisherKey(ctx context.Context, op authority.Operator, flag string) (*frost.PrivateKey, error) {
-	chain, err := op.Trust(ctx)
+// register adds the flags of every command that signs a version.
+func (o *publishOptions) register(cmd *cobra.Command) {
+	keyFlag(cmd, &o.keyFile)
+	cmd.Flags().Var(&o.expires, "expires", "have hosts refuse to install this version after so long (default: never)")
+	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "only show what would change")
+}
+
+func (a *app) signing(ctx context.Context, op authority.Operator, o publishOptions) (publish.Options, error) {
+	k, err := a.publisherKey(ctx, op, o.keyFile)
 	if err != nil {
-		return nil, err
+		return publish.Options{}, err
 	}
-	trust, err := chain.SelfVerify()
-	if err != nil {
-		return nil, fault.Refused.Wrap(err)
+	if publish.Behind(k.served, k.known) {
+		return publish.Options{}, fault.Refused.Errorf("the server is at trust root %d, and was at %d: hosts that followed will refuse what it signs", len(k.served.Roots), len(k.known.Roots)).
+			Hint("if it was restored from a backup, 'ccpd rotate' gives it the later roots; then publish")
 	}
-	path, err := a.keyPath(flag, trust.Authority())
-	if err != nil {
-		return nil, err
-	}
-	return readKey(path)
+	return publish.Options{Channel: o.channel, Lifetime: time.Duration(o.expires), Key: k.key, Now: time.Now()}, nil
 }
 
 func (a *app) publish(ctx context.Context, op authority.Operator, o publishOptions) error {
-	key, err := a.publisherKey(ctx, op, o.keyFile)
+	options, err := a.signing(ctx, op, o)
 	if err != nil {
 		return err
 	}
@@ -78,7 +79,7 @@ func (a *app) publish(ctx context.Context, op authority.Operator, o publishOptio
 		return err
 	}
 	defer folder.Close()
-	release, err := publish.Prepare(ctx, op, folder, publish.Options{Channel: o.channel, Lifetime: time.Duration(o.expires), Key: key, Now: time.Now()})
+	release, err := publish.Prepare(ctx, op, folder, options)
 	if err != nil {
 		return err
 	}
@@ -88,20 +89,30 @@ func (a *app) publish(ctx context.Context, op authority.Operator, o publishOptio
 	if len(folder.Skipped) > 0 {
 		a.ui.Notef("Not part of the bundle: %s", strings.Join(folder.Skipped, ", "))
 	}
+	return a.release(ctx, op, release, o.dryRun, folder.Skipped)
+}
+
+// release shows what changes, lets a person at a terminal say no, and publishes.
+func (a *app) release(ctx context.Context, op authority.Operator, release *publish.Release, dryRun bool, skipped []string) error {
 	a.printChanges(release.Changes)
 
 	b := release.Bundle
 	r := publishResult{
 		Channel: b.Channel(), Version: b.Version(), Expires: b.Manifest().Expires,
-		Files: len(b.Artifacts()), Changes: release.Changes, Skipped: folder.Skipped,
+		Files: len(b.Artifacts()), Changes: release.Changes, Skipped: skipped,
 	}
 	switch {
 	case release.Unchanged:
 		r.BundleID = b.ID()
 		a.ui.Printf("Nothing changed: channel %s stays at version %d.\n", r.Channel, r.Version)
-	case o.dryRun:
+	case dryRun:
 		a.ui.Printf("Would publish version %d on channel %s: %s.\n", r.Version, r.Channel, ui.Count(r.Files, "file"))
 	default:
+		if a.ui.Interactive() && !a.ui.JSON {
+			if err := a.ui.Confirm(ctx, "Publish version %d on channel %s?", r.Version, r.Channel); err != nil {
+				return err
+			}
+		}
 		if err := release.Publish(ctx, op); err != nil {
 			return err
 		}

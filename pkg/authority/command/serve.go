@@ -3,10 +3,11 @@ package command
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
-	"log/slog"
 	"net"
 	"net/url"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,41 +20,60 @@ const proxiedAddress = "127.0.0.1:8440"
 
 func (a *app) serveCommand() *cobra.Command {
 	var listen string
+	var edge edgeOptions
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Answer hosts until interrupted",
 		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), listen) },
+		RunE:  func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), edge, listen) },
 	}
-	cmd.Flags().StringVar(&listen, "listen", "", "listen on `ADDR`, as HOST:PORT; port 0 picks a free one (default: an http URL's own address, or "+proxiedAddress+")")
+	cmd.Flags().StringVar(&listen, "listen", "", "listen on `ADDR`, as HOST:PORT; port 0 picks a free one (default: the URL's own port if it is http or --tls-cert is given, or else "+proxiedAddress+")")
+	edge.register(cmd)
 	return cmd
 }
 
-func (a *app) serve(ctx context.Context, listen string) error {
+func (a *app) serve(ctx context.Context, edge edgeOptions, listen string) error {
 	a.ui.JSON = false // a server has no single result
+	log := a.logger(edge)
+	limits, limitsErr := edge.limits()
+	secure, err := a.tlsConfig(edge, log)
+	if err := cmp.Or(limitsErr, err); err != nil {
+		return err
+	}
 	service, err := a.open(ctx)
 	if err != nil {
 		return err
 	}
 	defer service.Close()
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cmp.Or(listen, defaultAddress(service.URL())))
+	service.Limits = limits
+	if secure != nil && !strings.HasPrefix(service.URL(), "https:") {
+		log.Warn("invites name a plain http URL, which this listener does not answer", "url", service.URL())
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cmp.Or(listen, defaultAddress(service.URL(), secure != nil)))
 	if _, malformed := errors.AsType[*net.AddrError](err); malformed {
 		return fault.Usage.Wrap(err).Hint("--listen takes HOST:PORT, such as %s", proxiedAddress)
 	} else if err != nil {
 		return fault.Failed.Wrap(err).Hint("stop what is using that address, or choose another with --listen")
 	}
-	a.ui.Printf("Listening on http://%s\n", listener.Addr())
-	if service.URL() != "http://"+listener.Addr().String() {
-		a.ui.Notef("Invites send hosts to %s, which must lead here.", service.URL())
+	address := "http://" + listener.Addr().String()
+	if secure != nil {
+		listener, address = tls.NewListener(listener, secure), "https://"+listener.Addr().String()
 	}
-	return service.Serve(ctx, listener, slog.New(slog.NewTextHandler(a.ui.Err, nil)))
+	a.ui.Printf("Listening on %s\n", address)
+	log.Info("listening", "address", address, "invites_lead_to", service.URL())
+	return service.Serve(ctx, listener, log)
 }
 
 // defaultAddress never exposes plain HTTP beyond this machine.
-func defaultAddress(serverURL string) string {
+func defaultAddress(serverURL string, secure bool) string {
 	u, err := url.Parse(serverURL)
-	if err != nil || u.Scheme != "http" || !frost.IsLoopback(u.Hostname()) {
+	switch {
+	case err != nil || secure != (u.Scheme == "https"):
 		return proxiedAddress
+	case !secure:
+		return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "80")) // an http URL is on loopback
+	case frost.IsLoopback(u.Hostname()):
+		return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443"))
 	}
-	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "80"))
+	return ":" + cmp.Or(u.Port(), "443")
 }

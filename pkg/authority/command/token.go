@@ -3,10 +3,12 @@ package command
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"ccp/pkg/authority"
 	"ccp/pkg/frost"
 )
 
@@ -36,18 +38,57 @@ func (a *app) operatorTokenCommand() *cobra.Command {
 	}
 }
 
-// newOperatorToken changes the token only once the new one is safely in path.
+func (a *app) supportTokenCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "support-token [FILE]",
+		Short: "Print a new read-only token for the fleet, or write it to FILE, and end the old one",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.operate(cmd.Context(), func(op authority.Operator) error { return a.newSupportToken(cmd.Context(), op, cell(args, 0)) })
+		},
+	}
+}
+
+func (a *app) newSupportToken(ctx context.Context, op authority.Operator, file string) (err error) {
+	var r struct {
+		Token string `json:"support_token,omitempty"`
+		File  string `json:"support_token_file,omitempty"`
+	}
+	token := frost.NewToken(frost.PrefixSupportToken)
+	if file == "" {
+		r.Token, err = token, op.SetSupportToken(ctx, token)
+	} else {
+		r.File = a.env.Abs(file)
+		if err = checkAbsent("support token", r.File, "name another file"); err == nil {
+			err = keepThenSet(ctx, r.File, token, op.SetSupportToken)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	a.ui.SecretResult(r)
+	if r.Token != "" && !a.ui.JSON {
+		_, err = fmt.Fprintln(a.ui.Out, token) // past the console, which would mask it
+	}
+	a.ui.Notef("The new support token reads the fleet and changes nothing. Any older one no longer works.")
+	return err
+}
+
 func (a *app) newOperatorToken(ctx context.Context, path string) error {
 	service, err := a.open(ctx)
 	if err != nil {
 		return err
 	}
 	defer service.Close()
-	token := frost.NewToken(frost.PrefixOperatorToken)
+	return keepThenSet(ctx, path, frost.NewToken(frost.PrefixOperatorToken), service.SetOperatorToken)
+}
+
+// keepThenSet changes a token only once the new one is safely in path.
+func keepThenSet(ctx context.Context, path, token string, set func(context.Context, string) error) error {
 	if err := writeSecret(path, token); err != nil {
 		return err
 	}
-	if err := service.SetOperatorToken(ctx, token); err != nil {
+	if err := set(ctx, token); err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
 	return nil

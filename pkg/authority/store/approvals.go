@@ -28,8 +28,10 @@ func (s *Store) FileApproval(ctx context.Context, f *frost.ApprovalFiling, now f
 
 func (t tx) addApproval(f *frost.ApprovalFiling, now frost.Time) error {
 	// Changes nothing, but makes one identity's filings take turns at the count.
-	if _, err := t.exec(`UPDATE identities SET label = label WHERE key_id = $1`, f.KeyID[:]); err != nil {
+	if active, err := t.exec(`UPDATE identities SET label = label WHERE key_id = $1 AND revoked_at = 0`, f.KeyID[:]); err != nil {
 		return err
+	} else if !active {
+		return ErrRevoked
 	}
 	added, err := t.exec(`INSERT INTO approval_requests (digest, key_id, expires_at, sealed) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
 		f.Request[:], f.KeyID[:], f.Expires, f.Sealed)

@@ -7,19 +7,68 @@ import (
 	"ccp/pkg/frost"
 )
 
-// AddBundle stores a manifest. It is [ErrConflict] unless its version is the
-// highest on its channel.
-func (s *Store) AddBundle(ctx context.Context, bundle frost.Verified) error {
-	data, err := json.Marshal(bundle.Manifest())
+// AddBundle stores a manifest that was verified under the root pin. It is
+// [ErrConflict] unless that root is still the newest, and the version is above
+// the floor and the highest on its channel.
+func (s *Store) AddBundle(ctx context.Context, pin frost.Digest, bundle frost.Verified) error {
+	return s.update(ctx, func(t tx) error {
+		if err := t.lockAuthority(pin); err != nil {
+			return err
+		}
+		var floor int64
+		if err := t.row(`SELECT version_floor FROM authority`).Scan(&floor); err != nil {
+			return err
+		} else if bundle.Version() <= floor {
+			return ErrConflict
+		}
+		return t.addBundle(bundle)
+	})
+}
+
+// addBundle needs the lock on the authority.
+func (t tx) addBundle(bundle frost.Verified) error {
+	m, id := bundle.Manifest(), bundle.ID()
+	data, err := json.Marshal(m)
 	if err != nil {
 		return err
 	}
-	id := bundle.ID()
-	return s.update(ctx, func(t tx) error {
-		return t.claim(`INSERT INTO bundles (id, channel, version, manifest) SELECT $1, $2, $3, $4
-			WHERE NOT EXISTS (SELECT 1 FROM bundles WHERE channel = $2 AND version >= $3) ON CONFLICT DO NOTHING`,
-			id[:], bundle.Channel(), bundle.Version(), data)
-	})
+	var highest int64
+	if err := t.row(`SELECT COALESCE(MAX(version), 0) FROM bundles WHERE channel = $1`, m.Channel).Scan(&highest); err != nil {
+		return err
+	} else if m.Version <= highest {
+		return ErrConflict
+	}
+	return t.claim(`INSERT INTO bundles (id, channel, version, signer, published_at, files, manifest) VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
+		id[:], m.Channel, m.Version, m.KeyID[:], m.Published, len(m.Artifacts), data)
+}
+
+// A Version is one published bundle.
+type Version struct {
+	Channel   string       `json:"channel"`
+	Version   int64        `json:"version"`
+	BundleID  frost.Digest `json:"bundle_id"`
+	Published frost.Time   `json:"published"`
+	Files     int          `json:"files"`
+}
+
+// Versions returns every bundle, by channel and then newest first.
+func (s *Store) Versions(ctx context.Context) ([]Version, error) {
+	rows, err := s.read.db.QueryContext(ctx, `SELECT id, channel, version, published_at, files FROM bundles ORDER BY channel, version DESC`)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	versions := []Version{}
+	for rows.Next() {
+		var v Version
+		var id []byte
+		if err := rows.Scan(&id, &v.Channel, &v.Version, &v.Published, &v.Files); err != nil {
+			return nil, err
+		}
+		copy(v.BundleID[:], id)
+		versions = append(versions, v)
+	}
+	return versions, rows.Err()
 }
 
 // Latest returns the id and version of a channel's newest bundle.

@@ -14,7 +14,12 @@ var (
 	ErrExpired  = errors.New("the invite has expired")
 	ErrSpent    = errors.New("the invite was redeemed by another key")
 	ErrKeyInUse = errors.New("the key is enrolled under another name")
+	// ErrKeyRetired leaves the invite open for another key.
+	ErrKeyRetired = errors.New("this invite needs a new key, as this one is revoked or is the one to be replaced")
 )
+
+// ErrRevoked is the refusal of all that a revoked or replaced key signs.
+var ErrRevoked = &frost.Error{Code: frost.CodeRevoked, Message: "this key was revoked, or replaced by another under its name"}
 
 // maxReadTokens bounds what repeated redemptions can store for one identity.
 const maxReadTokens = 10
@@ -24,35 +29,6 @@ const maxReadTokens = 10
 func hash(token string) []byte {
 	sum := frost.Sum([]byte(token))
 	return sum[:]
-}
-
-// An Invite is a name that is held for whoever has the token.
-type Invite struct {
-	Name, Channel    string
-	Created, Expires frost.Time
-	Spent            bool
-}
-
-// AddInvite stores an open invite, in place of one for that name that expired
-// unused. Any other invite for the name is returned with [ErrConflict].
-func (s *Store) AddInvite(ctx context.Context, token string, in Invite) (holder Invite, err error) {
-	key := strings.ToLower(in.Name)
-	err = s.update(ctx, func(t tx) error {
-		err := t.row(`SELECT name FROM identities WHERE name_key = $1`, key).Scan(&holder.Name)
-		if holder.Spent = err == nil; holder.Spent {
-			return ErrConflict
-		}
-		err = t.claim(`INSERT INTO invites (token_hash, name_key, name, channel, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6)
-			ON CONFLICT (name_key) WHERE key_id IS NULL DO UPDATE SET token_hash = $1, name = $3, channel = $4, created_at = $5, expires_at = $6
-			WHERE invites.key_id IS NULL AND invites.expires_at <= $5`,
-			hash(token), key, in.Name, in.Channel, in.Created, in.Expires)
-		if errors.Is(err, ErrConflict) {
-			return errors.Join(err, t.row(`SELECT name, channel, created_at, expires_at, key_id IS NOT NULL FROM invites WHERE name_key = $1 AND key_id IS NULL`, key).
-				Scan(&holder.Name, &holder.Channel, &holder.Created, &holder.Expires, &holder.Spent))
-		}
-		return err
-	})
-	return holder, err
 }
 
 // An Identity is an enrolled key.
@@ -73,7 +49,8 @@ type Redemption struct {
 
 // Redeem spends an invite and stores the identity and its read token, all or
 // nothing. The key that spent an invite may redeem it again at any time. It
-// fails with [ErrNotFound], [ErrExpired], [ErrSpent] or [ErrKeyInUse].
+// fails with [ErrNotFound], [ErrExpired], [ErrSpent], [ErrKeyInUse] or
+// [ErrKeyRetired]. Any key that had the name before is revoked.
 func (s *Store) Redeem(ctx context.Context, r Redemption) (Identity, error) {
 	token, keyID, who := hash(r.Token), r.Key.ID(), Identity{Key: r.Key}
 	// A stranger's guess should not queue for the write lock.
@@ -86,7 +63,8 @@ func (s *Store) Redeem(ctx context.Context, r Redemption) (Identity, error) {
 			return err
 		}
 		var winner []byte
-		err = t.row(`SELECT name, channel, key_id FROM invites WHERE token_hash = $1`, token).Scan(&who.Name, &who.Channel, &winner)
+		var invited frost.Time
+		err = t.row(`SELECT name, channel, key_id, created_at FROM invites WHERE token_hash = $1`, token).Scan(&who.Name, &who.Channel, &winner, &invited)
 		switch {
 		case err != nil:
 			return err
@@ -95,17 +73,35 @@ func (s *Store) Redeem(ctx context.Context, r Redemption) (Identity, error) {
 		case !bytes.Equal(winner, keyID[:]):
 			return ErrSpent
 		case first:
-			err := t.claim(`INSERT INTO identities (key_id, public_key, name, channel, label, enrolled_at, name_key) VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
-				keyID[:], r.Key[:], who.Name, who.Channel, r.Label, r.Now, strings.ToLower(who.Name))
-			if errors.Is(err, ErrConflict) {
-				return ErrKeyInUse
-			} else if err != nil {
+			if err := t.addIdentity(who, r, invited); err != nil {
 				return err
 			}
 		}
 		return t.addReadToken(keyID, r.ReadToken, r.ReadTokenExpires)
 	})
 	return who, err
+}
+
+func (t tx) addIdentity(who Identity, r Redemption, invited frost.Time) error {
+	keyID, nameKey := r.Key.ID(), strings.ToLower(who.Name)
+	var retired bool
+	switch err := t.row(`SELECT revoked_at <> 0 OR name_key = $2 FROM identities WHERE key_id = $1`, keyID[:], nameKey).Scan(&retired); {
+	case retired:
+		return ErrKeyRetired
+	case err == nil:
+		return ErrKeyInUse
+	case !errors.Is(err, ErrNotFound):
+		return err
+	}
+	if _, err := t.revokeName(nameKey, r.Now); err != nil {
+		return err
+	}
+	err := t.claim(`INSERT INTO identities (key_id, public_key, name, channel, label, enrolled_at, name_key, invited_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING`, keyID[:], r.Key[:], who.Name, who.Channel, r.Label, r.Now, nameKey, invited)
+	if errors.Is(err, ErrConflict) {
+		return ErrKeyInUse
+	}
+	return err
 }
 
 func (t tx) addReadToken(keyID frost.KeyID, token string, expires frost.Time) error {
@@ -118,11 +114,15 @@ func (t tx) addReadToken(keyID frost.KeyID, token string, expires frost.Time) er
 	return err
 }
 
-// Identity returns the identity whose key has the given id.
+// Identity returns the identity whose key has the given id, or [ErrRevoked].
 func (s *Store) Identity(ctx context.Context, keyID frost.KeyID) (Identity, error) {
 	var who Identity
 	var key []byte
-	err := s.read.row(ctx, `SELECT public_key, name, channel FROM identities WHERE key_id = $1`, keyID[:]).Scan(&key, &who.Name, &who.Channel)
+	var revoked frost.Time
+	err := s.read.row(ctx, `SELECT public_key, name, channel, revoked_at FROM identities WHERE key_id = $1`, keyID[:]).Scan(&key, &who.Name, &who.Channel, &revoked)
+	if revoked != 0 {
+		return Identity{}, ErrRevoked
+	}
 	copy(who.Key[:], key)
 	return who, err
 }

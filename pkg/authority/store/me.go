@@ -32,7 +32,8 @@ func (s *Store) AddReadToken(ctx context.Context, keyID frost.KeyID, g frost.Rea
 // Reader returns the identity that a read token is for, if it has not expired.
 func (s *Store) Reader(ctx context.Context, token string, now frost.Time) (keyID frost.KeyID, err error) {
 	var raw []byte
-	err = s.read.row(ctx, `SELECT key_id FROM read_tokens WHERE token_hash = $1 AND expires_at > $2`, hash(token), now).Scan(&raw)
+	err = s.read.row(ctx, `SELECT t.key_id FROM read_tokens t JOIN identities i ON i.key_id = t.key_id
+		WHERE t.token_hash = $1 AND t.expires_at > $2 AND i.revoked_at = 0`, hash(token), now).Scan(&raw)
 	copy(keyID[:], raw)
 	return keyID, err
 }
@@ -41,8 +42,7 @@ func (s *Store) Reader(ctx context.Context, token string, now frost.Time) (keyID
 func (s *Store) Profile(ctx context.Context, keyID frost.KeyID) (*frost.MyData, error) {
 	me := &frost.MyData{KeyID: keyID, ReadTokensExpire: []frost.Time{}}
 	var key []byte
-	err := s.read.row(ctx, `SELECT i.public_key, i.name, i.channel, i.label, i.enrolled_at, v.created_at
-		FROM identities i JOIN invites v ON v.name_key = lower(i.name) WHERE i.key_id = $1`, keyID[:]).
+	err := s.read.row(ctx, `SELECT public_key, name, channel, label, enrolled_at, invited_at FROM identities WHERE key_id = $1`, keyID[:]).
 		Scan(&key, &me.Name, &me.Channel, &me.Label, &me.Enrolled, &me.Invited)
 	if err != nil {
 		return nil, err

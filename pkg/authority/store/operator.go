@@ -3,9 +3,6 @@ package store
 import (
 	"bytes"
 	"context"
-	"strings"
-
-	"ccp/pkg/frost"
 )
 
 // SetOperatorToken makes token the only operator token.
@@ -25,15 +22,8 @@ func (s *Store) StaffToken(ctx context.Context, token string) (operator, support
 	return bytes.Equal(operatorHash, hash(token)), bytes.Equal(supportHash, hash(token)), err
 }
 
-// NameTaken reports whether [Store.AddInvite] would refuse name.
-func (s *Store) NameTaken(ctx context.Context, name string, now frost.Time) (taken bool, err error) {
-	err = s.read.row(ctx, `SELECT EXISTS (SELECT 1 FROM invites WHERE name_key = $1 AND (key_id IS NOT NULL OR expires_at > $2))`,
-		strings.ToLower(name), now).Scan(&taken)
-	return taken, err
-}
-
-// CountIdentities returns how many keys are enrolled.
+// CountIdentities returns how many keys are enrolled and not revoked.
 func (s *Store) CountIdentities(ctx context.Context) (n int64, err error) {
-	err = s.read.row(ctx, `SELECT count(*) FROM identities`).Scan(&n)
+	err = s.read.row(ctx, `SELECT count(*) FROM identities WHERE revoked_at = 0`).Scan(&n)
 	return n, err
 }

@@ -159,16 +159,7 @@ func (s *Store) CreateAuthority(ctx context.Context, a Authority) error {
 		if err != nil {
 			return err
 		}
-		for _, root := range a.Chain.Roots {
-			data, err := json.Marshal(root)
-			if err != nil {
-				return err
-			}
-			if _, err := t.exec(`INSERT INTO trust_roots (sequence, root) VALUES ($1, $2)`, root.Sequence, data); err != nil {
-				return err
-			}
-		}
-		return nil
+		return t.addRoots(a.Chain.Roots)
 	})
 }
 

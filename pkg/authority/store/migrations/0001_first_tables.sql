@@ -7,13 +7,16 @@ CREATE TABLE authority (
 	receipt_key   TEXT NOT NULL,
 	operator_hash BYTEA,
 	support_hash  BYTEA,
+	-- Made for a rotation that has yet to name it.
+	next_receipt_key TEXT NOT NULL DEFAULT '',
 	-- Every new bundle's version is above this. A restore raises it.
 	version_floor BIGINT NOT NULL DEFAULT 0
 );
 
 CREATE TABLE trust_roots (
-	sequence BIGINT PRIMARY KEY,
-	root     BYTEA NOT NULL
+	sequence    BIGINT PRIMARY KEY,
+	root        BYTEA NOT NULL,
+	root_digest BYTEA NOT NULL
 );
 
 -- A row here means that the whole blob is stored. head is its first chunk, and
@@ -33,10 +36,13 @@ CREATE TABLE blob_chunks (
 );
 
 CREATE TABLE bundles (
-	id       BYTEA PRIMARY KEY,
-	channel  TEXT NOT NULL,
-	version  BIGINT NOT NULL,
-	manifest BYTEA NOT NULL,
+	id           BYTEA PRIMARY KEY,
+	channel      TEXT NOT NULL,
+	version      BIGINT NOT NULL,
+	signer       BYTEA NOT NULL,
+	published_at BIGINT NOT NULL,
+	files        BIGINT NOT NULL,
+	manifest     BYTEA NOT NULL,
 	UNIQUE (channel, version)
 );
 
@@ -51,6 +57,7 @@ CREATE TABLE invites (
 	key_id     BYTEA
 );
 CREATE UNIQUE INDEX invites_by_name ON invites (name_key) WHERE key_id IS NULL;
+CREATE INDEX invites_by_key ON invites (key_id) WHERE key_id IS NOT NULL;
 
 -- A name's history is that of every key with its name_key, the name in lower
 -- case. One of them at most is active; a key that was replaced is revoked.

@@ -1,0 +1,146 @@
+package authority
+
+import (
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"ccp/pkg/authority/store"
+	"ccp/pkg/fault"
+	"ccp/pkg/frost"
+	"ccp/pkg/safefile"
+)
+
+// A backup is a SQLite database, whichever engine it came from, in gzip, whose
+// checksum and length show damage. The gzip comment gives the format, and the
+// database its own schema version.
+const (
+	backupComment = "ccpd backup, format %d"
+	backupFormat  = 1
+)
+
+// Backup writes one moment of the authority to w, while it goes on serving. It
+// works in the empty private folder scratch.
+func (s *Service) Backup(ctx context.Context, w io.Writer, scratch string) error {
+	if err := s.store.Snapshot(ctx, scratch); err != nil {
+		return err
+	}
+	database, err := os.Open(store.DatabaseFile(scratch))
+	if err != nil {
+		return err
+	}
+	defer database.Close()
+	packed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
+	packed.Comment, packed.ModTime = fmt.Sprintf(backupComment, backupFormat), s.Now()
+	_, err = io.Copy(packed, database)
+	return errors.Join(err, packed.Close())
+}
+
+// A Backup is a backup file that has been unpacked and verified.
+type Backup struct {
+	Made    time.Time
+	URL     string
+	Trust   frost.Trust
+	service *Service
+}
+
+// OpenBackup unpacks r in the empty private folder scratch, and checks its
+// checksum, its keys, and every signature and file of its bundles. The caller
+// closes it.
+func OpenBackup(ctx context.Context, r io.Reader, scratch string) (*Backup, error) {
+	packed, err := gzip.NewReader(r)
+	var format int
+	if err == nil {
+		_, err = fmt.Sscanf(packed.Comment, backupComment, &format)
+	}
+	if err != nil {
+		return nil, fault.Usage.Errorf("it is not a backup").Hint("name a file that 'ccpd backup' wrote")
+	} else if format > backupFormat {
+		return nil, fault.Usage.Errorf("it has format %d, and this release reads up to %d", format, backupFormat).Hint("upgrade ccpd")
+	}
+	b := &Backup{Made: packed.ModTime}
+	database, err := os.OpenFile(store.DatabaseFile(scratch), os.O_WRONLY|os.O_CREATE|os.O_EXCL, safefile.Private)
+	if err != nil {
+		return nil, err
+	}
+	_, err = io.Copy(database, packed) //nolint:gosec // the operator's own file, of any size
+	if err := errors.Join(err, database.Close()); err != nil {
+		if _, disk := errors.AsType[*os.PathError](err); disk {
+			return nil, err
+		}
+		return nil, damaged(err)
+	}
+	if b.service, err = open(ctx, store.Location{Dir: scratch}); err != nil {
+		return nil, fault.Usage.Wrap(err)
+	}
+	b.URL, b.Trust = b.service.url, b.service.trust
+	if err := b.service.verifyBundles(ctx); err != nil {
+		return nil, errors.Join(damaged(err), b.Close())
+	}
+	return b, nil
+}
+
+func damaged(err error) error {
+	return fault.Usage.Errorf("it is damaged or cut short: %w", err).Hint("nothing was changed; use another copy")
+}
+
+func (s *Service) verifyBundles(ctx context.Context) error {
+	if _, err := s.current(ctx); err != nil {
+		return err
+	}
+	versions, err := s.store.Versions(ctx)
+	if err != nil {
+		return err
+	}
+	checked := map[frost.Digest]bool{}
+	for _, v := range versions {
+		b, err := s.bundle(ctx, v.BundleID)
+		if err != nil {
+			return err
+		}
+		for _, a := range b.Artifacts() {
+			if checked[a.SHA256] {
+				continue
+			}
+			sum := sha256.New()
+			if err := s.store.CopyBlob(ctx, sum, a.SHA256); err != nil {
+				return fmt.Errorf("%q: %w", a.Path, err)
+			} else if frost.Digest(sum.Sum(nil)) != a.SHA256 {
+				return fmt.Errorf("%q does not match its digest", a.Path)
+			}
+			checked[a.SHA256] = true
+		}
+	}
+	return nil
+}
+
+// Close releases the unpacked database.
+func (b *Backup) Close() error { return b.service.Close() }
+
+// Restore makes the store at a location hold b, as [store.Store.Restore] says.
+// If an authority is there already, it first has to pass consent.
+func (b *Backup) Restore(ctx context.Context, at store.Location, consent func(existing *Service) error) error {
+	existing, err := open(ctx, at)
+	if err == nil {
+		if existing.trust.Authority() != b.Trust.Authority() {
+			err = fault.Usage.Errorf("%s holds another authority than the backup's", at).Hint("restore to an empty --dir or --database")
+		} else {
+			err = consent(existing)
+		}
+		if err := errors.Join(err, existing.Close()); err != nil {
+			return err
+		}
+	} else if !errors.Is(err, store.ErrNotFound) {
+		return fault.CodeOf(err).Wrap(err).Hint("if it is damaged, move it aside, or restore to an empty --dir or --database")
+	}
+	db, err := at.Create(ctx)
+	if err != nil {
+		return err
+	}
+	return errors.Join(db.Restore(ctx, b.service.store, time.Now()), db.Close())
+}

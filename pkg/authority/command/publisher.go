@@ -1,0 +1,118 @@
+package command
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"ccp/pkg/authority"
+	"ccp/pkg/fault"
+	"ccp/pkg/frost"
+	"ccp/pkg/host"
+	"ccp/pkg/safefile"
+)
+
+// A heldKey is the publisher key on the admin's side, and what is kept beside it.
+type heldKey struct {
+	key          *frost.PrivateKey
+	path         string // its file or, when fromVariable, the default one
+	fromVariable bool
+	served       frost.Chain // the server's, not yet checked against the key
+	known        frost.Chain // as the last rotation from here left it, if any
+	finished     bool        // a rotation whose reply was lost has just been completed
+}
+
+func keyFlag(cmd *cobra.Command, file *string) {
+	cmd.Flags().StringVar(file, "key", "", "read the publisher key from `FILE` (default: the value of $"+host.PublisherKeyVar+", or where init wrote it)")
+}
+
+func (a *app) publisherKey(ctx context.Context, op authority.Operator, flag string) (k *heldKey, err error) {
+	const hint = "name the file that 'ccpd init' or 'ccpd rotate' wrote with --key, or set " + host.PublisherKeyVar + " to its content"
+	k = &heldKey{fromVariable: flag == "" && a.env.Get(host.PublisherKeyVar) != ""}
+	if k.served, err = op.Trust(ctx); err != nil {
+		return nil, err
+	} else if len(k.served.Roots) == 0 {
+		return nil, fault.Refused.Errorf("the server has no trust root")
+	}
+	// A job that has the key in a variable may have no config folder.
+	if k.path, err = a.keyPath(flag, k.served.Roots[0].Digest()); err != nil && !k.fromVariable {
+		return nil, err
+	}
+	k.known, _ = readChain(chainPath(k.path)) // there is none before the first rotation
+	if k.fromVariable {
+		if k.key, err = frost.ParseKey(a.env.Get(host.PublisherKeyVar)); err != nil {
+			return nil, fault.Usage.Errorf("%s: %w", host.PublisherKeyVar, err).Hint(hint)
+		}
+		return k, nil
+	}
+	if k.key, err = readKey(k.path); errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.Usage.Errorf("there is no publisher key at %s", k.path).Hint(hint)
+	} else if err != nil {
+		return nil, fault.Usage.Wrap(err).Hint(hint)
+	}
+	next, err := readKey(k.nextPath())
+	if err != nil {
+		return k, nil //nolint:nilerr // no rotation is under way
+	}
+	if trust, err := frost.VerifyTrustKey(k.served, k.key.ID()); err == nil && trust.Root().PublisherKey == next.Public() {
+		if err := k.takeNext(); err != nil {
+			return nil, err
+		}
+		k.key, k.finished = next, true
+		a.saveChain(k.path, k.served)
+		a.ui.Notef("An earlier rotation had gone through: its key is now in %s.", k.path)
+	}
+	return k, nil
+}
+
+// nextPath holds a new key until the server is known to have taken it.
+func (k *heldKey) nextPath() string { return k.path + ".next" }
+
+// takeNext moves the next key into place, once the old one has a file of its own.
+func (k *heldKey) takeNext() error {
+	if err := safefile.Write(k.path+".retired-"+k.key.ID().String()[:8], []byte(k.key.Export()+"\n"), safefile.Private); err != nil {
+		return err
+	}
+	next, err := os.ReadFile(k.nextPath())
+	if err != nil {
+		return err
+	}
+	// Not a rename, which would replace a link and leave the old key at its end.
+	if err := safefile.Write(k.path, next, safefile.Private); err != nil {
+		return err
+	}
+	return os.Remove(k.nextPath())
+}
+
+func chainPath(keyPath string) string { return strings.TrimSuffix(keyPath, ".key") + ".trust.json" }
+
+func readChain(path string) (chain frost.Chain, err error) {
+	text, err := readText(path, frost.MaxSmallBytes)
+	if err != nil {
+		return chain, err
+	} else if err := frost.Decode([]byte(text), &chain); err != nil {
+		return frost.Chain{}, err
+	}
+	trust, err := chain.SelfVerify()
+	return trust.Chain(), err
+}
+
+// saveChain keeps the roots beside the key, for a server that is restored from
+// an older backup.
+func (a *app) saveChain(keyPath string, chain frost.Chain) {
+	if keyPath == "" {
+		return
+	}
+	data, err := json.Marshal(chain)
+	if err == nil {
+		err = safefile.Write(chainPath(keyPath), data, safefile.Private)
+	}
+	if err != nil {
+		a.ui.Warnf("no copy of the trust roots is kept beside the key: %v", err)
+	}
+}

@@ -1,0 +1,144 @@
+package authority
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"ccp/pkg/authority/store"
+	"ccp/pkg/frost"
+)
+
+const (
+	// DefaultInviteTTL is how long an invite stays open unless the operator says otherwise.
+	DefaultInviteTTL = 7 * 24 * time.Hour
+	// MaxInvites is the most names in one [InviteBatch].
+	MaxInvites = 100_000
+
+	maxInviteTTL = 365 * 24 * time.Hour
+)
+
+// An InviteRequest asks for an invite that assigns a name and a channel.
+type InviteRequest struct {
+	Name    string        `json:"name"`
+	Channel string        `json:"channel"` // "" for stable, or with Replace the name's own
+	TTL     time.Duration `json:"ttl_ns"`
+	// Replace ends the name's open invite now, and its key on redemption.
+	Replace bool `json:"replace"`
+	// Draft is the invite that a dry run gave, to be opened in place of a new one.
+	Draft string `json:"draft,omitempty"`
+}
+
+// An InviteBatch is made whole or not at all.
+type InviteBatch struct {
+	Requests []InviteRequest `json:"requests"`
+	// DryRun opens nothing, so that the caller can save the invites first.
+	DryRun bool `json:"dry_run"`
+}
+
+// An InviteOutcome has an invite for every request, or else the refusals by
+// the index of their request.
+type InviteOutcome struct {
+	Invites []frost.InviteReply  `json:"invites"`
+	Refused map[int]*frost.Error `json:"refused"`
+}
+
+// An Invitation is a new invite. The authority keeps only a hash of its secret.
+type Invitation struct {
+	Invite  frost.Invite
+	Channel string
+	Expires frost.Time
+}
+
+// Invite is [Service.InviteAll] for one name.
+func (s *Service) Invite(ctx context.Context, r InviteRequest) (Invitation, error) {
+	out, err := s.InviteAll(ctx, InviteBatch{Requests: []InviteRequest{r}})
+	if err != nil {
+		return Invitation{}, err
+	} else if refused := out.Refused[0]; refused != nil {
+		return Invitation{}, refused
+	}
+	made := out.Invites[0]
+	invite, err := frost.ParseInvite(made.Invite)
+	return Invitation{invite, made.Channel, made.Expires}, err
+}
+
+// InviteAll makes single-use invites. A name is taken while it has an open
+// invite, and for good once a key has enrolled under it.
+func (s *Service) InviteAll(ctx context.Context, b InviteBatch) (InviteOutcome, error) {
+	if len(b.Requests) > MaxInvites {
+		return InviteOutcome{}, refuse(frost.CodeTooLarge, "invite at most %d names at a time", MaxInvites)
+	}
+	v, err := s.current(ctx)
+	if err != nil {
+		return InviteOutcome{}, err
+	}
+	now, refused, seen := s.Now(), map[int]*frost.Error{}, map[string]bool{}
+	var rows []store.Invite
+	var replies []frost.InviteReply
+	var indexes []int
+	for i, r := range b.Requests {
+		if r.TTL < time.Second || r.TTL > maxInviteTTL {
+			return InviteOutcome{}, refuse(frost.CodeBadRequest, "an invite lasts from one second to 365 days, not %s", r.TTL)
+		}
+		invite, err := frost.NewInvite(s.url, v.Pin)
+		if r.Draft != "" {
+			invite, err = frost.ParseInvite(r.Draft)
+		}
+		key := strings.ToLower(r.Name)
+		if err := cmp.Or(err, frost.CheckName(r.Name), frost.CheckChannel(cmp.Or(r.Channel, frost.DefaultChannel))); err != nil {
+			refused[i] = refusal(err)
+		} else if seen[key] {
+			refused[i] = refuse(frost.CodeBadRequest, "the name %s is listed twice", r.Name)
+		} else {
+			seen[key] = true
+			expires := frost.At(now.Add(r.TTL))
+			rows = append(rows, store.Invite{Token: invite.Token(), Name: r.Name, Channel: r.Channel, Created: frost.At(now), Expires: expires, Replace: r.Replace})
+			replies, indexes = append(replies, frost.InviteReply{Invite: invite.Export(), Name: r.Name, Expires: expires}), append(indexes, i)
+		}
+	}
+	if err := s.store.AddInvites(ctx, rows, b.DryRun || len(refused) > 0); err != nil && !errors.Is(err, store.ErrConflict) {
+		return InviteOutcome{}, err
+	}
+	for i, row := range rows {
+		if replies[i].Channel = row.Channel; row.Taken != nil {
+			refused[indexes[i]] = nameTaken(row.Taken)
+		}
+	}
+	if len(refused) > 0 {
+		return InviteOutcome{Refused: refused}, nil
+	}
+	return InviteOutcome{Invites: replies}, nil
+}
+
+func nameTaken(by *store.Holder) *frost.Error {
+	switch {
+	case by.Until != 0:
+		return refuse(frost.CodeNameTaken, "the name %s is taken by an invite that is open until %s", by.Name, by.Until)
+	case by.Revoked:
+		return refuse(frost.CodeNameTaken, "the name %s is taken by the history of a revoked machine", by.Name)
+	}
+	return refuse(frost.CodeNameTaken, "the name %s is taken by an enrolled machine", by.Name)
+}
+
+// Revoked says what a revocation ended. A second one ends nothing.
+type Revoked struct {
+	Name   string `json:"name"`
+	Key    bool   `json:"key_revoked"`
+	Invite bool   `json:"invite_revoked"`
+}
+
+// Revoke ends a name's key, read tokens, open invite and relayed approvals. Its
+// history stays.
+func (s *Service) Revoke(ctx context.Context, name string) (r Revoked, err error) {
+	if err := frost.CheckName(name); err != nil {
+		return r, refusal(err)
+	}
+	r.Name = name
+	if r.Key, r.Invite, err = s.store.Revoke(ctx, name, s.now()); errors.Is(err, store.ErrNotFound) {
+		err = refuse(frost.CodeNotFound, "no machine or invite has the name %s", name)
+	}
+	return r, err
+}

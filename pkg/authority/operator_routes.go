@@ -1,0 +1,131 @@
+package authority
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"ccp/pkg/frost"
+)
+
+// The routes between a [Remote] and a [Service].
+const (
+	pathOperator     = "/v1/operator/"
+	pathVersions     = pathOperator + "versions"
+	pathMissing      = pathOperator + "missing"
+	pathUpload       = pathOperator + "upload"
+	pathPublish      = pathOperator + "publish"
+	pathInvites      = pathOperator + "invites"
+	pathRevoke       = pathOperator + "revoke"
+	pathReceiptKey   = pathOperator + "receipt-key"
+	pathRotate       = pathOperator + "rotate"
+	pathSupportToken = pathOperator + "support-token"
+)
+
+// maxOperatorBytes bounds an operator's JSON. A rotation has a manifest for each channel.
+const maxOperatorBytes = 4 * frost.MaxManifestBytes
+
+// done is the reply of a call that returns nothing.
+type done struct{}
+
+func (h *rest) operatorRoutes() []route {
+	post := func(path, about string, serve endpoint) route {
+		return route{tierBearer, http.MethodPost, path, about, h.operatorOnly(serve)}
+	}
+	return []route{
+		{tierBearer, http.MethodGet, pathVersions, "every published version", h.staffOnly(h.getVersions)},
+		post(pathMissing, "which files are not stored yet", operatorCall(h.MissingBlobs)),
+		post(pathUpload, "store files", h.postUpload),
+		post(pathPublish, "publish a signed manifest", operatorCall(func(ctx context.Context, m frost.Manifest) (done, error) {
+			return done{}, h.audit(h.Publish(ctx, m), "published", "channel", m.Channel, "version", m.Version)
+		})),
+		post(pathInvites, "make many invites", operatorCall(func(ctx context.Context, b InviteBatch) (InviteOutcome, error) {
+			out, err := h.InviteAll(ctx, b)
+			if !b.DryRun {
+				for i, made := range out.Invites {
+					h.log.Info("invited", "name", made.Name, "channel", made.Channel, "expires", made.Expires, "replace", b.Requests[i].Replace)
+				}
+			}
+			return out, err
+		})),
+		post(pathRevoke, "revoke a name", operatorCall(func(ctx context.Context, name string) (Revoked, error) {
+			revoked, err := h.Revoke(ctx, name)
+			return revoked, h.audit(err, "revoked", "name", name)
+		})),
+		post(pathReceiptKey, "make the next receipt key", h.postReceiptKey),
+		post(pathRotate, "append a signed trust root", operatorCall(func(ctx context.Context, r Rotation) (done, error) {
+			return done{}, h.audit(h.Rotate(ctx, r), "rotated", "roots", len(r.Roots))
+		})),
+		post(pathSupportToken, "replace the support token", operatorCall(func(ctx context.Context, token string) (done, error) {
+			return done{}, h.audit(h.SetSupportToken(ctx, token), "replaced the support token")
+		})),
+	}
+}
+
+// audit logs a change unless err says that it was not made, and returns err.
+func (h *rest) audit(err error, what string, attributes ...any) error {
+	if err == nil {
+		h.log.Info(what, attributes...)
+	}
+	return err
+}
+
+// A pacedBody gives a request more time as long as it keeps arriving.
+type pacedBody struct {
+	w *reply
+	r io.Reader
+}
+
+func (b pacedBody) Read(p []byte) (int, error) {
+	_ = b.w.control.SetReadDeadline(time.Now().Add(stallTimeout)) // only a test's recorder has no deadlines
+	return b.r.Read(p)
+}
+
+// decodeLeading reads the JSON that starts a request, and returns the rest.
+func decodeLeading(w *reply, r *http.Request, v any) (io.Reader, error) {
+	body := pacedBody{w, r.Body}
+	decoder := json.NewDecoder(io.LimitReader(body, maxOperatorBytes))
+	if err := decoder.Decode(v); err != nil {
+		return nil, refuse(frost.CodeBadRequest, "the request is not the JSON that this route takes, in at most %d MiB: %v", maxOperatorBytes>>20, err)
+	}
+	return io.MultiReader(decoder.Buffered(), body), nil
+}
+
+func operatorCall[In, Out any](method func(context.Context, In) (Out, error)) endpoint {
+	return func(w *reply, r *http.Request) error {
+		var in In
+		if _, err := decodeLeading(w, r, &in); err != nil {
+			return err
+		}
+		out, err := method(r.Context(), in)
+		if err != nil {
+			return err
+		}
+		return w.json(http.StatusOK, out)
+	}
+}
+
+func (h *rest) getVersions(w *reply, r *http.Request) error {
+	versions, err := h.Versions(r.Context())
+	if err != nil {
+		return err
+	}
+	return w.json(http.StatusOK, versions)
+}
+
+func (h *rest) postUpload(w *reply, r *http.Request) error {
+	var artifacts []frost.Artifact
+	frames, err := decodeLeading(w, r, &artifacts)
+	if err != nil {
+		return err
+	}
+	if err := h.PutBlobs(r.Context(), artifacts, frames); errors.Is(err, frost.ErrMismatch) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return refuse(frost.CodeWrongContent, "%v", err)
+	} else if err != nil {
+		return err
+	}
+	return w.json(http.StatusOK, done{})
+}

@@ -1,0 +1,221 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"ccp/pkg/frost"
+)
+
+// ErrOtherAuthority means that a backup is not of the authority it would replace.
+var ErrOtherAuthority = errors.New("it is a backup of another authority")
+
+// DatabaseFile returns the file of the SQLite database in dir.
+func DatabaseFile(dir string) string { return filepath.Join(dir, fileName) }
+
+// tables lists what the migrations create, each after those it refers to.
+func tables() ([]string, error) {
+	files, err := fs.Glob(migrations, "migrations/*.sql")
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	create := regexp.MustCompile(`(?m)^CREATE TABLE (\w+)`)
+	for _, file := range files {
+		script, err := migrations.ReadFile(file)
+		if err != nil {
+			return nil, err
+		}
+		for _, match := range create.FindAllSubmatch(script, -1) {
+			names = append(names, string(match[1]))
+		}
+	}
+	return names, nil
+}
+
+// Snapshot copies one moment of s into a new SQLite database in dir, whatever
+// s's own engine. It does not hold up writers.
+func (s *Store) Snapshot(ctx context.Context, dir string) error {
+	to, err := Create(ctx, dir)
+	if err != nil {
+		return err
+	}
+	err = to.update(ctx, func(t tx) error { return t.replaceWith(ctx, s) })
+	return errors.Join(err, to.Close())
+}
+
+// replaceWith makes every table a copy of from's.
+func (t tx) replaceWith(ctx context.Context, from *Store) error {
+	names, err := tables()
+	if err != nil {
+		return err
+	}
+	moment, err := from.read.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
+	if err != nil {
+		return err
+	}
+	defer moment.Rollback() //nolint:errcheck // it only read
+	for _, table := range slices.Backward(names) {
+		if _, err := t.exec(`DELETE FROM ` + table); err != nil {
+			return err
+		}
+	}
+	for _, table := range names {
+		if err := t.copyTable(ctx, moment, table); err != nil {
+			return fmt.Errorf("table %s: %w", table, err)
+		}
+	}
+	return nil
+}
+
+func (t tx) copyTable(ctx context.Context, from *sql.Tx, table string) error {
+	rows, err := from.QueryContext(ctx, `SELECT * FROM `+table) //nolint:gosec // named by a migration
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	columns, err := rows.Columns()
+	if err != nil {
+		return err
+	}
+	values, targets, marks := make([]any, len(columns)), make([]any, len(columns)), make([]string, len(columns))
+	for i := range columns {
+		targets[i], marks[i] = &values[i], "$"+strconv.Itoa(i+1)
+	}
+	insert := `INSERT INTO ` + table + ` ("` + strings.Join(columns, `", "`) + `") VALUES (` + strings.Join(marks, ", ") + `)`
+	for rows.Next() {
+		if err := rows.Scan(targets...); err != nil {
+			return err
+		}
+		for i, value := range values {
+			if bytes, ok := value.([]byte); ok && bytes == nil {
+				values[i] = []byte{} // empty, which a driver would write as NULL
+			}
+		}
+		if _, err := t.exec(insert, values...); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// secrets are the columns of the authority that an operator can replace.
+type secrets struct {
+	receiptKey        string
+	operator, support []byte
+}
+
+// survivors are what a restore carries over from the database that it replaces,
+// because going back on them would bring a retired key or token back to life.
+type survivors struct {
+	secrets
+	roots   []frost.Root
+	revoked map[string]frost.Time // by key id
+	floor   int64
+}
+
+// Restore replaces everything in s with backup's, all or nothing. Open invites,
+// approvals and read tokens are void afterwards, and the version floor is past
+// any version that can have been issued. If s holds the authority already, its
+// rotations, revocations and staff tokens are kept.
+func (s *Store) Restore(ctx context.Context, backup *Store, now time.Time) error {
+	restored, err := backup.Authority(ctx)
+	if err != nil {
+		return err
+	}
+	live, err := s.Authority(ctx)
+	exists := err == nil
+	if !exists && !errors.Is(err, ErrNotFound) {
+		return err
+	} else if exists && live.Chain.Roots[0].Digest() != restored.Chain.Roots[0].Digest() {
+		return ErrOtherAuthority
+	}
+	return s.update(ctx, func(t tx) error {
+		var kept survivors
+		if exists {
+			if kept, err = t.survivors(live.Chain.Roots); err != nil {
+				return err
+			}
+		}
+		if err := t.replaceWith(ctx, backup); err != nil {
+			return err
+		}
+		if exists {
+			if len(kept.roots) < len(restored.Chain.Roots) {
+				kept.roots, kept.receiptKey = restored.Chain.Roots, restored.ReceiptKey.Export()
+			}
+			if err := t.carryOver(kept); err != nil {
+				return err
+			}
+		}
+		for _, void := range []string{`invites WHERE key_id IS NULL`, `approval_requests`, `approval_grants`, `read_tokens`} {
+			if _, err := t.exec(`DELETE FROM ` + void); err != nil {
+				return err
+			}
+		}
+		// Versions rise by one, from 0 or from an earlier restore's clock, and no
+		// channel takes a thousand publishes a second: so none has reached the clock.
+		highest, err := t.highestVersion()
+		if err != nil {
+			return err
+		}
+		return t.claim(`UPDATE authority SET version_floor = $1, next_receipt_key = ''`, max(now.UnixMilli(), highest+1, kept.floor+1))
+	})
+}
+
+func (t tx) highestVersion() (int64, error) {
+	var floor, version int64
+	err := t.row(`SELECT version_floor, (SELECT COALESCE(MAX(version), 0) FROM bundles) FROM authority`).Scan(&floor, &version)
+	return max(floor, version), err
+}
+
+func (t tx) survivors(roots []frost.Root) (kept survivors, err error) {
+	kept.roots, kept.revoked = roots, map[string]frost.Time{}
+	if err := t.lockAuthority(roots[len(roots)-1].Digest()); err != nil {
+		return kept, err
+	}
+	if kept.floor, err = t.highestVersion(); err != nil {
+		return kept, err
+	}
+	if err := t.row(`SELECT receipt_key, operator_hash, support_hash FROM authority`).Scan(&kept.receiptKey, &kept.operator, &kept.support); err != nil {
+		return kept, err
+	}
+	rows, err := t.Query(`SELECT key_id, revoked_at FROM identities WHERE revoked_at <> 0`)
+	if err != nil {
+		return kept, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var keyID []byte
+		var at frost.Time
+		if err := rows.Scan(&keyID, &at); err != nil {
+			return kept, err
+		}
+		kept.revoked[string(keyID)] = at
+	}
+	return kept, rows.Err()
+}
+
+func (t tx) carryOver(kept survivors) error {
+	if _, err := t.exec(`DELETE FROM trust_roots`); err != nil {
+		return err
+	}
+	if err := t.addRoots(kept.roots); err != nil {
+		return err
+	}
+	for keyID, at := range kept.revoked {
+		if _, err := t.revokeKey([]byte(keyID), at); err != nil {
+			return err
+		}
+	}
+	return t.claim(`UPDATE authority SET receipt_key = $1, operator_hash = $2, support_hash = $3`, kept.receiptKey, kept.operator, kept.support)
+}
