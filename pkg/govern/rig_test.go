@@ -21,6 +21,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	ccpd "ccp/pkg/authority"
+	"ccp/pkg/authority/store"
 	"ccp/pkg/fault"
 	"ccp/pkg/frost"
 	"ccp/pkg/host"
@@ -84,12 +85,12 @@ func newRig(t testing.TB) *rig {
 func (r *rig) newAuthority() {
 	dir := r.t.TempDir()
 	var err error
-	r.root, err = ccpd.Init(r.t.Context(), dir, r.url, func(_ frost.Digest, key *frost.PrivateKey) error {
+	r.root, err = ccpd.Init(r.t.Context(), store.Location{Dir: dir}, r.url, func(_ frost.Digest, key *frost.PrivateKey) error {
 		r.publisher = key
 		return nil
 	})
 	must(r.t, err)
-	service, err := ccpd.Open(r.t.Context(), dir)
+	service, err := ccpd.Open(r.t.Context(), store.Location{Dir: dir})
 	must(r.t, err)
 	r.t.Cleanup(func() { _ = service.Close() })
 	r.mu.Lock()

@@ -1,7 +1,12 @@
 package command
 
 import (
+	"bufio"
+	"context"
+	"crypto/x509"
 	"encoding/csv"
+	"encoding/json"
+	"encoding/pem"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -14,6 +19,7 @@ import (
 	"ccp/pkg/authority/store"
 	"ccp/pkg/frost"
 	"ccp/pkg/testenv"
+	"ccp/pkg/ui"
 )
 
 // An office is an authority in folder d, served, with its key in file k.
@@ -139,5 +145,63 @@ func TestRateLimitAndMetrics(t *testing.T) {
 	status, text := get("/metrics", "192.0.2.9")
 	if status != http.StatusOK || !strings.Contains(text, `route="/v1/name/:name",status="429"`) || strings.Contains(text, "/ann") {
 		t.Errorf("status %d\n%s", status, text)
+	}
+}
+
+func TestBackupMovesBetweenEngines(t *testing.T) {
+	o := newOffice(t, authority.Limits{})
+	pg := " --database " + testenv.Postgres(t)
+	o.run("publish b --key k --dir d", 0)
+	invite, err := frost.ParseInvite(o.run("invite ann --dir d", 0))
+	must(t, err)
+	_, err = o.service.Enroll(t.Context(), invite.Token(), frost.EnrollRequest{PublicKey: frost.NewKey().Public()})
+	must(t, err)
+	o.run("backup one --dir d", 0)
+	o.run("restore one"+pg, 0)
+	o.run("publish b --key k"+pg, 0, "Published")
+	o.run("invite ann"+pg, 2, "enrolled machine")
+	o.run("invite ann --replace"+pg, 0)
+	o.run("revoke ann"+pg, 0, "Revoked ann", "open invite")
+	o.run("rotate --key k"+pg, 0, "trust root 2")
+	o.run("restore one --yes"+pg, 0, "are kept")
+	o.run("revoke ann"+pg, 0, "already revoked")
+	o.run("backup two"+pg, 0)
+	o.run("restore two --dir e", 0)
+	o.run("publish b --key k --dir e", 0, "Published")
+}
+
+func TestServeTLS(t *testing.T) {
+	a := admin{t, testenv.Scratch(t)}
+	a.run("init --url https://127.0.0.1:8440 --dir d", 0)
+	donor := httptest.NewTLSServer(nil) // of a certificate, and of a client that trusts it
+	defer donor.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
+	must(t, err)
+	a.write("cert", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw})))
+	a.write("key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
+	a.run("serve --dir d --tls-cert key --tls-key cert", 2, "PEM")
+
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	out, printed := io.Pipe()
+	var log strings.Builder
+	exit := make(chan int, 1)
+	go func() {
+		defer printed.Close()
+		exit <- Run(ctx, strings.Fields("serve --dir d --listen 127.0.0.1:0 --tls-cert cert --tls-key key"), a.env, &ui.Console{Out: printed, Err: &log})
+	}()
+	line, err := bufio.NewReader(out).ReadString('\n')
+	must(t, err)
+	resp, err := donor.Client().Get(strings.TrimSpace(strings.TrimPrefix(line, "Listening on ")) + "/" + frost.NewToken(frost.PrefixReadToken))
+	must(t, err)
+	must(t, resp.Body.Close())
+	stop()
+	if code := <-exit; code != 0 || resp.TLS == nil || !strings.Contains(log.String(), `"status":404`) {
+		t.Fatalf("exit %d\n%s", code, log.String())
+	}
+	for line := range strings.Lines(log.String()) {
+		if !json.Valid([]byte(line)) || strings.Contains(line, frost.PrefixReadToken) {
+			t.Errorf("logged %s", line)
+		}
 	}
 }
