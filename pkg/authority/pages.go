@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/dustin/go-humanize"
+
 	"ccp/pkg/frost"
 	"ccp/pkg/ui"
 )
@@ -30,11 +32,33 @@ const (
 // pages holds one template for each file. Each wraps itself in "top" and "bottom".
 var pages = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"style": func() template.CSS { return template.CSS(pageStyle) }, //nolint:gosec // our own file
-		"clean": ui.Clean,                                               // a host's text may reorder or hide what is around it
-		"when":  func(t frost.Time) string { return t.Time().Format("2006-01-02 15:04 UTC") },
+		"style":    func() template.CSS { return template.CSS(pageStyle) }, //nolint:gosec // our own file
+		"clean":    ui.Clean,                                               // a host's text may reorder or hide what is around it
+		"when":     when,
+		"ago":      func(t, now frost.Time) string { return humanize.RelTime(min(t, now).Time(), now.Time(), "ago", "") },
+		"span":     span,
+		"number":   func(n int) string { return humanize.Comma(int64(n)) },
+		"count":    ui.Count,
+		"describe": Describe,
+		"findings": func(all []frost.Finding) []frost.Finding { return all[:min(len(all), pageFindings)] },
+		"repairs":  func(all []frost.Repair) []frost.Repair { return all[max(len(all)-pageFindings, 0):] },
 	}).ParseFS(pageFiles, "pages/*.html"))
 })
+
+func when(t frost.Time) string { return t.Time().Format("2006-01-02 15:04 UTC") }
+
+// span gives a length of time in the largest unit that is exact.
+func span(seconds int64) string {
+	for _, unit := range []struct {
+		name    string
+		seconds int64
+	}{{"day", 86400}, {"hour", 3600}, {"minute", 60}} {
+		if seconds%unit.seconds == 0 {
+			return ui.Count(int(seconds/unit.seconds), unit.name)
+		}
+	}
+	return ui.Count(int(seconds), "second")
+}
 
 // page answers with pages/NAME.html, which finds data in .Data.
 func (h *rest) page(w *reply, status int, name, title string, data any) error {
@@ -73,15 +97,18 @@ func (h *rest) tokenForm(w *reply, status int, problem string) error {
 // An identityView is what the page of one identity shows.
 type identityView struct {
 	*frost.MyData
-	Latest   *frost.Receipt
-	Findings []frost.Finding // the first of Latest's
+	Latest *frost.Receipt
 }
 
-// postMePage sets no cookie, and takes the token from the body alone: a URL is logged.
-func (h *rest) postMePage(w *reply, r *http.Request) error {
+// formToken takes a pasted token from the body alone: a URL is logged.
+func formToken(w *reply, r *http.Request) string {
 	r.Body = http.MaxBytesReader(w, r.Body, 4096)
-	token := strings.Join(strings.Fields(r.PostFormValue("token")), "")
-	me, err := h.readBy(r.Context(), token, pageReceipts)
+	return strings.Join(strings.Fields(r.PostFormValue("token")), "")
+}
+
+// postMePage sets no cookie.
+func (h *rest) postMePage(w *reply, r *http.Request) error {
+	me, err := h.readBy(r.Context(), formToken(w, r), pageReceipts)
 	if refused, ok := errors.AsType[*frost.Error](err); ok {
 		return h.tokenForm(w, refused.Code.Status(), "That read token is unknown or has expired.")
 	} else if err != nil {
@@ -90,7 +117,6 @@ func (h *rest) postMePage(w *reply, r *http.Request) error {
 	view := identityView{MyData: me}
 	if len(me.Evidence) > 0 {
 		view.Latest = &me.Evidence[0].Receipt
-		view.Findings = view.Latest.Findings[:min(len(view.Latest.Findings), pageFindings)]
 	}
 	return h.page(w, http.StatusOK, "identity", me.Name, view)
 }

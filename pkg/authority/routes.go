@@ -71,7 +71,7 @@ func (s *Service) Handler(log *slog.Logger) http.Handler {
 	if base, err := url.Parse(s.url); err == nil {
 		h.base = base
 	}
-	h.routes = append(h.routeTable(), h.operatorRoutes()...)
+	h.routes = slices.Concat(h.routeTable(), h.operatorRoutes(), h.fleetRoutes())
 	byPattern := map[string][]route{}
 	for _, r := range h.routes {
 		byPattern[r.pattern()] = append(byPattern[r.pattern()], r)

@@ -49,7 +49,7 @@ func (a *app) root() *cobra.Command {
 	a.remote.register(root)
 	root.AddCommand(a.revokeCommand(), a.promoteCommand(), a.republishCommand(), a.versionsCommand(), a.rotateCommand(),
 		a.backupCommand(), a.restoreCommand(), a.supportTokenCommand())
-	root.AddCommand(a.initCommand(), a.serveCommand(), a.publishCommand(), a.inviteCommand(), a.operatorTokenCommand())
+	root.AddCommand(a.initCommand(), a.serveCommand(), a.publishCommand(), a.inviteCommand(), a.fleetCommand(), a.operatorTokenCommand())
 	return root
 }
 

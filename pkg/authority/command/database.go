@@ -6,10 +6,11 @@ import (
 
 	"ccp/pkg/authority/store"
 	"ccp/pkg/fault"
+	"ccp/pkg/host"
 	"ccp/pkg/secret"
 )
 
-const databaseVar = "CCPD_DATABASE_URL"
+const databaseVar = host.DatabaseURLVar
 
 // location returns where the authority's data is. A flag wins over a variable,
 // so that --dir never acts on a database that the environment names.

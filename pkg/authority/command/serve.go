@@ -21,18 +21,20 @@ const proxiedAddress = "127.0.0.1:8440"
 func (a *app) serveCommand() *cobra.Command {
 	var listen string
 	var edge edgeOptions
+	var fleet fleetSettings
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Answer hosts until interrupted",
 		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), edge, listen) },
+		RunE:  func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), edge, fleet, listen) },
 	}
 	cmd.Flags().StringVar(&listen, "listen", "", "listen on `ADDR`, as HOST:PORT; port 0 picks a free one (default: the URL's own port if it is http or --tls-cert is given, or else "+proxiedAddress+")")
 	edge.register(cmd)
+	fleet.addFlags(cmd)
 	return cmd
 }
 
-func (a *app) serve(ctx context.Context, edge edgeOptions, listen string) error {
+func (a *app) serve(ctx context.Context, edge edgeOptions, fleet fleetSettings, listen string) error {
 	a.ui.JSON = false // a server has no single result
 	log := a.logger(edge)
 	limits, limitsErr := edge.limits()
@@ -55,6 +57,11 @@ func (a *app) serve(ctx context.Context, edge edgeOptions, listen string) error 
 	} else if err != nil {
 		return fault.Failed.Wrap(err).Hint("stop what is using that address, or choose another with --listen")
 	}
+	stop, err := fleet.apply(ctx, service, log)
+	if err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	defer stop()
 	address := "http://" + listener.Addr().String()
 	if secure != nil {
 		listener, address = tls.NewListener(listener, secure), "https://"+listener.Addr().String()

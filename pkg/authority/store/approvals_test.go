@@ -1,35 +1,25 @@
 package store
 
 import (
-	"database/sql"
 	"errors"
 	"sync"
 	"sync/atomic"
 	"testing"
 
-	_ "github.com/jackc/pgx/v5/stdlib"
-
 	"ccp/pkg/frost"
-	"ccp/pkg/testenv"
 )
 
 // PostgreSQL runs writers side by side, so it shows races that SQLite cannot.
-func TestApprovalsOnPostgreSQL(t *testing.T) {
+func TestApprovalRaces(t *testing.T) { onBothEngines(t, approvalRaces) }
+
+func approvalRaces(t *testing.T, s *Store) {
 	check := func(err error) {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
-	db, err := sql.Open("pgx", testenv.Postgres(t))
-	check(err)
-	db.SetMaxOpenConns(16)
-	ctx, s := t.Context(), &Store{read: &pool{db: db}, write: &pool{db: db}}
-	defer s.Close()
-	check(s.migrate(ctx))
-	host, approver := frost.NewKey().ID(), frost.NewKey()
-	_, err = db.Exec(`INSERT INTO identities (key_id, public_key, name, channel, label, enrolled_at) VALUES ($1, $1, 'laptop', 'stable', '', 1)`, host[:])
-	check(err)
+	ctx, db, host, approver := t.Context(), s.read.db, s.addHost(t, "laptop", ""), frost.NewKey()
 	filing := func(request frost.Digest) *frost.ApprovalFiling {
 		return &frost.ApprovalFiling{
 			SignedRequest:  frost.SignedRequest{KeyID: host},

@@ -1,9 +1,12 @@
 package store
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -84,22 +87,42 @@ func (c *recorder) commit(g *group, write func() error) {
 	g.err = write()
 }
 
+// insert takes each kind of row in one order, so that replicas cannot deadlock.
 func (g *group) insert(t tx) error {
-	stored := map[frost.Digest]bool{}
-	for _, r := range g.records {
-		if !stored[r.set] {
+	// Or retention could collect a set between finding it here and naming it.
+	if err := t.share(lockHistory); err != nil {
+		return err
+	}
+	slices.SortFunc(g.records, func(a, b *record) int { return bytes.Compare(a.set[:], b.set[:]) })
+	for i, r := range g.records {
+		if i == 0 || r.set != g.records[i-1].set {
 			if _, err := t.exec(`INSERT INTO observation_sets (digest, observations) VALUES ($1, $2) ON CONFLICT DO NOTHING`, r.set[:], r.observations); err != nil {
 				return err
 			}
-			stored[r.set] = true
 		}
+	}
+	slices.SortFunc(g.records, func(a, b *record) int {
+		return cmp.Or(bytes.Compare(a.receipt.KeyID[:], b.receipt.KeyID[:]), bytes.Compare(a.receipt.Nonce[:], b.receipt.Nonce[:]))
+	})
+	for _, r := range g.records {
+		// A key's arrivals rise even if this replica's clock is behind another's.
 		fresh, err := t.exec(`INSERT INTO attestations (key_id, nonce, received_at, arrival, verdict, observation_set, attestation, receipt)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING`,
+			VALUES ($1, $2, $3, COALESCE((SELECT MAX(arrival) + 1 FROM attestations WHERE key_id = $1 AND arrival >= $4), $4), $5, $6, $7, $8) ON CONFLICT DO NOTHING`,
 			r.receipt.KeyID[:], r.receipt.Nonce[:], int64(r.receipt.Time), time.Now().UnixNano(), string(r.receipt.Verdict), r.set[:], r.attestationJSON, r.receiptJSON)
 		if err != nil {
 			return err
 		}
 		r.replayed = !fresh
+	}
+	for _, r := range g.records {
+		if r.replayed {
+			continue
+		}
+		_, err := t.exec(`UPDATE identities SET attested_at = $2, attested_channel = $3, attested_version = $4, last_verdict = $5, last_findings = $6 WHERE key_id = $1`,
+			r.receipt.KeyID[:], int64(r.receipt.Time), r.receipt.Channel, r.receipt.BundleVersion, string(r.receipt.Verdict), int64(len(r.receipt.Findings)))
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -1,9 +1,12 @@
 package store
 
 import (
+	"cmp"
 	"path/filepath"
+	"strings"
 	"testing"
 
+	"ccp/pkg/frost"
 	"ccp/pkg/secret"
 	"ccp/pkg/testenv"
 )
@@ -49,4 +52,25 @@ func (s *Store) value(t *testing.T, query string) (v string) {
 	t.Helper()
 	must(t, s.write.db.QueryRow(query).Scan(&v))
 	return v
+}
+
+func (s *Store) do(t *testing.T, query string, args ...any) {
+	t.Helper()
+	_, err := s.write.db.Exec(query, args...)
+	must(t, err)
+}
+
+// addHost enrols a new key on the channel "stable".
+func (s *Store) addHost(t *testing.T, name, label string) frost.KeyID {
+	t.Helper()
+	id := frost.NewKey().ID()
+	s.do(t, `INSERT INTO identities (key_id, public_key, name, name_key, channel, label, enrolled_at) VALUES ($1, $1, $2, $3, 'stable', $4, 1)`,
+		id[:], name, strings.ToLower(name), label)
+	return id
+}
+
+// addReceipt stores r, with defaults for what it lacks, for having seen one file.
+func (s *Store) addReceipt(t *testing.T, r frost.Receipt, seen string) error {
+	r.Nonce, r.Time, r.Channel = cmp.Or(r.Nonce, frost.NewNonce()), cmp.Or(r.Time, today), cmp.Or(r.Channel, "stable")
+	return s.AddAttestation(t.Context(), &frost.Attestation{Observations: []frost.Observation{{Path: seen}}}, &r)
 }

@@ -18,17 +18,18 @@ func TestCommitsAreDurable(t *testing.T) {
 	}
 }
 
-func TestNewerSchemaIsRefused(t *testing.T) {
-	s, dir := create(t)
-	_, err := s.write.db.Exec(`INSERT INTO schema_migrations VALUES (9000)`)
-	must(t, err)
-	if _, err := Open(t.Context(), dir); err == nil || !strings.Contains(err.Error(), "schema 9000") {
+func TestNewerSchemaIsRefused(t *testing.T) { onBothLocations(t, newerSchemaIsRefused) }
+
+func newerSchemaIsRefused(t *testing.T, at Location) {
+	createAt(t, at).do(t, `INSERT INTO schema_migrations VALUES (9000)`)
+	if _, err := at.Open(t.Context()); err == nil || !strings.Contains(err.Error(), "schema 9000") {
 		t.Errorf("got %v", err)
 	}
 }
 
-func TestFailedUploadsLeaveNothing(t *testing.T) {
-	s, _ := create(t)
+func TestFailedUploadsLeaveNothing(t *testing.T) { onBothEngines(t, failedUploadsLeaveNothing) }
+
+func failedUploadsLeaveNothing(t *testing.T, s *Store) {
 	content := bytes.Repeat([]byte("x"), 2*flushBytes)
 	a := []frost.Artifact{{Size: int64(len(content)), SHA256: frost.Sum(content)}}
 	frame := append(frost.AppendBlobHeader(nil, a[0].SHA256, a[0].Size), content...)
@@ -43,20 +44,22 @@ func TestFailedUploadsLeaveNothing(t *testing.T) {
 	old := time.Now().Add(-2 * abandonedAfter)
 	finished := uploadID(old)
 	for data, id := range map[string][]byte{"finished": finished, "killed": uploadID(old), "running": uploadID(time.Now())} {
-		_, err := s.write.db.Exec(`INSERT INTO blob_chunks VALUES ($1, 1, $2)`, id, data)
+		_, err := s.write.db.Exec(`INSERT INTO blob_chunks VALUES ($1, 1, $2)`, id, []byte(data))
 		must(t, err)
 	}
-	_, err := s.write.db.Exec(`INSERT INTO blobs VALUES (x'01', 9, $1, x'00'), (x'02', 1, NULL, x'00')`, finished)
+	_, err := s.write.db.Exec(`INSERT INTO blobs VALUES ($1, 9, $1, $1), ($2, 1, NULL, $2)`, finished, []byte{2})
 	must(t, errors.Join(err, s.PutBlobs(t.Context(), nil, nil)))
-	if left := s.value(t, `SELECT group_concat(data ORDER BY data) FROM blob_chunks`); left != "finished,running" {
+	if left := s.value(t, `SELECT string_agg(data, ',' ORDER BY data) FROM blob_chunks`); left != "finished,running" {
 		t.Errorf("the chunks left are %s", left)
 	}
 }
 
-func TestStoredAttestationsStillVerify(t *testing.T) {
-	s, _ := create(t)
+func TestStoredAttestationsStillVerify(t *testing.T) { onBothEngines(t, storedAttestationsStillVerify) }
+
+func storedAttestationsStillVerify(t *testing.T, s *Store) {
 	ctx, key := t.Context(), frost.NewKey()
-	_, err := s.AddInvite(ctx, "token", Invite{Name: "alice", Channel: "stable", Created: 1, Expires: 9})
+	s.do(t, `INSERT INTO authority (id, url, receipt_key) VALUES (1, '', '')`)
+	err := s.AddInvites(ctx, []Invite{{Token: "token", Name: "alice", Channel: "stable", Created: 1, Expires: 9}}, false)
 	must(t, err)
 	for range 2 * maxReadTokens {
 		_, err = s.Redeem(ctx, Redemption{Token: "token", Key: key.Public(), Now: 2, ReadToken: frost.NewToken(frost.PrefixReadToken)})

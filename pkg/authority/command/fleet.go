@@ -1,0 +1,168 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"ccp/pkg/authority"
+	"ccp/pkg/authority/store"
+	"ccp/pkg/fault"
+	"ccp/pkg/frost"
+	"ccp/pkg/ui"
+)
+
+// How much of a host the terminal shows. An export has all of it.
+const (
+	shownReceipts = 20
+	shownFindings = 50
+)
+
+func (a *app) fleetCommand() *cobra.Command {
+	var q store.FleetQuery
+	var asCSV bool
+	cmd := &cobra.Command{
+		Use:   "fleet [NAME]",
+		Short: "Show every machine's state, or one machine's findings and history",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case asCSV && a.ui.JSON:
+				return fault.Usage.Errorf("--csv and --json both choose the format").Hint("give one of them")
+			case len(args) > 0 && q != store.FleetQuery{}:
+				return fault.Usage.Errorf("filters choose among machines, and NAME is one").Hint("leave out NAME or the filters")
+			}
+			return a.operate(cmd.Context(), func(op authority.Operator) error {
+				if len(args) > 0 {
+					return a.host(cmd.Context(), op, args[0], asCSV)
+				}
+				return a.fleet(cmd.Context(), op, q, asCSV)
+			})
+		},
+	}
+	cmd.Flags().StringVar((*string)(&q.State), "state", "", fmt.Sprint("only machines in `STATE`, one of ", store.States))
+	cmd.Flags().StringVar(&q.Channel, "channel", "", "only machines on `CHANNEL`")
+	cmd.Flags().StringVar(&q.Search, "search", "", "only machines with `TEXT` in their name or label")
+	cmd.Flags().BoolVar(&asCSV, "csv", false, "print CSV")
+	return cmd
+}
+
+func (a *app) export(list authority.Export, asCSV bool) error {
+	if asCSV {
+		return list.WriteCSV(a.ui.Out)
+	}
+	a.ui.JSON = false // the listing is the one object, and is too long to hold
+	return list.WriteJSON(a.ui.Out)
+}
+
+func (a *app) fleet(ctx context.Context, from authority.FleetReader, q store.FleetQuery, asCSV bool) error {
+	list, err := authority.ListFleet(ctx, from, q)
+	if err != nil {
+		return err
+	} else if asCSV || a.ui.JSON {
+		return a.export(list, asCSV)
+	}
+	rows := [][]string{{"NAME", "STATE", "CHANNEL", "BUNDLE", "LAST RECEIPT", "WHY", "LABEL"}}
+	widths := make([]int, len(rows[0])) // they only grow, so later pages line up as far as they can
+	for hosts, err := range list.Pages() {
+		if err != nil {
+			return err
+		} else if len(hosts) == 0 {
+			continue
+		}
+		for _, h := range hosts {
+			rows = append(rows, []string{h.Name, string(h.State), h.Channel, orDash(h.BundleVersion), orDash(h.Attested), authority.Describe(h, list.Head.Time), h.Label})
+		}
+		a.table(rows, widths)
+		rows = nil
+	}
+	total, counts := 0, make([]string, 0, len(store.States))
+	for _, state := range store.States {
+		total += list.Head.Counts[state]
+		counts = append(counts, fmt.Sprint(list.Head.Counts[state], " ", state))
+	}
+	a.ui.Printf("%s: %s\n", ui.Count(total, "machine"), strings.Join(counts, ", "))
+	return nil
+}
+
+func (a *app) host(ctx context.Context, from authority.FleetReader, name string, asCSV bool) error {
+	list, err := authority.ListHistory(ctx, from, name)
+	if refused, ok := errors.AsType[*frost.Error](err); ok && refused.Code == frost.CodeNotFound {
+		return fault.Usage.Errorf("%s", refused.Message).Hint("look for it with 'ccpd fleet --search TEXT'")
+	} else if err != nil {
+		return err
+	} else if asCSV || a.ui.JSON {
+		return a.export(list, asCSV)
+	}
+	h := list.Head.Host
+	a.ui.Printf("%s is %s\n", h.Name, strings.TrimSuffix(string(h.State)+": "+authority.Describe(h, list.Head.Time), ": "))
+	if h.Label != "" {
+		a.ui.Printf("  label    %s\n", h.Label)
+	}
+	a.ui.Printf("  channel  %s\n", h.Channel)
+	for _, key := range list.Head.Keys {
+		ended := ""
+		if key.Revoked != 0 {
+			ended = ", ended " + key.Revoked.String()
+		}
+		a.ui.Printf("  key      %s, enrolled %s%s\n", key.KeyID, key.Enrolled, ended)
+	}
+	for history := range list.Pages() { // the first page cannot fail
+		a.history(h, history)
+		break
+	}
+	return nil
+}
+
+func (a *app) history(h store.Host, history []frost.Receipt) {
+	if len(history) == 0 {
+		return
+	}
+	findings := history[0].Findings
+	if history[0].KeyID == h.KeyID && len(findings) > 0 {
+		a.ui.Printf("\nFindings in the last receipt:\n")
+		var rows [][]string
+		for _, f := range findings[:min(len(findings), shownFindings)] {
+			rows = append(rows, []string{"", string(f.Code), string(f.Place), f.Path, f.Detail})
+		}
+		a.table(rows, make([]int, len(rows[0])))
+	}
+	a.ui.Printf("\nHistory:\n")
+	rows := [][]string{{"", "TIME", "VERDICT", "BUNDLE", "FINDINGS", "REPAIRS", "KEY"}}
+	for _, r := range history[:min(len(history), shownReceipts)] {
+		rows = append(rows, []string{"", r.Time.String(), string(r.Verdict), orDash(r.BundleVersion), orDash(len(r.Findings)), orDash(len(r.History)), r.KeyID.String()[:8]})
+	}
+	a.table(rows, make([]int, len(rows[0])))
+	if len(history) > shownReceipts || len(findings) > shownFindings {
+		a.ui.Printf("There is more: --csv and --json give all of it.\n")
+	}
+}
+
+// table prints rows of outside text in columns, widening widths to fit them.
+func (a *app) table(rows [][]string, widths []int) {
+	for _, row := range rows {
+		for i := range row {
+			row[i] = ui.Clean(row[i])
+			widths[i] = max(widths[i], len(row[i]))
+		}
+	}
+	lines := make([]string, len(rows))
+	for n, row := range rows {
+		var line strings.Builder
+		for i, text := range row {
+			fmt.Fprintf(&line, "%-*s", widths[i]+2, text)
+		}
+		lines[n] = strings.TrimRight(line.String(), " ")
+	}
+	a.ui.PrintPainted(lines...)
+}
+
+func orDash[T comparable](v T) string {
+	if v == *new(T) {
+		return "-"
+	}
+	return fmt.Sprint(v)
+}

@@ -1,0 +1,36 @@
+package authority
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+)
+
+const retainEvery = time.Hour
+
+// Retain deletes history older than keep, now and then hourly, until stop is
+// called. Each key's latest receipt stays. With keep 0, everything does.
+func (s *Service) Retain(ctx context.Context, keep time.Duration, log *slog.Logger) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var sweeper sync.WaitGroup
+	sweeper.Go(func() {
+		for keep > 0 && ctx.Err() == nil {
+			deleted, err := s.store.SweepHistory(ctx, s.now(), keep)
+			if deleted > 0 {
+				log.Info("deleted old history", "attestations", deleted, "retention", keep.String())
+			}
+			if err != nil && ctx.Err() == nil {
+				log.Error("deleting old history failed", "error", err)
+			}
+			select {
+			case <-ctx.Done():
+			case <-time.After(retainEvery):
+			}
+		}
+	})
+	return func() {
+		cancel()
+		sweeper.Wait()
+	}
+}

@@ -1,0 +1,237 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"ccp/pkg/frost"
+)
+
+// A State is where a name stands now. Each name has exactly one.
+type State string
+
+// The states. Compliant, Drifted and Unknown are recent verdicts.
+const (
+	Compliant State = "compliant" // with the newest bundle of its channel
+	Drifted   State = "drifted"
+	Unknown   State = "unknown"
+	Behind    State = "behind" // compliant with some other bundle
+	Silent    State = "silent" // no recent receipt, whatever the last one said
+	Invited   State = "invited"
+	Revoked   State = "revoked"
+)
+
+// States lists every state. Queries know each by its first letter.
+var States = [...]State{Compliant, Drifted, Unknown, Behind, Silent, Invited, Revoked}
+
+// A Host is a name, with its newest key and that key's latest receipt.
+type Host struct {
+	Name          string        `json:"name"`
+	State         State         `json:"state"`
+	Channel       string        `json:"channel"`
+	Label         string        `json:"label"`
+	KeyID         frost.KeyID   `json:"key_id,omitzero"`
+	Attested      frost.Time    `json:"attested,omitzero"`
+	LastVerdict   frost.Verdict `json:"last_verdict,omitempty"`
+	Findings      int           `json:"findings"`
+	BundleChannel string        `json:"bundle_channel,omitempty"`
+	BundleVersion int64         `json:"bundle_version"`
+	LatestVersion int64         `json:"latest_version"` // on Channel, now
+	InviteExpires frost.Time    `json:"invite_expires,omitzero"`
+}
+
+// A FleetQuery picks hosts. Its zero values pick all.
+type FleetQuery struct {
+	State   State
+	Channel string
+	Search  string // in the name or label, in either case
+	After   string // [FleetPage.Next] of the page before
+	Limit   int
+	Count   bool // count the hosts too, which reads them all
+
+	name string // just this name, in lower case
+}
+
+// A FleetPage is some hosts in name order.
+type FleetPage struct {
+	Time        frost.Time    `json:"time"`
+	SilentAfter int64         `json:"silent_after_seconds"`
+	Counts      map[State]int `json:"counts,omitempty"` // by the query's Channel and Search alone
+	Next        string        `json:"next,omitempty"`   // absent on the last page
+	Hosts       []Host        `json:"hosts,omitzero"`
+}
+
+// SetSilentAfter sets for how many seconds a receipt speaks for its host.
+func (s *Store) SetSilentAfter(ctx context.Context, seconds int64) error {
+	return s.update(ctx, func(t tx) error { return t.claim(`UPDATE authority SET silent_after = $1`, seconds) })
+}
+
+// Fleet returns a page of hosts as they stand at now.
+func (s *Store) Fleet(ctx context.Context, q FleetQuery, now frost.Time) (FleetPage, error) {
+	page := FleetPage{Time: now, Hosts: []Host{}}
+	if err := s.read.row(ctx, `SELECT silent_after FROM authority`).Scan(&page.SilentAfter); err != nil {
+		return page, err
+	}
+	f := fleetSQL{FleetQuery: q, postgres: s.postgres, recent: int64(now) - page.SilentAfter, latest: map[string]int64{}}
+	err := s.read.scan(ctx, `SELECT channel, MAX(version) FROM bundles GROUP BY channel`, nil, func(rows *sql.Rows) error {
+		var channel string
+		var version int64
+		err := rows.Scan(&channel, &version)
+		f.latest[channel] = version
+		return err
+	})
+	if err != nil {
+		return page, err
+	}
+	var counting errgroup.Group
+	if q.Count {
+		counting.Go(func() (err error) {
+			page.Counts, err = s.countHosts(ctx, f)
+			return err
+		})
+	}
+	counting.Go(func() (err error) {
+		page.Hosts, page.Next, err = s.listHosts(ctx, f)
+		return err
+	})
+	err = counting.Wait()
+	return page, err
+}
+
+// scan calls each on every row of a query.
+func (p *pool) scan(ctx context.Context, query string, args []any, each func(*sql.Rows) error) error {
+	rows, err := p.db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := each(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// countHosts gathers one letter for each host, as GROUP BY would sort them all.
+func (s *Store) countHosts(ctx context.Context, f fleetSQL) (map[State]int, error) {
+	query := `SELECT (SELECT COALESCE(string_agg(` + f.state() + `, ''), '') ` + f.enrolled() + `), (SELECT count(*) ` + f.invited() + `)`
+	var letters string
+	var invited int
+	if err := s.read.db.QueryRowContext(ctx, query, f.args...).Scan(&letters, &invited); err != nil {
+		return nil, err
+	}
+	counts := map[State]int{}
+	for _, state := range States {
+		counts[state] = strings.Count(letters, string(state[:1]))
+	}
+	counts[Invited] = invited
+	return counts, nil
+}
+
+func (s *Store) listHosts(ctx context.Context, f fleetSQL) (hosts []Host, next string, err error) {
+	var parts []string
+	page := fmt.Sprintf(` AND h.name_key > %s ORDER BY h.name_key LIMIT %d`, f.arg(f.After), f.Limit+1)
+	if f.State != Invited {
+		state := f.state()
+		part := `SELECT name_key, name, ` + state + ` AS state, channel, label, key_id, attested_at, last_verdict, last_findings,
+			attested_channel, attested_version, 0 AS expires_at ` + f.enrolled()
+		if f.State != "" {
+			part += ` AND ` + state + ` = ` + f.arg(string(f.State[:1]))
+		}
+		parts = append(parts, `SELECT * FROM (`+part+page+`) e`)
+	}
+	if f.State == "" || f.State == Invited {
+		parts = append(parts, `SELECT * FROM (SELECT name_key, name, 'i' AS state, channel, '' AS label, key_id, 0 AS attested_at, '' AS last_verdict,
+			0 AS last_findings, '' AS attested_channel, 0 AS attested_version, expires_at `+f.invited()+page+`) v`)
+	}
+	hosts = []Host{}
+	err = s.read.scan(ctx, fmt.Sprintf(`%s ORDER BY 1 LIMIT %d`, strings.Join(parts, ` UNION ALL `), f.Limit+1), f.args, func(rows *sql.Rows) error {
+		var h Host
+		var nameKey, letter string
+		var keyID []byte
+		err := rows.Scan(&nameKey, &h.Name, &letter, &h.Channel, &h.Label, &keyID, &h.Attested, &h.LastVerdict, &h.Findings,
+			&h.BundleChannel, &h.BundleVersion, &h.InviteExpires)
+		copy(h.KeyID[:], keyID)
+		for _, state := range States {
+			if string(state[:1]) == letter {
+				h.State = state
+			}
+		}
+		h.LatestVersion = f.latest[h.Channel]
+		hosts = append(hosts, h)
+		return err
+	})
+	if len(hosts) > f.Limit {
+		hosts, next = hosts[:f.Limit], strings.ToLower(hosts[f.Limit-1].Name)
+	}
+	return hosts, next, err
+}
+
+// fleetSQL writes the parts of one query, over a table h. Text goes in as
+// parameters only.
+type fleetSQL struct {
+	FleetQuery
+	postgres bool
+	recent   int64            // the time of the oldest receipt that counts
+	latest   map[string]int64 // by channel
+	args     []any
+}
+
+func (f *fleetSQL) arg(v string) string {
+	f.args = append(f.args, v)
+	return fmt.Sprint("$", len(f.args))
+}
+
+// state is the one definition of the states of enrolled names.
+func (f *fleetSQL) state() string {
+	latest := "0"
+	if len(f.latest) > 0 {
+		var cases strings.Builder
+		for channel, version := range f.latest {
+			fmt.Fprintf(&cases, "WHEN %s THEN %d ", f.arg(channel), version)
+		}
+		latest = "CASE h.channel " + cases.String() + "ELSE 0 END"
+	}
+	return fmt.Sprintf(`CASE WHEN h.revoked_at <> 0 THEN 'r' WHEN h.attested_at < %d THEN 's'
+		WHEN h.last_verdict <> 'compliant' THEN CASE WHEN h.last_verdict = 'drifted' THEN 'd' ELSE 'u' END
+		WHEN h.attested_version < %s OR h.attested_channel <> h.channel THEN 'b' ELSE 'c' END`, max(f.recent, 1), latest)
+}
+
+// enrolled picks each name's active key or, if it has none, the last that it had.
+func (f *fleetSQL) enrolled() string {
+	from := `FROM identities h INDEXED BY identities_fleet`
+	if f.postgres {
+		from = `FROM identities h`
+	}
+	return from + ` WHERE ` + f.matches("h.name_key", "h.label") + `(h.revoked_at = 0 OR NOT EXISTS (SELECT 1 FROM identities n WHERE n.name_key = h.name_key
+		AND (n.revoked_at = 0 OR (n.revoked_at, n.enrolled_at, n.key_id) > (h.revoked_at, h.enrolled_at, h.key_id))))`
+}
+
+// invited picks the unspent invites of names that never had a key.
+func (f *fleetSQL) invited() string {
+	return `FROM invites h WHERE ` + f.matches("h.name_key") + `h.key_id IS NULL AND NOT EXISTS (SELECT 1 FROM identities n WHERE n.name_key = h.name_key)`
+}
+
+// matches returns the query's conditions, each followed by AND.
+func (f *fleetSQL) matches(searched ...string) (where string) {
+	if f.name != "" {
+		where += "h.name_key = " + f.arg(f.name) + " AND "
+	}
+	if f.Channel != "" {
+		where += "h.channel = " + f.arg(f.Channel) + " AND "
+	}
+	if f.Search != "" {
+		like := " LIKE "
+		if f.postgres {
+			like = " ILIKE "
+		}
+		like += f.arg("%"+strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(f.Search)+"%") + " ESCAPE '!'"
+		where += "(" + strings.Join(searched, like+" OR ") + like + ") AND "
+	}
+	return where
+}
