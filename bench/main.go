@@ -41,6 +41,10 @@ func comparisons() []comparison {
 		gate("stdio", "stdio", 50, 500, target{added: 150 * time.Microsecond}),
 		gate("http", "http", 50, 500, target{added: 150 * time.Microsecond}),
 		gate("1mb-result", "stdio", 1<<20, 10, target{added: 25 * time.Millisecond}),
+		attestRate(sqlite, target{rate: 0.25, peakMB: 200}),
+		attestRate(postgres, target{}),
+		fleetPage(sqlite, target{within: 200 * time.Millisecond}),
+		fleetPage(postgres, target{}),
 	}
 }
 

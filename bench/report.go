@@ -21,6 +21,8 @@ type target struct {
 	ratio  float64       // the peer's CPU time over ccp's, at least
 	peakMB float64       // ccp stays under this; 0 for no limit
 	added  time.Duration // in place of those: ccp adds less than this to the peer's latency
+	rate   float64       // for a server: its requests a second over the peer's, at least
+	within time.Duration // for a server: it answers in less than this
 }
 
 type result struct {
@@ -45,8 +47,13 @@ func median(times []time.Duration) time.Duration {
 
 func (r result) ratio() float64 { return float64(r.peer.CPU) / float64(r.ours.CPU) }
 
+func (r result) rate() float64 { return float64(r.peer.Wall) / float64(r.ours.Wall) }
+
 func (r result) met() bool {
 	t := r.comparison.target
+	if r.comparison.server != nil {
+		return r.rate() >= t.rate && (t.within == 0 || r.ours.Wall < t.within) && (t.peakMB == 0 || r.ours.PeakMB < t.peakMB)
+	}
 	if t.added > 0 {
 		return r.ours.Wall-r.peer.Wall < t.added
 	}
@@ -70,6 +77,23 @@ func (r result) print(w io.Writer) {
 		outcome = "met"
 	}
 	ms := func(d time.Duration) float64 { return d.Seconds() * 1000 }
+	if c.server != nil {
+		switch {
+		case c.target.rate > 0:
+			goal = fmt.Sprintf("%g of the rate, under %g MB", c.target.rate, c.target.peakMB)
+		case c.target.within > 0:
+			goal = fmt.Sprintf("under %g ms", ms(c.target.within))
+		default:
+			goal, outcome = "none", "reported"
+		}
+		times := fmt.Sprintf("| %.0f", ms(r.ours.Wall))
+		if r.peer.Wall > 0 {
+			times = fmt.Sprintf("%.3f / %.3f | %.3f / %.3f", ms(r.ours.CPU), ms(r.peer.CPU), ms(r.ours.Wall), ms(r.peer.Wall))
+			outcome += fmt.Sprintf(": %.0f / %.0f a second, %.2f", 1/r.ours.Wall.Seconds(), 1/r.peer.Wall.Seconds(), r.rate())
+		}
+		fmt.Fprintf(w, "| %s | %s | %s | %.0f | | %s | %s |\n", c.name, c.peerName, times, r.ours.PeakMB, goal, outcome)
+		return
+	}
 	if c.target.added > 0 {
 		fmt.Fprintf(w, "| %s | %s | | %.3f / %.3f | | | adds under %g ms | %s |\n",
 			c.name, c.peerName, ms(r.ours.Wall), ms(r.peer.Wall), ms(c.target.added), outcome)

@@ -27,6 +27,8 @@ type comparison struct {
 	// latency, in place of the contenders, gives the median time of one request
 	// to programs that keep running.
 	latency func(r *rig, runs int) (ours, peer time.Duration, err error)
+	// server, in place of the contenders, gives what ccpd takes for one request.
+	server func(r *rig, runs int) (ours, peer cost, err error)
 }
 
 // A contender sets up one run in an empty home, which is not timed.
@@ -57,13 +59,20 @@ func newRig() (*rig, error) {
 		r.close()
 		return nil, err
 	}
-	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", filepath.Join(r.dir, "ccp"), "ccp/cmd/ccp")
-	build.Env = host.Current().With("CGO_ENABLED=0").ChildVars()
-	if out, err := build.CombinedOutput(); err != nil {
+	if err := r.build("ccp"); err != nil {
 		r.close()
-		return nil, fmt.Errorf("build ccp: %w\n%s", err, out)
+		return nil, err
 	}
 	return r, nil
+}
+
+func (r *rig) build(program string) error {
+	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", filepath.Join(r.dir, program), "ccp/cmd/"+program)
+	build.Env = host.Current().With("CGO_ENABLED=0").ChildVars()
+	if out, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("build %s: %w\n%s", program, err, out)
+	}
+	return nil
 }
 
 func (r *rig) close() {
@@ -74,6 +83,10 @@ func (r *rig) close() {
 // compare alternates the two sides, so that a change in the machine's load
 // falls on both. The first round only warms the caches.
 func (r *rig) compare(c comparison, runs int) (result, error) {
+	if c.server != nil {
+		ours, peer, err := c.server(r, runs)
+		return result{c, ours, peer}, err
+	}
 	if c.latency != nil {
 		ours, peer, err := c.latency(r, runs)
 		return result{c, cost{Wall: ours}, cost{Wall: peer}}, err

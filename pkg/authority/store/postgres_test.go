@@ -70,16 +70,16 @@ func TestReplicasAcceptANonceOnce(t *testing.T) {
 func TestNoErrorShowsThePassword(t *testing.T) {
 	nowhere := "/db?host=" + filepath.ToSlash(t.TempDir())
 	for url, want := range map[string]fault.Code{
-		"postgres://u:hunter2@" + nowhere:                     fault.Unreachable,
-		"postgres://" + nowhere + "&password=hunter2":         fault.Unreachable,
-		"postgres://u:hunter2@" + nowhere + "&sslmode=wrong":  fault.Usage,
-		"postgres://" + nowhere + "&password=hunter2&port=no": fault.Usage,
-		"postgres://u:a@hunter2@" + nowhere:                   fault.Usage,
-		"postgres://localhost:1/hunter2@" + nowhere:           fault.Usage,
-		"postgres://u:hunter2%zz@" + nowhere:                  fault.Usage,
-		"postgres://u:hunter2#@" + nowhere:                    fault.Usage,
-		"mysql://u:hunter2@" + nowhere:                        fault.Usage,
-		"password=hunter2":                                    fault.Usage,
+		"postgres://u:hunter2@" + nowhere:                           fault.Unreachable,
+		"postgres://" + nowhere + "&password=hunter2":               fault.Unreachable,
+		"postgres://u:hunter2@" + nowhere + "&connect_timeout=soon": fault.Usage,
+		"postgres://" + nowhere + "&password=hunter2&port=no":       fault.Usage,
+		"postgres://u:a@hunter2@" + nowhere:                         fault.Usage,
+		"postgres://localhost:1/hunter2@" + nowhere:                 fault.Usage,
+		"postgres://u:hunter2%zz@" + nowhere:                        fault.Usage,
+		"postgres://u:hunter2#@" + nowhere:                          fault.Usage,
+		"mysql://u:hunter2@" + nowhere:                              fault.Usage,
+		"password=hunter2":                                          fault.Usage,
 	} {
 		at := Location{URL: secret.New(url)}
 		_, err := at.Open(t.Context())

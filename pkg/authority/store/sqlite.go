@@ -51,7 +51,9 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 		return nil, err
 	}
 	// SQLite has one writer at a time; waiting in Go is cheaper than in its busy loop.
-	write, err := openPool(path, "&_pragma=journal_mode(WAL)", 1)
+	// Attestations touch index pages at random: 16 MB of cache and 32 MB between
+	// checkpoints spare reading and copying the same ones again and again.
+	write, err := openPool(path, "&_pragma=journal_mode(WAL)&_pragma=cache_size(-16000)&_pragma=wal_autocheckpoint(8000)", 1)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,185 @@
+//go:build unix
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	ccpd "ccp/pkg/authority/command"
+	"ccp/pkg/authority/store"
+	"ccp/pkg/frost"
+	"ccp/pkg/host"
+	"ccp/pkg/standin"
+	"ccp/pkg/testenv"
+	"ccp/pkg/ui"
+)
+
+// An engine is a database/sql driver that the store registers.
+type engine struct{ name, driver string }
+
+var sqlite, postgres = engine{"sqlite", "sqlite"}, engine{"postgres", "pgx"}
+
+// A site is a ccpd process with a bundle of 20 files at version 2.
+type site struct {
+	*standin.Daemon
+	token string // the operator's
+	keys  []*frost.PrivateKey
+}
+
+// onSite runs measure on a new site that has the given number of identities.
+func (r *rig) onSite(e engine, identities int, measure func(*site) error) error {
+	if _, err := os.Stat(filepath.Join(r.dir, "ccpd")); err != nil {
+		if err := r.build("ccpd"); err != nil {
+			return err
+		}
+	}
+	home, err := os.MkdirTemp(r.dir, "site-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(home)
+	env := host.Scratch(home, runtime.GOOS).With("PATH="+r.dir, "CCPD_DIR="+filepath.Join(home, "data"))
+	source := store.DatabaseFile(filepath.Join(home, "data"))
+	if e == postgres {
+		var stop func()
+		if source, stop, err = startPostgres(env); err != nil {
+			return err
+		}
+		defer stop()
+		env = env.With("CCPD_DATABASE_URL=" + source)
+	}
+	admin := func(args ...string) {
+		var said strings.Builder
+		if err == nil && ccpd.Run(context.Background(), args, env, &ui.Console{Out: &said, Err: &said}) != 0 {
+			err = fmt.Errorf("ccpd %s: %s", args[0], &said)
+		}
+	}
+	admin("init", "--url", "http://127.0.0.1:8440")
+	admin("operator-token", "token")
+	folder := env.Abs("bundle/skills/review")
+	err = errors.Join(err, os.MkdirAll(folder, 0o755), os.WriteFile(filepath.Join(folder, "SKILL.md"), []byte("---\nname: review\ndescription: An example.\n---\n"), 0o644))
+	for version := range 2 {
+		for i := range 19 {
+			err = errors.Join(err, os.WriteFile(filepath.Join(folder, fmt.Sprintf("part-%d.md", i)), fmt.Append(nil, version, i), 0o644))
+		}
+		admin("publish", "bundle", "--yes")
+	}
+	token, readErr := os.ReadFile(env.Abs("token"))
+	if err := errors.Join(err, readErr); err != nil {
+		return err
+	}
+	s := &site{token: string(bytes.TrimSpace(token))}
+	if err := s.enrol(e, source, identities); err != nil {
+		return err
+	}
+	if s.Daemon, err = standin.StartDaemon(env, os.Stderr); err != nil {
+		return err
+	}
+	defer s.Kill()
+	return measure(s)
+}
+
+// enrol writes identities straight into the database, in no order of name. Of
+// every 100, three have drifted, five are behind, four silent and one revoked.
+func (s *site) enrol(e engine, source string, identities int) error {
+	db, err := sql.Open(e.driver, source)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	t, err := db.Begin()
+	if err != nil {
+		return err
+	}
+	insert, err := t.Prepare(`INSERT INTO identities (key_id, public_key, name, name_key, channel, label, enrolled_at, revoked_at,
+		attested_at, attested_channel, attested_version, last_verdict) VALUES ($1, $2, $3, $3, 'stable', $4, 1, $5, $6, 'stable', $7, $8)`)
+	if err != nil {
+		return err
+	}
+	defer insert.Close()
+	for _, i := range rand.Perm(identities) {
+		key := frost.NewKey()
+		id, public := key.ID(), key.Public()
+		revoked, attested, version, verdict := 0, time.Now().Unix(), 2, "compliant"
+		switch n := i % 100; {
+		case n < 3:
+			verdict = "drifted"
+		case n < 8:
+			version = 1
+		case n < 12:
+			attested = 1
+		case n < 13:
+			revoked = 1
+		}
+		if _, err := insert.Exec(id[:], public[:], fmt.Sprintf("laptop-%06d", i), fmt.Sprintf("ws-%d.eu.corp.example", i), revoked, attested, version, verdict); err != nil {
+			return err
+		}
+		if revoked == 0 {
+			s.keys = append(s.keys, key)
+		}
+	}
+	if err := t.Commit(); err != nil || e != postgres {
+		return err
+	}
+	_, err = db.Exec(`VACUUM ANALYZE`) // as autovacuum soon would
+	return err
+}
+
+// startPostgres runs a server with its default settings. That of testenv does
+// not sync, which would flatter it.
+func startPostgres(env host.Env) (source string, stop func(), err error) {
+	env = env.With("PATH=" + testenv.ToolPath() + ":/usr/bin")
+	var as []string
+	if os.Geteuid() == 0 {
+		as = []string{"unshare", "--map-user=1000", "--map-group=1000"} // PostgreSQL refuses root
+	}
+	initdb, err := env.Command(context.Background(), append(as, "initdb", "-D", "pg", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")...)
+	if err != nil {
+		return "", nil, err
+	}
+	if out, err := initdb.CombinedOutput(); err != nil {
+		return "", nil, fmt.Errorf("initdb: %w\n%s", err, out)
+	}
+	server, err := env.Command(context.Background(), append(as, "postgres", "-D", "pg", "-k", env.Dir, "-h", "")...)
+	if err != nil {
+		return "", nil, err
+	}
+	if err := server.Start(); err != nil {
+		return "", nil, err
+	}
+	stop = func() {
+		_ = server.Process.Signal(os.Interrupt)
+		_ = server.Wait()
+	}
+	for range 300 {
+		if state, _ := os.ReadFile(env.Abs("pg/postmaster.pid")); bytes.Contains(state, []byte("\nready")) {
+			return "postgres://postgres@/postgres?port=5432&sslmode=disable&host=" + url.QueryEscape(env.Dir), stop, nil
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	stop()
+	return "", nil, errors.New("postgres did not start")
+}
+
+// peakMB asks Linux, whose count for a child that has ended starts at its parent's.
+func (s *site) peakMB() (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.Cmd.Process.Pid))
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	var kibibytes float64
+	_, err = fmt.Sscan(rest, &kibibytes)
+	return kibibytes * 1024 / 1e6, err
+}
