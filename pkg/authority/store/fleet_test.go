@@ -32,7 +32,7 @@ func TestFleetStates(t *testing.T) {
 		if got, _ := list(FleetQuery{}); got != "" {
 			t.Errorf("an empty store lists %s", got)
 		}
-		s.do(t, `INSERT INTO bundles (id, channel, version, manifest, signer) VALUES ($1, 'stable', 2, $1, $1), ($2, 'canary', 9, $2, $2)`, []byte{1}, []byte{2})
+		s.do(t, `INSERT INTO bundles (id, channel, version, manifest, signer, published_at, files) VALUES ($1, 'stable', 2, $1, $1, 1, 1), ($2, 'canary', 9, $2, $2, 1, 1)`, []byte{1}, []byte{2})
 		for name, r := range map[string]frost.Receipt{
 			"Ann": {Verdict: frost.Compliant, BundleVersion: 2, Time: today - 86400},
 			"bob": {Verdict: frost.Drifted, BundleVersion: 1},
