@@ -20,6 +20,7 @@ import (
 	"github.com/creack/pty"
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"ccp/clients"
 	"ccp/pkg/host"
 	"ccp/pkg/standin"
 )
@@ -40,7 +41,6 @@ var siteTools = map[string]string{
 //	advance DURATION          move the publisher's clock on
 //	fault [NAME ARG...]...    replace the faults
 //	calls [WORD...]           want these calls since the last time; "..." is any, and polls in a row count as one
-//	enter FILE                submit the credential page whose URL is in a file
 //	tty CODE ACTS ARG...      run ccp at a terminal, whose screen is stderr; see person
 func site(ts *testscript.TestScript, neg bool, args []string) {
 	usage(ts, !neg && len(args) > 0, "site VERB [ARG...]")
@@ -71,8 +71,6 @@ func site(ts *testscript.TestScript, neg bool, args []string) {
 		if !slices.Equal(got, args[1:]) && !slices.Contains(args, "...") {
 			ts.Fatalf("the publisher saw %v", got)
 		}
-	case "enter":
-		enterCredentials(ts, regexp.MustCompile(`url=([^"]+)`).FindStringSubmatch(strings.ReplaceAll(ts.ReadFile(args[1]), "&amp;", "&"))[1])
 	case "tty":
 		atTerminal(ts, args[1], strings.Split(args[2], ","), args[3:])
 	default:
@@ -123,6 +121,17 @@ func enterCredentials(ts *testscript.TestScript, page string) {
 	}
 }
 
+// followBrowser waits for the story's browser, and returns the page that its file leads to.
+func followBrowser(ts *testscript.TestScript) string {
+	for start := time.Now(); !clients.Exists(ts.MkAbs("opened")); time.Sleep(5 * time.Millisecond) {
+		usage(ts, time.Since(start) < time.Minute, "a browser that is started")
+	}
+	reply, err := http.Get(regexp.MustCompile(`url=([^"]+)`).FindStringSubmatch(ts.ReadFile("page.html"))[1]) //nolint:noctx // on loopback, in a test
+	ts.Check(err)
+	defer reply.Body.Close()
+	return reply.Request.URL.String()
+}
+
 // A cue is a page's URL, a phrase to type, or the question for a candidate.
 var cue = regexp.MustCompile(`(http://\S+#\S+)\s|type '(.*)': |to restore: `)
 
@@ -132,7 +141,7 @@ func atTerminal(ts *testscript.TestScript, code string, acts, args []string) {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, filepath.Join(filepath.SplitList(ts.Getenv("PATH"))[0], "ccp"), args...)
 	cmd.Dir, cmd.Env, cmd.Stdout = ts.MkAbs("."), host.Scratch(ts.MkAbs("home"), runtime.GOOS).Vars, ts.Stdout()
-	for _, name := range []string{"PATH", "CCP_HOME", "TMPDIR", "GORACE"} {
+	for _, name := range []string{"PATH", "CCP_HOME", "TMPDIR", "GORACE", "BROWSER", "WORK"} {
 		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
 	}
 	terminal, err := pty.Start(cmd)
@@ -169,6 +178,8 @@ func person(ts *testscript.TestScript, cmd *exec.Cmd, keyboard io.Writer, act, p
 		switch part {
 		case "enter":
 			enterCredentials(ts, page)
+		case "follow":
+			enterCredentials(ts, followBrowser(ts))
 		case "confirm":
 			fmt.Fprintln(keyboard, phrase)
 		case "idle":

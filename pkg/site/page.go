@@ -2,12 +2,15 @@ package site
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
-	"html"
+	"net"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"ccp/pkg/safefile"
 	"ccp/pkg/secret"
@@ -33,16 +36,28 @@ func (d *Driver) visit(ctx context.Context, page secret.Value) bool {
 	return true
 }
 
-// open gives the browser a private file that redirects, since anyone on the
-// machine can read a process's arguments.
+// open leads the browser to the page in two hops, a private file and then this
+// process. Anyone on the machine can read a process's arguments, and a file
+// outlives a kill, so neither may hold the page's token.
 func (d *Driver) open(ctx context.Context, page secret.Value) bool {
-	dir, err := os.MkdirTemp(d.Env.Get("TMPDIR"), "ccp-page-")
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp4", "127.0.0.1:0")
 	if err != nil {
 		return false
 	}
-	d.leave = func() { _ = os.RemoveAll(dir) }
+	route, mux := "/"+rand.Text(), http.NewServeMux()
+	mux.HandleFunc("GET "+route, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		http.Redirect(w, r, page.Reveal(), http.StatusSeeOther)
+	})
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	go func() { _ = server.Serve(listener) }()
+	dir, err := os.MkdirTemp(d.Env.Get("TMPDIR"), "ccp-page-")
+	d.leave = func() { _, _ = server.Close(), os.RemoveAll(dir) }
+	if err != nil {
+		return false
+	}
 	path := filepath.Join(d.Env.Abs(dir), "credentials.html")
-	redirect := fmt.Sprintf("<!doctype html>\n<meta http-equiv=\"refresh\" content=\"0; url=%s\">\n<a href=\"%[1]s\">Continue</a>\n", html.EscapeString(page.Reveal()))
+	redirect := fmt.Sprintf("<!doctype html>\n<meta http-equiv=\"refresh\" content=\"0; url=%s\">\n<a href=\"%[1]s\">Continue</a>\n", "http://"+listener.Addr().String()+route)
 	if err := safefile.Write(path, []byte(redirect), safefile.Private); err != nil {
 		return false
 	}

@@ -2,7 +2,6 @@ package flow
 
 import (
 	"encoding/json"
-	"maps"
 
 	"ccp/pkg/fault"
 	"ccp/pkg/secret"
@@ -11,26 +10,36 @@ import (
 // An Upload is what the user asks to deploy. The zero value resumes.
 type Upload struct {
 	InputRef  string
+	Replace   bool // it is meant to take the place of a stable site
 	StartOver bool // give up an unfinished deployment that is not under way at the deployer
 }
 
 type deployment struct {
 	*session
+	upload  Upload
 	journal Journal
 	status  status
-	lapsed  bool   // something has already expired in this run
-	agreed  string // the digest of what the user confirmed
+	lapsed  bool     // something has already expired in this run
+	agreed  *consent // nil until the user has confirmed
 }
 
 // Deploy starts a deployment, or takes up the one in the journal, which is zero
 // if there is none.
 func Deploy(r Request, u Upload, j Journal) Step {
-	m := &deployment{session: newSession(r), journal: j}
+	m := &deployment{session: newSession(r), upload: u, journal: j}
 	if !j.Done && j.InputRef != "" && (j.Project != r.Project || j.Artifact == "" || parse([]byte(j.Validation)).receipt() == nil) {
 		return m.end(fault.Failed.Errorf("the record of the unfinished deployment of %s is damaged", r.Project).Hint(escalate))
 	}
 	m.settle()
-	return m.probe(func(o Outcome) Step { return m.begin(o, u) })
+	return m.probe(m.begin)
+}
+
+// resumption returns the command that takes this deployment up again.
+func (m *deployment) resumption() string {
+	if m.upload.Replace {
+		return "ccp site deploy " + m.Project + " --replace"
+	}
+	return "ccp site deploy " + m.Project
 }
 
 // settle makes the journal the source of the arguments.
@@ -71,10 +80,10 @@ func (m *deployment) probe(then func(Outcome) Step) Step {
 }
 
 // mayGoOn reports whether the retained receipt may be used. Beside the table's two
-// rows, it may over the very site that this deployment set out to replace, as long
-// as nothing was sent: that is a first attempt, and no recovery.
+// rows, it may over the very site that the user set out to replace, as long as
+// nothing was sent: that is a first attempt, and no recovery.
 func (m *deployment) mayGoOn(o Outcome) bool {
-	return o == NotFound || o == ExactReceipt || o == Stable && !m.journal.Sent && m.journal.Replaces == m.status.id
+	return o == NotFound || o == ExactReceipt || o == Stable && m.upload.Replace && !m.journal.Sent && m.journal.Replaces == m.status.id
 }
 
 func (m *deployment) refuse(o Outcome) Step {
@@ -85,8 +94,8 @@ func (m *deployment) refuse(o Outcome) Step {
 	return m.end(m.status.refusal(o, m.Project, artifact))
 }
 
-func (m *deployment) begin(o Outcome, u Upload) Step {
-	idle, unfinished := o == NotFound || o == Stable, m.retained() != ""
+func (m *deployment) begin(o Outcome) Step {
+	u, idle, unfinished := m.upload, o == NotFound || o == Stable, m.retained() != ""
 	another := u.InputRef != "" && u.InputRef != m.journal.InputRef
 	switch {
 	case !idle && o != ExactReceipt:
@@ -94,6 +103,10 @@ func (m *deployment) begin(o Outcome, u Upload) Step {
 	case !unfinished && u.InputRef == "":
 		return m.end(fault.Usage.Errorf("there is nothing to resume for %s, and ccp does not upload: the upload is made through your agent", m.Project).
 			Hint("have the agent upload the site, then pass the inputRef that it gets as --input-ref"))
+	case o == Stable && !u.Replace && (another || unfinished && !m.journal.Sent && m.journal.Replaces == m.status.id):
+		// Only the user knows that this is a later version, and not a retry of the live one.
+		return m.end(fault.Failed.Errorf("%s, so nothing was validated or deployed", m.status.summary).
+			Hint("if you are recovering a deployment, %s", escalate).Hint("if this upload is a later version of the site, add --replace"))
 	case !idle && (another || u.StartOver):
 		return m.end(fault.Usage.Errorf("%s, and only the upload %s can finish that", m.status.summary, m.journal.InputRef).
 			Hint("run 'ccp site deploy %s' with no more flags", m.Project))
@@ -146,17 +159,15 @@ func (m *deployment) expired(receipt bool) Step {
 		what = "the receipt"
 	}
 	if m.lapsed {
-		return m.end(fault.Failed.Errorf("%s has expired again", what).Hint("run 'ccp site deploy %s' when you are ready to finish", m.Project))
+		return m.end(fault.Failed.Errorf("%s has expired again", what).Hint("run '%s' when you are ready to finish", m.resumption()))
 	}
-	m.lapsed, m.agreed = true, ""
+	m.lapsed, m.agreed = true, nil
 	return m.probe(func(o Outcome) Step {
 		switch {
-		case !m.mayGoOn(o):
+		case o == Stable || !m.mayGoOn(o): // this is a recovery, whatever the user set out to replace
 			return m.refuse(o)
 		case o == NotFound:
 			return Show{[]string{"Renewing the receipt of the same upload, because " + what + " has expired."}, m.validate}
-		case receipt && o == Stable:
-			return m.refuse(o)
 		case receipt:
 			return m.end(fault.Failed.Errorf("the receipt has expired and may not be renewed, because %s", m.status.summary).Hint(escalate))
 		}
@@ -186,10 +197,10 @@ func (m *deployment) newPage() Step {
 func (m *deployment) awaitCredentials(reached bool) Step {
 	late := func() Step {
 		if m.Terminal {
-			return m.end(fault.Failed.Errorf("no credentials were entered within %v", m.Patience).Hint("run 'ccp site deploy %s' to resume", m.Project))
+			return m.end(fault.Failed.Errorf("no credentials were entered within %v", m.Patience).Hint("run '%s' to resume", m.resumption()))
 		}
 		lines := append(m.heading(), "The deployer lists the changes only once credentials are entered on its page.")
-		return m.show(lines, func() Step { return m.needsTerminal("deploy") })
+		return m.show(lines, func() Step { return m.needsTerminal(m.resumption()) })
 	}
 	if !reached {
 		return m.checkCredentials(late)
@@ -248,7 +259,7 @@ func (m *deployment) checkReadiness() Step {
 			return m.end(m.malformed(readinessTool, "one field named ready"))
 		}
 		return Show{m.unfold("", r.Body, 0), func() Step {
-			return m.end(fault.Drifted.Errorf("the deployer is not ready for %s", m.Project).Hint("settle what it lists, then run 'ccp site deploy %s'", m.Project))
+			return m.end(fault.Drifted.Errorf("the deployer is not ready for %s", m.Project).Hint("settle what it lists, then run '%s'", m.resumption()))
 		}}
 	})
 }
@@ -262,41 +273,33 @@ func (m *deployment) heading() []string {
 	}
 }
 
-// review runs twice: to show the plan, and to check it again after the confirmation.
-func (m *deployment) review(plan document, _ Reply) Step {
-	plan = maps.Clone(plan)
-	for _, stamp := range []string{"plannedAt", "generatedAt", "expiresAt", "requestId"} {
-		delete(plan, stamp)
-	}
-	if len(plan) == 0 {
-		return m.end(m.malformed(planTool, "a plan"))
-	}
+// review shows the plan or, once that is confirmed, checks it again.
+func (m *deployment) review(plan document, r Reply) Step {
 	args, err := m.arguments(deployTool)
 	if err != nil {
 		return m.end(err)
 	}
-	shown := digest(m.heading(), m.status.id, m.known, plan, args)
-	switch m.agreed {
-	case "":
-	case shown:
-		return m.send(args)
-	default:
-		return m.void()
+	now := terms(document{"plan": marshal(plan), "args": args}, m.heading(), m.status.id, m.known)
+	if m.agreed != nil {
+		return m.uphold(m.agreed, now, m.fetchAgain, func() Step { return m.send(args) })
 	}
-	body, _ := json.Marshal(plan) // it came from JSON
-	return m.show(append(append(m.heading(), "Plan:"), m.unfold("", body, 0)...), func() Step {
+	return m.show(append(append(m.heading(), "Plan:"), m.unfold("", r.Body, 0)...), func() Step {
 		if !m.Terminal {
-			return m.needsTerminal("deploy")
+			return m.needsTerminal(m.resumption())
 		}
-		return m.confirm("deploy", shown, func() Step {
-			m.agreed = shown
-			return m.probe(func(o Outcome) Step {
-				if !m.mayGoOn(o) {
-					return m.refuse(o)
-				}
-				return m.checkReadiness()
-			})
+		return m.confirm("deploy", now, func(c *consent) Step {
+			m.agreed = c
+			return m.fetchAgain()
 		})
+	})
+}
+
+func (m *deployment) fetchAgain() Step {
+	return m.probe(func(o Outcome) Step {
+		if !m.mayGoOn(o) {
+			return m.refuse(o)
+		}
+		return m.checkReadiness()
 	})
 }
 

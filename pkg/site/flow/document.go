@@ -81,8 +81,11 @@ func text(v json.RawMessage) (s string) {
 	return s
 }
 
-func quote(s string) json.RawMessage {
-	data, _ := json.Marshal(s) // a string always encodes
+func quote(s string) json.RawMessage { return marshal(s) }
+
+// marshal encodes strings, and values that came from JSON, which cannot fail.
+func marshal(v any) []byte {
+	data, _ := json.Marshal(v)
 	return data
 }
 

@@ -3,8 +3,10 @@ package flow
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestCheckPage(t *testing.T) {
@@ -126,4 +128,78 @@ func TestReceiptIsSavedBeforeItIsUsed(t *testing.T) {
 			t.Fatalf("came to %+v with nothing saved", s)
 		}
 	}
+}
+
+func TestAConfirmationOutlastsOnlyWhatIsMadeUpForEachAnswer(t *testing.T) {
+	for _, c := range []struct {
+		plan   string
+		values string // one for each answer that is asked for
+		holds  bool
+	}{
+		{`{"changes":[%c]}`, "11", true},
+		{`{"changes":["a"],"planId":%c}`, "123", true},
+		{`{"meta":{"checkedAt":"0%c"}}`, "123", true},
+		{`{"changes":["a"],"confirmationId":%c}`, "122", false},
+		{`{"changes":[{"id":%c}]}`, "12", false},
+		{`{"deleteId":[%c]}`, "12", false},
+		{`{"files":%c}`, "12", false},
+		{`{"next":{"artifactId":%c}}`, "12", false},
+		{`{"a%cId":1}`, "12", false},
+	} {
+		s, asked := newSession(Request{}), 0
+		answer := func() json.RawMessage {
+			asked++
+			return terms(document{"plan": fmt.Appendf(nil, c.plan, c.values[asked-1])})
+		}
+		agreed := &consent{shown: answer()}
+		var check func() Step
+		check = func() Step { return s.uphold(agreed, answer(), check, func() Step { return End{} }) }
+		step := check()
+		if pause, ok := step.(Sleep); ok {
+			step = pause.Then(time.Time{})
+		}
+		if err := step.(End).Err; (err == nil) != c.holds || asked != len(c.values) {
+			t.Errorf("%s with %s: %v after %d answers", c.plan, c.values, err, asked)
+		}
+	}
+}
+
+// Whatever the servers say, nothing is deployed or restored without a terminal.
+func FuzzAnswers(f *testing.F) {
+	f.Add(`{"projectName":"shop","artifactId":"a","receipt":"r","credentialRef":"c","status":"captured","ready":true,"recoveryMode":"exact-receipt",
+		"url":"https://d.test/credential-input/#projectName=shop&credentialRef=c&submissionToken=t",
+		"current":{"artifactId":"a"},"candidates":[{"rollbackTargetId":"t","artifactId":"b","deployedAt":1,"confirmationId":"c"}]}`)
+	schemas := map[string]json.RawMessage{}
+	for _, t := range []tool{validateTool, statusTool, pageTool, pageStatusTool, readinessTool, planTool, deployTool, candidatesTool, rollbackTool} {
+		schemas[t.name] = []byte("{}")
+	}
+	f.Fuzz(func(t *testing.T, body string) {
+		r := Request{Project: "shop", Deployer: "https://d.test/mcp"}
+		for _, step := range []Step{Deploy(r, Upload{InputRef: "in"}, Journal{}), Rollback(r)} {
+			for step != nil {
+				switch s := step.(type) {
+				case List:
+					step = s.Then(schemas)
+				case Call:
+					if s.Tool == deployTool.name || s.Tool == rollbackTool.name {
+						t.Fatalf("%s was called", s.Tool)
+					} else if s.Tool == statusTool.name {
+						step = s.Then(refused("STATUS_NOT_FOUND"))
+					} else {
+						step = s.Then(result(body))
+					}
+				case Save:
+					step = s.Then()
+				case Visit:
+					step = s.Then(false)
+				case Show:
+					step = s.Then()
+				case End:
+					step = nil
+				default:
+					t.Fatalf("came to %T", s)
+				}
+			}
+		}
+	})
 }

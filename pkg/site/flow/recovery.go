@@ -87,7 +87,7 @@ func (st status) refusal(o Outcome, project, artifact string) error {
 		return st.err.Hint("nothing was renewed; run this again later, or ask the publisher's operator")
 	case o == Stable:
 		return fault.Failed.Errorf("%s, so the deployment of artifact %s is not taken up again", st.summary, artifact).Hint(escalate).
-			Hint("once that is settled, deploy a later version with --input-ref REF --start-over")
+			Hint("once that is settled, deploy a later version with --input-ref REF --replace --start-over")
 	case o == Mismatched && artifact == "":
 		why = fmt.Sprintf(", which does not match: this machine retains no receipt for %s", project)
 	case o == Mismatched:

@@ -72,7 +72,7 @@ func (s *session) choose(h history) Step {
 	case len(h.candidates) == 0:
 		return s.end(fault.Failed.Errorf("the deployer has recorded no earlier deployment of %s", s.Project))
 	case !s.Terminal:
-		return s.needsTerminal("rollback")
+		return s.needsTerminal("ccp site rollback " + s.Project)
 	}
 	return Ask{"Number of the candidate to restore:", func(typed string) Step {
 		n, _ := strconv.Atoi(typed)
@@ -85,22 +85,22 @@ func (s *session) choose(h history) Step {
 			return s.end(err)
 		}
 		s.report.Artifact = chosen.text("artifactId")
-		body, _ := json.Marshal(chosen) // it came from JSON
-		return s.show(slices.Concat(s.current(h), []string{"Restore:"}, s.unfold("", body, 0)), func() Step {
-			return s.confirm("roll back", shown, func() Step { return s.restore(chosen.text("rollbackTargetId"), shown) })
+		return s.show(slices.Concat(s.current(h), []string{"Restore:"}, s.unfold("", marshal(chosen), 0)), func() Step {
+			return s.confirm("roll back", shown, func(c *consent) Step { return s.restore(chosen.text("rollbackTargetId"), c) })
 		})
 	}}
 }
 
-// bind returns the call that restores a candidate, and the digest that a confirmation covers.
-func (s *session) bind(h history, c document) (args json.RawMessage, shown string, err error) {
+// bind returns the call that restores a candidate, and the terms of its confirmation.
+// The contract voids that with a new confirmationId, so the candidate counts as settled.
+func (s *session) bind(h history, c document) (args, shown json.RawMessage, err error) {
 	s.known["rollbackTargetId"], s.known["confirmationId"] = quote(c.text("rollbackTargetId")), quote(c.text("confirmationId"))
 	s.results = []document{c, h.whole}
 	args, err = s.arguments(rollbackTool)
-	return args, digest(s.Project, h.current, c, args), err
+	return args, terms(document{"current": h.current}, s.Project, c, args), err
 }
 
-func (s *session) restore(target, agreed string) Step {
+func (s *session) restore(target string, agreed *consent) Step {
 	s.known, s.results = document{"projectName": quote(s.Project)}, nil
 	return s.readHistory(func(h history) Step {
 		i := h.index(target)
@@ -108,10 +108,12 @@ func (s *session) restore(target, agreed string) Step {
 			return s.void()
 		}
 		args, now, err := s.bind(h, h.candidates[i])
-		if err != nil || now != agreed {
+		if err != nil {
 			return s.void()
 		}
-		wasLive := parse(h.current).text("artifactId") == s.report.Artifact
-		return s.execute(rollbackTool, args, wasLive, func(_ Reply, _ status, err error) Step { return s.end(err) })
+		return s.uphold(agreed, now, func() Step { return s.restore(target, agreed) }, func() Step {
+			wasLive := parse(h.current).text("artifactId") == s.report.Artifact
+			return s.execute(rollbackTool, args, wasLive, func(_ Reply, _ status, err error) Step { return s.end(err) })
+		})
 	})
 }

@@ -186,25 +186,9 @@ func (s *session) show(lines []string, then func() Step) Step {
 	return Show{s.report.Plan, then}
 }
 
-func (s *session) needsTerminal(verb string) Step {
+func (s *session) needsTerminal(command string) Step {
 	return s.end(fault.Usage.Errorf("nothing was changed: this needs a confirmation typed at a terminal").
-		Hint("run 'ccp site %s %s' in a terminal; no flag or piped input stands in for that", verb, s.Project))
-}
-
-// confirm asks for a phrase that only the lines just shown can have given.
-func (s *session) confirm(verb, shown string, then func() Step) Step {
-	phrase := fmt.Sprintf("%s %s %s", verb, s.Project, shown[:6])
-	return Ask{fmt.Sprintf("To go ahead, type '%s':", phrase), func(typed string) Step {
-		if strings.Join(strings.Fields(typed), " ") != phrase {
-			return s.end(fault.Usage.Errorf("that is not the confirmation, so nothing was changed").Hint("run this again to see the plan anew"))
-		}
-		return then()
-	}}
-}
-
-func (s *session) void() Step {
-	return s.end(fault.Drifted.Errorf("the confirmation is void, because what was shown has changed since; nothing was done").
-		Hint("run this again to see the plan as it is now"))
+		Hint("run '%s' in a terminal; no flag or piped input stands in for that", command))
 }
 
 // execute makes a confirmed call and reads the status back. Then is given the last
@@ -232,7 +216,7 @@ func (s *session) execute(t tool, args json.RawMessage, wasLive bool, then func(
 				case ours && st.stable() && (r.Err == nil || !wasLive):
 					s.report.Done = true
 					return then(r, st, nil)
-				case ours && r.Err == nil && st.mode != operatorMode:
+				case ours && r.Err == nil && st.mode != operatorMode && !strings.Contains(st.state, "fail"):
 					return s.retry(&p, readBack, unknown)
 				}
 				return unknown()

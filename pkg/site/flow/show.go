@@ -97,7 +97,6 @@ func (s *session) relay(said string) string {
 
 // digest identifies values, whatever the order of their keys.
 func digest(values ...any) string {
-	data, _ := json.Marshal(values) // they are strings, or came from JSON
-	sum := sha256.Sum256(ordered(data))
+	sum := sha256.Sum256(ordered(marshal(values)))
 	return hex.EncodeToString(sum[:])
 }
