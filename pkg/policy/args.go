@@ -191,6 +191,12 @@ func fill(template string, with func(name string) string) string {
 
 // fillCommand puts arguments into a command that a person is told to run.
 func (v *value) fillCommand(template string) string {
+	// A last flag whose argument the call lacks is left out.
+	if at := strings.LastIndex(template, " --"); at >= 0 {
+		if _, name, _ := strings.Cut(template[at:], " {"); strings.HasSuffix(name, "}") && v.lookup(name[:len(name)-1]) == nil {
+			template = template[:at]
+		}
+	}
 	return fill(template, func(name string) string {
 		// A value that starts with a dash would be a flag.
 		if found := v.lookup(name); found != nil && !strings.HasPrefix(found.text(), "-") {
