@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sqlc-dev/oliphant/ast"
 )
@@ -21,6 +22,7 @@ func (t table) qualified() string { return cmp.Or(t.schema, "public") + "." + t.
 type analysis struct {
 	effects []effect
 	ctes    map[string]*ast.SelectStmt // of the current statement
+	until   time.Time                  // when nobody waits for it any more; zero for never
 	bodies  int                        // how many function bodies enclose it
 }
 
@@ -33,7 +35,13 @@ func (a *analysis) addOn(class Class, verb string, r *ast.RangeVar, rows string,
 	a.effects = append(a.effects, effect{class, verb + " " + strings.TrimPrefix(t.schema+"."+t.name, "."), t, rows, rec})
 }
 
+func (a *analysis) late() bool { return !a.until.IsZero() && time.Now().After(a.until) }
+
 func (a *analysis) source(sql string) {
+	if a.late() {
+		a.add(Destructive, tooSlow)
+		return
+	}
 	statements, err := parse(sql)
 	if err != nil {
 		a.add(Destructive, err.Error())

@@ -43,11 +43,13 @@ type effect struct {
 // deadline is well below the time that a hook has to answer.
 const deadline = 2 * time.Second
 
+const tooSlow = "takes too long to parse"
+
 // Classify returns the strictest class among the statements in sql. SQL that
 // cannot be parsed, or not within the limits, is Destructive.
 func Classify(sql string) Verdict {
 	return within(deadline, func() []effect {
-		var a analysis
+		a := analysis{until: time.Now().Add(deadline)}
 		a.source(sql)
 		return a.effects
 	})
@@ -67,7 +69,7 @@ func within(limit time.Duration, analyse func() []effect) Verdict {
 	select {
 	case v.effects = <-done:
 	case <-time.After(limit):
-		v.effects = []effect{{class: Destructive, what: "takes too long to parse"}}
+		v.effects = []effect{{class: Destructive, what: tooSlow}}
 	}
 	for _, e := range v.effects {
 		if e.class > v.Class {

@@ -1,6 +1,7 @@
 package database
 
 import (
+	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -60,6 +61,20 @@ func TestWhatCannotBeParsedIsDestructive(t *testing.T) {
 		if got := Classify(sql); got.Class != Destructive || !strings.Contains(got.Why, why) {
 			t.Errorf("%.50q is %s (%s), want destructive (%s)", sql, got.Class, got.Why, why)
 		}
+	}
+}
+
+func TestAParseThatIsGivenUpOnDoesNotGoOn(t *testing.T) {
+	long := "array[" + strings.Repeat("1,", 200_000) + "1]"
+	for _, around := range [][2]string{{"((select ", ")+1)"}, {"substring(", ", 1)"}} {
+		sql := "select " + strings.Repeat(around[0], maxDoubling-1) + long + strings.Repeat(around[1], maxDoubling-1)
+		if err := checkLimits(sql); !errors.Is(err, errNested) {
+			t.Errorf("a long list inside %s would be parsed: %v", around[0], err)
+		}
+	}
+	a := analysis{until: time.Now().Add(-time.Second)}
+	if a.source("select 1"); len(a.effects) != 1 || a.effects[0].what != tooSlow {
+		t.Errorf("past the deadline, got %+v", a.effects)
 	}
 }
 

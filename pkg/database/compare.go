@@ -18,7 +18,12 @@ type test struct {
 
 // completes reports whether every row may pass t or u.
 func (t test) completes(u test) bool {
-	if t.column != u.column || t.op == "null" || u.op == "null" {
+	switch {
+	case t.column != u.column:
+		return false
+	case t.op == "set" || u.op == "set":
+		return t.op != u.op
+	case t.op == "null" || u.op == "null":
 		return false
 	}
 	if t.op[0] == '>' {
@@ -100,7 +105,7 @@ func (s scope) compare(subject *ast.Node, op string, value *ast.Node) []test {
 	c, counts := subjectOf(subject)
 	joined := columnOf(value.GetColumnRef())
 	ours := slices.Contains(s.rows, c.owner) || c.owner == "" && (!s.shared || joined.owner != "" && joined.name != c.name)
-	if c.name == "" || !ours || slices.Contains(s.rows, c.name) || s.followsRow(c, op, value) {
+	if c.name == "" || !ours || slices.Contains(s.rows, c.name) || s.followsRow(c, op, value) && (op != "<>" || !tidies(value, subject)) {
 		return nil
 	}
 	if op == "=" && isFalse(value) {
@@ -114,11 +119,11 @@ func (s scope) compare(subject *ast.Node, op string, value *ast.Node) []test {
 	}
 	switch op {
 	case "<", "<=", ">", ">=":
-		if op[0] == '<' && isClock(value) && slices.Contains([]string{"created_at", "inserted_at", "updated_at"}, c.name) {
+		if op[0] == '<' && notBeforeNow(value) && addend(subject) == nil && slices.Contains([]string{"created_at", "inserted_at", "updated_at"}, c.name) {
 			return nil // these always lie in the past
 		}
 		return []test{{c.name, op, bound}}
-	case "<>", "null":
+	case "<>", "null", "set":
 		return []test{{column: c.name, op: op}}
 	case "=", "~~", "~~*", "~", "~*", "^@", "@>", "<@", "&&", "?", "?|", "?&", "@@", "@?", "<<", "<<=":
 		return []test{{column: c.name, op: "="}}
@@ -143,7 +148,9 @@ func subjectOf(n *ast.Node) (c column, counts bool) {
 		right, constant := constantOf(e.AExpr.Rexpr)
 		switch op := lastName(e.AExpr.Name); {
 		case constant && slices.Contains([]string{"->", "->>", "#>", "#>>", "+", "-", "||"}, op),
-			op == "%" && before("0", right):
+			op == "%" && before("0", right), op == "*" && before("0", right):
+			return subjectOf(e.AExpr.Lexpr)
+		case slices.Contains([]string{"+", "-", "*"}, op) && twoColumns(e.AExpr):
 			return subjectOf(e.AExpr.Lexpr)
 		case op == "-" && isClock(e.AExpr.Lexpr):
 			return subjectOf(e.AExpr.Rexpr)
@@ -153,8 +160,12 @@ func subjectOf(n *ast.Node) (c column, counts bool) {
 			break
 		}
 		switch args := e.FuncCall.Args; lastName(e.FuncCall.Funcname) {
-		case "lower", "upper", "btrim", "ltrim", "rtrim", "date", "md5", "age", "split_part", "to_char":
+		case "lower", "upper", "btrim", "ltrim", "rtrim", "date", "md5", "age", "split_part", "to_char", "round", "floor", "ceil":
 			return subjectOf(args[0])
+		case "left", "right", "substring", "substr":
+			if length := args[len(args)-1].GetAConst().GetIval().GetIval(); length > 0 {
+				return subjectOf(args[0])
+			}
 		case "date_trunc", "date_part", "extract", "timezone":
 			return subjectOf(args[len(args)-1])
 		case "length", "char_length", "octet_length", "abs", "cardinality", "array_length", "jsonb_array_length":
@@ -167,6 +178,30 @@ func subjectOf(n *ast.Node) (c column, counts bool) {
 
 func isKey(name string) bool {
 	return name == "id" || name == "ctid" || name == "uuid" || strings.HasSuffix(name, "_id")
+}
+
+// isOptional reports whether a column's name says that only some rows have a value.
+func isOptional(name string) bool {
+	const marks = `deleted removed archived discarded trashed purged revoked expired banned blocked disabled deactivated
+		suspended locked cancelled canceled closed resolved completed finished ended processed sent delivered shipped paid
+		refunded rejected failed merged used consumed unsubscribed confirmed verified published error reason`
+	return slices.ContainsFunc(strings.Fields(marks), func(mark string) bool {
+		word := strings.ToLower(name) // "deletedAt" is as usual as deleted_at
+		return word == mark+"at" || slices.Contains(strings.Split(word, "_"), mark) && !strings.HasPrefix(word, "is_")
+	})
+}
+
+// twoColumns reports whether an operator joins two different columns.
+func twoColumns(e *ast.A_Expr) bool {
+	l, r := columnOf(e.Lexpr.GetColumnRef()).name, columnOf(e.Rexpr.GetColumnRef()).name
+	return l != "" && r != "" && l != r
+}
+
+// tidies reports whether value is a column's tidy form, as in "email <> lower(email)".
+func tidies(value, subject *ast.Node) bool {
+	call := value.GetFuncCall()
+	return subject.GetColumnRef() != nil && slices.Contains([]string{"lower", "btrim"}, lastName(call.GetFuncname())) &&
+		len(call.Args) == 1 && call.Args[0].GetColumnRef() != nil
 }
 
 // followsRow reports whether value may adapt itself to each row, as in
@@ -254,3 +289,14 @@ func isClock(n *ast.Node) bool {
 	return n.GetSqlvalueFunction() != nil || slices.Contains([]string{"now", "clock_timestamp", "statement_timestamp", "transaction_timestamp"},
 		lastName(n.GetFuncCall().GetFuncname()))
 }
+
+// addend returns the a of "a + b", unless b is a negative constant.
+func addend(n *ast.Node) *ast.Node {
+	e := uncast(n).GetAExpr()
+	if b, _ := constantOf(e.GetRexpr()); lastName(e.GetName()) != "+" || strings.HasPrefix(b, "-") {
+		return nil
+	}
+	return e.Lexpr
+}
+
+func notBeforeNow(n *ast.Node) bool { return isClock(n) || isClock(addend(n)) }

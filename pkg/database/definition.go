@@ -126,9 +126,11 @@ func (a *analysis) function(n *ast.CreateFunctionStmt) {
 			body = lastName(def.Arg.GetList().GetItems())
 		}
 	}
-	inner := analysis{bodies: a.bodies + 1}
+	inner := analysis{until: a.until, bodies: a.bodies + 1}
 	switch {
 	case n.SqlBody != nil && body == "":
+	case a.late():
+		inner.add(Destructive, tooSlow)
 	case a.bodies > 1:
 		inner.add(Destructive, errNested.Error())
 	case language == "sql":

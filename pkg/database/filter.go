@@ -134,9 +134,12 @@ func (s scope) narrows(n *ast.Node, negated bool) []test {
 			return s.narrows(e.BooleanTest.Arg, !negated)
 		}
 	case *ast.Node_NullTest:
-		// IS NOT NULL holds for every row of most columns.
 		if (e.NullTest.Nulltesttype == ast.NullTestType_IS_NULL) != negated {
 			return s.compare(e.NullTest.Arg, "null", nil)
+		}
+		// IS NOT NULL holds for every row of most columns.
+		if isOptional(columnOf(e.NullTest.Arg.GetColumnRef()).name) {
+			return s.compare(e.NullTest.Arg, "set", nil)
 		}
 	case *ast.Node_AExpr:
 		return s.expression(e.AExpr, negated)

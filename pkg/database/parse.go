@@ -21,6 +21,9 @@ const (
 	// of three functions, so each of these around another doubles its work.
 	maxDoubling  = 10
 	maxTreeDepth = 10_000
+	// maxWork bounds the tokens that the parser reads, each as often as it may.
+	// Nothing can interrupt it, so this is what ends a parse that is given up on.
+	maxWork = 2 << 20
 )
 
 var errNested = errors.New("is nested too deeply to parse")
@@ -73,7 +76,7 @@ func surelyCheap(sql string) bool {
 			doubled++
 		}
 	}
-	return doubled <= maxDoubling
+	return doubled <= maxDoubling && len(sql)<<doubled <= maxWork
 }
 
 var (
@@ -84,34 +87,40 @@ var (
 	}
 )
 
+// A bracket is one that is open.
+type bracket struct {
+	doublings int // around it, were each to hold a query
+	rereads   int // those of them that do
+}
+
 func checkNesting(tokens []*ast.ScanToken) error {
 	var (
-		open     []int // for each open bracket, the doublings around it
-		prefixes int   // in a row
-		chained  int   // as in "a = NOT b = NOT c", which nests without brackets
+		open     = []bracket{{}}
+		work     int
+		prefixes int // in a row
+		chained  int // as in "a = NOT b = NOT c", which nests without brackets
 		previous ast.Token
 	)
 	for _, t := range tokens {
-		doublings := 0
-		if len(open) > 0 {
-			doublings = open[len(open)-1]
-		}
-		run := 0
+		in, run := open[len(open)-1], 0
 		switch t.Token {
 		case ast.Token_SQL_COMMENT, ast.Token_C_COMMENT:
 			continue
 		case '(', '[':
 			if t.Token == '(' && slices.Contains(doubling, previous) {
-				doublings++
+				if in.doublings++; previous != '(' {
+					in.rereads = in.doublings
+				}
 			}
-			open = append(open, doublings)
+			open = append(open, in)
 		case ')', ']':
-			open = open[:max(len(open)-1, 0)]
+			open = open[:max(len(open)-1, 1)]
 		case ast.Token_SELECT, ast.Token_VALUES, ast.Token_WITH, ast.Token_TABLE,
 			ast.Token_SUBSTRING, ast.Token_OVERLAY, ast.Token_JSON_OBJECT:
-			if doublings > maxDoubling {
+			if in.doublings > maxDoubling {
 				return errNested
 			}
+			open[len(open)-1].rereads = in.doublings
 		case '+', '-', ast.Token_Op, ast.Token_NOT, ast.Token_CASE:
 			run = prefixes + 1
 			if t.Token == ast.Token_NOT && slices.Contains(operators, previous) {
@@ -119,7 +128,8 @@ func checkNesting(tokens []*ast.ScanToken) error {
 			}
 		}
 		previous, prefixes = t.Token, run
-		if len(open) > maxNesting || prefixes > maxNesting || chained > maxTreeDepth {
+		work += 1<<in.rereads + in.doublings
+		if work > maxWork || len(open)-1 > maxNesting || prefixes > maxNesting || chained > maxTreeDepth {
 			return errNested
 		}
 	}

@@ -25,7 +25,8 @@ func connect(t *testing.T) *pgx.Conn {
 }
 
 // harmless functions are volatile only because their answer changes.
-const harmless = `clock_timestamp timeofday random gen_random_uuid current_query
+const harmless = `clock_timestamp timeofday random random_normal array_sample array_shuffle gen_random_uuid uuidv4 uuidv7
+pg_get_wait_events pg_sequence_last_value current_query
 pg_database_size pg_indexes_size pg_relation_size pg_table_size pg_tablespace_size pg_total_relation_size
 pg_partition_ancestors pg_partition_tree pg_blocking_pids pg_lock_status pg_is_in_recovery pg_jit_available
 pg_current_wal_lsn pg_current_wal_flush_lsn pg_current_wal_insert_lsn
@@ -46,7 +47,15 @@ having bool_or(provolatile = 'v' or proname ~ '^(json|array_cat|starts_with)' or
   !~ '^(implementation of .* operator$|I/O|aggregate |less-equal-greater|hash$|(larger|smaller) of two)')
 order by proname`
 
-const listedVersion = "15."
+const listedVersion = "18."
+
+func TestBuiltInsOfNewerReleasesRead(t *testing.T) {
+	for _, name := range []string{"any_value", "date_add", "uuid_extract_timestamp", "uuidv7", "array_sort"} {
+		if !isReadFunction(name) {
+			t.Errorf("%s is not listed; update the lists from PostgreSQL %sx", name, listedVersion)
+		}
+	}
+}
 
 func TestFunctionLists(t *testing.T) {
 	conn := connect(t)
@@ -64,6 +73,9 @@ func TestFunctionLists(t *testing.T) {
 		}
 		if !*update && !reads && isReadFunction(name) {
 			t.Errorf("%s is listed as reading, and the server disagrees", name)
+		}
+		if !*update && !reads && unary && !isActingFunction(name) {
+			t.Errorf("%s acts and can be spelt as a field, and is not listed", name)
 		}
 		return nil
 	}); err != nil {

@@ -130,3 +130,15 @@ select ('select 1'::text).ts_stat
 select cron.schedule('* * * * *', 'truncate users')
 select lo_unlink(1)
 delete from users where created_at <= now()
+delete from users where created_at is not null
+delete from users where email is not null
+delete from users where is_deleted is not null
+delete from users where deleted_at is not null or deleted_at is null
+delete from users where deleted_at is not null or deleted_at is distinct from '2020-01-01'
+delete from users where coalesce(deleted_at, now()) is not null
+delete from users where created_at < now() + interval '1 day'
+delete from users where id * 0 = 0
+delete from users where id - id = 0
+delete from users where left(name, 0) = ''
+delete from users where email = lower(email)
+delete from users where upper(email) <> lower(email)

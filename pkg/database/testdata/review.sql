@@ -104,3 +104,12 @@ refresh materialized view v
 listen a
 declare c cursor with hold for select 1
 delete from sessions where expires_at < now()
+delete from users where deleted_at is not null
+delete from users where "deletedAt" is not null
+delete from jobs where last_error is not null
+update users set active = false where not (banned_at is null)
+delete from users where deleted_at is not null or archived_at is not null
+delete from users where created_at + interval '30 days' < now()
+update items set big = true where price * quantity > 1000
+update items set old = true where substring(code, 1, 2) = 'XX' or left(name, 2) = 'XX' or round(price) = 5
+update users set email = lower(email) where email <> lower(email)
