@@ -34,25 +34,58 @@ func Text(s string, names []string) string {
 	return s
 }
 
-// A pattern is compiled and run only for text that holds one of its needles.
+// A pattern is run only on the stretches of text that hold one of its needles,
+// since a regexp is a hundred times slower than a search.
 type pattern struct {
 	needles []string
+	stops   string // characters that no match holds, which end a stretch
 	re      func() *regexp.Regexp
 }
 
-func newPattern(expr string, needles ...string) pattern {
-	return pattern{needles, sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })}
+const wordEnd = " \t\n\f\r\""
+
+func newPattern(expr, stops string, needles ...string) pattern {
+	return pattern{needles, stops, sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })}
 }
 
-func (p pattern) mayMatch(s string) bool {
-	return slices.ContainsFunc(p.needles, func(needle string) bool { return strings.Contains(s, needle) })
+// stretches replaces each stretch of s that holds a needle by what edit makes of it.
+func (p pattern) stretches(s string, edit func(string) string) string {
+	var found []int
+	for _, needle := range p.needles {
+		for at := 0; ; at += len(needle) {
+			i := strings.Index(s[at:], needle)
+			if i < 0 {
+				break
+			}
+			at += i
+			found = append(found, at)
+		}
+	}
+	slices.Sort(found)
+	var out strings.Builder
+	copied, end := 0, 0
+	for _, at := range found {
+		if at < end {
+			continue
+		}
+		start := end + strings.LastIndexAny(s[end:at], p.stops) + 1
+		if end = at + strings.IndexAny(s[at:], p.stops); end < at {
+			end = len(s)
+		}
+		if edited := edit(s[start:end]); edited != s[start:end] {
+			out.WriteString(s[copied:start])
+			out.WriteString(edited)
+			copied = end
+		}
+	}
+	if copied == 0 {
+		return s
+	}
+	return out.String() + s[copied:]
 }
 
 func (p pattern) replace(s, template string) string {
-	if !p.mayMatch(s) {
-		return s
-	}
-	return p.re().ReplaceAllString(s, template)
+	return p.stretches(s, func(stretch string) string { return p.re().ReplaceAllString(stretch, template) })
 }
 
 const (
@@ -66,16 +99,16 @@ const (
 
 // No pattern starts at a word boundary: after an escaped newline there is none.
 var (
-	jwt         = newPattern(`eyJ[\w-]{8,}\.eyJ[\w-]+\.[\w-]+`, ".eyJ")
-	secretKey   = newPattern(`sb_secret_[\w-]{8,}`, "sb_secret_")
-	accessToken = newPattern(`sbp_(?:[a-z0-9]+_)?[A-Za-z0-9]{20,}`, "sbp_")
+	jwt         = newPattern(`eyJ[\w-]{8,}\.eyJ[\w-]+\.[\w-]+`, wordEnd, ".eyJ")
+	secretKey   = newPattern(`sb_secret_[\w-]{8,}`, wordEnd, "sb_secret_")
+	accessToken = newPattern(`sbp_(?:[a-z0-9]+_)?[A-Za-z0-9]{20,}`, wordEnd, "sbp_")
 	databaseURL = newPattern(`(?i:postgres(?:ql)?|mysql|mariadb|mssql|sqlserver|mongodb|rediss?|amqps?|clickhouse)(?:\+\w+)?:`+
-		slash+slash+urlChar+`*(?:[^\s"\\'<>(),.;\x60]|\\+/)`, "://", `:\`)
-	databaseSchemes = pattern{needles: []string{"postgres", "mysql", "mariadb", "mssql", "sqlserver", "mongodb", "redis", "amqp", "clickhouse"}}
-	urlPassword     = newPattern(`(:`+slash+slash+`[^\s"\\/:@]*:)[^\s"\\/]+@`, "://", `:\`)
+		slash+slash+urlChar+`*(?:[^\s"\\'<>(),.;\x60]|\\+/)`, wordEnd, "://", `:\`)
+	databaseSchemes = []string{"postgres", "mysql", "mariadb", "mssql", "sqlserver", "mongodb", "redis", "amqp", "clickhouse"}
+	urlPassword     = newPattern(`(:`+slash+slash+`[^\s"\\/:@]*:)[^\s"\\/]+@`, wordEnd, "://", `:\`)
 	// As in libpq's "host=db password=x", ADO's "Password=x;" and PGPASSWORD=x.
 	keywordPassword = newPattern(`((?i:password|pwd)=)(?:'(?:[^'"\\\n]|\\+'|(?:\\\\)+)*'|(?:[^\s"\\;,}]|\\+/|\\+u00(?:26|27|3[cCeE]))+)`,
-		"assword=", "ASSWORD=", "wd=", "WD=")
+		"\"\n", "assword=", "ASSWORD=", "wd=", "WD=")
 )
 
 func serviceKeys(s string) string {
@@ -90,22 +123,23 @@ func accessTokens(s string) string {
 }
 
 func connectionStrings(s string) string {
-	// Most text with a URL in it has neither, and the patterns are slow.
-	if databaseURL.mayMatch(s) && databaseSchemes.mayMatch(strings.ToLower(s)) {
-		s = databaseURL.replace(s, "[masked connection string]")
-	}
-	if strings.Contains(s, "@") {
-		s = urlPassword.replace(s, "${1}[masked]@")
-	}
+	s = databaseURL.stretches(s, func(url string) string {
+		// Most URLs have neither a database's scheme nor a password.
+		lower := strings.ToLower(url)
+		if slices.ContainsFunc(databaseSchemes, func(scheme string) bool { return strings.Contains(lower, scheme) }) {
+			url = databaseURL.re().ReplaceAllString(url, "[masked connection string]")
+		}
+		if strings.Contains(url, "@") {
+			url = urlPassword.replace(url, "${1}[masked]@")
+		}
+		return url
+	})
 	return keywordPassword.replace(s, "${1}[masked]")
 }
 
 // tokens replaces the JSON Web Tokens whose role is secret, or cannot be read.
 func tokens(s, note string, secret func(role string) bool) string {
-	if !jwt.mayMatch(s) {
-		return s
-	}
-	return jwt.re().ReplaceAllStringFunc(s, func(token string) string {
+	hide := func(token string) string {
 		var claims struct {
 			Role string `json:"role"`
 		}
@@ -114,5 +148,6 @@ func tokens(s, note string, secret func(role string) bool) string {
 			return note
 		}
 		return token
-	})
+	}
+	return jwt.stretches(s, func(word string) string { return jwt.re().ReplaceAllStringFunc(word, hide) })
 }

@@ -48,3 +48,22 @@ func TestTextMasksOnlyTheKindsAskedFor(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func FuzzStretchesMissNoMatch(f *testing.F) {
+	f.Add(`a "postgres://a:b@c/d" x:\/\/u:p@h password='a b' pwd=c` + "\n" + jwtWithRole("x") + " sb_secret_0123456789")
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, p := range []pattern{jwt, secretKey, accessToken, databaseURL, urlPassword} {
+			if got, want := p.replace(text, "#"), p.re().ReplaceAllString(text, "#"); got != want {
+				t.Errorf("%v: got %q, want %q", p.re(), got, want)
+			}
+		}
+	})
+}
+
+func BenchmarkRows(b *testing.B) {
+	rows := strings.Repeat(`{"owner":"postgres","email":"ann@example.com","site":"https://example.com/ann","note":"Signed up in spring."},`, 10_000)
+	b.SetBytes(int64(len(rows)))
+	for b.Loop() {
+		Text(rows, []string{"service-keys", "access-tokens", "connection-strings"})
+	}
+}
