@@ -182,3 +182,30 @@ func TestNoCallSlipsBetweenTheStateAndTheWrite(t *testing.T) {
 	s.hear("rival")
 	c.hear(`"id":3`, "done", "v2")
 }
+
+func TestOnlyTheSelectedPartOfAStateCounts(t *testing.T) {
+	r := newApprovalRig(t)
+	r.setPolicy(fmt.Sprintf(`
+approvers.operators = [%q]
+[[rule]]
+tool = "write"
+action = "approve"
+by = "operators"
+state = { tool = "read", select = '\[.*\]' }
+`, r.operator.PublicKey))
+	c, s := r.puppet("puppet")
+	try := func(marker int, rows string) {
+		c.say(callOf(1, "write", "{}"))
+		s.answers(text(fmt.Sprintf("<data-%d>\n%s\n</data-%[1]d>", marker, rows)), `"read"`)
+	}
+	try(1, "no rows")
+	c.hear("select matches nothing")
+	try(2, "[1]")
+	r.grant(c.hear())
+	try(3, "[2]")
+	r.grant(c.hear("stale"))
+	try(4, "[2]")
+	s.answers(text("done"), `"write"`)
+	s.answers(text("<data-5>[3]</data-5>"), `"read"`)
+	c.hear("done", "data-5")
+}

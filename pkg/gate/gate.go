@@ -49,6 +49,7 @@ type session struct {
 	own     string // starts the ids and request states that the gate gives the client
 	traffic traffic
 	offered offered
+	listed  listed
 	hungUp  chan struct{} // the client has closed its end
 
 	loading sync.Mutex
@@ -105,6 +106,24 @@ func (g Gate) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 		return nil
 	}
 	return err
+}
+
+// policy returns the guard, as of the last pull or edit.
+func (s *session) policy() (*guard.Guard, error) {
+	ctx := context.WithoutCancel(s.life) // the last answers need it too
+	s.loading.Lock()
+	defer s.loading.Unlock()
+	if s.loaded != nil {
+		return s.loaded, s.loaded.Refresh(ctx)
+	}
+	g, err := s.Load(ctx)
+	if err == nil {
+		err = g.ForServer(ctx, s.Name, s.Upstream.URL)
+	}
+	if err == nil {
+		s.loaded = g
+	}
+	return g, err
 }
 
 // drain waits until every request is answered, or for limit.
@@ -209,6 +228,7 @@ func (s *session) relay(r *request) {
 		case r.Method == wire.ToolsList:
 			reply = s.filter(r, reply, epoch)
 		case r.Method == wire.Initialize || r.Method == wire.Discover:
+			s.noteHello(r, reply)
 			reply = s.instructions(reply)
 		case r.Method == "tasks/result" || r.Method == "tasks/get": // a call's result, fetched later
 			reply = s.taskResult(r, reply)
@@ -282,8 +302,11 @@ func (s *session) write(m *wire.Message) {
 
 // Receive implements [mcpconn.Receiver].
 func (s *session) Receive(m *wire.Message) {
-	if m.Method == listChanged {
+	switch m.Method {
+	case listChanged:
 		s.offered.forget()
+	case subscribed:
+		s.noteSubscription(m)
 	}
 	switch {
 	case m.Method != "" || m.ID == nil && m.Result == nil:

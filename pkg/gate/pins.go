@@ -10,24 +10,19 @@ import (
 	"ccp/pkg/guard"
 	"ccp/pkg/mcpconn/wire"
 	"ccp/pkg/pin"
-	"ccp/pkg/policy"
 )
 
 const (
-	listChanged = "notifications/tools/list_changed"
 	// listLife is how long a list vouches for calls, as many servers announce no change.
 	listLife = 10 * time.Second
-	// acceptPoll is how often the pins are looked at while a tool is withheld.
-	acceptPoll = time.Second
 )
 
 // offered is the digests of the tools that the server listed last.
 type offered struct {
-	mu       sync.Mutex
-	epoch    int // counts the server's announcements of a change
-	since    time.Time
-	digests  map[string]string
-	withheld map[string]string // from the client's lists; nil unless they are watched
+	mu      sync.Mutex
+	epoch   int // counts the server's announcements of a change
+	since   time.Time
+	digests map[string]string
 }
 
 func (o *offered) now() int {
@@ -100,64 +95,6 @@ func (c *call) checkPins() error {
 		c.guard.Refused(c.subject, via, "it is not as it was pinned")
 	}
 	return err
-}
-
-// withhold returns the tools of a page that are not as they were pinned.
-func (s *session) withhold(r *request, layers policy.Layers, tools []wire.Value, epoch int) map[string]bool {
-	pins := layers.Pins(s.Name)
-	if len(pins) == 0 {
-		return nil
-	}
-	digests, names := pin.OfTools(tools), map[string]bool{}
-	s.offered.learn(digests, epoch)
-	for name, digest := range digests {
-		err := guard.Withheld(pins, s.Name, name, digest)
-		if _, hidden := layers.Hidden(s.Name, name); hidden || err == nil {
-			continue
-		}
-		names[name] = true
-		s.Warn(err)
-		if r.Revision() == "" { // later revisions take no notification that they did not ask for
-			s.watch(name, digest)
-		}
-	}
-	return names
-}
-
-// watch has the client list again once a withheld tool has been accepted.
-func (s *session) watch(name, digest string) {
-	o := &s.offered
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.withheld == nil {
-		o.withheld = map[string]string{}
-		go s.awaitAccept()
-	}
-	o.withheld[name] = digest
-}
-
-func (s *session) awaitAccept() {
-	for accepted := false; !accepted; {
-		select {
-		case <-s.life.Done():
-			return
-		case <-time.After(acceptPoll):
-		}
-		g, err := s.policy()
-		if err != nil {
-			continue
-		}
-		pins := g.Layers().Pins(s.Name)
-		s.offered.mu.Lock()
-		for name, digest := range s.offered.withheld {
-			accepted = accepted || guard.Withheld(pins, s.Name, name, digest) == nil
-		}
-		if accepted {
-			s.offered.withheld = nil
-		}
-		s.offered.mu.Unlock()
-	}
-	s.write(wire.Request(nil, listChanged, nil))
 }
 
 // instructions replaces instructions that are not as pinned with why they are gone.

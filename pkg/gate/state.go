@@ -40,6 +40,9 @@ func (c *call) bind(ctx context.Context, read policy.StateCall) (json.RawMessage
 		return nil, err
 	}
 	value, err := c.readState(ctx, read)
+	if err == nil && read.Select != nil {
+		value, err = selected(value, read)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -49,6 +52,22 @@ func (c *call) bind(ctx context.Context, read policy.StateCall) (json.RawMessage
 	}
 	c.seen = append(c.seen, state{read, value})
 	return value, nil
+}
+
+// selected returns the parts of a state that the rule says count.
+func selected(value json.RawMessage, read policy.StateCall) (json.RawMessage, error) {
+	text := string(value)
+	if v := wire.Value(value); v.Is('"') {
+		text = v.Text()
+	}
+	var parts []wire.Value
+	for _, part := range read.Select.FindAllString(text, -1) {
+		parts = append(parts, wire.String(part))
+	}
+	if parts == nil { // or every state would look the same
+		return nil, fmt.Errorf("the rule's select matches nothing in the result of %s", read.Tool)
+	}
+	return json.RawMessage(wire.Array(parts...)), nil
 }
 
 // resume checks that the state is still what it was when p was given.

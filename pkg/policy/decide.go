@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -59,6 +60,8 @@ type Group struct {
 type StateCall struct {
 	Tool string
 	Args json.RawMessage
+	// Select matches the parts of the result that count. If it is nil, all does.
+	Select *regexp.Regexp
 }
 
 // A Fact is something that an approver is shown.
@@ -194,8 +197,10 @@ func (d *Decision) add(r *rule, m match, s *subject) {
 	args, err := json.Marshal(s.arguments().fillJSON(r.stateArgs, &missing))
 	if missing != "" || err != nil {
 		d.add(&rule{source: r.source, action: Deny, reason: fmt.Sprintf("Its target cannot be read: the call needs exactly one argument %q.", missing)}, yes, s)
-	} else if !slices.ContainsFunc(d.States, func(o StateCall) bool { return o.Tool == r.stateTool && slices.Equal(o.Args, args) }) {
-		d.States = append(d.States, StateCall{r.stateTool, args})
+	} else if !slices.ContainsFunc(d.States, func(o StateCall) bool {
+		return o.Tool == r.stateTool && o.Select == r.stateSelect && slices.Equal(o.Args, args)
+	}) {
+		d.States = append(d.States, StateCall{r.stateTool, args, r.stateSelect})
 	}
 }
 

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,6 +30,7 @@ type rule struct {
 	expires          time.Duration
 	stateTool        string
 	stateArgs        map[string]any
+	stateSelect      *regexp.Regexp
 	needsGate        bool
 }
 
@@ -59,10 +61,16 @@ func (l *Layer) readRule(t table, roles map[string]string) *rule {
 		}
 	}
 	if state := t.table("state"); t.has("state") {
-		state.only("tool", "args")
+		state.only("tool", "args", "select")
 		r.stateTool, r.stateArgs = state.text("tool"), state.table("args").values
 		if r.stateTool == "" || r.action != Approve {
 			t.fail("state", `state needs a tool, on a rule with action = "approve"`)
+		}
+		if state.has("select") {
+			var err error
+			if r.stateSelect, err = regexp.Compile(state.text("select")); err != nil || r.stateSelect.MatchString("") {
+				state.fail("select", "select must be a regular expression that does not match empty text")
+			}
 		}
 	}
 	return r

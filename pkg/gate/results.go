@@ -1,62 +1,13 @@
 package gate
 
 import (
-	"context"
 	"encoding/json"
 	"slices"
 
-	"ccp/pkg/guard"
 	"ccp/pkg/mask"
 	"ccp/pkg/mcpconn/wire"
 	"ccp/pkg/policy"
 )
-
-// policy returns the guard, as of the last pull or edit.
-func (s *session) policy() (*guard.Guard, error) {
-	ctx := context.WithoutCancel(s.life) // the last answers need it too
-	s.loading.Lock()
-	defer s.loading.Unlock()
-	if s.loaded != nil {
-		return s.loaded, s.loaded.Refresh(ctx)
-	}
-	g, err := s.Load(ctx)
-	if err == nil {
-		err = g.ForServer(ctx, s.Name, s.Upstream.URL)
-	}
-	if err == nil {
-		s.loaded = g
-	}
-	return g, err
-}
-
-// filter takes the hidden and withheld tools out of a page of tools/list. Under a
-// broken policy it lists bare names: no text goes unchecked, and a call can still
-// tell the model of the repair.
-func (s *session) filter(r *request, page *wire.Message, epoch int) *wire.Message {
-	result := page.Result.Object()
-	tools := result.Get("tools").Items()
-	g, err := s.policy()
-	if err != nil && len(tools) > 0 {
-		for i, tool := range tools {
-			tools[i] = wire.Obj("name", tool.Get("name"), "description", guard.Unchecked(err), "inputSchema", wire.Obj("type", "object"))
-		}
-		return page.With("result", result.With("tools", wire.Array(tools...)).Value())
-	} else if err != nil {
-		return page
-	}
-	layers := g.Layers()
-	withheld := s.withhold(r, layers, tools, epoch)
-	shown := slices.DeleteFunc(slices.Clone(tools), func(tool wire.Value) bool {
-		definition := tool.Object()
-		name := definition.Get("name").Text()
-		_, hidden := layers.Hidden(s.Name, name)
-		return hidden || withheld[name] || definition.Distinct("name") != nil
-	})
-	if len(shown) == len(tools) {
-		return page
-	}
-	return page.With("result", result.With("tools", wire.Array(shown...)).Value())
-}
 
 // limit applies the result rules to the answer to a call.
 func limit(reply *wire.Message, rules policy.ResultRules) *wire.Message {
