@@ -15,9 +15,7 @@ import (
 	"ccp/pkg/enforce"
 	"ccp/pkg/fault"
 	"ccp/pkg/gate"
-	"ccp/pkg/guard"
 	"ccp/pkg/mcpconn"
-	"ccp/pkg/policy"
 	"ccp/pkg/splice"
 )
 
@@ -72,50 +70,28 @@ func (a *app) readArguments(text string) (json.RawMessage, error) {
 	return json.RawMessage(object), nil
 }
 
-// admit applies the policy to a call, or returns the gate that will. That is the
-// entry's own, or one in this process where a rule needs what only a gate does.
-func (a *app) admit(ctx context.Context, agent clients.Agent, entry *clients.Found, call policy.Call) (*mcpconn.Gated, error) {
+// admit applies the policy to a call, or returns the gate that will. If the user
+// has confirmed the call, a rule that wants that does not ask again.
+func (a *app) admit(ctx context.Context, agent clients.Agent, entry *clients.Found, tool string, input json.RawMessage, confirmed bool) (*mcpconn.Gated, error) {
 	g, err := a.guard(ctx)
 	if err != nil {
 		return nil, err
 	}
-	home, _ := a.env.CCPHome() // the policy was loaded from it
-	route := enforce.RouteOf(agent, entry.Server, home, home)
-	call.Upstream = route.Upstream
-	gated := &mcpconn.Gated{}
+	call := enforce.Manual{
+		Agent: agent, Entry: entry.Server, Tool: tool, Input: input, Confirmed: confirmed,
+		Gate: gate.Gate{Name: entry.Name, Upstream: entry.Target, Dialer: a.dialer(), Load: a.guard, Stderr: io.Discard, Warn: a.warn}.Run,
+	}
 	if a.ui.Interactive() {
-		gated.Ask = func(ctx context.Context, question string) bool {
-			a.ui.Notef("Arguments: %s", call.Input)
+		call.Ask = func(ctx context.Context, question string) bool {
+			a.ui.Notef("Arguments: %s", input)
 			answer, err := a.ui.Ask(ctx, question+" [y/N]")
 			return err == nil && slices.Contains([]string{"y", "yes"}, strings.ToLower(answer))
 		}
 	}
-	d, results := g.Layers().Decide(call), g.Layers().Results(call.Server)
-	switch {
-	case d.Action == policy.Deny:
-	case route.Fault != nil && len(g.Layers()) > 0:
-		return nil, route.Fault
-	case route.Gated || route.Fault != nil:
-		return gated, nil
-	case d.NeedsGate || results.MaxBytes > 0 || results.Mask != nil:
-		gated.Serve = gate.Gate{Name: call.Server, Upstream: entry.Target, Dialer: a.dialer(), Load: a.guard, Stderr: io.Discard, Warn: a.warn}.Run
-		return gated, nil
-	}
-	switch v := g.Check(ctx, call, guard.Caller{Via: "cli", CanAsk: gated.Ask != nil}); v.Action {
-	case policy.Allow:
-		return nil, nil
-	case policy.Confirm:
-		yes := gated.Ask(ctx, v.Message)
-		if g.Answered(call, "cli", yes); yes {
-			return nil, nil
-		}
-		return nil, fault.Failed.Errorf("the call was not confirmed, so it was not made")
-	default:
-		return nil, fault.Failed.Errorf("%s", v.Message)
-	}
+	return call.Admit(ctx, g)
 }
 
-func (a *app) send(ctx context.Context, target mcpconn.Target, gated *mcpconn.Gated, call policy.Call, o entryOptions) (*mcp.CallToolResult, error) {
+func (a *app) send(ctx context.Context, target mcpconn.Target, gated *mcpconn.Gated, tool string, input json.RawMessage, o entryOptions) (*mcp.CallToolResult, error) {
 	ctx, cancel := context.WithTimeout(ctx, o.timeout)
 	defer cancel()
 	var conn *mcpconn.Conn
@@ -129,7 +105,7 @@ func (a *app) send(ctx context.Context, target mcpconn.Target, gated *mcpconn.Ga
 		return nil, err
 	}
 	defer conn.Close()
-	return conn.Call(ctx, call.Tool, call.Input)
+	return conn.Call(ctx, tool, input)
 }
 
 func (a *app) mcpCall(ctx context.Context, name, tool string, input json.RawMessage, o entryOptions) error {
@@ -143,13 +119,12 @@ func (a *app) mcpCall(ctx context.Context, name, tool string, input json.RawMess
 		Result  *mcp.CallToolResult `json:"result,omitempty"`
 	}
 	a.ui.Result(&out)
-	call := policy.Call{Client: agent.ID(), Dir: a.env.Dir, Kind: policy.MCP, Server: name, Tool: tool, Input: input}
-	gated, err := a.admit(ctx, agent, entry, call)
+	gated, err := a.admit(ctx, agent, entry, tool, input, false)
 	if err != nil {
 		out.Outcome = "denied"
 		return err
 	}
-	out.Result, err = a.send(ctx, entry.Target, gated, call, o)
+	out.Result, err = a.send(ctx, entry.Target, gated, tool, input, o)
 	if out.Outcome = outcome(err); gated != nil && out.Outcome == "tool_error" && out.Result != nil {
 		// The gate's refusals are tool errors too, and must be read in full.
 		return fault.Failed.Errorf("the call was refused, or failed: %s", mcpconn.Text(out.Result))

@@ -8,11 +8,8 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/bootstrap"
-	"ccp/pkg/enforce"
 	"ccp/pkg/fault"
-	"ccp/pkg/guard"
 	"ccp/pkg/mcpconn"
-	"ccp/pkg/policy"
 	"ccp/pkg/site"
 	"ccp/pkg/site/flow"
 )
@@ -88,7 +85,7 @@ func (a *app) onSite(project string, o siteOptions, work func(*site.Driver) (flo
 		Servers: &site.Servers{
 			Dialer: a.dialer(), Targets: targets, Timeout: o.timeout,
 			Admit: func(ctx context.Context, c flow.Call) (*mcpconn.Gated, error) {
-				return a.admitStep(ctx, agent, entries[c.Role], c)
+				return a.admit(ctx, agent, entries[c.Role], c.Tool, c.Args, c.Confirmed)
 			},
 		},
 	})
@@ -97,38 +94,4 @@ func (a *app) onSite(project string, o siteOptions, work func(*site.Driver) (flo
 		a.ui.Printf("%s is stable with artifact %s.\n", project, report.Artifact)
 	}
 	return err
-}
-
-// admitStep is admit for a call of 'ccp site', whose typed confirmation answers a confirm rule.
-func (a *app) admitStep(ctx context.Context, agent clients.Agent, entry *clients.Found, step flow.Call) (*mcpconn.Gated, error) {
-	call := policy.Call{Client: agent.ID(), Dir: a.env.Dir, Kind: policy.MCP, Server: entry.Name, Tool: step.Tool, Input: step.Args}
-	if !step.Confirmed {
-		return a.admit(ctx, agent, entry, call)
-	}
-	g, err := a.guard(ctx)
-	if err != nil {
-		return nil, err
-	}
-	home, _ := a.env.CCPHome() // the policy was loaded from it
-	call.Upstream = enforce.RouteOf(agent, entry.Server, home, home).Upstream
-	d, results := g.Layers().Decide(call), g.Layers().Results(call.Server)
-	answered := d.Action == policy.Confirm
-	if answered && entry.URL != "" && !d.NeedsGate && results.MaxBytes == 0 && results.Mask == nil {
-		if v := g.Check(ctx, call, guard.Caller{Via: "cli", CanAsk: true}); v.Action == policy.Deny {
-			return nil, fault.Failed.Errorf("%s", v.Message)
-		}
-		g.Answered(call, "cli", true)
-		return nil, nil
-	}
-	gated, err := a.admit(ctx, agent, entry, call)
-	if gated != nil && answered {
-		// The gate's question comes first. Any after it is the server's own.
-		ask := gated.Ask
-		gated.Ask = func(ctx context.Context, question string) bool {
-			first := answered
-			answered = false
-			return first || ask(ctx, question)
-		}
-	}
-	return gated, err
 }

@@ -1,4 +1,5 @@
-// Package enforce is the hook that agents run before each tool call.
+// Package enforce puts the policy before a call: in the hook that agents run, and
+// in the calls that the user makes through ccp.
 package enforce
 
 import (

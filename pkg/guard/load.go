@@ -118,6 +118,9 @@ func (g *Guard) current() loaded {
 	return g.loaded
 }
 
+// Home returns the CCP_HOME whose policy this is.
+func (g *Guard) Home() string { return g.home }
+
 // Layers returns the policy as last read.
 func (g *Guard) Layers() policy.Layers { return g.current().layers }
 
