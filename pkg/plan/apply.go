@@ -18,6 +18,8 @@ import (
 // attempts bounds how often an edit starts over because someone else wrote first.
 const attempts = 8
 
+const newSuffix = ".ccp-new"
+
 // Apply makes the edits. Each file changes atomically, under its agent's lock,
 // and a change that someone made since the plan was drawn up is kept.
 func (p *Plan) Apply(ctx context.Context) error {
@@ -33,12 +35,16 @@ func (p *Plan) Apply(ctx context.Context) error {
 }
 
 func (e *edit) apply(ctx context.Context, l *Ledger) error {
+	_ = os.Remove(e.beside(newSuffix)) // left by a killed run
 	if e.changed {
+		if err := e.forestallRestore(); err != nil {
+			return err
+		}
 		if err := e.write(ctx, l); err != nil {
 			return err
 		}
 	}
-	if err := e.tendCopies(); err != nil {
+	if err := e.cleanCopies(); err != nil {
 		return err
 	}
 	e.doc, e.before, e.after = nil, nil, nil // a config may be large
@@ -50,7 +56,6 @@ func (e *edit) write(ctx context.Context, l *Ledger) error {
 	if err != nil {
 		return err
 	}
-	rehearsed := e.staged
 	for n := 1; ; n++ {
 		if err = e.commit(l); !errors.Is(err, errOvertaken) || n == attempts {
 			break
@@ -58,13 +63,16 @@ func (e *edit) write(ctx context.Context, l *Ledger) error {
 		if err = e.redo(l); err != nil {
 			break
 		}
+		if err = e.forestallRestore(); err != nil {
+			break
+		}
 	}
 	unlock()
 	if err != nil {
 		return err
 	}
-	if rehearsed != "" {
-		_ = os.Remove(rehearsed) // still there only if the edit started over
+	if e.rehearsed {
+		_ = os.Remove(e.beside(stagedSuffix)) // still there only if the edit started over
 	}
 	if e.vanishes() {
 		if e.file.Lock == FileLock {
@@ -79,6 +87,9 @@ var errOvertaken = errors.New("another program keeps changing it")
 
 // commit puts the new bytes in place, unless the file has changed since it was read.
 func (e *edit) commit(l *Ledger) error {
+	if err := e.setAside(); err != nil {
+		return err
+	}
 	// The ledger goes first: after a crash, a record without its entry is harmless,
 	// and an entry without its record would never be removed.
 	if err := e.note(l, false); err != nil {
@@ -86,8 +97,7 @@ func (e *edit) commit(l *Ledger) error {
 	}
 	temp := e.staged
 	if temp == "" && !e.vanishes() {
-		temp = e.beside(".ccp-new")
-		_ = os.Remove(temp) // left by a killed run
+		temp = e.beside(newSuffix)
 		if err := safefile.Stage(temp, e.target, e.after, e.mode); err != nil {
 			return fmt.Errorf("write %s: %w", e.file.Path, err)
 		}

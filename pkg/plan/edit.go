@@ -30,7 +30,9 @@ type edit struct {
 	mode          fs.FileMode
 	scaffold      scaffold
 
-	staged string // a file that already holds after
+	staged    string // a file that already holds after
+	rehearsed bool
+	standIn   []byte // what this edit has put in the backup that the agent restores
 }
 
 // prepare reads the file and works out its new bytes.
@@ -112,7 +114,7 @@ func (l *Ledger) toMake(path string) string {
 
 func remove(doc *splice.Doc, r Record) (Step, error) {
 	at := r.locate(doc)
-	step := Step{Slot: r.Slot, State: at.state, Action: Remove, Line: doc.Line(r.At), record: r}
+	step := Step{Slot: r.Slot, State: at.state, Action: Remove, Line: doc.Line(r.At), found: at.value, record: r}
 	switch {
 	case at.state == Missing || at.state == Foreign:
 		step.Action = Forget
@@ -138,7 +140,7 @@ func place(doc *splice.Doc, it Item, l *Ledger) (Step, error) {
 	if at.state == Modified && !known && it.Mark == "" && !it.Named || at.state != Missing && old.Owner != it.Owner {
 		at.state = Foreign
 	}
-	step := Step{Slot: it.Slot, State: at.state, Action: Update, item: it, record: want}
+	step := Step{Slot: it.Slot, State: at.state, Action: Update, item: it, found: at.value, record: want}
 	if at.state != Missing {
 		step.Line = doc.Line(it.At)
 	}

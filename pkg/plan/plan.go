@@ -43,9 +43,10 @@ type Step struct {
 	// Drift is how the slot departed from what ccp had written, with paths inside a tree.
 	Drift  []frost.Finding
 	Holder Owner  // of a slot that is yielded to another part of ccp
-	Aside  string // where files that were not ccp's went
+	Aside  string // where what was not ccp's went
 
 	item   Item
+	found  any    // the slot's value before the step
 	record Record // as it will be; for a removal, as it was
 }
 

@@ -179,7 +179,7 @@ func (f *folder) parent() string {
 func (f *folder) apply(area stagingArea, touched map[string]bool) error {
 	dir := f.step.File.Path
 	// Two folders up, where the agent does not look.
-	aside := bundle.NewAside(filepath.Join(filepath.Dir(filepath.Dir(dir)), "ccp-aside", filepath.Base(dir)), frost.At(time.Now()))
+	aside := bundle.NewAside(filepath.Join(filepath.Dir(filepath.Dir(dir)), asideName, filepath.Base(dir)), frost.At(time.Now()))
 	defer func() { f.step.Aside = aside.Used() }()
 	if err := f.clear(&aside); err != nil || !f.step.Writes() {
 		return err

@@ -86,8 +86,12 @@ func (w witness) observe(ledger *plan.Ledger, list serverlist.List, items []plan
 		}
 		survey = w.agent.Inspect(w.agent)
 	}
+	steps, err := stepsOf(w.agent, p)
+	if err != nil {
+		return err
+	}
 	var listed []string
-	for _, s := range p.Steps() {
+	for _, s := range steps {
 		if w.step(s, survey); s.Action != plan.Forget {
 			listed = append(listed, serverName(s.Slot))
 		}
@@ -115,7 +119,7 @@ func (w witness) observe(ledger *plan.Ledger, list serverlist.List, items []plan
 		case isListed && f.Off != nil:
 			w.found(CodeServerDisabled, f.Name, "the agent's settings leave it out", f.Off.Fix)
 		case isListed, !list.ReportUnlisted, unlisted == maxUnlisted, f.Scope == clients.Managed, f.Scope == clients.System:
-		case f.Shadows || !slices.ContainsFunc(issued, func(r plan.Record) bool { return serverName(r.Slot) == f.Name }):
+		case f.Shadows || !isIssued(f.Server) && !slices.ContainsFunc(issued, func(r plan.Record) bool { return serverName(r.Slot) == f.Name }):
 			unlisted++
 			w.found(CodeServerUnlisted, f.Name, "the bundle does not list this server", "remove it from "+f.File+", or ask the publisher to list it")
 		}

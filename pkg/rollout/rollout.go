@@ -141,8 +141,9 @@ func (m Machine) carryOut(ctx context.Context, t turn, p *plan.Plan) error {
 	if err := p.Apply(ctx); err != nil {
 		return err
 	}
-	t.out.Steps, t.out.Repairs = append(t.out.Steps, p.Steps()...), append(t.out.Repairs, repairs...)
-	return nil
+	steps, err := stepsOf(t.agent, p)
+	t.out.Steps, t.out.Repairs = append(t.out.Steps, steps...), append(t.out.Repairs, repairs...)
+	return err
 }
 
 // placeOf names an agent in an attestation: by its id, with a number for each

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"ccp/clients"
+	"ccp/pkg/bootstrap"
 	"ccp/pkg/bundle"
 	"ccp/pkg/frost"
 	"ccp/pkg/mcpconn"
@@ -97,6 +98,30 @@ func definedElsewhere(survey clients.Survey, name string) bool {
 	return slices.ContainsFunc(survey.Servers, func(f *clients.Found) bool {
 		return f.Name == name && f.Scope != clients.Project && f.Scope != clients.Local
 	})
+}
+
+// isIssued reports whether s holds a token that an access code paid for.
+func isIssued(s clients.Server) bool {
+	return bootstrap.IsServer(s.Name) && bootstrap.TokenRole(s.Token().Reveal()) != ""
+}
+
+// stepsOf lists a plan for an agent's servers. It knows a publisher's entry by its
+// token, so that one is not taken for the user's own when the ledger has lost it.
+func stepsOf(agent clients.Agent, p *plan.Plan) ([]plan.Step, error) {
+	steps := p.Steps()
+	for i, s := range steps {
+		if !s.Replaceable() {
+			continue
+		}
+		doc, err := p.Load(s.File)
+		if err != nil {
+			return nil, err
+		}
+		if entry, _ := doc.Get(s.At); isIssued(agent.Spec().Dialect.Read(serverName(s.Slot), clients.Map(entry))) {
+			steps[i].Holder = plan.Publisher
+		}
+	}
+	return steps, nil
 }
 
 // applyServers makes the list's servers the agent's. With none listed or recorded,

@@ -1,0 +1,40 @@
+package plan
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"ccp/pkg/safefile"
+	"ccp/pkg/splice"
+)
+
+// asideName is the folder, in an agent's own, for what a plan takes out of the way.
+const asideName = "ccp-aside"
+
+// losesWork reports whether the step overwrites or removes what the user wrote in
+// one of the bundle's slots, which a sync does with nobody watching.
+func (s Step) losesWork() bool {
+	edited := s.Action == Update && s.Drift != nil || s.Action == Remove && s.State == Modified
+	return s.Owner == Bundle && s.Home != "" && (edited || s.Action == Replace)
+}
+
+// setAside keeps each such entry in a private file. That is in the agent's folder,
+// as the entry may hold a credential, and is named by its content, so an edit that
+// is tried again leaves one copy.
+func (e *edit) setAside() error {
+	for i, s := range e.steps {
+		if !s.losesWork() {
+			continue
+		}
+		text, err := splice.Render(s.File.Format, s.At, s.found)
+		if err == nil {
+			name := fmt.Sprintf("%s-%.8s%s", s.At[len(s.At)-1], digest(text), filepath.Ext(s.File.Path))
+			e.steps[i].Aside = filepath.Join(s.Home, asideName, name)
+			err = safefile.Write(e.steps[i].Aside, []byte(text), safefile.Private)
+		}
+		if err != nil {
+			return fmt.Errorf("keep a copy of %s from %s: %w", s.At, s.File.Path, err)
+		}
+	}
+	return nil
+}
