@@ -12,6 +12,8 @@ import (
 	"ccp/pkg/hooks"
 	"ccp/pkg/rollout"
 	"ccp/pkg/safefile"
+	"ccp/pkg/secret"
+	"ccp/pkg/serverlist"
 )
 
 const refusalFormat = 1
@@ -23,7 +25,8 @@ const codeRefused frost.Code = "x.ccp-pull.bundle_refused"
 // A vetRefusal is why the newest bundle is not the active one.
 type vetRefusal struct {
 	Version int64  `json:"version"`
-	Cause   string `json:"cause"`
+	Part    string `json:"part"`  // the bundle path that failed, which is all that the server is told
+	Cause   string `json:"cause"` // may hold local paths, and whatever a hook printed
 }
 
 func (h *Host) refusalPath() string { return filepath.Join(h.home, "refused.json") }
@@ -31,19 +34,23 @@ func (h *Host) refusalPath() string { return filepath.Join(h.home, "refused.json
 // vet tries a new bundle before it becomes active. The hook fails closed, so one
 // that does not work on this machine would block every tool call.
 func (h *Host) vet(ctx context.Context, root string, b frost.Verified) error {
-	_, err := guard.ParseBundle(ctx, bundle.Active{Root: root}, b.Artifacts())
-	if err == nil {
-		_, err = (&rollout.Source{Active: bundle.Active{Root: root}, Bundle: b}).Servers(ctx)
-	}
-	if err == nil {
-		err = hooks.Set{Env: h.machine.Env, Root: root, Files: b.Artifacts()}.Try(ctx)
-	}
+	part, err := h.try(ctx, bundle.Active{Root: root}, b)
 	if err == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	r := vetRefusal{b.Version(), err.Error()}
+	r := vetRefusal{b.Version(), part, secret.Redact(err.Error())}
 	_ = safefile.SaveState(h.refusalPath(), refusalFormat, r) // the error below says the same
 	return r.err()
+}
+
+func (h *Host) try(ctx context.Context, staged bundle.Active, b frost.Verified) (failed string, err error) {
+	if _, err := guard.ParseBundle(ctx, staged, b.Artifacts()); err != nil {
+		return "policies/", err
+	}
+	if _, err := (&rollout.Source{Active: staged, Bundle: b}).Servers(ctx); err != nil {
+		return serverlist.Path, err
+	}
+	return hooks.Set{Env: h.machine.Env, Root: staged.Root, Files: b.Artifacts()}.Try(ctx)
 }
 
 func (r vetRefusal) err() error {
@@ -57,5 +64,5 @@ func (h *Host) refusal() (frost.Finding, error) {
 	if safefile.LoadState(h.refusalPath(), refusalFormat, &r) != nil {
 		return frost.Finding{}, nil
 	}
-	return frost.Finding{Code: codeRefused, Path: fmt.Sprintf("version %d", r.Version), Place: frost.PlaceBundle, Detail: r.Cause}, r.err()
+	return frost.Finding{Code: codeRefused, Path: fmt.Sprintf("version %d", r.Version), Place: frost.PlaceBundle, Detail: r.Part + " failed its trial"}, r.err()
 }

@@ -66,8 +66,8 @@ func (s Set) Run(ctx context.Context, call policy.Call) error {
 }
 
 // Try makes sure that each hook starts on this machine and answers a harmless
-// event, with either verdict.
-func (s Set) Try(ctx context.Context) error {
+// event, with either verdict. With an error, it returns the hook's bundle path.
+func (s Set) Try(ctx context.Context) (failed string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, Deadline)
 	defer cancel()
 	trial := event{eventFormat, "trial", policy.Call{Client: "ccp", Dir: s.Root, Kind: policy.Other, Tool: "ccp_trial", Input: json.RawMessage("{}")}}
@@ -77,10 +77,10 @@ func (s Set) Try(ctx context.Context) error {
 			err = s.checkSyntax(ctx, hook.Path)
 		}
 		if err != nil {
-			return err
+			return hook.Path, err
 		}
 	}
-	return nil
+	return "", nil
 }
 
 // checkSyntax tells a denial from a shell's syntax error, which also exits 2.

@@ -56,13 +56,13 @@ func TestAHookGetsOneLineAndNoSecret(t *testing.T) {
 	if denial, _ := errors.AsType[*Denial](err); denial == nil || denial.Reason != want {
 		t.Errorf("got %v", err)
 	}
-	if err := s.Try(t.Context()); err != nil {
+	if _, err := s.Try(t.Context()); err != nil {
 		t.Errorf("a denial fails the trial: %v", err)
 	}
 }
 
 func TestASyntaxErrorFailsTheTrialThoughItExits2(t *testing.T) {
-	if err := setOf(t, "if then").Try(t.Context()); err == nil || !strings.Contains(err.Error(), "syntax error") {
+	if failed, err := setOf(t, "if then").Try(t.Context()); failed != "hooks/a" || !strings.Contains(err.Error(), "syntax error") {
 		t.Errorf("got %v", err)
 	}
 }
