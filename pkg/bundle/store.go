@@ -23,6 +23,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	quickjson "github.com/segmentio/encoding/json"
+
 	"ccp/pkg/fault"
 	"ccp/pkg/frost"
 	"ccp/pkg/safefile"
@@ -166,7 +168,11 @@ func decodeKept(dir string) (frost.Manifest, error) {
 	var m frost.Manifest
 	raw, err := readFile(dir, manifestName, frost.MaxManifestBytes)
 	if err == nil {
-		err = frost.Decode(raw, &m)
+		err = frost.CheckLists(raw)
+	}
+	if err == nil {
+		// The signature covers the decoded fields, so any parser will do.
+		err = quickjson.Unmarshal(raw, &m)
 	}
 	return m, err
 }

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -81,7 +82,7 @@ func (m Machine) Observe(ctx context.Context, agents []clients.Agent, b frost.Ve
 			}
 			made[s.name] = true
 		}
-		for name := range made {
+		for _, name := range slices.Sorted(maps.Keys(made)) {
 			found, err := bundle.Observe(ctx, bundle.Site{Dir: agent.SkillDir(name), Place: place, Prefix: "skills/" + name})
 			if err != nil {
 				return r, err
@@ -89,7 +90,6 @@ func (m Machine) Observe(ctx context.Context, agents []clients.Agent, b frost.Ve
 			r.Observations = append(r.Observations, found...)
 		}
 	}
-	slices.SortStableFunc(r.Observations, func(a, b frost.Observation) int { return strings.Compare(a.Path, b.Path) })
 	err = m.observeServers(ctx, &r, ledger, agents, b)
 	return r, err
 }

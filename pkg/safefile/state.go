@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 
+	quickjson "github.com/segmentio/encoding/json"
+
 	"ccp/pkg/fault"
 )
 
@@ -38,12 +40,13 @@ func LoadState(path string, format int, v any) error {
 		return err
 	}
 	var s state
-	if json.Unmarshal(raw, &s) == nil && s.Format > format {
+	// A ledger lists every skill file, and each attestation reads it.
+	if quickjson.Unmarshal(raw, &s) == nil && s.Format > format {
 		return fault.Failed.Errorf("%s has format %d, and this release reads up to %d", path, s.Format, format).
 			Hint("upgrade ccp")
 	}
 	// The decoder's own message could quote what the file holds.
-	if s.Format < 1 || json.Unmarshal(s.Data, v) != nil {
+	if s.Format < 1 || quickjson.Unmarshal(s.Data, v) != nil {
 		return fmt.Errorf("%s %w", path, ErrCorrupt)
 	}
 	return nil
