@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -70,7 +71,7 @@ func needPassphrase(passphrase secret.Value) error {
 }
 
 // CreateKey makes a key at path, where nothing may be yet.
-func CreateKey(path string, passphrase secret.Value) (*KeyFile, error) {
+func CreateKey(ctx context.Context, path string, passphrase secret.Value) (*KeyFile, error) {
 	if err := needPassphrase(passphrase); err != nil {
 		return nil, err
 	}
@@ -85,17 +86,20 @@ func CreateKey(path string, passphrase secret.Value) (*KeyFile, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
-	// Taking the name first settles a race, which the rename after it would not.
-	claim, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, safefile.Private)
+	// The lock settles a race. Once there is a key, it has nothing to guard.
+	unlock, err := safefile.Lock(ctx, path+".lock")
 	if err != nil {
 		return nil, fmt.Errorf("make the key: %w", err)
 	}
-	if err = claim.Close(); err == nil {
+	if _, err = os.Lstat(path); err == nil {
+		err = fmt.Errorf("make the key: %s: %w", path, fs.ErrExist)
+	} else if errors.Is(err, fs.ErrNotExist) {
 		err = safefile.SaveState(path, keyFormat, storedKey{k.Public().String(), locked})
 	}
-	if err != nil {
-		return nil, errors.Join(err, os.Remove(path))
+	if unlock(); err != nil {
+		return nil, err
 	}
+	_ = os.Remove(path + ".lock")
 	return &KeyFile{path, k.Public(), locked}, nil
 }
 

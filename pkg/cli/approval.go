@@ -103,7 +103,7 @@ func (a *app) newApproverKey(ctx context.Context, o approvalOptions) (*approval.
 			return nil, fault.Usage.Errorf("the two passphrases differ").Hint("no key was made; run this again")
 		}
 	}
-	return approval.CreateKey(path, passphrase)
+	return approval.CreateKey(ctx, path, passphrase)
 }
 
 func (a *app) listApprovals(ctx context.Context, o approvalOptions) error {

@@ -214,7 +214,8 @@ func (a *app) policyEnable(ctx context.Context, ids []string, preset string) err
 	path := guard.LocalPath(m.Home)
 	_, err = os.Lstat(path)
 	fresh := errors.Is(err, fs.ErrNotExist)
-	if !fresh && preset != "" {
+	// The file may be this command's own, from a run that did not finish.
+	if text, _ := os.ReadFile(path); !fresh && preset != "" && string(text) != starter {
 		return fault.Usage.Errorf("%s exists, and ccp does not change it", path).Hint("add preset = %q to the server's table there, and leave out --preset", preset)
 	}
 	if len(ids) == 0 {

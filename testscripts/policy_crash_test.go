@@ -1,0 +1,74 @@
+package testscripts
+
+import (
+	"bytes"
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"ccp/pkg/approval/approvaltest"
+	"ccp/pkg/cli"
+	"ccp/pkg/guard"
+	"ccp/pkg/testenv"
+	"ccp/pkg/ui"
+)
+
+const rmEvent = `{"cwd":"/","tool_name":"Bash","tool_input":{"command":"rm x"}}`
+
+func (d *desk) feed(stdin string, args ...string) (int, string) {
+	var out bytes.Buffer
+	return cli.Run(d.Context(), args, d.env, &ui.Console{In: strings.NewReader(stdin), Out: &out, Err: &out}), out.String()
+}
+
+func (d *desk) feedStruck(strike testenv.Strike, stdin string, args ...string) testenv.Outcome {
+	cmd := exec.Command("ccp", args...)
+	cmd.Env, cmd.Dir, cmd.Stdin = d.env.Vars, d.env.Dir, strings.NewReader(stdin)
+	return strike(cmd)
+}
+
+func TestPolicyEnableSurvivesAFaultAtEveryStep(t *testing.T) {
+	everyFault(t, []string{"codex"}, func(d *desk, _ testenv.Fault, strike testenv.Strike) {
+		enable := []string{"policy", "enable", "--yes", "--client", "codex", "--preset", "supabase"}
+		d.struck(strike, enable...)
+		if config := testenv.ReadFile(d, d.config); !strings.Contains(config, d.original) {
+			d.Fatalf("the config is now %q", config)
+		}
+		d.must(enable...)
+		d.uninstallLeavesNoTrace()
+	})
+}
+
+func TestAnApprovalIsSpentAtMostOnceWhateverTheFault(t *testing.T) {
+	everyFault(t, []string{"claude"}, func(d *desk, _ testenv.Fault, strike testenv.Strike) {
+		approver := approvaltest.New(d.T)
+		home, _ := d.env.CCPHome()
+		testenv.WriteFile(d, guard.LocalPath(home), fmt.Sprintf("approvers.ops = [%q]\n[[rule]]\ncommand = 'rm'\naction = 'approve'\nby = 'ops'", approver.PublicKey))
+		allowed := func() bool {
+			code, out := d.feed(rmEvent, "hook", "claude")
+			return code == 0 && out == ""
+		}
+		grant := func() { approver.Grant(d.T, d.env, approvaltest.Requests(d.T, d.env)[0].ID()) }
+		allowed()
+		grant()
+		first := d.feedStruck(strike, rmEvent, "hook", "claude")
+		if allowed() && first.Code == 0 && first.Output == "" || allowed() {
+			d.Fatal("one approval let two calls through")
+		}
+		if grant(); !allowed() {
+			d.Error("a new approval does not let the call through")
+		}
+	})
+}
+
+func TestAKilledApprovalInitLeavesAWholeKeyOrNone(t *testing.T) {
+	t.Parallel()
+	testenv.EveryStep(t, testenv.Kill, func(t *testing.T, strike testenv.Strike) {
+		d := newDesk(t, "claude")
+		d.feedStruck(strike, "passphrase\n", "approval", "init", "--key", "key")
+		// With no passphrase it stops short of the slow part.
+		if code, out := d.run("approval", "init", "--key", "key"); code != 0 && !strings.Contains(out, "passphrase is empty") {
+			t.Errorf("the second run exits %d\n%s", code, out)
+		}
+	})
+}
