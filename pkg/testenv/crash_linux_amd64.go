@@ -118,8 +118,11 @@ func opens(tid int, dir int32, name, flags uint64) (changes, needsSpace bool) {
 }
 
 func isFile(tid int, fd uint64) bool {
-	info, err := os.Stat(fmt.Sprintf("/proc/%d/fd/%d", tid, fd))
-	return err == nil && info.Mode().IsRegular()
+	link := fmt.Sprintf("/proc/%d/fd/%d", tid, fd)
+	// The runtime's eventfd counts as regular too, but has no path.
+	path, _ := os.Readlink(link)
+	info, err := os.Stat(link)
+	return err == nil && info.Mode().IsRegular() && filepath.IsAbs(path)
 }
 
 // exists looks for the path at an address in a thread's memory.
