@@ -61,7 +61,7 @@ func (a *app) printSteps(steps []plan.Step) []change {
 
 // printDiff shows what a plan would write, and none of the user's own lines.
 func (a *app) printDiff(steps []plan.Step) ([]change, error) {
-	var changes []change
+	changes := []change{}
 	for i, s := range steps {
 		if i == 0 || s.File.Path != steps[i-1].File.Path {
 			a.ui.Printf("--- %s\n+++ %s\n", s.File.Path, s.File.Path)

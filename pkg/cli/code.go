@@ -9,11 +9,15 @@ import (
 	"ccp/pkg/secret"
 )
 
+func (a *app) presetCode() secret.Value {
+	return secret.New(strings.TrimSpace(strings.TrimPrefix(a.env.Get(host.AccessCodeVar), "\ufeff")))
+}
+
 // readCode returns the code or invite from its variable, a hidden prompt or
 // standard input. It is never an argument, which other users could see.
 func (a *app) readCode(ctx context.Context, what string) (secret.Value, error) {
-	if code := strings.TrimSpace(a.env.Get(host.AccessCodeVar)); code != "" {
-		return secret.New(code), nil
+	if code := a.presetCode(); !code.IsZero() {
+		return code, nil
 	}
 	code, err := a.ui.Secret(ctx, "Paste your "+what+" (it stays hidden)")
 	if err == nil && code.IsZero() {

@@ -15,6 +15,8 @@ import (
 	"ccp/pkg/fault"
 	"ccp/pkg/frost"
 	"ccp/pkg/install"
+	"ccp/pkg/plan"
+	"ccp/pkg/secret"
 )
 
 type installOptions struct {
@@ -72,7 +74,9 @@ func (a *app) install(ctx context.Context, o installOptions) error {
 	if err != nil {
 		return err
 	}
-	if o.dryRun {
+	if preset := a.presetCode(); o.dryRun && isInvite(preset) {
+		return a.installInvite(ctx, preset, o)
+	} else if o.dryRun {
 		return a.dryRun(ctx, in, guide, candidates, len(o.clients) > 0)
 	}
 	if i := slices.IndexFunc(candidates, install.Unfinished); i >= 0 {
@@ -85,8 +89,8 @@ func (a *app) install(ctx context.Context, o installOptions) error {
 	if err != nil {
 		return err
 	}
-	if strings.HasPrefix(input.Reveal(), frost.PrefixInvite) {
-		return a.enroll(ctx, input, enrollOptions{clients: o.clients, schedule: o.schedule})
+	if isInvite(input) {
+		return a.installInvite(ctx, input, o)
 	}
 	if o.schedule {
 		return fault.Usage.Errorf("--schedule goes with an invite (ccpi_...), and this is not one").Hint("leave it out; the code was not used")
@@ -106,6 +110,39 @@ func (a *app) install(ctx context.Context, o installOptions) error {
 	out, err := in.Install(ctx, guide, agent, code)
 	a.printInstall(agent, out)
 	return err
+}
+
+func isInvite(input secret.Value) bool { return strings.HasPrefix(input.Reveal(), frost.PrefixInvite) }
+
+func (a *app) installInvite(ctx context.Context, invite secret.Value, o installOptions) error {
+	if o.profile != "" {
+		return fault.Usage.Errorf("--profile goes with a publisher's code (ccpc_...), and this is an invite").
+			Hint("leave it out, and point HERMES_HOME or OPENCLAW_STATE_DIR at the profile's folder; the invite was not used")
+	}
+	if o.url != "" {
+		a.ui.Warnf("an invite names its own server, so the URL is not used")
+	}
+	if o.dryRun {
+		return a.dryRunInvite(invite, o.clients)
+	}
+	return a.enroll(ctx, invite, enrollOptions{clients: o.clients, schedule: o.schedule})
+}
+
+func (a *app) dryRunInvite(text secret.Value, ids []string) error {
+	invite, err := frost.ParseInvite(text.Reveal())
+	if err != nil {
+		return fault.Usage.Wrap(err).Hint("copy the whole invite again")
+	}
+	in, err := a.installer()
+	if err != nil {
+		return err
+	}
+	steps, err := in.DryRunEnrolment(ids)
+	if err != nil {
+		return err
+	}
+	a.ui.Printf("This would enrol the machine with %s, and add its bundle's skills and servers, which are not shown.\n", invite.Server)
+	return a.printDryRun(invite.Server, steps)
 }
 
 func (a *app) pickAgent(ctx context.Context, agents []clients.Agent) (clients.Agent, error) {
@@ -135,22 +172,27 @@ func (a *app) dryRun(ctx context.Context, in *install.Installer, guide bootstrap
 		}
 		agents = []clients.Agent{agent}
 	}
-	result := struct {
-		DryRun  bool     `json:"dry_run"`
-		Changes []change `json:"changes"`
-	}{DryRun: true}
+	var planned []plan.Step
 	for _, agent := range agents {
 		steps, err := in.DryRun(ctx, guide, agent)
 		if err != nil {
 			return err
 		}
-		changes, err := a.printDiff(steps)
-		if err != nil {
-			return err
-		}
-		result.Changes = append(result.Changes, changes...)
+		planned = append(planned, steps...)
 	}
-	a.ui.Result(result)
+	return a.printDryRun(guide.Origin(), planned)
+}
+
+func (a *app) printDryRun(server string, steps []plan.Step) error {
+	changes, err := a.printDiff(steps)
+	if err != nil {
+		return err
+	}
+	a.ui.Result(struct {
+		DryRun  bool     `json:"dry_run"`
+		Server  string   `json:"server"`
+		Changes []change `json:"changes"`
+	}{true, server, changes})
 	a.ui.Printf("Dry run: nothing was changed, and no code was used.\n")
 	return nil
 }

@@ -126,7 +126,7 @@ func (a *app) printPlugins(home string) []pluginStatus {
 
 // warn reports a problem that does not end the command, with its advice.
 func (a *app) warn(err error) {
-	a.ui.Warnf("%s", strings.Join(append([]string{err.Error()}, fault.Hints(err)...), "; "))
+	a.ui.Warnf("%s", fault.Describe(err))
 }
 
 func (a *app) printGovernance(s govern.Status) {

@@ -2,14 +2,13 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/fault"
-	"ccp/pkg/plan"
+	"ccp/pkg/govern"
+	"ccp/pkg/install"
 	"ccp/pkg/plugin"
 	"ccp/pkg/ui"
 )
@@ -30,11 +29,14 @@ gets its original bytes back. It needs no server and no keyring.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.uninstall(cmd.Context(), o) },
 	}
 	clientFlag(cmd, &o.clients, "remove from this agent only")
-	cmd.Flags().BoolVar(&o.purge, "purge", false, "also forget this machine's identity, bundles, receipts, sign-ins, added servers, approvals and decision log")
+	cmd.Flags().BoolVar(&o.purge, "purge", false, "also forget this machine's identity, bundles, receipts, sign-ins, added servers, approvals, deployments in progress and decision log")
 	return cmd
 }
 
-func isSchedule(s plan.Step) bool { return s.Owner == plan.Schedule }
+type uninstallReport struct {
+	Changes []change `json:"changes"`
+	Purged  bool     `json:"purged"`
+}
 
 func (a *app) uninstall(ctx context.Context, o uninstallOptions) error {
 	if o.purge && len(o.clients) > 0 {
@@ -48,74 +50,68 @@ func (a *app) uninstall(ctx context.Context, o uninstallOptions) error {
 	if err != nil {
 		return err
 	}
-	s, err := a.scheduler()
+	schedule, err := a.scheduler()
 	if err != nil {
 		return err
 	}
-	// First, or a sync could put back what goes next.
-	scheduled := len(o.clients) == 0 && a.stopSchedule(ctx, s)
-	removal, err := in.Uninstall(ctx, o.clients, agents)
-	if removal == nil {
-		return err
-	}
-	if scheduled {
-		steps, removeErr := s.Remove(ctx)
-		removal.Steps, err = append(removal.Steps, steps...), errors.Join(err, removeErr)
-	}
-	result := struct {
-		Changes []change `json:"changes"`
-		Purged  bool     `json:"purged"`
-	}{Changes: a.printSteps(slices.DeleteFunc(slices.Clone(removal.Steps), isSchedule))}
-	for _, step := range removal.Steps {
-		if isSchedule(step) && step.Action == plan.Remove { // its folder is not ccp's, and stays
-			a.ui.Printf("Removed the schedule's files from %s\n", step.File.Path)
-			result.Changes = append(result.Changes, newChange(step))
-		}
-	}
-	a.ui.Result(&result)
-	for _, g := range removal.Grants {
-		if time.Now().Before(g.Expires) {
-			a.ui.Printf("The operator can now revoke install %s; otherwise its tokens %s.\n", g.InstallID, g.Expiry(time.Now()))
-		}
-	}
-	if err != nil {
+	removal, err := in.Uninstall(ctx, o.clients, agents, schedule)
+	result := uninstallReport{Changes: a.printRemoval(removal)}
+	if a.ui.Result(&result); err != nil {
 		return err
 	}
 	if len(result.Changes) == 0 {
 		a.ui.Printf("Nothing of ccp's is in any agent's files.\n")
 	}
 	h, err := a.governed()
-	if err != nil {
+	if err != nil || len(o.clients) > 0 {
 		return err
 	}
 	if !o.purge {
-		if id := h.Status().Identity; id != nil && len(o.clients) == 0 {
-			a.ui.Printf("This machine stays enrolled as %s; --purge forgets that too.\n", id.Name)
-		}
-		if added, _ := (plugin.Store{Home: in.Home}).All(); len(added) > 0 && len(o.clients) == 0 {
-			a.ui.Printf("The pins and sign-ins of %s stay; 'ccp mcp remove NAME' or --purge forgets them.\n", ui.Count(len(added), "added server"))
-		}
+		a.printKept(h, in.Home)
 		return nil
 	}
-	if err := in.Purge(ctx); err != nil {
+	if err := in.Purge(ctx, schedule); err != nil {
 		return err
 	}
 	purged, err := h.Purge(ctx)
-	if err != nil {
-		return err
+	if result.Purged = err == nil; result.Purged {
+		a.printPurged(purged)
 	}
-	result.Purged = true
-	if err := errors.Join(s.Forget(), s.ForgetVariables()); err != nil {
-		return err
+	return err
+}
+
+func (a *app) printRemoval(r *install.Removal) []change {
+	if r.Stopped {
+		a.ui.Printf("Stopped the scheduled sync.\n")
 	}
-	for _, w := range purged.Warnings {
+	changes := a.printSteps(r.Steps)
+	for _, step := range r.Schedule { // its folder is not ccp's, and stays
+		a.ui.Printf("Removed the schedule's files from %s\n", step.File.Path)
+		changes = append(changes, newChange(step))
+	}
+	for _, g := range r.Grants {
+		a.ui.Printf("The operator can now revoke install %s; otherwise its tokens %s.\n", g.InstallID, g.Expiry(time.Now()))
+	}
+	return changes
+}
+
+func (a *app) printKept(h *govern.Host, home string) {
+	if id := h.Status().Identity; id != nil {
+		a.ui.Printf("This machine stays enrolled as %s; --purge forgets that too.\n", id.Name)
+	}
+	if added, _ := (plugin.Store{Home: home}).All(); len(added) > 0 {
+		a.ui.Printf("The pins and sign-ins of %s stay; 'ccp mcp remove NAME' or --purge forgets them.\n", ui.Count(len(added), "added server"))
+	}
+}
+
+func (a *app) printPurged(p *govern.Purged) {
+	for _, w := range p.Warnings {
 		a.warn(w)
 	}
-	if purged.Identity != nil {
-		a.ui.Printf("Forgot the identity %s, its key, bundles and receipts.\n", purged.Identity.Name)
+	if p.Identity != nil {
+		a.ui.Printf("Forgot the identity %s, its key, bundles and receipts.\n", p.Identity.Name)
 	}
-	if purged.Aside != "" {
-		a.ui.Printf("Files that were set aside are still in %s\n", purged.Aside)
+	if p.Aside != "" {
+		a.ui.Printf("Files that were set aside are still in %s\n", p.Aside)
 	}
-	return nil
 }

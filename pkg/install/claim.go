@@ -2,6 +2,7 @@ package install
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +22,7 @@ import (
 	"ccp/pkg/secret"
 )
 
-const claimTimeout = 20 * time.Second
+const defaultClaimTimeout = 20 * time.Second
 
 func (in *Installer) fetchManifest(ctx context.Context, guide bootstrap.Guide) (*bootstrap.Manifest, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, guide.ManifestURL(), nil)
@@ -73,10 +74,11 @@ func (in *Installer) claim(ctx context.Context, m *bootstrap.Manifest, code secr
 		return bootstrap.Grant{}, err
 	}
 	if err := safefile.Write(in.spentPath(code), nil, safefile.Private); err != nil {
+		_ = os.Remove(in.spentPath(code)) // it is there if only its sync failed
 		return bootstrap.Grant{}, fmt.Errorf("note the code as sent: %w", err)
 	}
 	// A new client has no idle connection that could turn out to be dead.
-	client := httpx.New(httpx.Options{Transport: in.Transport, Timeout: claimTimeout})
+	client := httpx.New(httpx.Options{Transport: in.Transport, Timeout: cmp.Or(in.claimTimeout, defaultClaimTimeout)})
 	reply, err := httpx.Fetch(client, req, bootstrap.MaxClaimReply)
 	if err == nil {
 		return bootstrap.ParseClaim(reply.Status, reply.Header, reply.Body)

@@ -16,6 +16,7 @@ import (
 	"ccp/pkg/grant"
 	"ccp/pkg/host"
 	"ccp/pkg/plan"
+	"ccp/pkg/rollout"
 	"ccp/pkg/safefile"
 	"ccp/pkg/secret"
 	"ccp/pkg/splice"
@@ -34,6 +35,8 @@ type Installer struct {
 	User      User
 	Transport http.RoundTripper // nil for the real network
 	NoProbe   bool              // start no agent program
+
+	claimTimeout time.Duration
 }
 
 // An Outcome is a finished install.
@@ -116,15 +119,38 @@ func (in *Installer) DryRun(ctx context.Context, guide bootstrap.Guide, agent cl
 	if err != nil {
 		return nil, err
 	}
+	return in.preview(scope(agent), o.items(bootstrap.DummyGrant()))
+}
+
+func (in *Installer) preview(scope plan.Scope, items []plan.Item) ([]plan.Step, error) {
 	ledger, err := plan.Read(in.Home)
 	if err != nil {
 		return nil, err
 	}
-	p, err := ledger.Plan(scope(agent), o.items(bootstrap.DummyGrant()))
+	p, err := ledger.Plan(scope, items)
 	if err != nil {
 		return nil, err
 	}
 	return p.Steps(), nil
+}
+
+// DryRunEnrolment returns how an invite would register the hook with the named
+// agents, or with all. It contacts nobody and writes nothing.
+func (in *Installer) DryRunEnrolment(clientIDs []string) ([]plan.Step, error) {
+	m := rollout.Machine{Env: in.Env, Home: in.Home}
+	choice, err := m.Choose(clientIDs, len(clientIDs) == 0)
+	if err != nil {
+		return nil, err
+	}
+	var items []plan.Item
+	for _, agent := range choice.Agents {
+		own, err := agent.HookItems(agent, m.Hook())
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, own...)
+	}
+	return in.preview(func(plan.Slot) bool { return false }, items)
 }
 
 // Install redeems code for agent, writes its config and verifies it. Everything
@@ -196,12 +222,21 @@ func (in *Installer) redeem(ctx context.Context, o *offer, code secret.Value) (*
 	if out.Replaced, err = in.Grants().Put(out.Grant); err != nil {
 		in.User.Warnf("the install could not be recorded: %v", err)
 	}
-	if err := p.Apply(context.WithoutCancel(ctx)); err != nil {
-		if fillErr != nil {
-			return nil, fault.Failed.Errorf("the code was redeemed, but its tokens could not be saved: %v", errors.Join(fillErr, err)).
-				Hint("have the operator revoke install %s and send a new code", tokens.InstallID)
-		}
+	// After a failure, only the disk can say how far the tokens got.
+	switch err := p.Apply(context.WithoutCancel(ctx)); {
+	case err == nil:
+	case holds(out.Grant, issued(o.agent, o.agent.Config.Path)):
+		in.User.Warnf("the config is written, but a step after that failed: %v", err)
+	case Unfinished(o.agent):
 		return nil, unfinished(o.agent, err)
+	default:
+		p.Discard()
+		_, _ = in.Grants().Drop(func(g grant.Grant) bool { return g.InstallID == tokens.InstallID })
+		for _, old := range out.Replaced {
+			_, _ = in.Grants().Put(old) // the config still has its tokens
+		}
+		return nil, fault.Failed.Errorf("the code was redeemed, but its tokens could not be saved: %v", errors.Join(fillErr, err)).
+			Hint("have the operator revoke install %s and send a new code", tokens.InstallID)
 	}
 	out.Steps = p.Steps()
 	return out, nil

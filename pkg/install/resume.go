@@ -12,6 +12,7 @@ import (
 	"ccp/pkg/fault"
 	"ccp/pkg/grant"
 	"ccp/pkg/plan"
+	"ccp/pkg/secret"
 )
 
 func unfinished(agent clients.Agent, err error) error {
@@ -97,19 +98,25 @@ func (in *Installer) finish(ctx context.Context, agent clients.Agent) (*Outcome,
 	return out, os.Remove(path)
 }
 
+// holds reports whether items are the entries with g's tokens.
+func holds(g grant.Grant, items []plan.Item) bool {
+	return len(items) == len(g.Servers) && !slices.ContainsFunc(items, func(it plan.Item) bool {
+		return !slices.ContainsFunc(g.Servers, func(s grant.Server) bool { return s.Fingerprint == grant.Fingerprint(secret.New(token(it))) })
+	})
+}
+
 // recall returns the grant that items belong to. If the run died before it could
-// record one, the entries themselves tell most of it.
+// record one, the entries themselves tell all but the install's id.
 func (in *Installer) recall(agent clients.Agent, items []plan.Item, written time.Time) grant.Grant {
+	known, _ := in.Grants().All()
+	if i := slices.IndexFunc(known, func(g grant.Grant) bool { return holds(g, items) }); i >= 0 {
+		return known[i]
+	}
 	g := newGrant(agent, written)
+	g.InstallID = "(id unknown)"
 	for _, it := range items {
 		s := agent.Spec().Dialect.Read(it.At[len(it.At)-1], clients.Map(it.Value))
 		g.Servers = append(g.Servers, grant.Server{Name: s.Name, Role: bootstrap.TokenRole(token(it)), URL: s.URL, Fingerprint: grant.Fingerprint(s.Token())})
-	}
-	known, _ := in.Grants().All()
-	for _, k := range known {
-		if slices.EqualFunc(k.Servers, g.Servers, func(a, b grant.Server) bool { return a.Fingerprint == b.Fingerprint }) {
-			return k
-		}
 	}
 	return g
 }

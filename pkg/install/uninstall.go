@@ -5,27 +5,62 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"time"
 
 	"ccp/clients"
+	"ccp/pkg/fault"
 	"ccp/pkg/grant"
 	"ccp/pkg/plan"
 	"ccp/pkg/rollout"
 )
 
-// A Removal is a finished uninstall.
-type Removal struct {
-	Steps  []plan.Step
-	Grants []grant.Grant // whose tokens stay valid until the operator revokes them
+// A Schedule runs ccp unattended.
+type Schedule interface {
+	Stop(context.Context) (found bool, err error)
+	Remove(context.Context) ([]plan.Step, error)
+	ForgetVariables() error
 }
 
-// Uninstall removes what ccp wrote for the named clients, or for all. It needs no
-// server and no keyring. A file that cannot be edited does not stop the others.
-// Where ccp's own records are damaged, it looks in the given agents' configs for
-// entries that only it could have written.
-func (in *Installer) Uninstall(ctx context.Context, clientIDs []string, agents []clients.Agent) (*Removal, error) {
+// A Removal is a finished uninstall.
+type Removal struct {
+	Steps    []plan.Step
+	Stopped  bool          // there was a schedule, and it runs no more
+	Schedule []plan.Step   // the removal of its files
+	Grants   []grant.Grant // whose tokens stay valid until the operator revokes them
+}
+
+// Uninstall removes what ccp wrote for the named clients, or for all and then the
+// schedule too. It needs no server and no keyring. A file that cannot be edited
+// does not stop the others, so there is a removal even beside an error. Where ccp's
+// own records are damaged, it looks in the given agents' configs for entries that
+// only it could have written.
+func (in *Installer) Uninstall(ctx context.Context, clientIDs []string, agents []clients.Agent, schedule Schedule) (*Removal, error) {
+	r, scheduled := &Removal{}, false
+	if len(clientIDs) == 0 { // first, or a sync could put back what goes next
+		var err error
+		if scheduled, err = schedule.Stop(ctx); err != nil {
+			in.User.Warnf("%s", fault.Describe(err))
+		}
+		r.Stopped = scheduled && err == nil
+	}
+	err := in.removeEntries(ctx, clientIDs, agents, r)
+	if !scheduled {
+		return r, err
+	}
+	steps, scheduleErr := schedule.Remove(ctx)
+	for _, s := range slices.Concat(r.Steps, steps) {
+		if s.Owner == plan.Schedule && s.Action == plan.Remove {
+			r.Schedule = append(r.Schedule, s)
+		}
+	}
+	r.Steps = slices.DeleteFunc(r.Steps, func(s plan.Step) bool { return s.Owner == plan.Schedule })
+	return r, errors.Join(err, scheduleErr)
+}
+
+func (in *Installer) removeEntries(ctx context.Context, clientIDs []string, agents []clients.Agent, r *Removal) error {
 	ledger, err := plan.Open(ctx, in.Home)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer ledger.Close()
 	m := rollout.Machine{Env: in.Env, Home: in.Home}
@@ -40,7 +75,6 @@ func (in *Installer) Uninstall(ctx context.Context, clientIDs []string, agents [
 			errs = append(errs, os.Remove(path))
 		}
 	}
-	r := &Removal{}
 	chosen := plan.Of("", clientIDs...)
 	for _, scope := range removalOrder(ledger.Owned(chosen), chosen) {
 		p, err := ledger.Plan(scope, nil)
@@ -59,7 +93,8 @@ func (in *Installer) Uninstall(ctx context.Context, clientIDs []string, agents [
 		left := ledger.Owned(func(s plan.Slot) bool { return s.Owner == plan.Publisher && s.File.Path == g.Config })
 		return len(left) == 0 && chosen(plan.Slot{Client: g.Agent.Client})
 	})
-	return r, errors.Join(append(errs, err)...)
+	r.Grants = slices.DeleteFunc(r.Grants, func(g grant.Grant) bool { return time.Now().After(g.Expires) })
+	return errors.Join(append(errs, err)...)
 }
 
 // removalOrder returns one scope per document, those with a hook first, and then

@@ -24,24 +24,33 @@ func Load(path string, format splice.Format) (*splice.Doc, error) {
 
 // load also returns the file's bytes, and its metadata if it exists.
 func load(path string, format splice.Format) (*splice.Doc, []byte, fs.FileInfo, error) {
-	var data []byte
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		err = nil
-	case err != nil:
-	case !info.Mode().IsRegular():
-		err = fmt.Errorf("%s is not a regular file", path)
-	case info.Size() > MaxFile:
-		err = fmt.Errorf("%s is larger than the limit of %d MB", path, MaxFile>>20)
-	default:
-		data, err = os.ReadFile(path)
-	}
-	if err != nil {
+	data, info, err := read(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, nil, fault.Usage.Wrap(err).Hint("make %s a file that you can read, then run this again", path)
 	}
 	doc, err := splice.Parse(format, data)
 	return doc, data, info, inFile(path, err)
+}
+
+// ReadFile reads one of an agent's files. It refuses one past [MaxFile], and a
+// pipe or device, which might never end.
+func ReadFile(path string) ([]byte, error) {
+	data, _, err := read(path)
+	return data, err
+}
+
+func read(path string) ([]byte, fs.FileInfo, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case !info.Mode().IsRegular():
+		return nil, nil, fmt.Errorf("%s is not a regular file", path)
+	case info.Size() > MaxFile:
+		return nil, nil, fmt.Errorf("%s is larger than the limit of %d MB", path, MaxFile>>20)
+	}
+	data, err := os.ReadFile(path)
+	return data, info, err
 }
 
 // inFile gives an error from splice its file.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"ccp/pkg/fault"
 	"ccp/pkg/safefile"
@@ -38,7 +39,7 @@ func (p *Plan) Rehearse(ctx context.Context) error {
 			p.Discard()
 			return fault.Usage.Errorf("%s cannot be written: %w", e.file.Path, err)
 		}
-		e.staged = staged
+		e.staged, e.rehearsed = staged, true
 	}
 	return nil
 }
@@ -46,8 +47,8 @@ func (p *Plan) Rehearse(ctx context.Context) error {
 // Discard removes what Rehearse wrote.
 func (p *Plan) Discard() {
 	for _, e := range p.edits {
-		if e.staged != "" {
-			_ = os.Remove(e.staged)
+		if len(e.items) > 0 {
+			_ = os.Remove(e.beside(stagedSuffix))
 			e.staged = ""
 		}
 		prune(filepath.Dir(e.target), e.scaffold.Made)
@@ -60,39 +61,44 @@ func (p *Plan) Discard() {
 func (p *Plan) Fill(items []Item) error {
 	var errs []error
 	for _, e := range p.edits {
-		for _, it := range items {
-			errs = append(errs, e.fill(it))
-		}
+		errs = append(errs, e.fill(items))
 	}
 	return errors.Join(errs...)
 }
 
-func (e *edit) fill(it Item) error {
+func (e *edit) fill(items []Item) error {
+	var err error
+	from, to := len(e.after), 0
 	for i, dummy := range e.items {
-		if !dummy.is(it.Slot) {
+		j := slices.IndexFunc(items, func(it Item) bool { return dummy.is(it.Slot) })
+		if j < 0 {
 			continue
 		}
-		step := &e.steps[len(e.stale)+i]
+		it, step := items[j], &e.steps[len(e.stale)+i]
 		e.items[i], step.item, step.record = it, it, it.record()
 		at := bytes.Index(e.after, []byte(dummy.Mark))
 		if at < 0 || len(dummy.Mark) != len(it.Mark) {
 			e.before = []byte{0} // no file holds this, so Apply starts over from the real items
-			return errors.New("the staged file has no place for " + it.At.String())
+			err = errors.New("the staged file has no place for " + it.At.String())
+			continue
 		}
-		copy(e.after[at:], it.Mark)
-		if err := overwrite(e.staged, it.Mark, at); err != nil {
-			e.staged = "" // Apply writes the file afresh
-			return err
-		}
+		from, to = min(from, at), max(to, at+copy(e.after[at:], it.Mark))
 	}
-	return nil
+	if err != nil || to == 0 {
+		return err
+	}
+	// One write, so that a kill cannot save one mark without the other.
+	if err = overwrite(e.staged, e.after[from:to], from); err != nil {
+		e.staged = "" // Apply writes the file afresh
+	}
+	return err
 }
 
-func overwrite(path, text string, offset int) error {
+func overwrite(path string, data []byte, offset int) error {
 	f, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
-	_, err = f.WriteAt([]byte(text), int64(offset))
+	_, err = f.WriteAt(data, int64(offset))
 	return errors.Join(err, f.Sync(), f.Close())
 }
