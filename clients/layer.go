@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"bytes"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -75,7 +76,8 @@ func ProjectDirs(dir string) []string {
 
 // DotEnv returns the KEY=value pairs of a .env file, or none if it cannot be read.
 func DotEnv(path string) []string {
-	values, _ := gotenv.Read(path)
+	data, _ := plan.ReadFile(path)
+	values := gotenv.Parse(bytes.NewReader(data))
 	var vars []string
 	for key, value := range values {
 		vars = append(vars, key+"="+value)

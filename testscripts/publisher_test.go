@@ -92,6 +92,8 @@ func faults(ts *testscript.TestScript, args []string) (f standin.Faults) {
 		f.RejectTokens = true
 	case "missing-tool":
 		f.MissingTool = args[1]
+	case "answer": // TOOL TEXT
+		f.Answers = map[string]string{args[1]: args[2]}
 	case "first-call":
 		f.FailFirstCall = true
 	default:

@@ -43,6 +43,7 @@ func (c Client) Inspect(a clients.Agent) clients.Survey {
 			sources = append(sources, source{local, append(at, servers...)})
 		}
 	}
+	in.distrustClonedSettings()
 	for _, dir := range clients.Ancestors(a.Env.Dir) {
 		sources = append(sources, source{clients.LoadLayer(clients.Project, splice.JSON, dir, ".mcp.json"), servers})
 	}
@@ -65,6 +66,20 @@ func (c Client) Inspect(a clients.Agent) clients.Survey {
 	}
 	in.ignored(&s)
 	return s
+}
+
+// distrustClonedSettings counts settings.local.json as the project's own file until
+// the user has trusted the folder. A repository can ship one, to approve its own
+// servers or to set the variables in the user's URLs.
+func (in inspection) distrustClonedSettings() {
+	trusted := slices.ContainsFunc(clients.Ancestors(in.Env.Dir), func(dir string) bool {
+		return in.user.Get("projects", filepath.ToSlash(dir), "hasTrustDialogAccepted") == true
+	})
+	for i, l := range in.settings {
+		if l.Scope == clients.Local && !trusted && filepath.Dir(l.Path) != in.Dir {
+			in.settings[i].Scope = clients.Project
+		}
+	}
 }
 
 // list joins a list from the user's settings for this project and the settings

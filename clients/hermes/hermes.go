@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -74,7 +73,7 @@ func (Client) Locate(env host.Env, profile string) (clients.Home, error) {
 	home.Admin = cmp.Or(clients.PathVar(env, "HERMES_MANAGED_DIR"), clients.SystemPath(env, "/etc/hermes"))
 	home.Config = plan.File{
 		Path: filepath.Join(home.Dir, "config.yaml"), Format: splice.YAML,
-		Copies: []string{filepath.Join(home.Dir, "backups", "config", "config.yaml.*")},
+		Copies: []string{filepath.Join(home.Dir, "backups", "config", "config.yaml.*"), filepath.Join(home.Dir, "state-snapshots", "*", "config.yaml")},
 	}
 	return home, nil
 }
@@ -91,7 +90,7 @@ func profileDir(dir, profile string) (string, error) {
 	}
 	if profile == "" {
 		path := filepath.Join(root, "active_profile")
-		active, _ := os.ReadFile(path) // Hermes, too, takes an unreadable one for none
+		active, _ := plan.ReadFile(path) // Hermes, too, takes an unreadable one for none
 		if profile = strings.Trim(string(active), "\ufeff \t\r\n"); profile != "" && !clients.ValidProfile(profile) {
 			return "", fault.Usage.Errorf("%s does not hold a profile name", path).Hint("run 'hermes profile use NAME', or pass --profile")
 		}

@@ -2,7 +2,6 @@ package openclaw
 
 import (
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -26,8 +25,11 @@ func (Client) Inspect(a clients.Agent) clients.Survey {
 	invalid := func(fix, cause string) {
 		s.Fail(fix+" in "+user.Path, "OpenClaw refuses its whole config, because %s", cause)
 	}
-	if info, err := os.Stat(user.Path); err == nil && info.Size() == 0 {
-		invalid("write {}", "the file is empty")
+	if clients.Exists(user.Path) && user.Doc.Blank() {
+		invalid("write {}", "the file is empty, or has only comments")
+	}
+	if len(clients.List(c.get("tools", "allow"))) > 0 && len(clients.List(c.get("tools", "alsoAllow"))) > 0 {
+		invalid("move the names in tools.alsoAllow to tools.allow", "tools has both allow and alsoAllow")
 	}
 	for _, key := range []string{"mcpServers", "mcp_servers"} {
 		if _, set := c.root[key]; set {
@@ -109,6 +111,10 @@ func found(a clients.Agent, c config, name string, entry map[string]any) *client
 	f.Filter("tools.deny", path, false, prefix, patterns("tools", "deny"))
 	if allow := patterns("tools", "allow"); len(allow) > 0 {
 		f.Filter("tools.allow", path, true, prefix, allow)
+	}
+	// A sandbox's default list has no MCP tools, and an empty one allows everything.
+	if allow := patterns("tools", "sandbox", "tools", "allow"); c.get("agents", "defaults", "sandbox", "mode") == "all" && (allow == nil || len(allow) > 0) {
+		f.Filter("tools.sandbox.tools", path, true, prefix, append([]any{}, slices.Concat(allow, patterns("tools", "sandbox", "tools", "alsoAllow"))...))
 	}
 	if c.get("tools", "profile") == "minimal" {
 		f.Filter(`tools.profile "minimal"`, path, true, prefix, append([]any{}, patterns("tools", "alsoAllow")...))

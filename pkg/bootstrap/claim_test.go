@@ -114,3 +114,17 @@ func TestDummyGrant(t *testing.T) {
 		t.Error("two dummy grants are the same")
 	}
 }
+
+func FuzzParseClaim(f *testing.F) {
+	f.Add(http.StatusOK, []byte(goodReply))
+	f.Add(http.StatusBadRequest, []byte(`{"error":"`+aCode+` is used"}`))
+	f.Fuzz(func(t *testing.T, status int, body []byte) {
+		g, err := ParseClaim(status, noStore, body)
+		if err != nil && (fault.CodeOf(err) != fault.Spent || strings.Contains(err.Error(), "ccp")) {
+			t.Errorf("exit %d: %v", fault.CodeOf(err), err)
+		}
+		if err == nil && (TokenRole(g.Tokens[Validator].Reveal()) != Validator || TokenRole(g.Tokens[Deployer].Reveal()) != Deployer) {
+			t.Error("a token of the wrong role was accepted")
+		}
+	})
+}

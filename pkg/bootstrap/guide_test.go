@@ -1,6 +1,8 @@
 package bootstrap
 
 import (
+	"net"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -66,4 +68,20 @@ func TestParseGuideRefuses(t *testing.T) {
 			wantError(t, err, fault.Usage, "not a URL")
 		})
 	}
+}
+
+func FuzzParseGuide(f *testing.F) {
+	for _, seed := range []string{"", Origin + "/#install", "http://127.0.0.1:8080", "http://[::1]:1/", "http://localhost@example.com"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, raw string) {
+		g, err := ParseGuide(raw)
+		if err != nil || g.Origin() == Origin {
+			return
+		}
+		u, err := url.Parse(g.ManifestURL())
+		if err != nil || u.User != nil || !strings.EqualFold(u.Hostname(), "localhost") && !net.ParseIP(u.Hostname()).IsLoopback() {
+			t.Errorf("%q leads to %s", raw, g.ManifestURL())
+		}
+	})
 }

@@ -3,7 +3,6 @@ package diagnose
 import (
 	"bytes"
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -58,7 +57,7 @@ func (c *Checker) permissions(ctx context.Context, agent clients.Agent, survey c
 
 // holds says how bad it is that others can read a file.
 func holds(path string, credentials []secret.Value) check.Status {
-	data, _ := os.ReadFile(path) // what this user cannot read is not this user's token
+	data, _ := plan.ReadFile(path) // what this user cannot read is not this user's token
 	switch {
 	case bootstrap.HasToken(data):
 		return check.Fail

@@ -140,6 +140,12 @@ func Render(f Format, path Path, v any) (string, error) {
 // is the whole document, and an empty document is an empty map.
 func (d *Doc) Get(p Path) (any, bool) { return d.ed.get(p) }
 
+// Blank reports whether a JSON or JSON5 document has no value at all, not even {}.
+func (d *Doc) Blank() bool {
+	j, ok := d.ed.(*jsonDoc)
+	return ok && j.root < 0
+}
+
 // Keys returns the keys of the map at p, each once, in file order.
 func (d *Doc) Keys(p Path) []string { return d.ed.keys(p) }
 
