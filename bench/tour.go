@@ -1,0 +1,135 @@
+//go:build unix
+
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+
+	"ccp/manifests"
+	"ccp/pkg/host"
+	"ccp/pkg/standin"
+)
+
+// repeat numbers n copies of a text, wherever it has a #.
+func repeat(n int, text string) string {
+	var b strings.Builder
+	for i := range n {
+		b.WriteString(strings.ReplaceAll(text, "#", fmt.Sprint(i)))
+	}
+	return b.String()
+}
+
+// furnish writes four agents' configs, a bundle and a list of names.
+func furnish(home string, scale int, approver, server string) error {
+	files := map[string]string{
+		".codex/config.toml":      repeat(50*scale, "[projects.\"/work/p#\"]\ntrust_level = \"trusted\"\n\n"),
+		".claude.json":            `{"projects": {` + repeat(500*scale, "\n  \"/work/p#\": {\"allowedTools\": [], \"lastCost\": 0.#, \"history\": [\"fix the build of p#\"]},") + "\n  \"/\": {}}}\n",
+		".hermes/config.yaml":     repeat(200*scale, "setting_#:\n  enabled: true\n  note: \"what setting # is for\"\n"),
+		".openclaw/openclaw.json": "{\n  env: { vars: {\n" + repeat(50*scale, "    NAME_#: 'value', // why\n") + "  } },\n}\n",
+		"names.csv":               repeat(100*scale, "machine-#\n"),
+		"bundle/servers.toml":     repeat(3*scale, "[server.wiki#]\nurl = \""+server+"\"\n"),
+		"bundle/policies/more.toml": fmt.Sprintf("[approvers]\ndba = [%q]\n[[rule]]\nserver = \"crm\"\ntool = \"apply\"\naction = \"approve\"\nby = \"dba\"\n", approver) +
+			repeat(10*scale, "[[rule]]\nserver = \"s#\"\ntool = \"delete_*\"\naction = \"deny\"\n[[rule]]\ncommand = \"tool# destroy\"\naction = \"deny\"\n"),
+	}
+	for i := range 20 * scale {
+		files[fmt.Sprintf("bundle/skills/s%d/SKILL.md", i)] = repeat(100, fmt.Sprint("Step # of skill ", i, ", in a few words.\n"))
+	}
+	errs := []error{manifests.WriteBundle(filepath.Join(home, "bundle"))}
+	// The hook is timed without the bundle's own programs.
+	errs = append(errs, os.RemoveAll(filepath.Join(home, "bundle", "hooks")))
+	for name, text := range files {
+		path := filepath.Join(home, name)
+		errs = append(errs, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600))
+	}
+	return errors.Join(errs...)
+}
+
+// tour takes one admin and one machine with four agents through the whole product.
+func (r *rig) tour(scale int, times *timings) error {
+	home, err := os.MkdirTemp(r.dir, "tour-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(home)
+	env := host.Scratch(home, runtime.GOOS).With("PATH="+r.dir, "CCPD_DIR="+filepath.Join(home, "ccpd"))
+	authority, err := standin.StartAuthority(env, env.Get("CCPD_DIR"), io.Discard)
+	if err != nil {
+		return err
+	}
+	defer authority.Close()
+	plugins := standin.StartPluginHost()
+	defer plugins.Close()
+	upload, _ := r.publisher.Upload(strings.ToLower(filepath.Base(home)), "a site")
+	s := &session{env: env, times: times, words: map[string]string{
+		"GUIDE": r.publisher.URL, "CATALOG": plugins.URL, "UPLOAD": upload, "PROJECT": strings.ToLower(filepath.Base(home)),
+		"VALIDATOR": "company-cloudflare-validator", "PLUGIN": "harbor-berths", "NAME": "laptop",
+	}}
+	approver := s.run("ccp approval init", "a passphrase")
+	if err := cmp.Or(s.err, furnish(home, scale, approver, plugins.URL+"/mcp/tides")); err != nil {
+		return err
+	}
+
+	s.run("ccpd init --dir other --url https://ccpd.example.com", "")
+	s.run("ccpd publish ./bundle --channel canary", "")
+	s.run("ccpd promote", "")
+	s.run("ccpd invite --from names.csv --out invites.csv # --from", "")
+	s.run("ccp install $GUIDE --client claude --dry-run # --dry-run", "")
+	s.run("ccp install $GUIDE --client claude --no-probe", r.publisher.NewCode())
+	s.run("ccp enroll --yes", s.run("ccpd invite $NAME", ""))
+	s.governed()
+	s.decided(scale)
+	s.run("ccp mcp tools $VALIDATOR", "")
+	s.run("ccp mcp call $VALIDATOR get_site_requirements", "")
+	s.run("ccp mcp catalog $CATALOG", "")
+	s.run("ccp mcp add $PLUGIN --catalog $CATALOG --yes --no-probe", "")
+	s.run("ccp mcp login $PLUGIN", "")
+	s.run("ccp mcp accept $PLUGIN --yes", "")
+	s.run("ccp mcp remove $PLUGIN", "")
+	s.exits(2, "ccp site deploy $PROJECT --input-ref $UPLOAD --wait 1ms # (to the plan)", "")
+	s.run("ccpd fleet", "")
+	s.run("ccpd rotate --yes", "")
+	s.run("ccpd backup ./backup", "")
+	s.run("ccpd restore ./backup --dir restored", "")
+	s.run("ccpd revoke $NAME --yes", "")
+	s.run("ccp uninstall --purge", "")
+	return s.err
+}
+
+func (s *session) governed() {
+	s.run("ccp pull # (no change)", "")
+	s.run("ccp pull --transport mcp # (no change) --transport mcp", "")
+	s.run("ccp attest --receipt receipt.json", "")
+	s.run("ccp attest --transport mcp # --transport mcp", "")
+	s.run("ccp receipt verify ./receipt.json", "")
+	for _, command := range []string{"sync", "status", "me", "doctor --no-probe"} {
+		s.run("ccp "+command, "")
+	}
+}
+
+func (s *session) decided(scale int) {
+	script := repeat(2*scale, "git diff --stat HEAD~# | tail -n 1; ")
+	for _, event := range [][2]string{
+		{"codex", `{"tool_name": "Bash", "tool_input": {"command": %q}}`},
+		{"claude", `{"tool_name": "Bash", "tool_input": {"command": %q}}`},
+		{"hermes", `{"tool_name": "mcp__wiki0__search", "tool_input": {"query": %q}}`},
+		{"openclaw", `{"toolName": "wiki0__search", "params": {"query": %q}}`},
+	} {
+		if out := s.run("ccp hook "+event[0], fmt.Sprintf(event[1], script)); out != "" {
+			s.err = fmt.Errorf("the hook of %s denies: %s", event[0], out)
+		}
+	}
+	s.run("ccp policy check", "")
+	s.run("ccp policy sql", "select id"+repeat(10*scale, ", sum(amount) filter (where month = #)")+" from orders group by id")
+	denial := s.run("ccp hook claude # (asks for approval)", `{"tool_name": "mcp__crm__apply", "tool_input": {"id": 1}}`)
+	s.words["REQUEST"] = regexp.MustCompile(`[0-9a-f]{20}`).FindString(denial)
+	s.run("ccp approval list", "a passphrase")
+	s.run("ccp approval grant $REQUEST", "a passphrase")
+}
