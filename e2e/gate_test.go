@@ -62,9 +62,14 @@ func TestRealAgentsWorkThroughTheGate(t *testing.T) {
 	configs := map[string][2]string{
 		"codex":  {".codex/config.toml", "[mcp_servers.everything]\ncommand = %q\nargs = %s\nstartup_timeout_sec = 60\n"},
 		"claude": {".claude.json", `{"mcpServers": {"everything": {"command": %q, "args": %s}}}`},
+
+		"openclaw": {".openclaw/openclaw.json", `{"mcp": {"servers": {"everything": {"command": %q, "args": %s}}}}`},
 	}
 	for id, config := range configs {
 		for _, transport := range []string{"stdio", "http"} {
+			if id == "openclaw" && transport == "http" {
+				continue // it is slow to start, and sees no difference
+			}
 			t.Run(id+"/"+transport, func(t *testing.T) {
 				t.Parallel()
 				m := newMachine(t, id, everything)
@@ -84,17 +89,26 @@ func TestRealAgentsWorkThroughTheGate(t *testing.T) {
 					}
 					return step{server: "everything", tool: tool, input: input}
 				}
-				prompt, shown := m.turn(id,
+				steps := []step{
 					use("echo", map[string]any{"message": "hello postgres://app:hunter2hunter2@db.example/x"}),
 					use("echo", map[string]any{"message": "forbidden"}),
 					use("trigger-long-running-operation", map[string]any{"duration": 0.2, "steps": 2}),
-					use("get-sum", map[string]any{"a": 20, "b": 22}))
+					use("get-sum", map[string]any{"a": 20, "b": 22}),
+				}
+				if id == "openclaw" { // whose model is offered a search in place of the tools
+					steps = append(steps, use("get-env", nil))
+				}
+				prompt, shown := m.turn(id, steps...)
 				for i, want := range []string{"Echo: hello", "Not that word.", "completed", "ccp mcp call everything get-sum"} {
 					if !strings.Contains(shown[i], want) || strings.Contains(shown[i], "hunter2") || strings.Contains(shown[i], "is 42") {
 						t.Errorf("call %d: the model was shown %s, want %q", i, shown[i], want)
 					}
 				}
-				if names := strings.ReplaceAll(prompt, "-", "_"); strings.Contains(names, "get_env") || !strings.Contains(names, "get_sum") {
+				if id == "openclaw" {
+					if !strings.Contains(shown[4], "Unknown tool") {
+						t.Errorf("a hidden tool gave %s", shown[4])
+					}
+				} else if names := strings.ReplaceAll(prompt, "-", "_"); strings.Contains(names, "get_env") || !strings.Contains(names, "get_sum") {
 					t.Error("the model was not offered exactly the permitted tools")
 				}
 			})
