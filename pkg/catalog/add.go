@@ -226,9 +226,11 @@ func (m *Manager) admit(ctx context.Context, out *Outcome, old *plugin.Record) (
 	if r.Auth == "" && old != nil {
 		r.Auth = old.Auth
 	} else if r.Auth == "" {
-		if r.Auth, err = m.discover(ctx, r.URL); err != nil {
+		kind, err := signin.Discover(ctx, m.Dialer.Transport, r.URL)
+		if err != nil {
 			return false, err
 		}
+		r.Auth = plugin.Auth(kind)
 	}
 	status, err := m.SignIns.Status(r.Name)
 	reuse := r.Auth == plugin.NoAuth ||
@@ -243,7 +245,8 @@ func (m *Manager) admit(ctx context.Context, out *Outcome, old *plugin.Record) (
 		}
 	}
 	if !reuse {
-		if err := m.signIn(ctx, *r); err != nil {
+		request := signin.Request{Name: r.Name, URL: r.URL, Scopes: r.Scopes, Write: r.Write, Resource: r.Resource}
+		if _, err := m.signIn(ctx, Login{request, r.Auth == plugin.Token}); err != nil {
 			return false, err
 		}
 		if offer, err = m.read(ctx, r.Name, r.URL); err != nil {

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"ccp/pkg/fault"
+	"ccp/pkg/mcpconn"
 	"ccp/pkg/mcpconn/wire"
 	"ccp/pkg/pin"
 	"ccp/pkg/plugin"
@@ -108,4 +110,21 @@ func (s sorted) refusal() error {
 	}
 	return fault.Refused.Errorf("the server is not what its catalog advertises: %s", strings.ReplaceAll(errors.Join(s.disagreed...).Error(), "\n", "; ")).
 		Hint("tell the plugin's publisher, and add it again once the two agree")
+}
+
+// read returns what a server offers to its signed-in user.
+func (m *Manager) read(ctx context.Context, name, url string) (pin.Definitions, error) {
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	auth := m.SignIns.Authorizer(name, url)
+	defer auth.Settle()
+	offer, err := m.Dialer.Offer(ctx, mcpconn.Target{URL: url, Auth: auth})
+	if err != nil {
+		return pin.Definitions{}, err
+	}
+	d, err := pin.Read(offer.Instructions, offer.Tools)
+	if err != nil {
+		return d, fault.Refused.Wrap(err).Hint("tell the server's operator")
+	}
+	return d, nil
 }

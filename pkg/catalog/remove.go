@@ -13,6 +13,7 @@ import (
 type Removal struct {
 	Steps     []plan.Step
 	Left      []string // the clients that still have it, and so keep its sign-in
+	Added     bool     // false if there was only a sign-in, as to a bundle's server
 	SignedOut bool
 	Revoked   bool
 }
@@ -23,11 +24,11 @@ func (m *Manager) Remove(ctx context.Context, name string, clientIDs []string) (
 	if err := plugin.CheckName(name); err != nil {
 		return nil, err
 	}
-	out, added, err := m.withdraw(ctx, name, clientIDs)
+	out, err := m.withdraw(ctx, name, clientIDs)
 	if err != nil || len(out.Left) > 0 {
 		return out, err
 	}
-	if out.SignedOut = m.signedIn(name); !added && !out.SignedOut {
+	if out.SignedOut = m.signedIn(name); !out.Added && !out.SignedOut {
 		return nil, fault.Usage.Errorf("no server named %s was added", name).Hint("'ccp status' lists those that were")
 	}
 	if out.SignedOut {
@@ -39,30 +40,31 @@ func (m *Manager) Remove(ctx context.Context, name string, clientIDs []string) (
 	return out, nil
 }
 
-func (m *Manager) withdraw(ctx context.Context, name string, clientIDs []string) (out *Removal, added bool, err error) {
+func (m *Manager) withdraw(ctx context.Context, name string, clientIDs []string) (*Removal, error) {
 	ledger, err := plan.Open(ctx, m.Home)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	defer ledger.Close()
 	if err := m.Recover(ctx, ledger, nil); err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	p, err := ledger.Plan(plan.Of(plugin.Owner(name), clientIDs...), nil)
 	if err == nil {
 		err = p.Apply(ctx)
 	}
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	out = &Removal{Steps: p.Steps()}
+	out := &Removal{Steps: p.Steps()}
 	for _, r := range ledger.Owned(plan.Of(plugin.Owner(name))) {
 		if !slices.Contains(out.Left, r.Client) {
 			out.Left = append(out.Left, r.Client)
 		}
 	}
 	if len(out.Left) == 0 {
-		added, err = m.store().Drop(name)
+		out.Added, err = m.store().Drop(name)
 	}
-	return out, added || len(out.Steps) > 0, err
+	out.Added = out.Added || len(out.Steps) > 0
+	return out, err
 }

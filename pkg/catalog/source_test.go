@@ -3,6 +3,7 @@ package catalog_test
 import (
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -62,4 +63,20 @@ func TestACatalogThatCannotBeTrustedGrantsNothing(t *testing.T) {
 			t.Errorf("%.40s: got %v, want exit %d and %q", c.new, err, c.code, c.want)
 		}
 	}
+}
+
+// Whatever a catalog says, a read-only add asks only for scopes that it calls read-only.
+func FuzzCatalog(f *testing.F) {
+	f.Add(sound)
+	f.Fuzz(func(t *testing.T, body string) {
+		listing, _ := catalog.Fetch(t.Context(), served(body), []string{"https://a.example"})
+		for _, p := range listing.Plugins {
+			r, err := p.Record(false)
+			for scope := range strings.FieldsSeq(strings.Join(r.Scopes, " ")) {
+				if err == nil && !slices.Contains(p.ReadScopes, scope) {
+					t.Errorf("%q is asked for, beyond %q", scope, p.ReadScopes)
+				}
+			}
+		}
+	})
 }

@@ -22,6 +22,7 @@ type addOptions struct {
 	catalogs, clients      []string
 	url, auth, profile     string
 	write, dryRun, noProbe bool
+	noBrowser              bool
 }
 
 func (a *app) mcpAddCommand() *cobra.Command {
@@ -43,6 +44,7 @@ server asks for more than its catalog advertises.`,
 	flags.StringVar(&o.profile, "profile", "", "the Hermes or OpenClaw profile")
 	flags.BoolVar(&o.write, "write", false, "also ask for the scopes and tools that write")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "show what would change; signs in to nothing")
+	flags.BoolVar(&o.noBrowser, "no-browser", false, "only print the address to open")
 	flags.BoolVar(&o.noProbe, "no-probe", false, "start no agent program")
 	return cmd
 }
@@ -98,7 +100,7 @@ func (a *app) mcpAdd(ctx context.Context, name string, o addOptions) error {
 	if err != nil {
 		return err
 	}
-	m.NoProbe, m.Browser = o.noProbe, a.browser()
+	m.NoProbe, m.Browser = o.noProbe, a.browser(o.noBrowser)
 	agents, err := a.agents(o.clients, o.profile)
 	if err != nil {
 		return err

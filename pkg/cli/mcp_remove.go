@@ -36,14 +36,18 @@ func (a *app) mcpRemove(ctx context.Context, name string, clientIDs []string) er
 		SignedOut bool     `json:"signed_out"`
 		Revoked   bool     `json:"revoked"`
 	}{a.printSteps(out.Steps), out.SignedOut, out.Revoked})
+	done := "Removed " + name
+	if !out.Added {
+		done = "Signed out of " + name + ", whose entries 'ccp mcp add' did not write"
+	}
 	switch {
 	case err != nil:
 	case len(out.Left) > 0:
 		a.ui.Printf("%s is still in %s, so its pins and sign-in stay.\n", name, strings.Join(out.Left, ", "))
 	case out.Revoked:
-		a.ui.Printf("Removed %s, and revoked its token.\n", name)
+		a.ui.Printf("%s, and revoked its token.\n", done)
 	case out.SignedOut:
-		a.ui.Printf("Removed %s, and deleted its token. The token was not revoked, so it lasts until it expires or you revoke it at its issuer.\n", name)
+		a.ui.Printf("%s, and deleted its token. The token was not revoked, so it lasts until it expires or you revoke it at its issuer.\n", done)
 	default:
 		a.ui.Printf("Removed %s.\n", name)
 	}

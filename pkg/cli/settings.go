@@ -17,6 +17,7 @@ import (
 const (
 	catalogsKey = "catalogs"
 	catalogsVar = "CCP_CATALOGS"
+	maxSettings = 1 << 20
 )
 
 // settings are ccp's own, from settings.toml and the variables that override it.
@@ -33,6 +34,9 @@ func (a *app) settings() (settings, error) {
 	s := settings{path: filepath.Join(home, "settings.toml")}
 	bad := func(format string, args ...any) (settings, error) {
 		return s, fault.Usage.Errorf("%s: "+format, append([]any{s.path}, args...)...).Hint(`correct it; it looks like catalogs = ["https://plugins.example.com"]`)
+	}
+	if info, err := os.Stat(s.path); err == nil && info.Size() > maxSettings {
+		return bad("it is larger than 1 MiB")
 	}
 	data, err := os.ReadFile(s.path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -44,16 +44,14 @@ func Upstream(d mcpconn.Dialer, entry clients.Server) (mcpconn.Target, error) {
 	}
 	env, target := gateEnv(d.Env, gate), gate.Upstream
 	var err error
-	if target.Headers, err = gate.Headers(env); err != nil || target.URL == "" || !target.Headers[clients.Authorization].IsZero() {
+	if target.Headers, err = gate.Headers(env); err != nil {
 		return target, err
 	}
 	store, err := signin.Open(env, d.Transport)
 	if err != nil {
 		return target, err
 	}
-	if status, _ := store.Status(gate.Name); len(target.Headers) == 0 || status.URL == target.URL {
-		target.Auth = store.Authorizer(gate.Name, target.URL)
-	}
+	store.Attach(gate.Name, &target)
 	return target, nil
 }
 

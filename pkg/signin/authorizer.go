@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"ccp/pkg/fault"
+	"ccp/pkg/mcpconn"
 	"ccp/pkg/secret"
 )
 
@@ -43,6 +44,22 @@ type Authorizer struct {
 // nothing, and gives no token while there is no such sign-in.
 func (s *Store) Authorizer(name, url string) *Authorizer {
 	return &Authorizer{store: s, name: name, url: url, file: s.serverFile(name)}
+}
+
+// Attach gives a gate's upstream the sign-in of that name, unless it is a program
+// or brings credentials of its own. The caller runs settle before it exits.
+func (s *Store) Attach(name string, upstream *mcpconn.Target) (settle func()) {
+	uses := upstream.URL != "" && upstream.Headers["Authorization"].IsZero()
+	if uses && len(upstream.Headers) > 0 { // one of them may be a key, whose refusal no login mends
+		status, _ := s.Status(name)
+		uses = status.URL == upstream.URL
+	}
+	if !uses {
+		return func() {}
+	}
+	a := s.Authorizer(name, upstream.URL)
+	upstream.Auth = a
+	return a.Settle
 }
 
 func sameFile(a, b fs.FileInfo) bool {
