@@ -2,7 +2,11 @@ package pin_test
 
 import (
 	"crypto/sha256"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
+	"strings"
 	"testing"
 
 	"ccp/pkg/mcpconn/wire"
@@ -30,4 +34,27 @@ func TestAListThatReadsTwoWaysIsNotPinned(t *testing.T) {
 			t.Errorf("%s was read", list)
 		}
 	}
+}
+
+// What was pinned is stored, so it has to match the list that it came from when it is read back.
+func FuzzPinsMatchTheirList(f *testing.F) {
+	f.Add(`[{"name":"a","n":1.50,"description":"\u00e9<","icons":[]},{"name":"b"}]`)
+	f.Fuzz(func(t *testing.T, list string) {
+		if !json.Valid([]byte(list)) {
+			return
+		}
+		tools := wire.Value(strings.TrimSpace(list)).Items()
+		read, err := pin.Read("", tools)
+		if err != nil {
+			return
+		}
+		var stored pin.Definitions
+		data, err := json.Marshal(read)
+		if err := errors.Join(err, json.Unmarshal(data, &stored)); err != nil {
+			t.Fatal(err)
+		}
+		if changes := stored.Changes(read); len(changes) > 0 || !maps.Equal(stored.Set().Tools, pin.OfTools(tools)) {
+			t.Errorf("the stored pins differ: %v", changes)
+		}
+	})
 }

@@ -181,11 +181,12 @@ func FuzzAnswers(f *testing.F) {
 				case List:
 					step = s.Then(schemas)
 				case Call:
-					if s.Tool == deployTool.name || s.Tool == rollbackTool.name {
+					switch s.Tool {
+					case deployTool.name, rollbackTool.name:
 						t.Fatalf("%s was called", s.Tool)
-					} else if s.Tool == statusTool.name {
+					case statusTool.name:
 						step = s.Then(refused("STATUS_NOT_FOUND"))
-					} else {
+					default:
 						step = s.Then(result(body))
 					}
 				case Save:
