@@ -103,9 +103,9 @@ var (
 	secretKey   = newPattern(`sb_secret_[\w-]{8,}`, wordEnd, "sb_secret_")
 	accessToken = newPattern(`sbp_(?:[a-z0-9]+_)?[A-Za-z0-9]{20,}`, wordEnd, "sbp_")
 	databaseURL = newPattern(`(?i:postgres(?:ql)?|mysql|mariadb|mssql|sqlserver|mongodb|rediss?|amqps?|clickhouse)(?:\+\w+)?:`+
-		slash+slash+urlChar+`*(?:[^\s"\\'<>(),.;\x60]|\\+/)`, wordEnd, "://", `:\`)
+		slash+slash+urlChar+`*(?:[^\s"\\'<>(),.;\x60]|\\+/)`, wordEnd, ":/", `:\`)
 	databaseSchemes = []string{"postgres", "mysql", "mariadb", "mssql", "sqlserver", "mongodb", "redis", "amqp", "clickhouse"}
-	urlPassword     = newPattern(`(:`+slash+slash+`[^\s"\\/:@]*:)[^\s"\\/]+@`, wordEnd, "://", `:\`)
+	urlPassword     = newPattern(`(:`+slash+slash+`[^\s"\\/:@]*:)[^\s"\\/]+@`, wordEnd, ":/", `:\`)
 	// As in libpq's "host=db password=x", ADO's "Password=x;" and PGPASSWORD=x.
 	keywordPassword = newPattern(`((?i:password|pwd)=)(?:'(?:[^'"\\\n]|\\+'|(?:\\\\)+)*'|(?:[^\s"\\;,}]|\\+/|\\+u00(?:26|27|3[cCeE]))+)`,
 		"\"\n", "assword=", "ASSWORD=", "wd=", "WD=")
