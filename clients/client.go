@@ -58,7 +58,12 @@ type Agent struct {
 	Home
 	Env     host.Env
 	Profile string
+
+	spec *Spec
 }
+
+// Spec returns the client's, made once.
+func (a Agent) Spec() *Spec { return a.spec }
 
 var profileName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[\w-]{0,63}$`) })
 
@@ -75,7 +80,7 @@ func Find(c Client, env host.Env, profile string) (Agent, error) {
 		return Agent{}, fault.Usage.Errorf("%q is not a profile name", profile).Hint("use letters, digits, - and _")
 	}
 	home, err := c.Locate(env, profile)
-	return Agent{c, home, env, profile}, err
+	return Agent{c, home, env, profile, c.Spec()}, err
 }
 
 // ID returns the agent's client id.

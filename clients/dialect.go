@@ -52,19 +52,18 @@ type ProjectServers struct {
 	DisabledAt splice.Path
 }
 
-// ProjectsIn returns every project in a config, whatever the working directory.
+// ProjectsIn returns every project in a config that has or disables servers, whatever the working directory.
 func (d Dialect) ProjectsIn(config *splice.Doc) []ProjectServers {
 	if d.Projects == "" {
 		return nil
 	}
 	var projects []ProjectServers
-	for _, dir := range config.Keys(splice.Path{d.Projects}) {
-		at := splice.Path{d.Projects, dir}
-		p := ProjectServers{Dir: dir, DisabledAt: append(slices.Clip(at), d.ProjectDisabled)}
-		disabled, _ := config.Get(p.DisabledAt)
-		servers, _ := config.Get(slices.Concat(at, d.Servers))
-		p.Disabled, p.Servers = Strings(disabled), slices.Sorted(maps.Keys(Map(servers)))
-		projects = append(projects, p)
+	settings := config.Pluck(splice.Path{d.Projects}, d.ProjectDisabled, d.Servers[0])
+	for _, dir := range slices.Sorted(maps.Keys(settings)) {
+		projects = append(projects, ProjectServers{
+			Dir: dir, Servers: slices.Sorted(maps.Keys(Map(settings[dir][d.Servers[0]]))),
+			Disabled: Strings(settings[dir][d.ProjectDisabled]), DisabledAt: splice.Path{d.Projects, dir, d.ProjectDisabled},
+		})
 	}
 	return projects
 }

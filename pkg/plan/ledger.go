@@ -79,7 +79,13 @@ func (l *Ledger) Close() {
 
 // Owned returns the records in scope.
 func (l *Ledger) Owned(scope Scope) []Record {
-	return slices.DeleteFunc(slices.Clone(l.Records), func(r Record) bool { return !scope(r.Slot) })
+	var owned []Record
+	for i := range l.Records {
+		if scope(l.Records[i].Slot) {
+			owned = append(owned, l.Records[i])
+		}
+	}
+	return owned
 }
 
 // Adopt records an item found on disk, in place of a record that was lost.
