@@ -34,6 +34,7 @@ plan and stops; --yes never confirms.`,
 		},
 	}
 	deploy.Flags().StringVar(&upload.InputRef, "input-ref", "", "the `REF` of the finalised upload, from your agent")
+	deploy.Flags().BoolVar(&upload.Replace, "replace", false, "put the upload in the place of a stable site, where ccp otherwise stops")
 	deploy.Flags().BoolVar(&upload.StartOver, "start-over", false, "give up an unfinished deployment that is not under way at the deployer")
 	rollback := &cobra.Command{
 		Use:   "rollback PROJECT",
