@@ -24,6 +24,7 @@ const (
 	schema       = "agentsam.plugin-catalog/v1"
 	route        = "/catalog/plugins"
 	maxCatalog   = 16 << 20
+	maxTools     = 5000 // of one plugin
 	fetchTimeout = 8 * time.Second
 )
 
@@ -178,6 +179,9 @@ func (p Plugin) validate(source *url.URL) error {
 	}
 	if httpx.IsLoopback(endpoint) && !httpx.IsLoopback(source) {
 		return errors.New("its endpoint_url is on this machine, and its catalog is not")
+	}
+	if len(p.Tools) > maxTools {
+		return fmt.Errorf("it names more than %d tools", maxTools)
 	}
 	named := map[string]bool{}
 	for _, t := range p.Tools {

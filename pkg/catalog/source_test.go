@@ -53,6 +53,7 @@ func TestACatalogThatCannotBeTrustedGrantsNothing(t *testing.T) {
 		{"https://a", "http://a", "not encrypted", fault.Refused},
 		{"https://a.example", "http://127.0.0.1:1", "on this machine", fault.Refused},
 		{`"read_only":true`, `"read_only":"yes"`, "cannot be a JSON string", fault.Refused},
+		{`{"id":"set"`, strings.Repeat("{},", 5000) + `{"id":"set"`, "more than 5000 tools", fault.Refused},
 		{`"id":"set"`, `"id":"get"`, "twice", fault.Refused},
 		{`"scopes":["r"]`, `"scopes":["w"]`, "contradicts itself", fault.Refused},
 		{`"r"`, `"r w"`, "contradicts itself", fault.Refused},

@@ -97,10 +97,12 @@ func (c *Checker) gated(ctx context.Context, s subject, gate clients.GateArgs) [
 	}
 	// The agent's filters matter only for what gets through the gate.
 	server.Hidden = func(tool string) (setting, file string) {
-		if _, hidden := layers.Hidden(gate.Name, tool); hidden {
-			return "", ""
+		if setting, file = s.hidden(tool); setting != "" {
+			if _, hidden := layers.Hidden(gate.Name, tool); !hidden {
+				return setting, file
+			}
 		}
-		return s.hidden(tool)
+		return "", ""
 	}
 	results := server.Run(ctx, c.Dialer)
 	if auth := &results[slices.IndexFunc(results, func(r check.Result) bool { return r.Layer == check.Auth })]; server.SignIn != "" && !auth.Failed() {
