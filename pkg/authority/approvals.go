@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net/http"
 	"time"
 
 	"ccp/pkg/authority/store"
@@ -21,10 +20,10 @@ func (s *Service) FileApproval(ctx context.Context, f *frost.ApprovalFiling) (re
 	}
 	now := s.now()
 	if err := f.CheckLimits(now); err != nil {
-		return reply, refusal(err)
+		return reply, frost.Refusal(err)
 	}
 	if reply.Grants, err = s.store.FileApproval(ctx, f, now); errors.Is(err, store.ErrTooManyApprovals) {
-		return reply, refuse(frost.CodeTooLarge, "this identity has %d open approval requests, which is the limit", frost.MaxOpenApprovals)
+		return reply, frost.CodeTooLarge.Errorf("this identity has %d open approval requests, which is the limit", frost.MaxOpenApprovals)
 	}
 	return reply, err
 }
@@ -44,7 +43,7 @@ func (s *Service) ListApprovals(ctx context.Context, q *frost.ApprovalQuery) (pa
 		return page, err
 	}
 	if err := q.Verify(q.Approver, s.trust.Authority(), frost.PurposeApprovalList); err != nil {
-		return page, refusal(err)
+		return page, frost.Refusal(err)
 	}
 	now := s.now()
 	if err := checkClock(q.Time, now); err != nil {
@@ -57,7 +56,7 @@ func (s *Service) ListApprovals(ctx context.Context, q *frost.ApprovalQuery) (pa
 // whether it counts.
 func (s *Service) GrantApproval(ctx context.Context, g *frost.ApprovalGrant) (none struct{}, err error) {
 	if err := g.Verify(); err != nil {
-		return none, refusal(err)
+		return none, frost.Refusal(err)
 	}
 	now := s.now()
 	if err := checkClock(g.Time, now); err != nil {
@@ -65,15 +64,15 @@ func (s *Service) GrantApproval(ctx context.Context, g *frost.ApprovalGrant) (no
 	}
 	switch err = s.store.AddGrant(ctx, g, now); {
 	case errors.Is(err, store.ErrNotFound):
-		err = refuse(frost.CodeNotFound, "no open request with that digest names this approver")
+		err = frost.CodeNotFound.Errorf("no open request with that digest names this approver")
 	case errors.Is(err, store.ErrConflict):
-		err = refuse(frost.CodeReplay, "this approver has already granted that request")
+		err = frost.CodeReplay.Errorf("this approver has already granted that request")
 	}
 	return none, err
 }
 
-// sweepApprovals deletes what has expired, from time to time and once more at stop.
-func (s *Service) sweepApprovals(ctx context.Context, log *slog.Logger) (stop func()) {
+// SweepApprovals deletes what has expired, from time to time and once more at stop.
+func (s *Service) SweepApprovals(ctx context.Context, log *slog.Logger) (stop func()) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	done := make(chan struct{})
 	go func() {
@@ -92,20 +91,5 @@ func (s *Service) sweepApprovals(ctx context.Context, log *slog.Logger) (stop fu
 	return func() {
 		cancel()
 		<-done
-	}
-}
-
-// jsonEndpoint serves a method that takes one small message and returns one.
-func jsonEndpoint[In, Out any](method func(context.Context, *In) (Out, error)) endpoint {
-	return func(w *reply, r *http.Request) error {
-		var in In
-		if err := decodeSmall(r, &in); err != nil {
-			return err
-		}
-		out, err := method(r.Context(), &in)
-		if err != nil {
-			return err
-		}
-		return w.json(http.StatusOK, out)
 	}
 }

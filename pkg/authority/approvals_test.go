@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"ccp/pkg/authority/server"
 	"ccp/pkg/frost"
 )
 
@@ -135,7 +136,7 @@ func TestRelayDeletesAtExpiry(t *testing.T) {
 	must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	must(t, s.Serve(ctx, listener, slog.New(slog.DiscardHandler)))
+	must(t, server.Serve(ctx, s.Service, server.Limits{}, listener, slog.New(slog.DiscardHandler)))
 	s.ahead.Store(0) // shows whatever was only hidden
 	if got, _ := s.inbox(approver); len(got) != 0 {
 		t.Error("an expired request is kept")

@@ -13,7 +13,7 @@ import (
 func (s *Service) Attest(ctx context.Context, a *frost.Attestation) (*frost.Receipt, error) {
 	now := s.now()
 	if err := a.Validate(); err != nil {
-		return nil, refusal(err)
+		return nil, frost.Refusal(err)
 	}
 	var digest frost.Digest
 	who, err := s.authenticate(ctx, signed{a.Authority, a.KeyID, a.Time}, now, func(key frost.PublicKey) (err error) {
@@ -40,11 +40,15 @@ func (s *Service) Attest(ctx context.Context, a *frost.Attestation) (*frost.Rece
 	if _, receipt.LatestVersion, err = s.store.Latest(ctx, receipt.Channel); err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, err
 	}
-	if err := receipt.Sign(s.receiptKey); err != nil {
+	v, err := s.current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := receipt.Sign(v.receiptKey); err != nil {
 		return nil, err
 	}
 	if err := s.store.AddAttestation(ctx, a, receipt); errors.Is(err, store.ErrConflict) {
-		return nil, refuse(frost.CodeReplay, "nonce %s was used before; every attestation needs a new one", a.Nonce)
+		return nil, frost.CodeReplay.Errorf("nonce %s was used before; every attestation needs a new one", a.Nonce)
 	} else if err != nil {
 		return nil, err
 	}
@@ -65,26 +69,26 @@ func (s *Service) authenticate(ctx context.Context, m signed, now frost.Time, ve
 		return who, err
 	}
 	if who, err = s.store.Identity(ctx, m.keyID); errors.Is(err, store.ErrNotFound) {
-		return who, refuse(frost.CodeNotEnrolled, "key %s is not enrolled", m.keyID)
+		return who, frost.CodeNotEnrolled.Errorf("key %s is not enrolled", m.keyID)
 	} else if err != nil {
 		return who, err
 	}
 	if err := verify(who.Key); err != nil {
-		return who, refusal(err)
+		return who, frost.Refusal(err)
 	}
 	return who, checkClock(m.time, now)
 }
 
 func (s *Service) checkAuthority(signedFor frost.Digest) error {
 	if signedFor != s.trust.Authority() {
-		return refuse(frost.CodeWrongAuthority, "it is signed for authority %s, and this is %s", signedFor.Short(), s.trust.Authority().Short())
+		return frost.CodeWrongAuthority.Errorf("it is signed for authority %s, and this is %s", signedFor.Short(), s.trust.Authority().Short())
 	}
 	return nil
 }
 
 func checkClock(host, now frost.Time) error {
 	if now.Time().Sub(host.Time()).Abs() > frost.MaxClockSkew {
-		skew := refuse(frost.CodeClockSkew, "the host's clock says %s and the server's says %s; they may differ by %s", host, now, frost.MaxClockSkew)
+		skew := frost.CodeClockSkew.Errorf("the host's clock says %s and the server's says %s; they may differ by %s", host, now, frost.MaxClockSkew)
 		skew.Time = now
 		return skew
 	}

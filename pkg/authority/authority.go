@@ -2,17 +2,15 @@
 // hosts, and answers their attestations with signed receipts.
 //
 // A [Service] makes every decision, and its refusals are *frost.Error values.
-// [Service.Handler] is thin REST, MCP and page adapters over it, and admin commands
+// Package server has thin REST, MCP and page adapters over it, and admin commands
 // reach it through [Operator]. The publisher key never enters a Service.
-//
-// To run one in a test or demo, call command.Run with "init", then [Open] the
-// folder and serve its Handler. Other commands work while it is open.
 package authority
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"ccp/pkg/authority/store"
@@ -25,14 +23,11 @@ import (
 type Service struct {
 	// Now is the clock. Set it, if at all, before any other use.
 	Now func() time.Time
-	// Limits are set, if at all, before [Service.Handler] or [Service.Serve].
-	Limits Limits
 
-	store      *store.Store
-	url        string
-	trust      frost.Trust // as at the start: its authority id holds, its keys may not
-	views      follower
-	receiptKey frost.Signer
+	store *store.Store
+	url   string
+	trust frost.Trust          // as at the start: its authority id holds, its keys may not
+	view  atomic.Pointer[view] // the newest that any request has seen
 }
 
 // Init makes a new authority at a location. Hosts will reach it at url, a result
@@ -85,9 +80,7 @@ func open(ctx context.Context, at store.Location) (*Service, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("the database in %s is damaged: %w", at, err), db.Close())
 	}
-	s := &Service{Now: time.Now, store: db, url: a.URL, trust: trust}
-	s.receiptKey = &s.views
-	return s, nil
+	return &Service{Now: time.Now, store: db, url: a.URL, trust: trust}, nil
 }
 
 // Close releases the database.
@@ -96,11 +89,6 @@ func (s *Service) Close() error { return s.store.Close() }
 // URL returns the base URL that invites carry.
 func (s *Service) URL() string { return s.url }
 
-// SetOperatorToken makes token the one that operator routes take. Only its hash is kept.
-func (s *Service) SetOperatorToken(ctx context.Context, token string) error {
-	return s.store.SetOperatorToken(ctx, token)
-}
-
 // Health checks that the database answers.
 func (s *Service) Health(ctx context.Context) (frost.Health, error) {
 	return frost.Health{Status: "ok", Time: s.now()}, s.store.Ping(ctx)
@@ -108,18 +96,23 @@ func (s *Service) Health(ctx context.Context) (frost.Health, error) {
 
 func (s *Service) now() frost.Time { return frost.At(s.Now()) }
 
-func refuse(code frost.ErrorCode, format string, args ...any) *frost.Error {
-	return &frost.Error{Code: code, Message: fmt.Sprintf(format, args...)}
+// A Summary is what anyone may know of an authority.
+type Summary struct {
+	Root              frost.Root
+	Channel           string
+	Version, Enrolled int64 // Version is 0 until Channel has a bundle
 }
 
-// refusal turns frost's objection to a caller's message into a refusal.
-func refusal(err error) *frost.Error {
-	code := frost.CodeBadRequest
-	switch {
-	case errors.Is(err, frost.ErrFormat):
-		code = frost.CodeUnsupportedFormat
-	case errors.Is(err, frost.ErrSignature), errors.Is(err, frost.ErrUntrustedKey):
-		code = frost.CodeBadSignature
+// Summary describes the authority and its default channel.
+func (s *Service) Summary(ctx context.Context) (Summary, error) {
+	v, err := s.current(ctx)
+	if err != nil {
+		return Summary{}, err
 	}
-	return refuse(code, "%v", err)
+	sum := Summary{Root: v.trust.Root(), Channel: frost.DefaultChannel}
+	if _, sum.Version, err = s.store.Latest(ctx, sum.Channel); err != nil && !errors.Is(err, store.ErrNotFound) {
+		return sum, err
+	}
+	sum.Enrolled, err = s.store.CountIdentities(ctx)
+	return sum, err
 }

@@ -21,6 +21,7 @@ import (
 	"testing"
 	"time"
 
+	"ccp/pkg/authority/server"
 	"ccp/pkg/frost"
 	"ccp/pkg/safefile"
 )
@@ -310,7 +311,9 @@ func TestShutdownFinishesRequests(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	served, listenerClosed := make(chan error), make(chan struct{})
-	go func() { served <- s.Serve(ctx, closeSignal{l, listenerClosed}, slog.New(slog.DiscardHandler)) }()
+	go func() {
+		served <- server.Serve(ctx, s.Service, server.Limits{}, closeSignal{l, listenerClosed}, slog.New(slog.DiscardHandler))
+	}()
 	s.Now = func() time.Time { // called in the middle of the request
 		interrupt()
 		<-listenerClosed

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"sync"
 
 	"golang.org/x/sync/singleflight"
@@ -90,18 +89,18 @@ func (s *Service) bundle(ctx context.Context, id frost.Digest) (bundle, error) {
 func (s *Service) bundleByID(ctx context.Context, id frost.Digest) (bundle, error) {
 	b, err := s.bundle(ctx, id)
 	if errors.Is(err, store.ErrNotFound) {
-		return bundle{}, refuse(frost.CodeNotFound, "no published bundle has the id %s", id)
+		return bundle{}, frost.CodeNotFound.Errorf("no published bundle has the id %s", id)
 	}
 	return b, err
 }
 
 func (s *Service) latest(ctx context.Context, channel string) (bundle, error) {
 	if err := frost.CheckChannel(channel); err != nil {
-		return bundle{}, refusal(err)
+		return bundle{}, frost.Refusal(err)
 	}
 	id, _, err := s.store.Latest(ctx, channel)
 	if errors.Is(err, store.ErrNotFound) {
-		return bundle{}, refuse(frost.CodeNoBundle, "nothing is published on channel %s yet", channel)
+		return bundle{}, frost.CodeNoBundle.Errorf("nothing is published on channel %s yet", channel)
 	} else if err != nil {
 		return bundle{}, err
 	}
@@ -138,54 +137,16 @@ func (s *Service) Versions(ctx context.Context) (Versions, error) {
 	return Versions{epoch.Floor, list}, err
 }
 
-func (s *Service) blobSize(ctx context.Context, digest frost.Digest) (int64, error) {
-	size, err := s.store.BlobSize(ctx, digest)
-	if errors.Is(err, store.ErrNotFound) {
-		return 0, refuse(frost.CodeNotFound, "there is no blob %s", digest)
-	}
-	return size, err
+// LatestJSON is [Service.Latest], already encoded. Do not modify it.
+func (s *Service) LatestJSON(ctx context.Context, channel string) (json.RawMessage, error) {
+	b, err := s.latest(ctx, channel)
+	return b.json, err
 }
 
-// frameSizes returns the size of each blob, and the length of all their frames.
-func (s *Service) frameSizes(ctx context.Context, digests []frost.Digest, limit int) (sizes []int64, total int64, err error) {
-	if len(digests) > limit {
-		return nil, 0, refuse(frost.CodeTooLarge, "ask for at most %d blobs at a time", limit)
-	}
-	sizes = make([]int64, len(digests))
-	for i, digest := range digests {
-		if sizes[i], err = s.blobSize(ctx, digest); err != nil {
-			return nil, 0, err
-		}
-		total += frost.BlobHeaderBytes + sizes[i]
-	}
-	return sizes, total, nil
-}
-
-// MissingBlobs returns one artifact for each content that is not stored yet.
-func (s *Service) MissingBlobs(ctx context.Context, artifacts []frost.Artifact) ([]frost.Artifact, error) {
-	var missing []frost.Artifact
-	sizes := make(map[frost.Digest]int64, len(artifacts))
-	for _, a := range artifacts {
-		size, seen := sizes[a.SHA256]
-		if !seen {
-			var err error
-			if size, err = s.store.BlobSize(ctx, a.SHA256); errors.Is(err, store.ErrNotFound) {
-				missing, size = append(missing, a), a.Size
-			} else if err != nil {
-				return nil, err
-			}
-			sizes[a.SHA256] = size
-		}
-		if size != a.Size {
-			return nil, refuse(frost.CodeBadRequest, "%q is listed with %d bytes, and its content has %d", a.Path, a.Size, size)
-		}
-	}
-	return missing, nil
-}
-
-// PutBlobs stores the content of each artifact, read in order from frames.
-func (s *Service) PutBlobs(ctx context.Context, artifacts []frost.Artifact, frames io.Reader) error {
-	return s.store.PutBlobs(ctx, artifacts, frames)
+// ManifestJSON is [Service.Manifest], already encoded. Do not modify it.
+func (s *Service) ManifestJSON(ctx context.Context, id frost.Digest) (json.RawMessage, error) {
+	b, err := s.bundleByID(ctx, id)
+	return b.json, err
 }
 
 // Publish makes a signed manifest the latest on its channel. Its blobs must be
@@ -201,7 +162,7 @@ func (s *Service) Publish(ctx context.Context, m frost.Manifest) error {
 	}
 	err = s.store.AddBundle(ctx, v.Pin, verified)
 	if errors.Is(err, store.ErrConflict) {
-		return refuse(frost.CodeVersionConflict, "channel %s has already reached version %d, or a rotation came first", m.Channel, m.Version)
+		return frost.CodeVersionConflict.Errorf("channel %s has already reached version %d, or a rotation came first", m.Channel, m.Version)
 	}
 	return err
 }
@@ -210,16 +171,16 @@ func (s *Service) Publish(ctx context.Context, m frost.Manifest) error {
 func (s *Service) servable(ctx context.Context, trust frost.Trust, m frost.Manifest) (frost.Verified, error) {
 	verified, err := trust.VerifyManifest(m)
 	if err != nil {
-		return verified, refusal(err)
+		return verified, frost.Refusal(err)
 	}
 	if data, err := json.Marshal(m); err != nil {
 		return verified, err
 	} else if len(data) > frost.MaxManifestBytes {
-		return verified, refuse(frost.CodeTooLarge, "the list of files takes %d bytes, and hosts read at most %d MiB", len(data), frost.MaxManifestBytes>>20)
+		return verified, frost.CodeTooLarge.Errorf("the list of files takes %d bytes, and hosts read at most %d MiB", len(data), frost.MaxManifestBytes>>20)
 	}
 	missing, err := s.MissingBlobs(ctx, verified.Artifacts())
 	if len(missing) > 0 {
-		return verified, refuse(frost.CodeBadRequest, "the content of %q was not uploaded", missing[0].Path)
+		return verified, frost.CodeBadRequest.Errorf("the content of %q was not uploaded", missing[0].Path)
 	}
 	return verified, err
 }

@@ -14,7 +14,7 @@ const readTokenTTL = 30 * 24 * time.Hour
 // Name says whether an invite could assign name.
 func (s *Service) Name(ctx context.Context, name string) (frost.NameStatus, error) {
 	if err := frost.CheckName(name); err != nil {
-		return frost.NameStatus{}, refusal(err)
+		return frost.NameStatus{}, frost.Refusal(err)
 	}
 	taken, err := s.store.NameTaken(ctx, name, s.now())
 	return frost.NameStatus{Name: name, Free: !taken}, err
@@ -24,7 +24,7 @@ func (s *Service) Name(ctx context.Context, name string) (frost.NameStatus, erro
 // that race, one wins; that key may redeem again, and gets a new read token.
 func (s *Service) Enroll(ctx context.Context, token string, r frost.EnrollRequest) (frost.EnrollReply, error) {
 	if err := r.Validate(); err != nil {
-		return frost.EnrollReply{}, refusal(err)
+		return frost.EnrollReply{}, frost.Refusal(err)
 	}
 	grant := s.newReadGrant()
 	reply := frost.EnrollReply{KeyID: r.PublicKey.ID(), ReadToken: grant.Token, ReadTokenExpires: grant.Expires}
@@ -37,15 +37,15 @@ func (s *Service) Enroll(ctx context.Context, token string, r frost.EnrollReques
 		reply.Name, reply.Channel = who.Name, who.Channel
 		return reply, nil
 	case errors.Is(err, store.ErrNotFound):
-		err = refuse(frost.CodeInviteUnknown, "this server has no such invite")
+		err = frost.CodeInviteUnknown.Errorf("this server has no such invite")
 	case errors.Is(err, store.ErrExpired):
-		err = refuse(frost.CodeInviteExpired, "%v", err)
+		err = frost.CodeInviteExpired.Errorf("%v", err)
 	case errors.Is(err, store.ErrSpent):
-		err = refuse(frost.CodeInviteSpent, "%v", err)
+		err = frost.CodeInviteSpent.Errorf("%v", err)
 	case errors.Is(err, store.ErrKeyRetired):
-		err = refuse(frost.CodeRevoked, "%v; the invite was not used", err)
+		err = frost.CodeRevoked.Errorf("%v; the invite was not used", err)
 	case errors.Is(err, store.ErrKeyInUse):
-		err = refuse(frost.CodeKeyInUse, "%v; the invite was not used", err)
+		err = frost.CodeKeyInUse.Errorf("%v; the invite was not used", err)
 	}
 	return frost.EnrollReply{}, err
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"ccp/pkg/authority"
+	"ccp/pkg/authority/server"
 	"ccp/pkg/authority/store"
 	"ccp/pkg/frost"
 )
@@ -62,7 +63,7 @@ func (s site) replica() *site {
 	s.Service, err = authority.Open(s.t.Context(), store.Location{Dir: s.dir})
 	must(s.t, err)
 	s.Now = func() time.Time { return time.Now().Add(time.Duration(s.ahead.Load())) }
-	s.server = httptest.NewServer(s.Handler(nil))
+	s.server = httptest.NewServer(server.Handler(s.Service, server.Limits{}, nil))
 	s.server.Client().Transport.(*http.Transport).MaxIdleConnsPerHost = 256
 	s.t.Cleanup(s.stop)
 	return &s

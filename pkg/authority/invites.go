@@ -69,7 +69,7 @@ func (s *Service) Invite(ctx context.Context, r InviteRequest) (Invitation, erro
 // invite, and for good once a key has enrolled under it.
 func (s *Service) InviteAll(ctx context.Context, b InviteBatch) (InviteOutcome, error) {
 	if len(b.Requests) > MaxInvites {
-		return InviteOutcome{}, refuse(frost.CodeTooLarge, "invite at most %d names at a time", MaxInvites)
+		return InviteOutcome{}, frost.CodeTooLarge.Errorf("invite at most %d names at a time", MaxInvites)
 	}
 	v, err := s.current(ctx)
 	if err != nil {
@@ -81,7 +81,7 @@ func (s *Service) InviteAll(ctx context.Context, b InviteBatch) (InviteOutcome, 
 	var indexes []int
 	for i, r := range b.Requests {
 		if r.TTL < time.Second || r.TTL > maxInviteTTL {
-			return InviteOutcome{}, refuse(frost.CodeBadRequest, "an invite lasts from one second to 365 days, not %s", r.TTL)
+			return InviteOutcome{}, frost.CodeBadRequest.Errorf("an invite lasts from one second to 365 days, not %s", r.TTL)
 		}
 		invite, err := frost.NewInvite(s.url, v.Pin)
 		if r.Draft != "" {
@@ -89,9 +89,9 @@ func (s *Service) InviteAll(ctx context.Context, b InviteBatch) (InviteOutcome, 
 		}
 		key := strings.ToLower(r.Name)
 		if err := cmp.Or(err, frost.CheckName(r.Name), frost.CheckChannel(cmp.Or(r.Channel, frost.DefaultChannel))); err != nil {
-			refused[i] = refusal(err)
+			refused[i] = frost.Refusal(err)
 		} else if seen[key] {
-			refused[i] = refuse(frost.CodeBadRequest, "the name %s is listed twice", r.Name)
+			refused[i] = frost.CodeBadRequest.Errorf("the name %s is listed twice", r.Name)
 		} else {
 			seen[key] = true
 			expires := frost.At(now.Add(r.TTL))
@@ -116,11 +116,11 @@ func (s *Service) InviteAll(ctx context.Context, b InviteBatch) (InviteOutcome, 
 func nameTaken(by *store.Holder) *frost.Error {
 	switch {
 	case by.Until != 0:
-		return refuse(frost.CodeNameTaken, "the name %s is taken by an invite that is open until %s", by.Name, by.Until)
+		return frost.CodeNameTaken.Errorf("the name %s is taken by an invite that is open until %s", by.Name, by.Until)
 	case by.Revoked:
-		return refuse(frost.CodeNameTaken, "the name %s is taken by the history of a revoked machine", by.Name)
+		return frost.CodeNameTaken.Errorf("the name %s is taken by the history of a revoked machine", by.Name)
 	}
-	return refuse(frost.CodeNameTaken, "the name %s is taken by an enrolled machine", by.Name)
+	return frost.CodeNameTaken.Errorf("the name %s is taken by an enrolled machine", by.Name)
 }
 
 // Revoked says what a revocation ended. A second one ends nothing.
@@ -134,11 +134,11 @@ type Revoked struct {
 // history stays.
 func (s *Service) Revoke(ctx context.Context, name string) (r Revoked, err error) {
 	if err := frost.CheckName(name); err != nil {
-		return r, refusal(err)
+		return r, frost.Refusal(err)
 	}
 	r.Name = name
 	if r.Key, r.Invite, err = s.store.Revoke(ctx, name, s.now()); errors.Is(err, store.ErrNotFound) {
-		err = refuse(frost.CodeNotFound, "no machine or invite has the name %s", name)
+		err = frost.CodeNotFound.Errorf("no machine or invite has the name %s", name)
 	}
 	return r, err
 }

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
-	"sync/atomic"
 
 	"ccp/pkg/authority/store"
 	"ccp/pkg/frost"
@@ -20,18 +18,11 @@ type view struct {
 	bundles    bundleCache
 }
 
-// A follower holds the newest view that any request has seen.
-type follower struct{ atomic.Pointer[view] }
-
-// SigningKey is up to date for a request that has called [Service.current], as
-// looking up a bundle does.
-func (f *follower) SigningKey() *frost.PrivateKey { return f.Load().receiptKey }
-
 // current returns the view that holds now. It asks the database every time,
 // since another process may have rotated or restored.
 func (s *Service) current(ctx context.Context) (*view, error) {
 	for range 5 {
-		last := s.views.Load()
+		last := s.view.Load()
 		epoch, err := s.store.Epoch(ctx)
 		if err != nil {
 			return nil, err
@@ -48,7 +39,7 @@ func (s *Service) current(ctx context.Context) (*view, error) {
 		}
 		v := &view{Epoch: epoch, trust: trust, receiptKey: a.ReceiptKey}
 		// Otherwise a rotation came between these reads, or another request was quicker.
-		if trust.Pin() == epoch.Pin && trust.Root().ReceiptKey == a.ReceiptKey.Public() && s.views.CompareAndSwap(last, v) {
+		if trust.Pin() == epoch.Pin && trust.Root().ReceiptKey == a.ReceiptKey.Public() && s.view.CompareAndSwap(last, v) {
 			return v, nil
 		}
 	}
@@ -85,15 +76,15 @@ func (s *Service) Rotate(ctx context.Context, r Rotation) error {
 	if err != nil {
 		return err
 	}
-	moved := refuse(frost.CodeVersionConflict, "a publish or another rotation came during this rotation")
+	moved := frost.CodeVersionConflict.Errorf("a publish or another rotation came during this rotation")
 	if len(r.Roots) == 0 {
-		return refuse(frost.CodeBadRequest, "a rotation needs a new trust root")
+		return frost.CodeBadRequest.Errorf("a rotation needs a new trust root")
 	} else if r.Roots[0].Previous != v.Pin {
 		return moved
 	}
 	trust, err := frost.VerifyTrust(frost.Chain{Roots: slices.Concat(v.trust.Chain().Roots, r.Roots)}, v.Pin)
 	if err != nil {
-		return refusal(err)
+		return frost.Refusal(err)
 	}
 	bundles := make([]frost.Verified, len(r.Manifests))
 	for i, m := range r.Manifests {
@@ -105,15 +96,7 @@ func (s *Service) Rotate(ctx context.Context, r Rotation) error {
 	case errors.Is(err, store.ErrConflict):
 		return moved
 	case errors.Is(err, store.ErrNotFound):
-		return refuse(frost.CodeVersionConflict, "the server does not hold receipt key %s", trust.Root().ReceiptKey.ID())
+		return frost.CodeVersionConflict.Errorf("the server does not hold receipt key %s", trust.Root().ReceiptKey.ID())
 	}
 	return err
-}
-
-func (h *rest) postReceiptKey(w *reply, r *http.Request) error {
-	key, err := h.NextReceiptKey(r.Context())
-	if err != nil {
-		return err
-	}
-	return w.json(http.StatusOK, key)
 }

@@ -44,11 +44,11 @@ func (s *Service) newReadGrant() frost.ReadGrant {
 	return frost.ReadGrant{Token: frost.NewToken(frost.PrefixReadToken), Expires: frost.At(s.Now().Add(readTokenTTL))}
 }
 
-// readBy returns the newest records of the one identity that a read token is for.
-func (s *Service) readBy(ctx context.Context, token string, limit int) (*frost.MyData, error) {
+// ReadBy returns the newest records of the one identity that a read token is for.
+func (s *Service) ReadBy(ctx context.Context, token string, limit int) (*frost.MyData, error) {
 	keyID, err := s.store.Reader(ctx, token, s.now())
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, refuse(frost.CodeTokenUnknown, "that read token is unknown or has expired")
+		return nil, frost.CodeTokenUnknown.Errorf("that read token is unknown or has expired")
 	} else if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (s *Service) records(ctx context.Context, keyID frost.KeyID, cursor string,
 		return nil, err
 	}
 	if me.Evidence, me.Next, err = s.store.Evidence(ctx, keyID, cursor, limit); errors.Is(err, store.ErrCursor) {
-		return nil, refusal(err)
+		return nil, frost.Refusal(err)
 	}
 	return me, err
 }
@@ -72,7 +72,7 @@ func (s *Service) records(ctx context.Context, keyID frost.KeyID, cursor string,
 // accept checks that an enrolled key signed r for purpose just now, and spends it.
 func (s *Service) accept(ctx context.Context, r *frost.SignedRequest, purpose frost.Purpose, arguments frost.Digest) error {
 	if err := r.Validate(); err != nil {
-		return refusal(err)
+		return frost.Refusal(err)
 	}
 	now := s.now()
 	_, err := s.authenticate(ctx, signed{r.Authority, r.KeyID, r.Time}, now, func(key frost.PublicKey) error {
@@ -82,12 +82,12 @@ func (s *Service) accept(ctx context.Context, r *frost.SignedRequest, purpose fr
 		return err
 	}
 	if r.Payload != arguments {
-		return refuse(frost.CodeBadSignature, "the arguments are not those that were signed")
+		return frost.CodeBadSignature.Errorf("the arguments are not those that were signed")
 	}
 	// Twice the skew, as replicas' clocks differ too.
 	err = s.store.SpendNonce(ctx, r.KeyID, r.Nonce, now, frost.At(r.Time.Time().Add(2*frost.MaxClockSkew)))
 	if errors.Is(err, store.ErrConflict) {
-		return refuse(frost.CodeReplay, "nonce %s was used before; every request needs a new one", r.Nonce)
+		return frost.CodeReplay.Errorf("nonce %s was used before; every request needs a new one", r.Nonce)
 	}
 	return err
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // An Operator is all that admin commands ask of an authority. [Service] is the
-// local one, and documents each method; [Remote] is the other.
+// local one, and documents each method; remote.Client is the other.
 // No private key crosses it.
 type Operator interface {
 	Trust(ctx context.Context) (frost.Chain, error)

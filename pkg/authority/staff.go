@@ -2,9 +2,10 @@ package authority
 
 import (
 	"context"
-	"net/http"
 	"strings"
+	"time"
 
+	"ccp/pkg/authority/store"
 	"ccp/pkg/frost"
 )
 
@@ -12,42 +13,47 @@ import (
 // nothing. Only its hash is kept.
 func (s *Service) SetSupportToken(ctx context.Context, token string) error {
 	if len(token) != len(frost.NewToken(frost.PrefixSupportToken)) || !strings.HasPrefix(token, frost.PrefixSupportToken) {
-		return refuse(frost.CodeBadRequest, "that is not a support token")
+		return frost.CodeBadRequest.Errorf("that is not a support token")
 	}
 	return s.store.SetSupportToken(ctx, token)
 }
 
-// checkStaff refuses any token but the operator token and the support token.
-func (s *Service) checkStaff(ctx context.Context, token string) error {
+// CheckStaff refuses any token but the operator token and the support token.
+func (s *Service) CheckStaff(ctx context.Context, token string) error {
 	operator, support, err := s.store.StaffToken(ctx, token)
 	if err == nil && !operator && !support {
-		return refuse(frost.CodeTokenUnknown, "that is neither the operator token nor the support token")
+		return frost.CodeTokenUnknown.Errorf("that is neither the operator token nor the support token")
 	}
 	return err
 }
 
-// staffOnly serves callers whose bearer token passes checkStaff. What it
-// guards must change nothing.
-func (h *rest) staffOnly(serve endpoint) endpoint {
-	return func(w *reply, r *http.Request) error {
-		if err := h.checkStaff(r.Context(), bearer(r.Header)); err != nil {
-			return err
-		}
-		return serve(w, r)
-	}
+// SetOperatorToken makes token the one that operator routes take. Only its hash is kept.
+func (s *Service) SetOperatorToken(ctx context.Context, token string) error {
+	return s.store.SetOperatorToken(ctx, token)
 }
 
-// operatorOnly serves only callers that have the operator token.
-func (h *rest) operatorOnly(serve endpoint) endpoint {
-	return func(w *reply, r *http.Request) error {
-		switch operator, support, err := h.store.StaffToken(r.Context(), bearer(r.Header)); {
-		case err != nil:
-			return err
-		case support:
-			return refuse(frost.CodeTokenUnknown, "the support token only reads the fleet; this needs the operator token")
-		case !operator:
-			return refuse(frost.CodeTokenUnknown, "the bearer token is not this server's operator token")
-		}
-		return serve(w, r)
+// CheckOperator refuses any token but the operator token.
+func (s *Service) CheckOperator(ctx context.Context, token string) error {
+	switch operator, support, err := s.store.StaffToken(ctx, token); {
+	case err != nil:
+		return err
+	case support:
+		return frost.CodeTokenUnknown.Errorf("the support token only reads the fleet; this needs the operator token")
+	case !operator:
+		return frost.CodeTokenUnknown.Errorf("the bearer token is not this server's operator token")
 	}
+	return nil
+}
+
+// NewPass returns what a browser keeps for life in place of a staff token.
+func (s *Service) NewPass(ctx context.Context, token string, life time.Duration) (string, error) {
+	if err := s.CheckStaff(ctx, token); err != nil {
+		return "", err
+	}
+	return store.NewPass(token, frost.At(s.Now().Add(life))), nil
+}
+
+// IsPass reports whether text is from [Service.NewPass], and has not ended.
+func (s *Service) IsPass(ctx context.Context, text string) (bool, error) {
+	return s.store.IsPass(ctx, text, s.now())
 }

@@ -107,12 +107,6 @@ func ParseKey(s string) (*PrivateKey, error) {
 // Export returns the key as one secret word, "ccpk_...", for storage.
 func (k *PrivateKey) Export() string { return seal(PrefixKey, k.key().Seed()) }
 
-// A Signer is a key, or whatever follows a key through rotations.
-type Signer interface{ SigningKey() *PrivateKey }
-
-// SigningKey returns k.
-func (k *PrivateKey) SigningKey() *PrivateKey { return k }
-
 // Public returns the public half.
 func (k *PrivateKey) Public() PublicKey { return PublicKey(k.key()[ed25519.SeedSize:]) }
 

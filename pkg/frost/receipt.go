@@ -33,8 +33,7 @@ type Receipt struct {
 }
 
 // Sign fills in Format, ReceiptKeyID and Signature.
-func (r *Receipt) Sign(signer Signer) error {
-	key := signer.SigningKey()
+func (r *Receipt) Sign(key *PrivateKey) error {
 	r.Format, r.ReceiptKeyID = Format, key.ID()
 	if r.Places == nil {
 		r.Places = []Place{}

@@ -1,6 +1,8 @@
 package frost
 
 import (
+	"errors"
+	"fmt"
 	"strings"
 	"unicode"
 )
@@ -169,4 +171,21 @@ func (c ErrorCode) Status() int {
 		return 429
 	}
 	return 503
+}
+
+// Errorf returns a refusal with the code c.
+func (c ErrorCode) Errorf(format string, args ...any) *Error {
+	return &Error{Code: c, Message: fmt.Sprintf(format, args...)}
+}
+
+// Refusal turns this package's objection to a caller's message into a refusal.
+func Refusal(err error) *Error {
+	code := CodeBadRequest
+	switch {
+	case errors.Is(err, ErrFormat):
+		code = CodeUnsupportedFormat
+	case errors.Is(err, ErrSignature), errors.Is(err, ErrUntrustedKey):
+		code = CodeBadSignature
+	}
+	return code.Errorf("%v", err)
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	ccpd "ccp/pkg/authority"
+	ccpdserver "ccp/pkg/authority/server"
 	"ccp/pkg/authority/store"
 	"ccp/pkg/fault"
 	"ccp/pkg/frost"
@@ -95,7 +96,7 @@ func (r *rig) newAuthority() {
 	r.t.Cleanup(func() { _ = service.Close() })
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.service, r.real = service, service.Handler(nil)
+	r.service, r.real = service, ccpdserver.Handler(service, ccpdserver.Limits{}, nil)
 }
 
 // enrolled returns a rig whose machine has pulled version 1 of first.

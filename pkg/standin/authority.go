@@ -9,6 +9,7 @@ import (
 
 	"ccp/pkg/authority"
 	"ccp/pkg/authority/command"
+	"ccp/pkg/authority/server"
 	"ccp/pkg/authority/store"
 	"ccp/pkg/host"
 	"ccp/pkg/ui"
@@ -47,7 +48,7 @@ func (a *Authority) serve(listener net.Listener) error {
 	go func() {
 		defer close(done)
 		defer service.Close()
-		_ = service.Serve(ctx, listener, slog.New(slog.DiscardHandler)) // its clients report a failure
+		_ = server.Serve(ctx, service, server.Limits{}, listener, slog.New(slog.DiscardHandler)) // its clients report a failure
 	}()
 	a.stop = func() {
 		cancel()

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/authority"
+	"ccp/pkg/authority/report"
 	"ccp/pkg/authority/store"
 	"ccp/pkg/fault"
 	"ccp/pkg/frost"
@@ -50,7 +51,7 @@ func (a *app) fleetCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) export(list authority.Export, asCSV bool) error {
+func (a *app) export(list report.Export, asCSV bool) error {
 	if asCSV {
 		return list.WriteCSV(a.ui.Out)
 	}
@@ -59,7 +60,7 @@ func (a *app) export(list authority.Export, asCSV bool) error {
 }
 
 func (a *app) fleet(ctx context.Context, from authority.FleetReader, q store.FleetQuery, asCSV bool) error {
-	list, err := authority.ListFleet(ctx, from, q)
+	list, err := report.ListFleet(ctx, from, q)
 	if err != nil {
 		return err
 	} else if asCSV || a.ui.JSON {
@@ -74,7 +75,7 @@ func (a *app) fleet(ctx context.Context, from authority.FleetReader, q store.Fle
 			continue
 		}
 		for _, h := range hosts {
-			rows = append(rows, []string{h.Name, string(h.State), h.Channel, orDash(h.BundleVersion), orDash(h.Attested), authority.Describe(h, list.Head.Time), h.Label})
+			rows = append(rows, []string{h.Name, string(h.State), h.Channel, orDash(h.BundleVersion), orDash(h.Attested), report.Describe(h, list.Head.Time), h.Label})
 		}
 		a.table(rows, widths)
 		rows = nil
@@ -89,7 +90,7 @@ func (a *app) fleet(ctx context.Context, from authority.FleetReader, q store.Fle
 }
 
 func (a *app) host(ctx context.Context, from authority.FleetReader, name string, asCSV bool) error {
-	list, err := authority.ListHistory(ctx, from, name)
+	list, err := report.ListHistory(ctx, from, name)
 	if refused, ok := errors.AsType[*frost.Error](err); ok && refused.Code == frost.CodeNotFound {
 		return fault.Usage.Errorf("%s", refused.Message).Hint("look for it with 'ccpd fleet --search TEXT'")
 	} else if err != nil {
@@ -98,7 +99,7 @@ func (a *app) host(ctx context.Context, from authority.FleetReader, name string,
 		return a.export(list, asCSV)
 	}
 	h := list.Head.Host
-	a.ui.Printf("%s is %s\n", h.Name, strings.TrimSuffix(string(h.State)+": "+authority.Describe(h, list.Head.Time), ": "))
+	a.ui.Printf("%s is %s\n", h.Name, strings.TrimSuffix(string(h.State)+": "+report.Describe(h, list.Head.Time), ": "))
 	if h.Label != "" {
 		a.ui.Printf("  label    %s\n", h.Label)
 	}

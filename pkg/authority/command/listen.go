@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"ccp/pkg/authority"
+	"ccp/pkg/authority/server"
 	"ccp/pkg/fault"
 	"ccp/pkg/frost"
 	"ccp/pkg/secret"
@@ -32,12 +32,12 @@ func (o *edgeOptions) register(cmd *cobra.Command) {
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	f.StringSliceVar(&o.proxies, "trusted-proxy", nil, "believe X-Forwarded-For from this `ADDR` or CIDR range; repeatable")
 	f.IntVar(&o.rate, "rate-limit", 0, "allow each client address `N` requests a second, in bursts of ten times that; -1 for no limit (default "+
-		humanize.Comma(authority.DefaultRateLimit)+", and no limit for loopback)")
+		humanize.Comma(server.DefaultRateLimit)+", and no limit for loopback)")
 	f.StringVar(&o.requestSize, "max-request-size", humanize.IBytes(frost.MaxAttestationBytes), "refuse an attestation larger than `SIZE`")
 	f.BoolVar(&o.verbose, "log-requests", false, "log every request, not only changes and refusals")
 }
 
-func (o *edgeOptions) limits() (l authority.Limits, err error) {
+func (o *edgeOptions) limits() (l server.Limits, err error) {
 	size, err := humanize.ParseBytes(o.requestSize)
 	if err != nil || size < 1<<10 || size > frost.MaxAttestationBytes {
 		return l, fault.Usage.Errorf("--max-request-size is %q; want a size from 1KiB to 128MiB", o.requestSize)

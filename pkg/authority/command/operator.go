@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/authority"
+	"ccp/pkg/authority/remote"
 	"ccp/pkg/fault"
 	"ccp/pkg/frost"
 	"ccp/pkg/host"
@@ -65,7 +66,7 @@ func (a *app) operator(ctx context.Context) (authority.Operator, error) {
 	if !strings.HasPrefix(token, frost.PrefixOperatorToken) && !strings.HasPrefix(token, frost.PrefixSupportToken) || len(strings.Fields(token)) != 1 {
 		return nil, fault.Usage.Errorf("--server needs the operator token, one word that starts with %s", frost.PrefixOperatorToken).Hint(hint)
 	}
-	return authority.Dial(url, secret.New(token)), nil
+	return remote.Dial(url, secret.New(token)), nil
 }
 
 // operate runs an admin command against the authority.

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"ccp/pkg/authority"
+	"ccp/pkg/authority/server"
 	"ccp/pkg/authority/store"
 	"ccp/pkg/frost"
 	"ccp/pkg/testenv"
@@ -30,23 +31,22 @@ type office struct {
 	loseReply *atomic.Bool // of a rotation
 }
 
-func newOffice(t *testing.T, limits authority.Limits) office {
+func newOffice(t *testing.T, limits server.Limits) office {
 	o := office{admin: admin{t, testenv.Scratch(t)}, at: " --dir d", loseReply: new(atomic.Bool)}
 	o.run(initLine+" --dir d --key k", 0)
 	var err error
 	o.service, err = authority.Open(t.Context(), store.Location{Dir: o.env.Abs("d")})
 	must(t, err)
-	o.service.Limits = limits
-	handler := o.service.Handler(nil)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	handler := server.Handler(o.service, limits, nil)
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasSuffix(r.URL.Path, "/rotate") && o.loseReply.Swap(false) {
 			handler.ServeHTTP(httptest.NewRecorder(), r)
 			panic(http.ErrAbortHandler)
 		}
 		handler.ServeHTTP(w, r)
 	}))
-	t.Cleanup(func() { server.Close(); must(t, o.service.Close()) })
-	o.url = server.URL
+	t.Cleanup(func() { front.Close(); must(t, o.service.Close()) })
+	o.url = front.URL
 	o.write("b/docs/a.md", "one")
 	o.write("b/docs/empty.md", "")
 	return o
@@ -57,7 +57,7 @@ func (o office) remote() string { return " --server " + o.url + " --token-file k
 func TestOperator(t *testing.T) {
 	for _, way := range []string{"local", "remote"} {
 		t.Run(way, func(t *testing.T) {
-			o := newOffice(t, authority.Limits{})
+			o := newOffice(t, server.Limits{})
 			if way == "remote" {
 				o.at = o.remote()
 			}
@@ -101,7 +101,7 @@ func TestOperator(t *testing.T) {
 }
 
 func TestLostRotationReplyThenRestore(t *testing.T) {
-	o := newOffice(t, authority.Limits{})
+	o := newOffice(t, server.Limits{})
 	o.run("publish b --key k --dir d", 0)
 	o.run("invite ann --dir d", 0)
 	o.run("backup file --dir d", 0)
@@ -149,7 +149,7 @@ func TestRateLimitAndMetrics(t *testing.T) {
 }
 
 func TestBackupMovesBetweenEngines(t *testing.T) {
-	o := newOffice(t, authority.Limits{})
+	o := newOffice(t, server.Limits{})
 	pg := " --database " + testenv.Postgres(t)
 	o.run("publish b --key k --dir d", 0)
 	invite, err := frost.ParseInvite(o.run("invite ann --dir d", 0))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ccp/pkg/authority/server"
 	"ccp/pkg/fault"
 	"ccp/pkg/frost"
 )
@@ -47,7 +48,6 @@ func (a *app) serve(ctx context.Context, edge edgeOptions, fleet fleetSettings, 
 		return err
 	}
 	defer service.Close()
-	service.Limits = limits
 	if secure != nil && !strings.HasPrefix(service.URL(), "https:") {
 		log.Warn("invites name a plain http URL, which this listener does not answer", "url", service.URL())
 	}
@@ -68,7 +68,7 @@ func (a *app) serve(ctx context.Context, edge edgeOptions, fleet fleetSettings, 
 	}
 	a.ui.Printf("Listening on %s\n", address)
 	log.Info("listening", "address", address, "invites_lead_to", service.URL())
-	return service.Serve(ctx, listener, log)
+	return server.Serve(ctx, service, limits, listener, log)
 }
 
 // defaultAddress never exposes plain HTTP beyond this machine.

@@ -1,13 +1,12 @@
-package authority
+package server
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"strconv"
 	"strings"
 
-	"ccp/pkg/authority/store"
+	"ccp/pkg/authority"
 	"ccp/pkg/frost"
 	"ccp/pkg/host"
 )
@@ -50,25 +49,16 @@ SKILL|kind|skill|signed_and_graded|never_executable|signed_does_not_mean_safe
 VOCAB|rule|a_term_that_is_not_reserved_must_be|x.<tenant>.<term>
 VOCAB|rule|tenant|[a-z0-9-]{1,32}|term|[a-z0-9_]{1,48}`
 
-// A summary is the public state of an authority.
+// A summary is the public state of an authority, and how it is served.
 type summary struct {
-	URL, Software, Channel string
-	Root                   frost.Root
-	Version, Enrolled      int64 // Version is 0 until Channel has a bundle
-	Routes                 []route
+	authority.Summary
+	URL, Software string
+	Routes        []route
 }
 
-func (h *rest) summary(ctx context.Context) (s summary, err error) {
-	v, err := h.current(ctx)
-	if err != nil {
-		return s, err
-	}
-	s = summary{URL: h.url, Software: host.Version, Channel: frost.DefaultChannel, Root: v.trust.Root(), Routes: h.routes}
-	if _, s.Version, err = h.store.Latest(ctx, s.Channel); err != nil && !errors.Is(err, store.ErrNotFound) {
-		return s, err
-	}
-	s.Enrolled, err = h.store.CountIdentities(ctx)
-	return s, err
+func (h *rest) summary(ctx context.Context) (summary, error) {
+	state, err := h.Summary(ctx)
+	return summary{state, h.URL(), host.Version, h.routes}, err
 }
 
 // bootstrap describes the server from the tables that it runs on.

@@ -1,13 +1,14 @@
-package authority
+package server
 
 import (
 	"errors"
-	"io"
 	"mime"
 	"net/http"
 	"strings"
 	"time"
 
+	"ccp/pkg/authority/remote"
+	"ccp/pkg/authority/report"
 	"ccp/pkg/authority/store"
 	"ccp/pkg/frost"
 )
@@ -26,8 +27,8 @@ const (
 func (h *rest) fleetRoutes() []route {
 	const get, post = http.MethodGet, http.MethodPost
 	return []route{
-		{tierBearer, get, pathFleetAPI, "a page of hosts, with the support or operator token", h.staffOnly(h.getFleet)},
-		{tierBearer, get, pathFleetAPI + "/:name", "one host and a page of its receipts", h.staffOnly(h.getHost)},
+		{tierBearer, get, remote.PathFleet, "a page of hosts, with the support or operator token", h.staffOnly(h.getFleet)},
+		{tierBearer, get, remote.PathFleet + "/:name", "one host and a page of its receipts", h.staffOnly(h.getHost)},
 		{tierBearer, get, pathFleet, "the fleet, as a page", h.signedIn(h.getFleetPage)},
 		{tierBearer, get, pathFleetHost + ":name", "one host, as a page", h.signedIn(h.getHostPage)},
 		{tierBearer, get, pathExport, "the fleet or one host's history, as CSV or JSON", h.signedIn(h.getExport)},
@@ -43,7 +44,7 @@ func (h *rest) signedIn(serve endpoint) endpoint {
 			return h.staffOnly(serve)(w, r)
 		}
 		for _, cookie := range r.CookiesNamed(passCookie) {
-			if is, err := h.store.IsPass(r.Context(), cookie.Value, h.now()); err != nil {
+			if is, err := h.IsPass(r.Context(), cookie.Value); err != nil {
 				return err
 			} else if is {
 				return h.showRefusal(w, serve(w, r))
@@ -68,7 +69,7 @@ func (h *rest) signInForm(w *reply, host, problem string) error {
 
 func (h *rest) postSignIn(w *reply, r *http.Request) error {
 	token, host := formToken(w, r), r.PostFormValue("host")
-	err := h.checkStaff(r.Context(), token)
+	pass, err := h.NewPass(r.Context(), token, passLife)
 	if _, refused := errors.AsType[*frost.Error](err); refused {
 		return h.signInForm(w, host, "That is not this server's support token.")
 	} else if err != nil {
@@ -78,7 +79,7 @@ func (h *rest) postSignIn(w *reply, r *http.Request) error {
 	if frost.CheckName(host) == nil {
 		to = pathFleetHost + host
 	}
-	h.setPass(w, r, store.NewPass(token, frost.At(h.Now().Add(passLife))), passLife, to)
+	h.setPass(w, r, pass, passLife, to)
 	return nil
 }
 
@@ -122,7 +123,7 @@ func (v fleetView) Tiles() []tile {
 
 // Link returns the end of a URL that keeps the search and the channel.
 func (v fleetView) Link(state store.State, after string) string {
-	return fleetParameters(store.FleetQuery{State: state, Channel: v.Query.Channel, Search: v.Query.Search, After: after, Count: true})
+	return remote.FleetParameters(store.FleetQuery{State: state, Channel: v.Query.Channel, Search: v.Query.Search, After: after, Count: true})
 }
 
 // Export returns the end of a URL for every host that the filters pick.
@@ -131,7 +132,7 @@ func (v fleetView) Export(format string) string {
 }
 
 func (h *rest) getFleetPage(w *reply, r *http.Request) error {
-	q := parseFleetQuery(r.URL.Query())
+	q := remote.ParseFleetQuery(r.URL.Query())
 	q.Limit, q.Count = pageHosts, true
 	page, err := h.Fleet(r.Context(), q)
 	if err != nil {
@@ -160,24 +161,18 @@ func (h *rest) getHostPage(w *reply, r *http.Request) error {
 	return h.page(w, http.StatusOK, "host", page.Host.Name, view)
 }
 
-// An Export is a [Listing] of any kind.
-type Export interface {
-	WriteCSV(io.Writer) error
-	WriteJSON(io.Writer) error
-}
-
 func (h *rest) getExport(w *reply, r *http.Request) (err error) {
 	v := r.URL.Query()
 	format, name := v.Get("format"), v.Get("name")
 	contentType := map[string]string{"csv": "text/csv; charset=utf-8", "json": "application/json"}[format]
-	var list Export
+	var list report.Export
 	switch {
 	case contentType == "":
-		err = refuse(frost.CodeBadRequest, "the format is csv or json")
+		err = frost.CodeBadRequest.Errorf("the format is csv or json")
 	case name != "":
-		list, err = ListHistory(r.Context(), h.Service, name)
+		list, err = report.ListHistory(r.Context(), h.Service, name)
 	default:
-		list, err = ListFleet(r.Context(), h.Service, parseFleetQuery(v))
+		list, err = report.ListFleet(r.Context(), h.Service, remote.ParseFleetQuery(v))
 		name = "fleet"
 	}
 	if err != nil {
@@ -189,4 +184,20 @@ func (h *rest) getExport(w *reply, r *http.Request) (err error) {
 		return list.WriteCSV(w)
 	}
 	return list.WriteJSON(w)
+}
+
+func (h *rest) getFleet(w *reply, r *http.Request) error {
+	page, err := h.Fleet(r.Context(), remote.ParseFleetQuery(r.URL.Query()))
+	if err != nil {
+		return err
+	}
+	return w.json(http.StatusOK, page)
+}
+
+func (h *rest) getHost(w *reply, r *http.Request) error {
+	page, err := h.Host(r.Context(), r.PathValue("name"), r.URL.Query().Get("after"))
+	if err != nil {
+		return err
+	}
+	return w.json(http.StatusOK, page)
 }

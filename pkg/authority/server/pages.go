@@ -1,4 +1,4 @@
-package authority
+package server
 
 import (
 	"bytes"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"ccp/pkg/authority/report"
 	"ccp/pkg/frost"
 	"ccp/pkg/ui"
 )
@@ -34,18 +35,16 @@ var pages = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"style":    func() template.CSS { return template.CSS(pageStyle) }, //nolint:gosec // our own file
 		"clean":    ui.Clean,                                               // a host's text may reorder or hide what is around it
-		"when":     when,
+		"when":     report.When,
 		"ago":      func(t, now frost.Time) string { return humanize.RelTime(min(t, now).Time(), now.Time(), "ago", "") },
 		"span":     span,
 		"number":   func(n int) string { return humanize.Comma(int64(n)) },
 		"count":    ui.Count,
-		"describe": Describe,
+		"describe": report.Describe,
 		"findings": func(all []frost.Finding) []frost.Finding { return all[:min(len(all), pageFindings)] },
 		"repairs":  func(all []frost.Repair) []frost.Repair { return all[max(len(all)-pageFindings, 0):] },
 	}).ParseFS(pageFiles, "pages/*.html"))
 })
-
-func when(t frost.Time) string { return t.Time().Format("2006-01-02 15:04 UTC") }
 
 // span gives a length of time in the largest unit that is exact.
 func span(seconds int64) string {
@@ -108,7 +107,7 @@ func formToken(w *reply, r *http.Request) string {
 
 // postMePage sets no cookie.
 func (h *rest) postMePage(w *reply, r *http.Request) error {
-	me, err := h.readBy(r.Context(), formToken(w, r), pageReceipts)
+	me, err := h.ReadBy(r.Context(), formToken(w, r), pageReceipts)
 	if refused, ok := errors.AsType[*frost.Error](err); ok {
 		return h.tokenForm(w, refused.Code.Status(), "That read token is unknown or has expired.")
 	} else if err != nil {

@@ -1,4 +1,4 @@
-package authority
+package report
 
 import (
 	"bufio"
@@ -16,6 +16,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"ccp/pkg/authority"
 	"ccp/pkg/authority/store"
 	"ccp/pkg/frost"
 	"ccp/pkg/ui"
@@ -35,7 +36,7 @@ type Listing[Head, Item any] struct {
 }
 
 // ListFleet lists every host that q picks.
-func ListFleet(ctx context.Context, from FleetReader, q store.FleetQuery) (*Listing[store.FleetPage, store.Host], error) {
+func ListFleet(ctx context.Context, from authority.FleetReader, q store.FleetQuery) (*Listing[store.FleetPage, store.Host], error) {
 	q.After, q.Limit, q.Count = "", 0, true
 	page, err := from.Fleet(ctx, q)
 	l := &Listing[store.FleetPage, store.Host]{
@@ -52,7 +53,7 @@ func ListFleet(ctx context.Context, from FleetReader, q store.FleetQuery) (*List
 }
 
 // ListHistory lists every receipt of a name, newest first.
-func ListHistory(ctx context.Context, from FleetReader, name string) (*Listing[store.HostPage, frost.Receipt], error) {
+func ListHistory(ctx context.Context, from authority.FleetReader, name string) (*Listing[store.HostPage, frost.Receipt], error) {
 	page, err := from.Host(ctx, name, "")
 	l := &Listing[store.HostPage, frost.Receipt]{
 		Head: page, first: page.History, next: page.Next, key: "history", rows: receiptRows,
@@ -191,4 +192,10 @@ func receiptRows(r frost.Receipt) (rows [][]string) {
 		add("", frost.Finding{})
 	}
 	return rows
+}
+
+// An Export is a [Listing] of any kind.
+type Export interface {
+	WriteCSV(io.Writer) error
+	WriteJSON(io.Writer) error
 }

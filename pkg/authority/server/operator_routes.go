@@ -1,4 +1,4 @@
-package authority
+package server
 
 import (
 	"context"
@@ -8,41 +8,29 @@ import (
 	"net/http"
 	"time"
 
+	"ccp/pkg/authority"
+	"ccp/pkg/authority/remote"
 	"ccp/pkg/frost"
 )
 
-// The routes between a [Remote] and a [Service].
-const (
-	pathOperator     = "/v1/operator/"
-	pathVersions     = pathOperator + "versions"
-	pathMissing      = pathOperator + "missing"
-	pathUpload       = pathOperator + "upload"
-	pathPublish      = pathOperator + "publish"
-	pathInvites      = pathOperator + "invites"
-	pathRevoke       = pathOperator + "revoke"
-	pathReceiptKey   = pathOperator + "receipt-key"
-	pathRotate       = pathOperator + "rotate"
-	pathSupportToken = pathOperator + "support-token"
-)
+// done is the reply of a call that returns nothing.
+type done struct{}
 
 // maxOperatorBytes bounds an operator's JSON. A rotation has a manifest for each channel.
 const maxOperatorBytes = 4 * frost.MaxManifestBytes
-
-// done is the reply of a call that returns nothing.
-type done struct{}
 
 func (h *rest) operatorRoutes() []route {
 	post := func(path, about string, serve endpoint) route {
 		return route{tierBearer, http.MethodPost, path, about, h.operatorOnly(serve)}
 	}
 	return []route{
-		{tierBearer, http.MethodGet, pathVersions, "every published version", h.staffOnly(h.getVersions)},
-		post(pathMissing, "which files are not stored yet", operatorCall(h.MissingBlobs)),
-		post(pathUpload, "store files", h.postUpload),
-		post(pathPublish, "publish a signed manifest", operatorCall(func(ctx context.Context, m frost.Manifest) (done, error) {
+		{tierBearer, http.MethodGet, remote.PathVersions, "every published version", h.staffOnly(h.getVersions)},
+		post(remote.PathMissing, "which files are not stored yet", operatorCall(h.MissingBlobs)),
+		post(remote.PathUpload, "store files", h.postUpload),
+		post(remote.PathPublish, "publish a signed manifest", operatorCall(func(ctx context.Context, m frost.Manifest) (done, error) {
 			return done{}, h.audit(h.Publish(ctx, m), "published", "channel", m.Channel, "version", m.Version)
 		})),
-		post(pathInvites, "make many invites", operatorCall(func(ctx context.Context, b InviteBatch) (InviteOutcome, error) {
+		post(remote.PathInvites, "make many invites", operatorCall(func(ctx context.Context, b authority.InviteBatch) (authority.InviteOutcome, error) {
 			out, err := h.InviteAll(ctx, b)
 			if !b.DryRun {
 				for i, made := range out.Invites {
@@ -51,15 +39,15 @@ func (h *rest) operatorRoutes() []route {
 			}
 			return out, err
 		})),
-		post(pathRevoke, "revoke a name", operatorCall(func(ctx context.Context, name string) (Revoked, error) {
+		post(remote.PathRevoke, "revoke a name", operatorCall(func(ctx context.Context, name string) (authority.Revoked, error) {
 			revoked, err := h.Revoke(ctx, name)
 			return revoked, h.audit(err, "revoked", "name", name)
 		})),
-		post(pathReceiptKey, "make the next receipt key", h.postReceiptKey),
-		post(pathRotate, "append a signed trust root", operatorCall(func(ctx context.Context, r Rotation) (done, error) {
+		post(remote.PathReceiptKey, "make the next receipt key", h.postReceiptKey),
+		post(remote.PathRotate, "append a signed trust root", operatorCall(func(ctx context.Context, r authority.Rotation) (done, error) {
 			return done{}, h.audit(h.Rotate(ctx, r), "rotated", "roots", len(r.Roots))
 		})),
-		post(pathSupportToken, "replace the support token", operatorCall(func(ctx context.Context, token string) (done, error) {
+		post(remote.PathSupportToken, "replace the support token", operatorCall(func(ctx context.Context, token string) (done, error) {
 			return done{}, h.audit(h.SetSupportToken(ctx, token), "replaced the support token")
 		})),
 	}
@@ -89,7 +77,7 @@ func decodeLeading(w *reply, r *http.Request, v any) (io.Reader, error) {
 	body := pacedBody{w, r.Body}
 	decoder := json.NewDecoder(io.LimitReader(body, maxOperatorBytes))
 	if err := decoder.Decode(v); err != nil {
-		return nil, refuse(frost.CodeBadRequest, "the request is not the JSON that this route takes, in at most %d MiB: %v", maxOperatorBytes>>20, err)
+		return nil, frost.CodeBadRequest.Errorf("the request is not the JSON that this route takes, in at most %d MiB: %v", maxOperatorBytes>>20, err)
 	}
 	return io.MultiReader(decoder.Buffered(), body), nil
 }
@@ -123,9 +111,17 @@ func (h *rest) postUpload(w *reply, r *http.Request) error {
 		return err
 	}
 	if err := h.PutBlobs(r.Context(), artifacts, frames); errors.Is(err, frost.ErrMismatch) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return refuse(frost.CodeWrongContent, "%v", err)
+		return frost.CodeWrongContent.Errorf("%v", err)
 	} else if err != nil {
 		return err
 	}
 	return w.json(http.StatusOK, done{})
+}
+
+func (h *rest) postReceiptKey(w *reply, r *http.Request) error {
+	key, err := h.NextReceiptKey(r.Context())
+	if err != nil {
+		return err
+	}
+	return w.json(http.StatusOK, key)
 }

@@ -1,4 +1,4 @@
-package authority
+package server
 
 import (
 	"bytes"
@@ -13,6 +13,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"ccp/pkg/authority"
 	"ccp/pkg/frost"
 )
 
@@ -29,9 +30,9 @@ const (
 )
 
 // Serve answers on l until ctx ends, then lets requests in progress finish.
-func (s *Service) Serve(ctx context.Context, l net.Listener, log *slog.Logger) error {
+func Serve(ctx context.Context, s *authority.Service, limits Limits, l net.Listener, log *slog.Logger) error {
 	server := &http.Server{
-		Handler:           s.Handler(log),
+		Handler:           Handler(s, limits, log),
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       stallTimeout,
@@ -39,7 +40,7 @@ func (s *Service) Serve(ctx context.Context, l net.Listener, log *slog.Logger) e
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    32 << 10,
 	}
-	defer s.sweepApprovals(ctx, log)()
+	defer s.SweepApprovals(ctx, log)()
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(l) }()
 	select {
@@ -92,15 +93,15 @@ func (w *reply) Write(p []byte) (written int, err error) {
 }
 
 func tooLarge(limit int64) error {
-	return refuse(frost.CodeTooLarge, "the request is larger than %s", humanize.IBytes(uint64(limit)))
+	return frost.CodeTooLarge.Errorf("the request is larger than %s", humanize.IBytes(uint64(limit)))
 }
 
 func decode(data []byte, readErr error, v any) error {
 	if readErr != nil {
-		return refuse(frost.CodeBadRequest, "the request's body did not arrive whole")
+		return frost.CodeBadRequest.Errorf("the request's body did not arrive whole")
 	}
 	if err := frost.Decode(data, v); err != nil {
-		return refusal(err)
+		return frost.Refusal(err)
 	}
 	return nil
 }
@@ -119,8 +120,8 @@ func decodeSmall(r *http.Request, v any) error {
 func (h *rest) readLarge(w *reply, r *http.Request, limit int64) (data []byte, release func(), err error) {
 	var held int64
 	release = func() { h.bodies.Release(held) }
-	if h.Limits.RequestBytes > 0 {
-		limit = min(limit, h.Limits.RequestBytes)
+	if h.limits.RequestBytes > 0 {
+		limit = min(limit, h.limits.RequestBytes)
 	}
 	if r.ContentLength > limit {
 		return nil, release, tooLarge(limit)
@@ -138,7 +139,7 @@ func (h *rest) readLarge(w *reply, r *http.Request, limit int64) (data []byte, r
 			return nil, release, decode(nil, err, nil)
 		case !h.bodies.TryAcquire(stepBytes):
 			w.Header().Set("Retry-After", "5")
-			return nil, release, refuse(frost.CodeUnavailable, "the server is busy with other large requests")
+			return nil, release, frost.CodeUnavailable.Errorf("the server is busy with other large requests")
 		}
 		held += stepBytes
 		_ = w.control.SetReadDeadline(time.Now().Add(stallTimeout)) // as in Write

@@ -1,7 +1,6 @@
-package authority
+package server
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -132,40 +131,9 @@ func (h *rest) bundleTool(ctx context.Context, c *toolCall) (any, error) {
 		return nil, err
 	}
 	if len(args.Digests) > 0 {
-		return h.blobChunk(ctx, args.Digests, args.Offset)
+		return h.BlobChunk(ctx, args.Digests, args.Offset)
 	}
-	b, err := h.latest(ctx, cmp.Or(args.Channel, frost.DefaultChannel))
-	return b.json, err
-}
-
-// blobChunk returns the part of the frames of digests that starts at offset.
-func (s *Service) blobChunk(ctx context.Context, digests []frost.Digest, offset int64) (*frost.BlobChunk, error) {
-	sizes, total, err := s.frameSizes(ctx, digests, frost.MaxChunkDigests)
-	if err != nil {
-		return nil, err
-	}
-	if offset < 0 || offset >= total {
-		return nil, refuse(frost.CodeBadRequest, "the offset must be from 0 to %d", total-1)
-	}
-	end := min(total, offset+frost.ChunkBytes)
-	data := bytes.NewBuffer(make([]byte, 0, end-offset))
-	var at int64
-	// next steps over size bytes of the stream, and returns the range of them to send.
-	next := func(size int64) (from, to int64) {
-		from, to = min(max(offset-at, 0), size), min(max(end-at, 0), size)
-		at += size
-		return from, to
-	}
-	for i, digest := range digests {
-		from, to := next(frost.BlobHeaderBytes)
-		data.Write(frost.AppendBlobHeader(nil, digest, sizes[i])[from:to])
-		if from, to := next(sizes[i]); from < to {
-			if err := s.store.CopyBlobRange(ctx, data, digest, from, to); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return &frost.BlobChunk{Data: data.Bytes(), More: end < total}, nil
+	return h.LatestJSON(ctx, cmp.Or(args.Channel, frost.DefaultChannel))
 }
 
 func (h *rest) attestTool(ctx context.Context, c *toolCall) (any, error) {
@@ -174,7 +142,7 @@ func (h *rest) attestTool(ctx context.Context, c *toolCall) (any, error) {
 		return nil, err
 	}
 	if args.Attestation == nil {
-		return nil, refuse(frost.CodeBadRequest, "the argument attestation is required")
+		return nil, frost.CodeBadRequest.Errorf("the argument attestation is required")
 	}
 	return h.attest(ctx, args.Attestation)
 }
@@ -185,7 +153,7 @@ func (h *rest) meTool(ctx context.Context, c *toolCall) (any, error) {
 		return nil, err
 	}
 	if args.Request == nil {
-		return nil, refuse(frost.CodeBadRequest, "the argument request is required")
+		return nil, frost.CodeBadRequest.Errorf("the argument request is required")
 	}
 	if args.Request.Purpose != frost.PurposeReadToken {
 		return h.MyData(ctx, args.Request)

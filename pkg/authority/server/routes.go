@@ -1,6 +1,9 @@
-package authority
+// Package server puts an authority on HTTP: REST, MCP, pages and metrics, and
+// the limits on what a client may ask. It decides nothing else.
+package server
 
 import (
+	"context"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -9,6 +12,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"ccp/pkg/authority"
 	"ccp/pkg/frost"
 )
 
@@ -63,12 +67,12 @@ func (h *rest) routeTable() []route {
 // Handler returns every route. It logs enrolments, invites and its own failures
 // to log, which may be nil. If the authority's URL has a path, it answers with
 // or without that prefix, as reverse proxies differ on stripping it.
-func (s *Service) Handler(log *slog.Logger) http.Handler {
+func Handler(s *authority.Service, limits Limits, log *slog.Logger) http.Handler {
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
-	h := &rest{Service: s, log: log, bodies: semaphore.NewWeighted(bodyBudget), base: &url.URL{}, metrics: newMetrics()}
-	if base, err := url.Parse(s.url); err == nil {
+	h := &rest{Service: s, limits: limits, log: log, bodies: semaphore.NewWeighted(bodyBudget), base: &url.URL{}, metrics: newMetrics()}
+	if base, err := url.Parse(s.URL()); err == nil {
 		h.base = base
 	}
 	h.routes = slices.Concat(h.routeTable(), h.operatorRoutes(), h.fleetRoutes())
@@ -80,7 +84,7 @@ func (s *Service) Handler(log *slog.Logger) http.Handler {
 	for pattern, routes := range byPattern {
 		mux.Handle(pattern, h.observed(routes[0].Path, byMethod(routes)))
 	}
-	mux.Handle("/", h.observed("other", func(*reply, *http.Request) error { return refuse(frost.CodeNotFound, "there is no such route") }))
+	mux.Handle("/", h.observed("other", func(*reply, *http.Request) error { return frost.CodeNotFound.Errorf("there is no such route") }))
 	if h.base.Path == "" {
 		return mux
 	}
@@ -120,7 +124,7 @@ func byMethod(routes []route) endpoint {
 		i := slices.Index(methods, method)
 		if i < 0 {
 			w.Header().Set("Allow", strings.Join(methods, ", "))
-			return refuse(frost.CodeMethodNotAllowed, "this route takes %s", strings.Join(methods, " or "))
+			return frost.CodeMethodNotAllowed.Errorf("this route takes %s", strings.Join(methods, " or "))
 		}
 		return routes[i].serve(w, r)
 	}
@@ -133,4 +137,19 @@ func bearer(header http.Header) string {
 		return ""
 	}
 	return strings.TrimSpace(token)
+}
+
+// staffOnly takes the support token too, so what it guards must change nothing.
+func (h *rest) staffOnly(serve endpoint) endpoint { return guarded(h.CheckStaff, serve) }
+
+func (h *rest) operatorOnly(serve endpoint) endpoint { return guarded(h.CheckOperator, serve) }
+
+// guarded serves callers whose bearer token passes check.
+func guarded(check func(context.Context, string) error, serve endpoint) endpoint {
+	return func(w *reply, r *http.Request) error {
+		if err := check(r.Context(), bearer(r.Header)); err != nil {
+			return err
+		}
+		return serve(w, r)
+	}
 }

@@ -1,4 +1,4 @@
-package authority
+package server
 
 import (
 	"bufio"
@@ -14,12 +14,14 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"ccp/pkg/authority"
 	"ccp/pkg/frost"
 )
 
 // rest adapts a Service to HTTP.
 type rest struct {
-	*Service
+	*authority.Service
+	limits Limits
 	log    *slog.Logger
 	bodies *semaphore.Weighted // bytes of large requests in memory
 	base   *url.URL
@@ -38,7 +40,7 @@ func (h *rest) public(err error, route string, callerLeft bool) *frost.Error {
 	if !callerLeft {
 		h.log.Error("request failed", "route", route, "error", err)
 	}
-	return refuse(frost.CodeUnavailable, "the server could not finish this request; its log says why")
+	return frost.CodeUnavailable.Errorf("the server could not finish this request; its log says why")
 }
 
 // fail answers with a refusal.
@@ -73,32 +75,32 @@ func (h *rest) getTrust(w *reply, r *http.Request) error {
 }
 
 func (h *rest) getLatest(w *reply, r *http.Request) error {
-	b, err := h.latest(r.Context(), r.PathValue("channel"))
+	manifest, err := h.LatestJSON(r.Context(), r.PathValue("channel"))
 	if err != nil {
 		return err
 	}
-	return w.encoded(http.StatusOK, b.json)
+	return w.encoded(http.StatusOK, manifest)
 }
 
 func (h *rest) getBundle(w *reply, r *http.Request) error {
 	id, err := frost.ParseDigest(r.PathValue("bundle_id"))
 	if err != nil {
-		return refusal(err)
+		return frost.Refusal(err)
 	}
-	b, err := h.bundleByID(r.Context(), id)
+	manifest, err := h.ManifestJSON(r.Context(), id)
 	if err != nil {
 		return err
 	}
 	w.immutable()
-	return w.encoded(http.StatusOK, b.json)
+	return w.encoded(http.StatusOK, manifest)
 }
 
 func (h *rest) getBlob(w *reply, r *http.Request) error {
 	digest, err := frost.ParseDigest(r.PathValue("digest"))
 	if err != nil {
-		return refusal(err)
+		return frost.Refusal(err)
 	}
-	size, err := h.blobSize(r.Context(), digest)
+	size, err := h.BlobSize(r.Context(), digest)
 	if err != nil {
 		return err
 	}
@@ -107,7 +109,7 @@ func (h *rest) getBlob(w *reply, r *http.Request) error {
 	if r.Method == http.MethodHead {
 		return nil
 	}
-	return h.store.CopyBlob(r.Context(), w, digest)
+	return h.CopyBlob(r.Context(), w, digest)
 }
 
 func (h *rest) postBlobs(w *reply, r *http.Request) error {
@@ -116,7 +118,7 @@ func (h *rest) postBlobs(w *reply, r *http.Request) error {
 		return err
 	}
 	// Sizes first, so that an unknown digest is a refusal and not a cut stream.
-	sizes, total, err := h.frameSizes(r.Context(), req.Digests, frost.MaxBatch)
+	sizes, total, err := h.FrameSizes(r.Context(), req.Digests, frost.MaxBatch)
 	if err != nil {
 		return err
 	}
@@ -127,7 +129,7 @@ func (h *rest) postBlobs(w *reply, r *http.Request) error {
 		if _, err := out.Write(frost.AppendBlobHeader(out.AvailableBuffer(), digest, sizes[i])); err != nil {
 			return err
 		}
-		if err := h.store.CopyBlob(r.Context(), out, digest); err != nil {
+		if err := h.CopyBlob(r.Context(), out, digest); err != nil {
 			return err
 		}
 	}
@@ -147,7 +149,7 @@ func (h *rest) postInvite(w *reply, r *http.Request) error {
 	if err := decodeSmall(r, &req); err != nil {
 		return err
 	}
-	asked := InviteRequest{Name: req.Name, Channel: req.Channel, TTL: cmp.Or(time.Duration(req.TTLSeconds)*time.Second, DefaultInviteTTL), Replace: req.Replace}
+	asked := authority.InviteRequest{Name: req.Name, Channel: req.Channel, TTL: cmp.Or(time.Duration(req.TTLSeconds)*time.Second, authority.DefaultInviteTTL), Replace: req.Replace}
 	made, err := h.Invite(r.Context(), asked)
 	if err != nil {
 		return err
@@ -171,7 +173,7 @@ func (h *rest) postEnroll(w *reply, r *http.Request) error {
 func (h *rest) enroll(ctx context.Context, header http.Header, read func() (frost.EnrollRequest, error)) (enrolled frost.EnrollReply, err error) {
 	token := bearer(header)
 	if token == "" {
-		return enrolled, refuse(frost.CodeInviteUnknown, "send the invite's token as a bearer token")
+		return enrolled, frost.CodeInviteUnknown.Errorf("send the invite's token as a bearer token")
 	}
 	req, err := read()
 	if err != nil {
@@ -243,3 +245,18 @@ func (w *reply) describe(contentType string, size int64) {
 }
 
 func (w *reply) immutable() { w.Header().Set("Cache-Control", "public, max-age=31536000, immutable") }
+
+// jsonEndpoint serves a method that takes one small message and returns one.
+func jsonEndpoint[In, Out any](method func(context.Context, *In) (Out, error)) endpoint {
+	return func(w *reply, r *http.Request) error {
+		var in In
+		if err := decodeSmall(r, &in); err != nil {
+			return err
+		}
+		out, err := method(r.Context(), &in)
+		if err != nil {
+			return err
+		}
+		return w.json(http.StatusOK, out)
+	}
+}

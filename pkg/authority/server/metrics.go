@@ -1,4 +1,4 @@
-package authority
+package server
 
 import (
 	"cmp"
@@ -49,7 +49,7 @@ func (h *rest) getMetrics(w *reply, r *http.Request) error {
 	return nil
 }
 
-// attest is [Service.Attest], counted.
+// attest is [authority.Service.Attest], counted.
 func (h *rest) attest(ctx context.Context, a *frost.Attestation) (*frost.Receipt, error) {
 	receipt, err := h.Attest(ctx, a)
 	if err == nil {
@@ -64,7 +64,7 @@ func (h *rest) observed(pattern string, serve endpoint) http.Handler {
 	seconds := h.metrics.seconds.WithLabelValues(pattern)
 	unlimited := pattern == frost.PathHealth
 	return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		w, start, client := newReply(rw), time.Now(), h.Limits.client(r)
+		w, start, client := newReply(rw), time.Now(), h.limits.client(r)
 		h.metrics.inFlight.Inc()
 		defer func() {
 			took, status := time.Since(start), cmp.Or(w.status, http.StatusOK)
@@ -79,9 +79,9 @@ func (h *rest) observed(pattern string, serve endpoint) http.Handler {
 				h.log.Log(r.Context(), level, "request", "route", pattern, "status", status, "code", w.refused, "client", client, "seconds", took.Seconds())
 			}
 		}()
-		if !unlimited && !h.throttle.allow(client, h.Limits.Rate, start) {
+		if !unlimited && !h.throttle.allow(client, h.limits.Rate, start) {
 			w.Header().Set("Retry-After", "1")
-			h.fail(w, r, refuse(frost.CodeRateLimited, "too many requests from this address"))
+			h.fail(w, r, frost.CodeRateLimited.Errorf("too many requests from this address"))
 		} else if err := serve(w, r); err != nil {
 			h.fail(w, r, err)
 		}

@@ -1,0 +1,37 @@
+// Package report puts a fleet and a host's history into words, CSV and JSON,
+// for the command line and the pages alike. A host's text stays text.
+package report
+
+import (
+	"fmt"
+
+	"ccp/pkg/authority/store"
+	"ccp/pkg/frost"
+	"ccp/pkg/ui"
+)
+
+// Describe says in a few words why a host is in its state at now.
+func Describe(h store.Host, now frost.Time) string {
+	switch {
+	case h.State == store.Invited && h.InviteExpires <= now:
+		return "the invite has expired"
+	case h.State == store.Invited:
+		return "open until " + When(h.InviteExpires)
+	case h.Attested == 0:
+		return "has never attested"
+	case h.State == store.Silent, h.State == store.Revoked:
+		return "no current verdict"
+	case h.State == store.Unknown:
+		return "has no bundle that is published here"
+	case h.State == store.Drifted:
+		return ui.Count(h.Findings, "finding")
+	case h.BundleChannel != h.Channel:
+		return "has a bundle of channel " + h.BundleChannel
+	case h.State == store.Behind:
+		return fmt.Sprint("version ", h.LatestVersion, " is out")
+	}
+	return ""
+}
+
+// When gives a time as people read it.
+func When(t frost.Time) string { return t.Time().Format("2006-01-02 15:04 UTC") }
