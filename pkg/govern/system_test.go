@@ -22,6 +22,7 @@ import (
 	"ccp/pkg/fault"
 	"ccp/pkg/frost"
 	"ccp/pkg/host"
+	"ccp/pkg/testenv"
 )
 
 // TestMain lets a test run one pull or attestation as a process of its own.
@@ -81,72 +82,42 @@ func TestClass14DangerousMode(t *testing.T) {
 
 func TestClass15CrashFullDiskOrTwoRuns(t *testing.T) {
 	const size = 50
-	// killed runs a pull and kills it a while after it asked for the manifest.
-	killed := func(r *rig, after time.Duration) bool {
-		asked := make(chan struct{})
-		r.lie(latest, func(w http.ResponseWriter, req *http.Request) {
-			close(asked)
-			r.real.ServeHTTP(w, req)
-		})
-		defer r.honest()
-		cmd, done := r.child("pull"), make(chan error)
-		must(r.t, cmd.Start())
-		go func() { done <- cmd.Wait() }()
-		select {
-		case <-asked:
-			defer time.AfterFunc(after, func() { _ = cmd.Process.Kill() }).Stop()
-		case err := <-done:
-			must(r.t, err)
-			return false
-		}
-		err := <-done
-		if !cmd.ProcessState.Exited() {
-			return true
-		}
-		must(r.t, err)
-		return false
-	}
-	// Ever later, until a run gets to the end.
-	eachMoment := func(try func(after time.Duration) (killed bool)) {
-		for after := time.Duration(0); try(after); {
-			after += after/6 + 200*time.Microsecond
-		}
-	}
 	noLeftovers := func(r *rig) {
 		left, _ := filepath.Glob(filepath.Join(r.home, "bundles", ".*"))
 		equal(r.t, nil, left)
 	}
 
-	t.Run("kill during an upgrade", func(t *testing.T) {
-		r, version := enrolled(t), int64(2)
-		r.publish(version, many(version, size))
-		r.pull()
-		eachMoment(func(after time.Duration) bool {
-			version++
-			r.publish(version, many(version, size))
-			was := killed(r, after)
-			r.holds(many(r.attest(frost.Compliant).BundleVersion, size))
-			r.recovers(many(version, size))
-			noLeftovers(r)
-			return was
+	for _, f := range []testenv.Fault{testenv.Kill, testenv.DiskFull} {
+		t.Run("during an upgrade", func(t *testing.T) {
+			r, version := enrolled(t), int64(2)
+			r.publish(version, many(version, 2))
+			r.pull()
+			testenv.EveryStep(t, f, func(t *testing.T, strike testenv.Strike) {
+				r.t, version = t, version+1
+				r.publish(version, many(version, 2))
+				strike(r.child("pull"))
+				r.holds(many(r.attest(frost.Compliant).BundleVersion, 2))
+				r.recovers(many(version, 2))
+				noLeftovers(r)
+			})
 		})
-	})
-	t.Run("kill during a repair", func(t *testing.T) {
-		r := enrolled(t)
-		eachMoment(func(after time.Duration) bool {
-			edit := fmt.Sprint("edit ", after, ".")
-			r.write(r.at("hooks/guard.sh"), edit)
-			was := killed(r, after)
-			if len(history(r.recovers(first))) == 0 {
-				t.Fatal("the drift went unreported")
-			}
-			if !strings.Contains(fmt.Sprint(contents(t, filepath.Join(r.home, "aside"))), edit) {
-				t.Fatal("the edit is lost")
-			}
-			noLeftovers(r)
-			return was
+		t.Run("during a repair", func(t *testing.T) {
+			r := enrolled(t)
+			testenv.EveryStep(t, f, func(t *testing.T, strike testenv.Strike) {
+				r.t = t
+				edit := t.Name() + "."
+				r.write(r.at("hooks/guard.sh"), edit)
+				strike(r.child("pull"))
+				if len(history(r.recovers(first))) == 0 {
+					t.Fatal("the drift went unreported")
+				}
+				if !strings.Contains(fmt.Sprint(contents(t, filepath.Join(r.home, "aside"))), edit) {
+					t.Fatal("the edit is lost")
+				}
+				noLeftovers(r)
+			})
 		})
-	})
+	}
 	t.Run("full disk", func(t *testing.T) {
 		r := enrolled(t)
 		r.publish(2, many(2, size))

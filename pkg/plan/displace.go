@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"ccp/pkg/safefile"
@@ -30,11 +31,20 @@ func (e *edit) setAside() error {
 		if err == nil {
 			name := fmt.Sprintf("%s-%.8s%s", s.At[len(s.At)-1], digest(text), filepath.Ext(s.File.Path))
 			e.steps[i].Aside = filepath.Join(s.Home, asideName, name)
-			err = safefile.Write(e.steps[i].Aside, []byte(text), safefile.Private)
+			err = keep(e.steps[i].Aside, text)
 		}
 		if err != nil {
 			return fmt.Errorf("keep a copy of %s from %s: %w", s.At, s.File.Path, err)
 		}
 	}
 	return nil
+}
+
+func keep(path, text string) error {
+	temp := path + ".ccp-new"
+	_ = os.Remove(temp) // left by a killed run
+	if err := safefile.Stage(temp, path, []byte(text), safefile.Private); err != nil {
+		return err
+	}
+	return safefile.Commit(temp, path)
 }
