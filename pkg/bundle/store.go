@@ -58,6 +58,9 @@ func (s Store) versions(below ...string) string {
 	return filepath.Join(s.home, "bundles", filepath.Join(below...))
 }
 
+// Watched returns the file that is replaced whenever another bundle becomes active.
+func (s Store) Watched() string { return s.recordPath() }
+
 // Lock keeps other writers out until unlock is called.
 func (s Store) Lock(ctx context.Context) (unlock func(), err error) {
 	return safefile.Lock(ctx, s.lockPath())

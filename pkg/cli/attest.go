@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -35,6 +36,8 @@ the server is unreachable, and 7 if its receipt does not verify.`,
 			if receiptFile != "" && junitFile != "" && a.env.Abs(receiptFile) == a.env.Abs(junitFile) {
 				return fault.Usage.Errorf("--receipt and --junit name the same file").Hint("give each its own")
 			}
+			// Nearly all that a run allocates is in use until it ends.
+			defer debug.SetGCPercent(debug.SetGCPercent(400))
 			var attested *govern.Attested
 			h, err := a.governed()
 			if err == nil {
@@ -71,7 +74,7 @@ func (a *app) attest(ctx context.Context, h *govern.Host, ids []string) (*govern
 	if err != nil {
 		return nil, err
 	}
-	return h.Attest(ctx, govern.AttestOptions{Agents: choice.Agents})
+	return h.Attest(ctx, govern.AttestOptions{Agents: choice.Agents, Named: len(ids) > 0})
 }
 
 func (a *app) writeReceipt(file string, at *govern.Attested) error {

@@ -27,6 +27,8 @@ var ErrLostEnrolment = errors.New("the server no longer knows this machine")
 type AttestOptions struct {
 	// Agents are reported on beside the bundle root. The receipt lists the places.
 	Agents []clients.Agent
+	// Named says that the user named them, so a plain pull may not reach them.
+	Named bool
 }
 
 // Seen is what the host noted while it hashed its disk.
@@ -36,6 +38,7 @@ type Seen struct {
 
 	manifest frost.Verified
 	fixes    map[frost.Finding]string
+	named    bool
 }
 
 // Attested is the outcome of [Host.Attest].
@@ -62,7 +65,7 @@ func (h *Host) Attest(ctx context.Context, o AttestOptions) (*Attested, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	out := &Attested{}
+	out := &Attested{Seen: Seen{named: o.Named}}
 	a := newAttestation(e)
 	if err := h.observe(ctx, e, o.Agents, a, &out.Seen); err != nil {
 		return nil, err
@@ -217,6 +220,13 @@ func (h *Host) keep(r frost.Receipt) (string, error) {
 
 // Remedy says what to do about a finding.
 func (s *Seen) Remedy(f frost.Finding) string {
+	if s.named && f.Place != frost.PlaceBundle {
+		return strings.ReplaceAll(s.remedy(f), "'ccp pull", "'ccp pull --client "+string(f.Place))
+	}
+	return s.remedy(f)
+}
+
+func (s *Seen) remedy(f frost.Finding) string {
 	if fix := s.fixes[f]; fix != "" {
 		return f.Detail + "; " + fix
 	}

@@ -1,4 +1,0 @@
-package bundle
-
-// Watched returns the file that is replaced whenever another bundle becomes active.
-func (s Store) Watched() string { return s.recordPath() }
