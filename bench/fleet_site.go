@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -52,8 +51,13 @@ func (r *rig) onSite(e engine, identities int, measure func(*site) error) error 
 	env := host.Scratch(home, runtime.GOOS).With("PATH="+r.dir, "CCPD_DIR="+filepath.Join(home, "data"))
 	source := store.DatabaseFile(filepath.Join(home, "data"))
 	if e == postgres {
+		program, found := env.With("PATH=" + testenv.ToolPath()).LookPath("postgres")
+		if !found {
+			return errors.New("postgres is not installed; bench/run installs it")
+		}
 		var stop func()
-		if source, stop, err = startPostgres(env); err != nil {
+		// With its default settings: one that does not sync would flatter it.
+		if source, stop, err = testenv.StartPostgres(filepath.Dir(program)); err != nil {
 			return err
 		}
 		defer stop()
@@ -134,42 +138,6 @@ func (s *site) enrol(e engine, source string, identities int) error {
 	}
 	_, err = db.Exec(`VACUUM ANALYZE`) // as autovacuum soon would
 	return err
-}
-
-// startPostgres runs a server with its default settings. That of testenv does
-// not sync, which would flatter it.
-func startPostgres(env host.Env) (source string, stop func(), err error) {
-	env = env.With("PATH=" + testenv.ToolPath() + ":/usr/bin")
-	var as []string
-	if os.Geteuid() == 0 {
-		as = []string{"unshare", "--map-user=1000", "--map-group=1000"} // PostgreSQL refuses root
-	}
-	initdb, err := env.Command(context.Background(), append(as, "initdb", "-D", "pg", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")...)
-	if err != nil {
-		return "", nil, err
-	}
-	if out, err := initdb.CombinedOutput(); err != nil {
-		return "", nil, fmt.Errorf("initdb: %w\n%s", err, out)
-	}
-	server, err := env.Command(context.Background(), append(as, "postgres", "-D", "pg", "-k", env.Dir, "-h", "")...)
-	if err != nil {
-		return "", nil, err
-	}
-	if err := server.Start(); err != nil {
-		return "", nil, err
-	}
-	stop = func() {
-		_ = server.Process.Signal(os.Interrupt)
-		_ = server.Wait()
-	}
-	for range 300 {
-		if state, _ := os.ReadFile(env.Abs("pg/postmaster.pid")); bytes.Contains(state, []byte("\nready")) {
-			return "postgres://postgres@/postgres?port=5432&sslmode=disable&host=" + url.QueryEscape(env.Dir), stop, nil
-		}
-		time.Sleep(100 * time.Millisecond)
-	}
-	stop()
-	return "", nil, errors.New("postgres did not start")
 }
 
 // peakMB asks Linux, whose count for a child that has ended starts at its parent's.

@@ -16,34 +16,34 @@ func (s *Service) Attest(ctx context.Context, a *frost.Attestation) (*frost.Rece
 		return nil, frost.Refusal(err)
 	}
 	var digest frost.Digest
-	who, err := s.authenticate(ctx, signed{a.Authority, a.KeyID, a.Time}, now, func(key frost.PublicKey) (err error) {
+	who, err := s.authenticate(ctx, signed{a.Authority, a.KeyID, a.Time, a.Channel}, now, func(key frost.PublicKey) (err error) {
 		digest, err = a.Verify(key, s.trust.Authority())
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	named, err := s.bundle(ctx, a.BundleID)
+	v, err := s.viewOf(ctx, who.Epoch)
+	if err != nil {
+		return nil, err
+	}
+	named, err := s.bundleIn(ctx, v, a.BundleID)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, err
 	}
 	receipt := &frost.Receipt{
 		Authority: s.trust.Authority(), Time: now,
 		Attestation: digest, Nonce: a.Nonce, Name: who.Name, KeyID: a.KeyID,
-		BundleID: a.BundleID, BundleVersion: named.Version(), Channel: a.Channel,
+		BundleID: a.BundleID, BundleVersion: named.Version(), Channel: a.Channel, LatestVersion: who.Latest,
 		NoModes: a.NoModes, Places: a.Places, History: a.History,
 	}
-	if !named.IsZero() {
+	if !named.IsZero() && named.Channel() != a.Channel {
 		receipt.Channel = named.Channel()
+		if _, receipt.LatestVersion, err = s.store.Latest(ctx, receipt.Channel); err != nil {
+			return nil, err
+		}
 	}
 	receipt.Verdict, receipt.Findings = frost.Grade(named.Verified, a)
-	if _, receipt.LatestVersion, err = s.store.Latest(ctx, receipt.Channel); err != nil && !errors.Is(err, store.ErrNotFound) {
-		return nil, err
-	}
-	v, err := s.current(ctx)
-	if err != nil {
-		return nil, err
-	}
 	if err := receipt.Sign(v.receiptKey); err != nil {
 		return nil, err
 	}
@@ -60,15 +60,16 @@ type signed struct {
 	authority frost.Digest
 	keyID     frost.KeyID
 	time      frost.Time
+	channel   string // if it names one
 }
 
 // authenticate checks that an enrolled key signed m, for this authority, just now.
-func (s *Service) authenticate(ctx context.Context, m signed, now frost.Time, verify func(frost.PublicKey) error) (who store.Identity, err error) {
+func (s *Service) authenticate(ctx context.Context, m signed, now frost.Time, verify func(frost.PublicKey) error) (who store.Standing, err error) {
 	// Before the key, so that a host of a server that was set up anew learns why it is a stranger.
 	if err := s.checkAuthority(m.authority); err != nil {
 		return who, err
 	}
-	if who, err = s.store.Identity(ctx, m.keyID); errors.Is(err, store.ErrNotFound) {
+	if who, err = s.store.Standing(ctx, m.keyID, m.channel); errors.Is(err, store.ErrNotFound) {
 		return who, frost.CodeNotEnrolled.Errorf("key %s is not enrolled", m.keyID)
 	} else if err != nil {
 		return who, err

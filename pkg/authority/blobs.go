@@ -3,21 +3,11 @@ package authority
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 
 	"ccp/pkg/authority/store"
 	"ccp/pkg/frost"
 )
-
-// BlobSize returns the length of a file's content.
-func (s *Service) BlobSize(ctx context.Context, digest frost.Digest) (int64, error) {
-	size, err := s.store.BlobSize(ctx, digest)
-	if errors.Is(err, store.ErrNotFound) {
-		return 0, frost.CodeNotFound.Errorf("there is no blob %s", digest)
-	}
-	return size, err
-}
 
 // CopyBlob writes a file's content to w, in constant memory.
 func (s *Service) CopyBlob(ctx context.Context, w io.Writer, digest frost.Digest) error {
@@ -29,12 +19,14 @@ func (s *Service) FrameSizes(ctx context.Context, digests []frost.Digest, limit 
 	if len(digests) > limit {
 		return nil, 0, frost.CodeTooLarge.Errorf("ask for at most %d blobs at a time", limit)
 	}
-	sizes = make([]int64, len(digests))
-	for i, digest := range digests {
-		if sizes[i], err = s.BlobSize(ctx, digest); err != nil {
-			return nil, 0, err
+	if sizes, err = s.store.BlobSizes(ctx, digests); err != nil {
+		return nil, 0, err
+	}
+	for i, size := range sizes {
+		if size == store.Absent {
+			return nil, 0, frost.CodeNotFound.Errorf("there is no blob %s", digests[i])
 		}
-		total += frost.BlobHeaderBytes + sizes[i]
+		total += frost.BlobHeaderBytes + size
 	}
 	return sizes, total, nil
 }
@@ -71,16 +63,21 @@ func (s *Service) BlobChunk(ctx context.Context, digests []frost.Digest, offset 
 
 // MissingBlobs returns one artifact for each content that is not stored yet.
 func (s *Service) MissingBlobs(ctx context.Context, artifacts []frost.Artifact) ([]frost.Artifact, error) {
+	digests := make([]frost.Digest, len(artifacts))
+	for i, a := range artifacts {
+		digests[i] = a.SHA256
+	}
+	stored, err := s.store.BlobSizes(ctx, digests)
+	if err != nil {
+		return nil, err
+	}
 	var missing []frost.Artifact
 	sizes := make(map[frost.Digest]int64, len(artifacts))
-	for _, a := range artifacts {
+	for i, a := range artifacts {
 		size, seen := sizes[a.SHA256]
 		if !seen {
-			var err error
-			if size, err = s.store.BlobSize(ctx, a.SHA256); errors.Is(err, store.ErrNotFound) {
+			if size = stored[i]; size == store.Absent {
 				missing, size = append(missing, a), a.Size
-			} else if err != nil {
-				return nil, err
 			}
 			sizes[a.SHA256] = size
 		}

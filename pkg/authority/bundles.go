@@ -59,6 +59,10 @@ func (s *Service) bundle(ctx context.Context, id frost.Digest) (bundle, error) {
 	if err != nil {
 		return bundle{}, err
 	}
+	return s.bundleIn(ctx, v, id)
+}
+
+func (s *Service) bundleIn(ctx context.Context, v *view, id frost.Digest) (bundle, error) {
 	if b, ok := v.bundles.get(id); ok {
 		return b, nil
 	}

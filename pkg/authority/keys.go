@@ -46,6 +46,14 @@ func (s *Service) current(ctx context.Context) (*view, error) {
 	return nil, errors.New("the database's receipt key does not match its trust root")
 }
 
+// viewOf is [Service.current] for a request that has just read the epoch.
+func (s *Service) viewOf(ctx context.Context, epoch store.Epoch) (*view, error) {
+	if last := s.view.Load(); last != nil && last.Epoch == epoch {
+		return last, nil
+	}
+	return s.current(ctx)
+}
+
 // Trust returns every trust root, oldest first.
 func (s *Service) Trust(ctx context.Context) (frost.Chain, error) {
 	v, err := s.current(ctx)

@@ -75,7 +75,7 @@ func (s *Service) accept(ctx context.Context, r *frost.SignedRequest, purpose fr
 		return frost.Refusal(err)
 	}
 	now := s.now()
-	_, err := s.authenticate(ctx, signed{r.Authority, r.KeyID, r.Time}, now, func(key frost.PublicKey) error {
+	_, err := s.authenticate(ctx, signed{authority: r.Authority, keyID: r.KeyID, time: r.Time}, now, func(key frost.PublicKey) error {
 		return r.Verify(key, s.trust.Authority(), purpose)
 	})
 	if err != nil {

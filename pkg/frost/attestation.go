@@ -178,12 +178,23 @@ func checkFresh(what string, authority Digest, nonce Nonce, t Time) error {
 func (a *Attestation) canonical() []byte {
 	c := newCanon(domainAttestation, a.Format, 120*len(a.Observations)).bytes(a.Authority[:]).bytes(a.KeyID[:]).
 		bytes(a.Nonce[:]).int(int64(a.Time)).str(a.Channel).bytes(a.BundleID[:]).bool(a.NoModes).
-		places(a.Places).count(len(a.Observations))
-	for i := range a.Observations {
-		o := &a.Observations[i]
+		places(a.Places)
+	return c.observations(a.Observations).findings(a.Notes).history(a.History)
+}
+
+// ObservationSet returns a digest of a's observations alone, under which a
+// server keeps one copy for every host that saw the same.
+func (a *Attestation) ObservationSet() Digest {
+	return Sum(make(canon, 0, 120*len(a.Observations)).observations(a.Observations))
+}
+
+func (c canon) observations(list []Observation) canon {
+	c = c.count(len(list))
+	for i := range list {
+		o := &list[i]
 		c = c.str(string(o.Place)).str(o.Path).str(string(o.Type)).int(int64(o.Mode)).int(o.Size).bytes(o.SHA256[:])
 	}
-	return c.findings(a.Notes).history(a.History)
+	return c
 }
 
 func (c canon) places(places []Place) canon {

@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"net/url"
 	"os"
@@ -11,19 +12,33 @@ import (
 	"testing"
 )
 
-// Postgres starts a private PostgreSQL server that ends with the test, and
-// returns the URL of an empty database on it, as its superuser. The server
-// listens only on a socket in a folder of its own.
+// Postgres starts a private PostgreSQL server that never syncs and ends with
+// the test, and returns the URL of an empty database on it, as its superuser.
 func Postgres(t testing.TB) string {
 	t.Helper()
-	initdb, postgres := Tool(t, "initdb"), Tool(t, "postgres")
-	// The path of t.TempDir can be too long for a socket.
-	dir, err := os.MkdirTemp("", "ccp-pg") //nolint:usetesting // see above
+	Tool(t, "initdb")
+	url, stop, err := StartPostgres(filepath.Dir(Tool(t, "postgres")), "-F")
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	command := func(argv ...string) *exec.Cmd {
+	t.Cleanup(stop)
+	return url
+}
+
+// StartPostgres runs the server whose programs are in bin, with flags, until
+// stop. It listens only on a socket in a temporary folder of its own.
+func StartPostgres(bin string, flags ...string) (source string, stop func(), err error) {
+	dir, err := os.MkdirTemp("", "ccp-pg") // a test's own folder can be too long a path for a socket
+	if err != nil {
+		return "", nil, err
+	}
+	defer func() {
+		if err != nil {
+			_ = os.RemoveAll(dir)
+		}
+	}()
+	command := func(program string, args ...string) *exec.Cmd {
+		argv := append([]string{filepath.Join(bin, program), "-D", "data"}, args...)
 		if os.Geteuid() == 0 {
 			// PostgreSQL refuses root. A user namespace gives it another id even
 			// where root is itself only mapped and so cannot switch users.
@@ -33,29 +48,29 @@ func Postgres(t testing.TB) string {
 		cmd.Dir, cmd.Env = dir, []string{"LC_ALL=C", "TZ=UTC"}
 		return cmd
 	}
-	data := filepath.Join(dir, "data")
-	if out, err := command(initdb, "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync").CombinedOutput(); err != nil {
-		t.Fatalf("initdb: %v\n%s", err, out)
+	if out, err := command("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync").CombinedOutput(); err != nil {
+		return "", nil, fmt.Errorf("initdb: %w\n%s", err, out)
 	}
-	server := command(postgres, "-D", data, "-k", dir, "-h", "", "-F")
+	server := command("postgres", append([]string{"-k", dir, "-h", ""}, flags...)...)
 	log, err := server.StderrPipe()
 	if err != nil {
-		t.Fatal(err)
+		return "", nil, err
 	}
 	if err := server.Start(); err != nil {
-		t.Fatal(err)
+		return "", nil, err
 	}
-	t.Cleanup(func() {
+	stop = func() {
 		_ = server.Process.Signal(os.Interrupt) // a fast shutdown, which ends open sessions
 		_ = server.Wait()
-	})
+		_ = os.RemoveAll(dir)
+	}
 	var said strings.Builder
 	for lines := bufio.NewScanner(io.TeeReader(log, &said)); lines.Scan(); {
 		if strings.Contains(lines.Text(), "ready to accept connections") {
 			go func() { _, _ = io.Copy(io.Discard, log) }()
-			return "postgres://postgres@/postgres?port=5432&sslmode=disable&host=" + url.QueryEscape(dir)
+			return "postgres://postgres@/postgres?port=5432&sslmode=disable&host=" + url.QueryEscape(dir), stop, nil
 		}
 	}
-	t.Fatalf("postgres did not start:\n%s", &said)
-	return ""
+	stop()
+	return "", nil, fmt.Errorf("postgres did not start:\n%s", &said)
 }

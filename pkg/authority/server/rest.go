@@ -6,12 +6,15 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/url"
 	"strconv"
 	"time"
 
+	fastjson "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/semaphore"
 
 	"ccp/pkg/authority"
@@ -100,12 +103,12 @@ func (h *rest) getBlob(w *reply, r *http.Request) error {
 	if err != nil {
 		return frost.Refusal(err)
 	}
-	size, err := h.BlobSize(r.Context(), digest)
+	sizes, _, err := h.FrameSizes(r.Context(), []frost.Digest{digest}, 1)
 	if err != nil {
 		return err
 	}
 	w.immutable()
-	w.describe("application/octet-stream", size)
+	w.describe("application/octet-stream", sizes[0])
 	if r.Method == http.MethodHead {
 		return nil
 	}
@@ -210,14 +213,25 @@ func (h *rest) postAttest(w *reply, r *http.Request) error {
 		return err
 	}
 	var a frost.Attestation
-	if err := decode(body, nil, &a); err != nil {
-		return err
+	if err := decodeAttestation(body, &a); err != nil {
+		return frost.Refusal(err)
 	}
 	receipt, err := h.attest(r.Context(), &a)
 	if err != nil {
 		return err
 	}
 	return w.json(http.StatusOK, receipt)
+}
+
+// decodeAttestation is frost.Decode at twice the speed, for the one message
+// that a server reads all day. Its signature covers the fields, never the JSON.
+func decodeAttestation(data []byte, a *frost.Attestation) error {
+	if err := frost.CheckLists(data); err != nil {
+		return err
+	} else if err := fastjson.Unmarshal(data, a, jsontext.AllowDuplicateNames(true)); err != nil {
+		return fmt.Errorf("%w JSON: %w", frost.ErrInvalid, err)
+	}
+	return nil
 }
 
 func (w *reply) json(status int, v any) error {

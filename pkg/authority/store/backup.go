@@ -92,20 +92,25 @@ func (t tx) copyTable(ctx context.Context, from *sql.Tx, table string) error {
 		targets[i], marks[i] = &values[i], "$"+strconv.Itoa(i+1)
 	}
 	insert := `INSERT INTO ` + table + ` ("` + strings.Join(columns, `", "`) + `") VALUES (` + strings.Join(marks, ", ") + `)`
-	for rows.Next() {
+	var pending []*statement
+	for size := 0; rows.Next(); {
 		if err := rows.Scan(targets...); err != nil {
 			return err
 		}
 		for i, value := range values {
-			if bytes, ok := value.([]byte); ok && bytes == nil {
+			bytes, ok := value.([]byte)
+			if size += len(bytes); ok && bytes == nil {
 				values[i] = []byte{} // empty, which a driver would write as NULL
 			}
 		}
-		if _, err := t.exec(insert, values...); err != nil {
-			return err
+		if pending = append(pending, &statement{query: insert, args: slices.Clone(values)}); size >= flushBytes || len(pending) >= flushRows {
+			if err := t.execAll(ctx, pending); err != nil {
+				return err
+			}
+			pending, size = nil, 0
 		}
 	}
-	return rows.Err()
+	return errors.Join(rows.Err(), t.execAll(ctx, pending))
 }
 
 // secrets are the columns of the authority that an operator can replace.

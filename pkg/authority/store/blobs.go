@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"time"
 
 	"ccp/pkg/frost"
@@ -24,11 +25,22 @@ const (
 	abandonedAfter = 24 * time.Hour
 )
 
-// BlobSize returns the size of a stored blob.
-func (s *Store) BlobSize(ctx context.Context, digest frost.Digest) (int64, error) {
-	var size int64
-	err := s.read.row(ctx, `SELECT size FROM blobs WHERE digest = $1`, digest[:]).Scan(&size)
-	return size, err
+// Absent is the size of a blob that is not stored.
+const Absent = -1
+
+// BlobSizes returns the size of each blob, or [Absent].
+func (s *Store) BlobSizes(ctx context.Context, digests []frost.Digest) ([]int64, error) {
+	sizes, reads := make([]int64, len(digests)), make([]*statement, len(digests))
+	for i := range digests {
+		sizes[i] = Absent
+		reads[i] = &statement{query: `SELECT size FROM blobs WHERE digest = $1`, args: []any{digests[i][:]}, into: []any{&sizes[i]}}
+	}
+	for some := range slices.Chunk(reads, flushRows) {
+		if err := s.readAll(ctx, some); err != nil {
+			return nil, err
+		}
+	}
+	return sizes, nil
 }
 
 // CopyBlob writes a blob to w in constant memory. It holds no connection while
@@ -67,9 +79,9 @@ func (s *Store) CopyBlobRange(ctx context.Context, w io.Writer, digest frost.Dig
 // frames. A blob becomes visible only once all of it matched its digest.
 func (s *Store) PutBlobs(ctx context.Context, artifacts []frost.Artifact, frames io.Reader) error {
 	u := &uploader{ctx: ctx, store: s}
-	u.pending = append(u.pending, statement{
-		`DELETE FROM blob_chunks WHERE upload < $1 AND upload NOT IN (SELECT upload FROM blobs WHERE upload IS NOT NULL)`,
-		[]any{uploadID(time.Now().Add(-abandonedAfter))},
+	u.pending = append(u.pending, &statement{
+		query: `DELETE FROM blob_chunks WHERE upload < $1 AND upload NOT IN (SELECT upload FROM blobs WHERE upload IS NOT NULL)`,
+		args:  []any{uploadID(time.Now().Add(-abandonedAfter))},
 	})
 	r := frost.NewBlobReader(frames)
 	for _, a := range artifacts {
@@ -94,11 +106,6 @@ func uploadID(now time.Time) []byte {
 	return append(binary.BigEndian.AppendUint64(nil, uint64(now.Unix())), rand.Text()[:16]...)
 }
 
-type statement struct {
-	query string
-	args  []any
-}
-
 // An uploader cuts the blob being written to it into chunks, and commits rows
 // in batches.
 type uploader struct {
@@ -109,7 +116,7 @@ type uploader struct {
 	upload  []byte
 	written int64
 
-	pending      []statement
+	pending      []*statement
 	pendingBytes int
 }
 
@@ -133,7 +140,7 @@ func (u *uploader) Write(p []byte) (int, error) {
 }
 
 func (u *uploader) add(bytes int, query string, args ...any) error {
-	u.pending = append(u.pending, statement{query, args})
+	u.pending = append(u.pending, &statement{query: query, args: args})
 	if u.pendingBytes += bytes; u.pendingBytes < flushBytes && len(u.pending) < flushRows {
 		return nil
 	}
@@ -143,14 +150,7 @@ func (u *uploader) add(bytes int, query string, args ...any) error {
 func (u *uploader) flush() error {
 	pending := u.pending
 	u.pending, u.pendingBytes = nil, 0
-	return u.store.update(u.ctx, func(t tx) error {
-		for _, s := range pending {
-			if _, err := t.exec(s.query, s.args...); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return u.store.update(u.ctx, func(t tx) error { return t.execAll(u.ctx, pending) })
 }
 
 // discard removes the chunks of the blob in progress.

@@ -114,15 +114,38 @@ func (t tx) addReadToken(keyID frost.KeyID, token string, expires frost.Time) er
 	return err
 }
 
-// Identity returns the identity whose key has the given id, or [ErrRevoked].
-func (s *Store) Identity(ctx context.Context, keyID frost.KeyID) (Identity, error) {
-	var who Identity
-	var key []byte
-	var revoked frost.Time
-	err := s.read.row(ctx, `SELECT public_key, name, channel, revoked_at FROM identities WHERE key_id = $1`, keyID[:]).Scan(&key, &who.Name, &who.Channel, &revoked)
-	if revoked != 0 {
-		return Identity{}, ErrRevoked
+// A Standing is all that answering a host needs to know, as of one moment.
+type Standing struct {
+	Identity
+	Epoch
+	Latest int64 // the newest version on the channel asked about, or 0
+}
+
+// Standing looks up the identity whose key has the given id. It fails with
+// [ErrNotFound] or [ErrRevoked].
+func (s *Store) Standing(ctx context.Context, keyID frost.KeyID, channel string) (who Standing, err error) {
+	var key, pin []byte
+	var revoked int64
+	read := &statement{
+		query: `SELECT public_key, name, channel, revoked_at, ` + epochColumns + `,
+			COALESCE((SELECT MAX(version) FROM bundles WHERE channel = $2), 0) FROM identities WHERE key_id = $1`,
+		args: []any{keyID[:], channel},
+		into: []any{&key, &who.Name, &who.Channel, &revoked, &pin, &who.Floor, &who.Latest},
+	}
+	if s.postgres {
+		err = s.standings.do(ctx, read, s.readAll)
+	} else { // there is no trip to share
+		err = s.readAll(ctx, []*statement{read})
+	}
+	switch {
+	case err != nil:
+		return Standing{}, err
+	case !read.hit:
+		return Standing{}, ErrNotFound
+	case revoked != 0:
+		return Standing{}, ErrRevoked
 	}
 	copy(who.Key[:], key)
-	return who, err
+	copy(who.Pin[:], pin)
+	return who, nil
 }

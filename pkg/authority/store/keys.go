@@ -14,10 +14,12 @@ type Epoch struct {
 	Floor int64        // every new bundle's version is above it
 }
 
+const epochColumns = `(SELECT root_digest FROM trust_roots ORDER BY sequence DESC LIMIT 1), (SELECT version_floor FROM authority)`
+
 // Epoch returns the current epoch.
 func (s *Store) Epoch(ctx context.Context) (e Epoch, err error) {
 	var pin []byte
-	err = s.read.row(ctx, `SELECT (SELECT root_digest FROM trust_roots ORDER BY sequence DESC LIMIT 1), version_floor FROM authority`).Scan(&pin, &e.Floor)
+	err = s.read.row(ctx, `SELECT `+epochColumns).Scan(&pin, &e.Floor)
 	copy(e.Pin[:], pin)
 	return e, err
 }

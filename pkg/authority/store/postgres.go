@@ -132,14 +132,18 @@ const (
 )
 
 // exclude holds l alone until the transaction ends.
-func (t tx) exclude(l lock) error { return t.onPostgres(`SELECT pg_advisory_xact_lock($1)`, l) }
-
-// share holds l beside others that share it, until the transaction ends.
-func (t tx) share(l lock) error { return t.onPostgres(`SELECT pg_advisory_xact_lock_shared($1)`, l) }
-
-func (t tx) onPostgres(query string, args ...any) (err error) {
+func (t tx) exclude(l lock) (err error) {
 	if t.postgres {
-		_, err = t.Exec(query, args...)
+		_, err = t.Exec(`SELECT pg_advisory_xact_lock($1)`, l)
 	}
 	return err
+}
+
+// share returns what to run to hold l beside others that share it, until the
+// transaction ends.
+func (t tx) share(l lock) []*statement {
+	if !t.postgres {
+		return nil
+	}
+	return []*statement{{query: `SELECT pg_advisory_xact_lock_shared($1)`, args: []any{int64(l)}}}
 }

@@ -25,7 +25,8 @@ var (
 type Store struct {
 	read, write *pool
 	postgres    bool
-	recorder    recorder
+	records     gatherer[*record]
+	standings   gatherer[*statement]
 }
 
 // Close releases the database. Calls in progress finish or fail.
@@ -93,6 +94,7 @@ func (p *pool) row(ctx context.Context, query string, args ...any) row {
 // A tx is a write transaction that prepares each statement once.
 type tx struct {
 	*sql.Tx
+	conn       *sql.Conn
 	statements map[string]*sql.Stmt
 	postgres   bool
 }
@@ -107,18 +109,23 @@ func (t tx) exec(query string, args ...any) (changed bool, err error) {
 	return n > 0, err
 }
 
-func (t tx) run(query string, args []any) (result sql.Result, err error) {
+func (t tx) run(query string, args []any) (sql.Result, error) {
 	if t.postgres { // pgx keeps statements prepared on each connection
 		return t.Exec(query, args...)
 	}
-	stmt := t.statements[query]
-	if stmt == nil {
-		if stmt, err = t.Prepare(query); err != nil {
-			return nil, err
-		}
-		t.statements[query] = stmt
+	stmt, err := t.prepare(query)
+	if err != nil {
+		return nil, err
 	}
 	return stmt.Exec(args...)
+}
+
+func (t tx) prepare(query string) (stmt *sql.Stmt, err error) {
+	if stmt = t.statements[query]; stmt == nil {
+		stmt, err = t.Prepare(query)
+		t.statements[query] = stmt
+	}
+	return stmt, err
 }
 
 // claim runs a conditional write, which is [ErrConflict] if it changes nothing.
@@ -130,16 +137,30 @@ func (t tx) claim(query string, args ...any) error {
 	return err
 }
 
-func (t tx) row(query string, args ...any) row { return row{row: t.QueryRow(query, args...)} }
+func (t tx) row(query string, args ...any) row {
+	if t.postgres {
+		return row{row: t.QueryRow(query, args...)}
+	}
+	stmt, err := t.prepare(query)
+	if err != nil {
+		return row{err: err}
+	}
+	return row{row: stmt.QueryRow(args...)}
+}
 
 // update commits what fn does, or nothing if it fails.
 func (s *Store) update(ctx context.Context, fn func(tx) error) error {
-	t, err := s.write.db.BeginTx(ctx, nil)
+	conn, err := s.write.db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	t, err := conn.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer t.Rollback() //nolint:errcheck // a no-op after Commit
-	if err := fn(tx{t, map[string]*sql.Stmt{}, s.postgres}); err != nil {
+	if err := fn(tx{t, conn, map[string]*sql.Stmt{}, s.postgres}); err != nil {
 		return err
 	}
 	return t.Commit()

@@ -1,0 +1,109 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"sync"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+)
+
+// A gatherer collects the items that arrive while one group is at the database
+// into the next, so that a busy server pays for one trip or sync per group. An
+// idle one waits for nothing.
+type gatherer[T any] struct {
+	running sync.Mutex
+	mu      sync.Mutex
+	next    *group[T]
+}
+
+type group[T any] struct {
+	items []T
+	done  chan struct{}
+	err   error
+}
+
+// do returns the result of a run that started after the call and had item
+// among its items. Every caller must pass the same kind of run.
+func (c *gatherer[T]) do(ctx context.Context, item T, run func(context.Context, []T) error) error {
+	c.mu.Lock()
+	leader := c.next == nil
+	if leader {
+		c.next = &group[T]{done: make(chan struct{}), err: errors.New("the database call did not finish")}
+	}
+	g := c.next
+	g.items = append(g.items, item)
+	c.mu.Unlock()
+	if !leader {
+		<-g.done
+		return g.err
+	}
+
+	defer close(g.done)
+	c.running.Lock()
+	defer c.running.Unlock()
+	c.mu.Lock()
+	c.next = nil
+	c.mu.Unlock()
+	g.err = run(context.WithoutCancel(ctx), g.items) // the group must not fail because its leader's client left
+	return g.err
+}
+
+// A statement is one of several that go to the database together.
+type statement struct {
+	query string
+	args  []any
+	into  []any // for a read: where its one row goes
+	hit   bool  // set if it found or changed a row
+}
+
+// execAll runs writes in order. PostgreSQL gets them in one round trip.
+func (t tx) execAll(ctx context.Context, statements []*statement) (err error) {
+	if t.postgres {
+		return pipeline(ctx, t.conn, statements)
+	}
+	for _, s := range statements {
+		if s.hit, err = t.exec(s.query, s.args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readAll runs reads of one row at most. PostgreSQL gets them in one round trip.
+func (s *Store) readAll(ctx context.Context, statements []*statement) error {
+	if s.postgres {
+		conn, err := s.read.db.Conn(ctx)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		return pipeline(ctx, conn, statements)
+	}
+	for _, read := range statements {
+		err := s.read.row(ctx, read.query, read.args...).Scan(read.into...)
+		if read.hit = err == nil; !read.hit && !errors.Is(err, ErrNotFound) {
+			return err
+		}
+	}
+	return nil
+}
+
+func pipeline(ctx context.Context, conn *sql.Conn, statements []*statement) error {
+	var batch pgx.Batch
+	for _, s := range statements {
+		batch.Queue(s.query, s.args...).Query(func(rows pgx.Rows) error {
+			if rows.Next() && s.into != nil {
+				if err := rows.Scan(s.into...); err != nil {
+					return err
+				}
+			}
+			rows.Close()
+			s.hit = rows.CommandTag().RowsAffected() > 0
+			return rows.Err()
+		})
+	}
+	return conn.Raw(func(driver any) error { return driver.(*stdlib.Conn).Conn().SendBatch(ctx, &batch).Close() })
+}
