@@ -4,6 +4,7 @@ package safefile
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -20,6 +21,10 @@ func Write(path string, data []byte, mode fs.FileMode) error {
 	target, err := Resolve(path)
 	if err != nil {
 		return err
+	}
+	// A rename would put a file in place of a device or a pipe.
+	if info, err := os.Stat(target); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file", path)
 	}
 	temp := filepath.Join(filepath.Dir(target), "."+filepath.Base(target)+".tmp-"+rand.Text()[:10])
 	if err := Stage(temp, target, data, mode); err != nil {
