@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"strings"
 
 	"ccp/pkg/plan"
@@ -67,7 +68,7 @@ func (a *app) printDiff(steps []plan.Step) ([]change, error) {
 			a.ui.Printf("--- %s\n+++ %s\n", s.File.Path, s.File.Path)
 		}
 		c := newChange(s)
-		a.ui.Printf("@@ %s %s @@\n", s.Action, s.At)
+		a.ui.Printf("@@ %s %s @@\n", s.Action, cmp.Or(s.At.String(), "folder"))
 		switch s.Action {
 		case plan.Replace:
 			a.ui.Printf("-(the entry at line %d, which ccp did not write: it will ask first)\n", s.Line)

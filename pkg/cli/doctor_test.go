@@ -100,6 +100,8 @@ var traps = []struct {
 	want         string // "layer status: part of the detail"
 }{
 	{"codex", "no parse", []harm{edit("", "oops = \n")}, "config fail: config.toml:"},
+	{"codex", "no-break space", []harm{edit("url =", "url\u00a0=")}, "config fail: no-break space"},
+	{"codex", "bare carriage return", []harm{edit("\n", "\r")}, "config fail: carriage return"},
 	{"codex", "lost", []harm{edit("$V", "other")}, "config fail: is gone"},
 	{"codex", "disabled", []harm{edit("url =", "enabled = false\nurl =")}, "config fail: disabled"},
 	{"codex", "URL changed", []harm{edit("$URL", "$TRAP")}, "config fail: not issued for"},

@@ -12,6 +12,7 @@ package splice
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -116,10 +117,27 @@ func Parse(f Format, src []byte) (*Doc, error) {
 	default:
 		err = unknownFormat(f)
 	}
+	if e, ok := errors.AsType[*Error](err); ok {
+		e.Cause += invisible(src, e.Line)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return d, nil
+}
+
+// invisible names what an editor would not show on a line that does not parse.
+func invisible(src []byte, n int) string {
+	for line := range bytes.Lines(src) {
+		switch n--; {
+		case n != 0:
+		case bytes.ContainsRune(line, '\u00a0'):
+			return " (the line has a no-break space, U+00A0)"
+		case bytes.ContainsRune(bytes.TrimRight(line, "\r\n"), '\r'):
+			return " (the line has a carriage return with no line feed)"
+		}
+	}
+	return ""
 }
 
 func unknownFormat(f Format) error { return &Error{Cause: fmt.Sprintf("unknown format %q", f)} }

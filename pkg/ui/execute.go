@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -47,7 +48,7 @@ func Execute(ctx context.Context, root *cobra.Command, c *Console, args []string
 		err = fault.Usage.Wrap(err).Hint("see '%s --help'", cmd.CommandPath())
 	}
 	if err != nil {
-		c.Notef("%s: %v", root.Name(), err)
+		c.Notef("%s: %s", root.Name(), strings.ReplaceAll(err.Error(), "\n", "; ")) // as errors.Join parts them
 		for _, hint := range fault.Hints(err) {
 			c.Notef("%s: hint: %s", root.Name(), hint)
 		}
