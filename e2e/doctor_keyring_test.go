@@ -22,7 +22,7 @@ func TestLockedKeyring(t *testing.T) {
 	invite := m.run(0, "", "ccpd", "invite", "laptop", "--dir", "ccpd")
 	m.env = testenv.SessionBus(t, m.env)
 	lock := testenv.GnomeKeyring(t, m.env)
-	m.run(0, invite, "ccp", "install", "--yes")
+	m.run(0, invite, "ccp", "install", authority.URL, "--yes")
 	m.run(0, "", "ccp", "doctor", "--no-probe")
 
 	lock()
