@@ -104,7 +104,7 @@ func TestInstallSurvivesAFaultAtEveryStep(t *testing.T) {
 		first := d.struck(strike, d.install...)
 		claims := d.publisher.Claims()
 		saved := len(claims) == 1 && d.holders(claims[0].ValidatorToken) != nil
-		if config := testenv.ReadFile(d, d.config); config != d.original && !(saved && strings.Contains(config, claims[0].DeployerToken)) {
+		if config := testenv.ReadFile(d, d.config); config != d.original && (!saved || !strings.Contains(config, claims[0].DeployerToken)) {
 			d.Fatalf("the config is neither old nor new:\n%s", config)
 		}
 		if len(claims) == 1 && (first.Code == 2 || first.Code >= 5) {

@@ -46,8 +46,8 @@ func readUntil(screen io.Reader, text string) (shown string) {
 
 func TestATerminalIsRemindedOfExpiry(t *testing.T) {
 	w := newWard(t, "codex")
-	for days, want := range map[time.Duration]int{15: 0, 13: 1, -1: 1} {
-		expiring(days * 24 * time.Hour)(w)
+	for days, want := range map[int]int{15: 0, 13: 1, -1: 1} {
+		expiring(time.Duration(days) * 24 * time.Hour)(w)
 		if shown := readUntil(w.onTerminal("policy", "check"), ""); strings.Count(shown, "reminder: the tokens for codex expire") != want {
 			t.Errorf("%d days before expiry:\n%s", days, shown)
 		}
