@@ -80,6 +80,10 @@ func TestEnrollSurvivesAFaultAtEveryStep(t *testing.T) {
 			l.Error("it calls the invite spent")
 		}
 		l.must("enroll")
+		l.must("uninstall", "--purge")
+		if left, _ := filepath.Glob(filepath.Join(l.env.Get("CCP_HOME"), "secrets", "*")); left != nil {
+			l.Errorf("a key is left in %s", left)
+		}
 	})
 }
 

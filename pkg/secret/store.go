@@ -136,7 +136,7 @@ func (s *Store) Delete(ctx context.Context, name string) error {
 			left = fmt.Errorf("%w, so its entry %q of service %q is left for you to remove", ErrLocked, e.Account, service)
 		}
 	}
-	if err := os.Remove(s.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := safefile.Remove(s.path(name)); err != nil {
 		return err
 	}
 	_ = os.Remove(s.dir) // goes only with the last secret
