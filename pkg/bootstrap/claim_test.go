@@ -120,7 +120,7 @@ func FuzzParseClaim(f *testing.F) {
 	f.Add(http.StatusBadRequest, []byte(`{"error":"`+aCode+` is used"}`))
 	f.Fuzz(func(t *testing.T, status int, body []byte) {
 		g, err := ParseClaim(status, noStore, body)
-		if err != nil && (fault.CodeOf(err) != fault.Spent || strings.Contains(err.Error(), "ccp")) {
+		if err != nil && (fault.CodeOf(err) != fault.Spent || secret.Redact(err.Error()) != err.Error()) {
 			t.Errorf("exit %d: %v", fault.CodeOf(err), err)
 		}
 		if err == nil && (TokenRole(g.Tokens[Validator].Reveal()) != Validator || TokenRole(g.Tokens[Deployer].Reveal()) != Deployer) {
