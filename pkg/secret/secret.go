@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -41,11 +42,19 @@ var shapes = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)(ccp[a-z]_)[\w-]{8,}`)
 })
 
+// variables are the names of ccpd's that have the shape of a secret.
+var variables = []string{"CCPD_DATABASE_URL", "CCPD_OPERATOR_TOKEN", "CCPD_PUBLISHER_KEY"}
+
 // Redact masks, in text from elsewhere, everything shaped like one of ccp's
 // secrets, and each of the known secrets with or without its prefix.
 func Redact(text string, known ...Value) string {
 	if strings.Contains(text, "_") {
-		text = shapes().ReplaceAllString(text, "${1}"+mask)
+		text = shapes().ReplaceAllStringFunc(text, func(word string) string {
+			if slices.Contains(variables, word) {
+				return word
+			}
+			return word[:strings.IndexByte(word, '_')+1] + mask
+		})
 	}
 	for _, v := range known {
 		s := strings.TrimPrefix(v.Reveal(), "Bearer ")
