@@ -1,6 +1,9 @@
 package frost
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A MeRequest is a signed request to [PathMe]. Its purpose picks the reply.
 type MeRequest struct {
@@ -26,13 +29,20 @@ type MyData struct {
 	Invited   Time      `json:"invited"`
 	Enrolled  Time      `json:"enrolled"`
 
+	EarlierKeys []PublicKey `json:"earlier_keys,omitempty"` // that the name has had, newest first
+
 	ReadTokensExpire []Time `json:"read_tokens_expire"` // one for each stored hash, soonest first
 
 	Approvals []OpenApproval `json:"approvals,omitempty"` // soonest to expire first
 
-	Evidence        []Evidence               `json:"evidence"` // newest first
+	Evidence        []Evidence               `json:"evidence"` // of all its keys, newest first
 	ObservationSets map[Digest][]Observation `json:"observation_sets"`
 	Next            string                   `json:"next,omitempty"` // absent on the last page
+}
+
+// Owns reports whether id is the identity's key, or one that it replaced.
+func (d *MyData) Owns(id KeyID) bool {
+	return id == d.KeyID || slices.ContainsFunc(d.EarlierKeys, func(k PublicKey) bool { return k.ID() == id })
 }
 
 // Evidence is an attestation and its receipt. Most attestations of a host see

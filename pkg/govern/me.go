@@ -53,7 +53,7 @@ func checkPage(t frost.Trust, own frost.KeyID, page *frost.MyData) error {
 		if _, err := t.VerifyStoredReceipt(item.Receipt); err != nil {
 			return err
 		}
-		if item.Receipt.KeyID != own {
+		if !page.Owns(item.Receipt.KeyID) {
 			return fmt.Errorf("%w: it has a receipt for key %s", frost.ErrMismatch, item.Receipt.KeyID)
 		}
 	}

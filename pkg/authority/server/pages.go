@@ -114,7 +114,7 @@ func (h *rest) postMePage(w *reply, r *http.Request) error {
 		return err
 	}
 	view := identityView{MyData: me}
-	if len(me.Evidence) > 0 {
+	if len(me.Evidence) > 0 && me.Evidence[0].Receipt.KeyID == me.KeyID {
 		view.Latest = &me.Evidence[0].Receipt
 	}
 	return h.page(w, http.StatusOK, "identity", me.Name, view)

@@ -15,6 +15,8 @@ import (
 	"ccp/pkg/frost"
 )
 
+const newestKeyFirst = `revoked_at = 0 DESC, revoked_at DESC, enrolled_at DESC, key_id DESC`
+
 // A HostKey is a key that a name has had.
 type HostKey struct {
 	KeyID    frost.KeyID `json:"key_id"`
@@ -48,7 +50,7 @@ func (s *Store) Host(ctx context.Context, name, cursor string, limit int, now fr
 	}
 	page = HostPage{Time: now, Host: found.Hosts[0], Keys: []HostKey{}, History: []frost.Receipt{}}
 	err = s.read.scan(ctx, `SELECT key_id, enrolled_at, revoked_at FROM identities WHERE name_key = $1
-		ORDER BY revoked_at = 0 DESC, revoked_at DESC, enrolled_at DESC, key_id DESC`, []any{nameKey}, func(rows *sql.Rows) error {
+		ORDER BY `+newestKeyFirst, []any{nameKey}, func(rows *sql.Rows) error {
 		var key HostKey
 		var id []byte
 		err := rows.Scan(&id, &key.Enrolled, &key.Revoked)
@@ -60,13 +62,13 @@ func (s *Store) Host(ctx context.Context, name, cursor string, limit int, now fr
 		return page, err
 	}
 	// The inner query sorts index entries, and not receipts.
-	bytes, full := 0, errors.New("the page is full")
+	bytes := 0
 	err = s.read.scan(ctx, `SELECT p.arrival, (SELECT r.receipt FROM attestations r WHERE r.key_id = p.key_id AND r.arrival = p.arrival LIMIT 1)
 		FROM (SELECT a.key_id, a.arrival FROM identities i JOIN attestations a ON a.key_id = i.key_id
 			WHERE i.name_key = $1 AND a.arrival < $2 ORDER BY a.arrival DESC LIMIT $3) p
 		ORDER BY p.arrival DESC`, []any{nameKey, before, limit + 1}, func(rows *sql.Rows) error {
 		if len(page.History) == limit || bytes > pageBytes {
-			return full
+			return errPageFull
 		}
 		var data []byte
 		var r frost.Receipt
@@ -74,7 +76,7 @@ func (s *Store) Host(ctx context.Context, name, cursor string, limit int, now fr
 		page.History, bytes = append(page.History, r), bytes+len(data)
 		return err
 	})
-	if errors.Is(err, full) {
+	if errors.Is(err, errPageFull) {
 		page.Next, err = strconv.FormatInt(before, 10), nil
 	}
 	return page, err

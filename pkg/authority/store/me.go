@@ -2,10 +2,12 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"ccp/pkg/frost"
 )
@@ -48,6 +50,11 @@ func (s *Store) Profile(ctx context.Context, keyID frost.KeyID) (*frost.MyData, 
 		return nil, err
 	}
 	copy(me.PublicKey[:], key)
+	keys, _, err := s.keysOf(ctx, keyID)
+	if err != nil {
+		return nil, err
+	}
+	me.EarlierKeys = slices.DeleteFunc(keys, func(k frost.PublicKey) bool { return k == me.PublicKey })
 	rows, err := s.read.db.QueryContext(ctx, `SELECT expires_at FROM read_tokens WHERE key_id = $1 ORDER BY expires_at`, keyID[:])
 	if err != nil {
 		return nil, err
@@ -66,44 +73,64 @@ func (s *Store) Profile(ctx context.Context, keyID frost.KeyID) (*frost.MyData, 
 // pageBytes ends a page of evidence, however few records it has.
 const pageBytes = 4 << 20
 
-// Evidence returns up to limit of an identity's records after cursor, newest
-// first, and the cursor of the rest, or "". The first cursor is "".
+// keysOf returns the keys of the name that keyID has, newest first.
+func (s *Store) keysOf(ctx context.Context, keyID frost.KeyID) (keys []frost.PublicKey, ids [][]byte, err error) {
+	err = s.read.scan(ctx, `SELECT public_key, key_id FROM identities WHERE name_key = (SELECT name_key FROM identities WHERE key_id = $1)
+		ORDER BY `+newestKeyFirst, []any{keyID[:]}, func(rows *sql.Rows) error {
+		var key frost.PublicKey
+		var raw, id []byte
+		err := rows.Scan(&raw, &id)
+		copy(key[:], raw)
+		keys, ids = append(keys, key), append(ids, id)
+		return err
+	})
+	return keys, ids, err
+}
+
+var errPageFull = errors.New("the page is full")
+
+// Evidence returns up to limit of the records of an identity's name after
+// cursor, newest first, and the cursor of the rest, or "". The first cursor is "".
 func (s *Store) Evidence(ctx context.Context, keyID frost.KeyID, cursor string, limit int) (page []frost.Evidence, next string, err error) {
-	arrival, nonce := int64(math.MaxInt64), []byte{0}
+	key, arrival, nonce := uint(0), int64(math.MaxInt64), []byte{0}
 	if cursor != "" {
-		if _, err := fmt.Sscanf(cursor, "%d.%x", &arrival, &nonce); err != nil {
+		if _, err := fmt.Sscanf(cursor, "%d.%d.%x", &key, &arrival, &nonce); err != nil {
 			return nil, "", ErrCursor
 		}
 	}
-	rows, err := s.read.db.QueryContext(ctx, `SELECT a.arrival, a.nonce, a.observation_set, a.attestation, a.receipt, length(o.observations)
-		FROM attestations a JOIN observation_sets o ON o.digest = a.observation_set
-		WHERE a.key_id = $1 AND (a.arrival, a.nonce) < ($2, $3) ORDER BY a.arrival DESC, a.nonce DESC LIMIT $4`, keyID[:], arrival, nonce, limit+1)
-	if err != nil {
-		return nil, "", err
-	}
-	defer rows.Close()
+	_, ids, err := s.keysOf(ctx, keyID)
 	page = []frost.Evidence{}
 	counted, bytes := map[frost.Digest]bool{}, 0
-	for rows.Next() {
+	add := func(rows *sql.Rows) error {
 		if len(page) == limit || bytes > pageBytes {
-			return page, fmt.Sprintf("%d.%x", arrival, nonce), nil
+			return errPageFull
 		}
 		var e frost.Evidence
 		var set, attestation, receipt []byte
 		var setBytes int
 		if err := rows.Scan(&arrival, &nonce, &set, &attestation, &receipt, &setBytes); err != nil {
-			return nil, "", err
+			return err
 		}
 		if err := errors.Join(json.Unmarshal(attestation, &e.Attestation), json.Unmarshal(receipt, &e.Receipt)); err != nil {
-			return nil, "", err
+			return err
 		}
 		copy(e.ObservationSet[:], set)
 		if bytes += len(attestation) + len(receipt); !counted[e.ObservationSet] {
 			counted[e.ObservationSet], bytes = true, bytes+setBytes
 		}
 		page = append(page, e)
+		return nil
 	}
-	return page, "", rows.Err()
+	// One key at a time, so that each page is read in the order of an index.
+	for ; err == nil && key < uint(len(ids)); key, arrival = key+1, math.MaxInt64 {
+		err = s.read.scan(ctx, `SELECT a.arrival, a.nonce, a.observation_set, a.attestation, a.receipt, length(o.observations)
+			FROM attestations a JOIN observation_sets o ON o.digest = a.observation_set
+			WHERE a.key_id = $1 AND (a.arrival, a.nonce) < ($2, $3) ORDER BY a.arrival DESC, a.nonce DESC LIMIT $4`, []any{ids[key], arrival, nonce, limit + 1}, add)
+		if errors.Is(err, errPageFull) {
+			return page, fmt.Sprintf("%d.%d.%x", key, arrival, nonce), nil
+		}
+	}
+	return page, "", err
 }
 
 // Observations returns the list that an [frost.Evidence] names.
