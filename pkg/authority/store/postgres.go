@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"net/url"
@@ -28,6 +29,9 @@ const (
 		set_config('default_transaction_isolation', 'read committed', false),
 		set_config('idle_in_transaction_session_timeout', '5min', false),
 		set_config('jit', 'off', false)`
+	// Writers find rows by key. A plan that was made while a table was small is
+	// kept, and would otherwise read all of it for each row until the next ANALYZE.
+	writerSettings = sessionSettings + `, set_config('enable_seqscan', 'off', false)`
 )
 
 // A Location says where a store is: in the PostgreSQL database at URL, if
@@ -98,13 +102,15 @@ func (l Location) openPostgres(ctx context.Context, create bool) (*Store, error)
 		return nil, errURL()
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
-	settings := stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, sessionSettings)
-		return err
-	})
+	connect := func(settings string) *sql.DB {
+		return stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+			_, err := conn.Exec(ctx, settings)
+			return err
+		}))
+	}
 	s := &Store{
-		read:     newPool(stdlib.OpenDB(*config, settings), readers),
-		write:    newPool(stdlib.OpenDB(*config, settings), postgresWriters),
+		read:     newPool(connect(sessionSettings), readers),
+		write:    newPool(connect(writerSettings), postgresWriters),
 		postgres: true,
 	}
 	var made bool
