@@ -169,3 +169,33 @@ func TestRelayLimits(t *testing.T) {
 		t.Errorf("got %d requests in %d pages", len(got), pages)
 	}
 }
+
+func TestRevokeEndsReadTokensAndApprovalsAtOnceOnEveryReplica(t *testing.T) {
+	s := newSite(t)
+	other, host, approver := s.replica(), frost.NewKey(), frost.NewKey()
+	token, err := s.invite("laptop")
+	must(t, err)
+	enrolled, err := s.redeem(token, host)
+	must(t, err)
+	open := s.filing(approver, 10)
+	_, err = s.file(host, open)
+	must(t, err)
+	me, err := other.ReadBy(t.Context(), enrolled.ReadToken, 1)
+	must(t, err)
+	if inbox, _ := other.inbox(approver); len(inbox) != 1 || len(me.Approvals) != 1 {
+		t.Fatalf("before: the approver sees %d requests, and the host %d", len(inbox), len(me.Approvals))
+	}
+
+	_, err = s.Revoke(t.Context(), "LAPTOP")
+	must(t, err)
+	_, err = other.ReadBy(t.Context(), enrolled.ReadToken, 1)
+	wantCode(t, "the read token", err, frost.CodeTokenUnknown)
+	_, err = other.file(host, open)
+	wantCode(t, "asking again", err, frost.CodeRevoked)
+	wantCode(t, "granting", other.leave(other.grantOf(approver, open)), frost.CodeNotFound)
+	_, err = other.redeem(token, host)
+	wantCode(t, "redeeming again for a read token", err, frost.CodeInviteUnknown)
+	if inbox, _ := other.inbox(approver); len(inbox) != 0 {
+		t.Errorf("the approver still sees %d requests", len(inbox))
+	}
+}

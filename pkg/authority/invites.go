@@ -28,6 +28,7 @@ type InviteRequest struct {
 	// Replace ends the name's open invite now, and its key on redemption.
 	Replace bool `json:"replace"`
 	// Draft is the invite that a dry run gave, to be opened in place of a new one.
+	// Opening it twice is the same as once.
 	Draft string `json:"draft,omitempty"`
 }
 
@@ -76,6 +77,10 @@ func (s *Service) InviteAll(ctx context.Context, b InviteBatch) (InviteOutcome, 
 		return InviteOutcome{}, err
 	}
 	now, refused, seen := s.Now(), map[int]*frost.Error{}, map[string]bool{}
+	roots := map[frost.Digest]bool{}
+	for _, root := range v.trust.Chain().Roots {
+		roots[root.Digest()] = true
+	}
 	var rows []store.Invite
 	var replies []frost.InviteReply
 	var indexes []int
@@ -84,8 +89,10 @@ func (s *Service) InviteAll(ctx context.Context, b InviteBatch) (InviteOutcome, 
 			return InviteOutcome{}, frost.CodeBadRequest.Errorf("an invite lasts from one second to 365 days, not %s", r.TTL)
 		}
 		invite, err := frost.NewInvite(s.url, v.Pin)
-		if r.Draft != "" {
-			invite, err = frost.ParseInvite(r.Draft)
+		if draft, draftErr := frost.ParseInvite(r.Draft); draftErr == nil && roots[draft.Root] {
+			invite = draft
+		} else if r.Draft != "" && !b.DryRun {
+			return InviteOutcome{}, frost.CodeBadRequest.Errorf("the draft for %.80q is not an invite to this authority", r.Name)
 		}
 		key := strings.ToLower(r.Name)
 		if err := cmp.Or(err, frost.CheckName(r.Name), frost.CheckChannel(cmp.Or(r.Channel, frost.DefaultChannel))); err != nil {

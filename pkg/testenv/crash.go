@@ -38,7 +38,13 @@ type Strike func(*exec.Cmd) Outcome
 //	})
 func EveryStep(t *testing.T, fault Fault, try func(*testing.T, Strike)) {
 	t.Helper()
-	for step, struck := 1, true; struck; step++ {
+	EveryNthStep(t, fault, 1, try)
+}
+
+// EveryNthStep is [EveryStep] for steps 1, 1+n, 1+2n..., where there are hundreds.
+func EveryNthStep(t *testing.T, fault Fault, n int, try func(*testing.T, Strike)) {
+	t.Helper()
+	for step, struck := 1, true; struck; step += n {
 		struck = false
 		passed := t.Run(fmt.Sprintf("%s-%d", fault, step), func(t *testing.T) {
 			try(t, func(cmd *exec.Cmd) Outcome {

@@ -1,10 +1,7 @@
 package command
 
 import (
-	"bufio"
-	"context"
 	"encoding/json"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -151,32 +148,17 @@ func TestServeNeedsNoKeyAndSeesOtherCommands(t *testing.T) {
 	must(t, os.Rename(result[initResult](a, initLine).KeyFile, a.env.Abs("elsewhere.key")))
 	a.run("serve --listen nonsense", 2, "HOST:PORT")
 
-	ctx, interrupt := context.WithCancel(t.Context())
-	defer interrupt()
-	stdout, w := io.Pipe()
-	exit := make(chan int)
-	go func() {
-		code := Run(ctx, []string{"serve", "--listen", "127.0.0.1:0"}, a.env, &ui.Console{Out: w, Err: io.Discard})
-		w.Close()
-		exit <- code
-	}()
-	line, err := bufio.NewReader(stdout).ReadString('\n')
-	must(t, err)
-	url := strings.TrimSpace(strings.TrimPrefix(line, "Listening on "))
+	url := a.serve("")
 	a.run("serve --listen "+strings.TrimPrefix(url, "http://"), 1, "--listen")
 
 	a.write("b/docs/a.md", "a")
 	a.run("publish b --key elsewhere.key", 0)
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url+frost.PathBundle+"stable", nil)
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url+frost.PathBundle+"stable", nil)
 	must(t, err)
 	reply, err := httpx.Fetch(httpx.New(httpx.Options{}), req, frost.MaxSmallBytes)
 	must(t, err)
 	if !strings.Contains(string(reply.Body), "docs/a.md") {
 		t.Errorf("the running server has %s", reply.Body)
-	}
-	interrupt()
-	if code := <-exit; code != 0 {
-		t.Errorf("serve ended with %d", code)
 	}
 }
 

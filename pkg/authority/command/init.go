@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/authority"
+	"ccp/pkg/authority/store"
 	"ccp/pkg/fault"
 	"ccp/pkg/frost"
 )
@@ -40,44 +41,25 @@ func (a *app) init(ctx context.Context, url, keyFlag string) error {
 	if err != nil {
 		return fault.Usage.Wrap(err).Hint("--url is the address that hosts will use: https, or http on loopback")
 	}
-	dir, err := a.dir()
-	if err != nil {
-		return err
-	}
 	at, err := a.location()
 	if err := cmp.Or(a.checkLocal(), err); err != nil {
 		return err
 	}
-	// Any authority's default file will do to check the folder, before anything is made.
-	planned, err := a.keyPath(keyFlag, frost.Digest{})
+	root, begun := a.begunInit(ctx, url, keyFlag)
+	if !begun {
+		if root, err = a.makeAuthority(ctx, at, url, keyFlag); err != nil {
+			return err
+		}
+	}
+	keyFile, err := a.keyPath(keyFlag, root.Digest())
 	if err != nil {
 		return err
 	}
-	const fix = "name another file with --key"
-	if err := cmp.Or(checkNewSecretPath("publisher key", planned, dir, fix), checkNewSecretPath("operator token", tokenPath(planned), dir, fix)); err != nil {
-		return err
+	if err := a.finishInit(ctx, root, keyFile); err != nil {
+		return fault.Failed.Errorf("the authority is made, but its publisher key is still in %s: %w", heldPath(keyFile, root.Digest()), err).
+			Hint("run the same command again to finish")
 	}
-	var written string
-	root, err := authority.Init(ctx, at, url, func(id frost.Digest, key *frost.PrivateKey) error {
-		path, err := a.keyPath(keyFlag, id)
-		if err == nil {
-			if err = writeSecret(path, key.Export()); err == nil {
-				written = path
-			}
-		}
-		return err
-	})
-	if err != nil {
-		if written != "" && fault.CodeOf(err) == fault.Usage {
-			_ = os.Remove(written) // another init won the folder, so this key signs for nothing
-		}
-		return err
-	}
-	r := initResult{at.String(), url, root.Digest(), root.PublisherKey.ID(), root.ReceiptKey.ID(), written, tokenPath(written)}
-	if err := a.newOperatorToken(ctx, r.TokenFile); err != nil {
-		return fault.Failed.Errorf("the authority is made, with its publisher key in %s, but has no operator token: %w", written, err).
-			Hint("make one with 'ccpd operator-token FILE'")
-	}
+	r := initResult{at.String(), url, root.Digest(), root.PublisherKey.ID(), root.ReceiptKey.ID(), keyFile, tokenPath(keyFile)}
 	a.ui.Result(r)
 	a.ui.Printf("Made an authority for %s in %s\n", r.URL, r.Dir)
 	a.ui.Printf("  trust root      %s\n", r.TrustRoot)
@@ -86,4 +68,71 @@ func (a *app) init(ctx context.Context, url, keyFlag string) error {
 	a.ui.Printf("Back up the publisher key and keep it off the server: only the commands that sign read it.\n")
 	a.ui.Printf("Next: 'ccpd publish BUNDLE_DIR', 'ccpd serve' and 'ccpd invite NAME'.\n")
 	return nil
+}
+
+// heldPath has an authority's key until init has finished. It is named for the
+// authority, so that no run takes another's key for its own.
+func heldPath(keyFile string, authority frost.Digest) string {
+	return pendingPath(keyFile + "." + authority.Short())
+}
+
+func (a *app) makeAuthority(ctx context.Context, at store.Location, url, keyFlag string) (frost.Root, error) {
+	dir, dirErr := a.dir()
+	// Any authority's default file will do to check the folder, before anything is made.
+	planned, err := a.keyPath(keyFlag, frost.Digest{})
+	if err := cmp.Or(dirErr, err); err != nil {
+		return frost.Root{}, err
+	}
+	const fix = "name another file with --key"
+	if err := cmp.Or(checkNewSecretPath("publisher key", planned, dir, fix), checkNewSecretPath("operator token", tokenPath(planned), dir, fix)); err != nil {
+		return frost.Root{}, err
+	}
+	var held string
+	root, err := authority.Init(ctx, at, url, func(id frost.Digest, key *frost.PrivateKey) error {
+		path, err := a.keyPath(keyFlag, id)
+		if err != nil {
+			return err
+		}
+		held = heldPath(path, id)
+		return writeSecret(held, key.Export())
+	})
+	if err != nil && held != "" && fault.CodeOf(err) == fault.Usage {
+		_ = os.Remove(held) // another init won the folder, so this key signs for nothing
+	}
+	return root, err
+}
+
+// begunInit returns the root of an authority for url whose init was cut short.
+func (a *app) begunInit(ctx context.Context, url, keyFlag string) (root frost.Root, begun bool) {
+	service, err := a.open(ctx)
+	if err != nil {
+		return root, false
+	}
+	defer service.Close()
+	chain, err := service.Trust(ctx)
+	if err != nil || service.URL() != url {
+		return root, false
+	}
+	root = chain.Roots[0]
+	keyFile, err := a.keyPath(keyFlag, root.Digest())
+	return root, err == nil && holds(heldPath(keyFile, root.Digest()), root)
+}
+
+func holds(keyFile string, root frost.Root) bool {
+	key, err := readKey(keyFile)
+	return err == nil && key.Public() == root.PublisherKey
+}
+
+// finishInit does whichever of the last steps are not done.
+func (a *app) finishInit(ctx context.Context, root frost.Root, keyFile string) error {
+	if _, err := os.Lstat(tokenPath(keyFile)); err != nil {
+		if err := a.newOperatorToken(ctx, tokenPath(keyFile)); err != nil {
+			return err
+		}
+	}
+	held := heldPath(keyFile, root.Digest())
+	if holds(keyFile, root) {
+		return os.Remove(held)
+	}
+	return settle(held, keyFile)
 }

@@ -5,10 +5,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/csv"
-	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -109,8 +107,8 @@ func (a *app) warnUnpublished(ctx context.Context, op authority.Operator, invite
 	}
 }
 
-// inviteList opens invites only once they are safely in out, so that none can
-// hold a name and be known to nobody.
+// inviteList opens invites only once they are safely on disk, so that none can
+// hold a name and be known to nobody. A second run opens the same ones.
 func (a *app) inviteList(ctx context.Context, op authority.Operator, shared authority.InviteRequest, from, out string) error {
 	if err := checkAbsent("list of invites", out, "name another file with --out"); err != nil {
 		return err
@@ -120,8 +118,10 @@ func (a *app) inviteList(ctx context.Context, op authority.Operator, shared auth
 		return err
 	}
 	batch := authority.InviteBatch{DryRun: true}
+	earlier := readDrafts(pendingPath(out))
 	for _, row := range rows {
 		r := shared
+		r.Draft = earlier[strings.ToLower(row.name)]
 		r.Name, r.Channel = row.name, cmp.Or(row.channel, shared.Channel)
 		batch.Requests = append(batch.Requests, r)
 	}
@@ -135,16 +135,19 @@ func (a *app) inviteList(ctx context.Context, op authority.Operator, shared auth
 		records = append(records, []string{d.Name, d.Channel, d.Expires.String(), d.Invite})
 	}
 	var text bytes.Buffer
-	if err := cmp.Or(csv.NewWriter(&text).WriteAll(records), writeSecret(out, strings.TrimSpace(text.String()))); err != nil {
+	if err := cmp.Or(csv.NewWriter(&text).WriteAll(records), writePending(out, strings.TrimSpace(text.String()))); err != nil {
 		return fault.Usage.Wrap(err).Hint("nobody was invited; name another file with --out")
 	}
 	batch.DryRun = false
 	opened, err := op.InviteAll(ctx, batch)
 	if err != nil && !isRefusal(err) {
-		return fault.Failed.Errorf("the invites are in %s, but it is not known whether the server opened them: %w", out, err).
-			Hint("it opened all or none: 'ccpd fleet %s' tells which; if none, delete the file and run the command again", rows[0].name)
+		return fault.Failed.Errorf("it is not known whether the server opened the invites: %w", err).
+			Hint("keep %s, and run the same command again to finish", pendingPath(out))
 	} else if err := cmp.Or(err, listRefusals(from, rows, opened)); err != nil {
-		return errors.Join(err, os.Remove(out))
+		return err
+	}
+	if err := settle(pendingPath(out), out); err != nil {
+		return fmt.Errorf("the invites are open, and still in %s: %w", pendingPath(out), err)
 	}
 	a.ui.Result(struct {
 		File    string `json:"file"`
@@ -153,6 +156,18 @@ func (a *app) inviteList(ctx context.Context, op authority.Operator, shared auth
 	a.ui.Printf("Wrote %s to %s. Each is a secret: send every person only their own.\n", ui.Count(len(rows), "invite"), out)
 	a.warnUnpublished(ctx, op, opened.Invites)
 	return nil
+}
+
+// readDrafts returns the invites of a run that did not finish, if there was
+// one, by name in lower case.
+func readDrafts(path string) map[string]string {
+	text, _ := readText(path, maxListBytes)
+	records, _ := csv.NewReader(strings.NewReader(text)).ReadAll()
+	drafts := map[string]string{}
+	for _, r := range records {
+		drafts[strings.ToLower(r[0])] = r[len(r)-1]
+	}
+	return drafts
 }
 
 func listRefusals(from string, rows []nameRow, outcome authority.InviteOutcome) error {

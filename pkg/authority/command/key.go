@@ -2,8 +2,11 @@ package command
 
 import (
 	"cmp"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -61,11 +64,38 @@ func checkOutside(what, path, dir, fix string) error {
 	return nil
 }
 
+// writeSecret makes a new private file, which appears only once it is whole.
 func writeSecret(path, text string) error {
-	if err := safefile.Stage(path, path, []byte(text+"\n"), safefile.Private); err != nil {
+	temp := path + "." + rand.Text()[:8] + ".tmp"
+	if err := safefile.Stage(temp, path, []byte(text+"\n"), safefile.Private); err != nil {
 		return err
 	}
-	return safefile.SyncDir(filepath.Dir(path))
+	err := settle(temp, path)
+	if err != nil {
+		_ = os.Remove(temp)
+	}
+	return err
+}
+
+// pendingPath holds a secret from before the authority takes it until after.
+// So path never names one that does not work, and a second run may start over.
+func pendingPath(path string) string { return path + ".pending" }
+
+func writePending(path, text string) error {
+	return safefile.Write(pendingPath(path), []byte(text+"\n"), safefile.Private)
+}
+
+// settle gives a file the name path, unless that is taken.
+func settle(from, path string) error {
+	if err := os.Link(from, path); errors.Is(err, fs.ErrExist) {
+		return err
+	} else if err != nil { // a disk with no links, as on a USB stick
+		if err := checkAbsent("secret", path, "name another file"); err != nil {
+			return err
+		}
+		return safefile.Commit(from, path)
+	}
+	return errors.Join(safefile.SyncDir(filepath.Dir(path)), os.Remove(from))
 }
 
 // readText reads a file as a shell, an editor or a spreadsheet may have saved it.

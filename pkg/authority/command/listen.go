@@ -75,7 +75,7 @@ func (a *app) logger(o edgeOptions) *slog.Logger {
 const certificateAge = time.Minute
 
 // tlsConfig returns nil for plain HTTP.
-func (a *app) tlsConfig(o edgeOptions, log *slog.Logger) (*tls.Config, error) {
+func (a *app) tlsConfig(o edgeOptions, log *slog.Logger, now func() time.Time) (*tls.Config, error) {
 	if o.certFile == "" && o.keyFile == "" {
 		return nil, nil //nolint:nilnil // no TLS is not an error
 	}
@@ -88,12 +88,12 @@ func (a *app) tlsConfig(o edgeOptions, log *slog.Logger) (*tls.Config, error) {
 		return nil, fault.Usage.Wrap(err).Hint("--tls-cert and --tls-key name a PEM certificate chain and its private key")
 	}
 	var mu sync.Mutex
-	loaded := time.Now()
+	loaded := now()
 	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		mu.Lock()
 		defer mu.Unlock()
-		if time.Since(loaded) > certificateAge {
-			loaded = time.Now()
+		if now().Sub(loaded) > certificateAge {
+			loaded = now()
 			if renewed, err := load(); err == nil {
 				current = renewed
 			} else {

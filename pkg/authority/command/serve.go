@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -39,7 +40,7 @@ func (a *app) serve(ctx context.Context, edge edgeOptions, fleet fleetSettings, 
 	a.ui.JSON = false // a server has no single result
 	log := a.logger(edge)
 	limits, limitsErr := edge.limits()
-	secure, err := a.tlsConfig(edge, log)
+	secure, err := a.tlsConfig(edge, log, time.Now)
 	if err := cmp.Or(limitsErr, err); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/authority"
+	"ccp/pkg/fault"
 	"ccp/pkg/frost"
 )
 
@@ -83,13 +84,15 @@ func (a *app) newOperatorToken(ctx context.Context, path string) error {
 	return keepThenSet(ctx, path, frost.NewToken(frost.PrefixOperatorToken), service.SetOperatorToken)
 }
 
-// keepThenSet changes a token only once the new one is safely in path.
+// keepThenSet changes a token only once the new one is safely on disk.
 func keepThenSet(ctx context.Context, path, token string, set func(context.Context, string) error) error {
-	if err := writeSecret(path, token); err != nil {
+	if err := writePending(path, token); err != nil {
 		return err
 	}
-	if err := set(ctx, token); err != nil {
-		return errors.Join(err, os.Remove(path))
+	if err := set(ctx, token); isRefusal(err) {
+		return errors.Join(err, os.Remove(pendingPath(path)))
+	} else if err != nil {
+		return fault.CodeOf(err).Wrap(err).Hint("the old token may have ended; run the same command again")
 	}
-	return nil
+	return settle(pendingPath(path), path)
 }

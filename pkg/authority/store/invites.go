@@ -29,7 +29,8 @@ type Holder struct {
 var errDryRun = errors.New("dry run")
 
 // AddInvites stores every invite or none, and fills in each one's Channel. If
-// any name is taken it sets Taken, on all such, and is [ErrConflict].
+// any name is taken it sets Taken, on all such, and is [ErrConflict]. An open
+// invite is not in its own way.
 func (s *Store) AddInvites(ctx context.Context, invites []Invite, dryRun bool) error {
 	err := s.update(ctx, func(t tx) (outcome error) {
 		if dryRun {
@@ -80,7 +81,7 @@ func (t tx) addInvite(in *Invite) error {
 	}
 	added, err := t.exec(`INSERT INTO invites (token_hash, name_key, name, channel, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6)
 		ON CONFLICT (name_key) WHERE key_id IS NULL DO UPDATE SET token_hash = $1, name = $3, channel = $4, created_at = $5, expires_at = $6
-		WHERE invites.expires_at <= $7`, hash(in.Token), key, in.Name, in.Channel, in.Created, in.Expires, displaced)
+		WHERE invites.expires_at <= $7 OR invites.token_hash = $1`, hash(in.Token), key, in.Name, in.Channel, in.Created, in.Expires, displaced)
 	if err == nil && !added {
 		in.Taken = &open
 		return t.row(`SELECT name, expires_at FROM invites WHERE name_key = $1 AND key_id IS NULL`, key).Scan(&open.Name, &open.Until)
