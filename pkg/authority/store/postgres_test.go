@@ -88,3 +88,17 @@ func TestNoErrorShowsThePassword(t *testing.T) {
 		}
 	}
 }
+
+func TestANewPostgresDoesNotReadEveryAttestationToAddOne(t *testing.T) {
+	s := createAt(t, postgresLocation(t))
+	s.write.db.SetMaxOpenConns(1) // whose plans and counts these are
+	key := s.addHost(t, "ann", "")
+	s.do(t, `VACUUM ANALYZE`)
+	for range 50 {
+		must(t, s.addReceipt(t, frost.Receipt{KeyID: key}, "a"))
+	}
+	s.do(t, `SELECT pg_stat_force_next_flush()`)
+	if got := s.value(t, `SELECT n_tup_ins || ' added, ' || seq_tup_read || ' scanned' FROM pg_stat_user_tables WHERE relname = 'attestations'`); got != "50 added, 0 scanned" {
+		t.Error(got)
+	}
+}
