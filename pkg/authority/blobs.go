@@ -31,6 +31,11 @@ func (s *Service) FrameSizes(ctx context.Context, digests []frost.Digest, limit 
 	return sizes, total, nil
 }
 
+// CopyFrames writes the frames that [Service.FrameSizes] measured to w.
+func (s *Service) CopyFrames(ctx context.Context, w io.Writer, digests []frost.Digest, sizes []int64) error {
+	return s.store.CopyFrames(ctx, w, digests, sizes)
+}
+
 // BlobChunk returns the part of the frames of digests that starts at offset.
 func (s *Service) BlobChunk(ctx context.Context, digests []frost.Digest, offset int64) (*frost.BlobChunk, error) {
 	sizes, total, err := s.FrameSizes(ctx, digests, frost.MaxChunkDigests)

@@ -101,8 +101,8 @@ func TestServeDeletesHistoryPastItsRetention(t *testing.T) {
 	must(t, err)
 	_, err = o.service.Enroll(t.Context(), invite.Token(), frost.EnrollRequest{PublicKey: key.Public()})
 	must(t, err)
-	for _, daysAgo := range []time.Duration{9, 8, 6, 0} {
-		o.service.Now = func() time.Time { return time.Now().Add(-daysAgo * day) }
+	for _, daysAgo := range []int{9, 8, 6, 0} {
+		o.service.Now = func() time.Time { return time.Now().AddDate(0, 0, -daysAgo) }
 		a := frost.Attestation{Authority: invite.Root, Time: frost.At(o.service.Now()), Channel: frost.DefaultChannel}
 		must(t, a.Sign(key))
 		_, err := o.service.Attest(t.Context(), &a)

@@ -128,13 +128,8 @@ func (h *rest) postBlobs(w *reply, r *http.Request) error {
 	w.describe(frost.ContentTypeBlobs, total)
 	// Large writes mean few reads for the client.
 	out := bufio.NewWriterSize(w, int(min(total, writeBytes)))
-	for i, digest := range req.Digests {
-		if _, err := out.Write(frost.AppendBlobHeader(out.AvailableBuffer(), digest, sizes[i])); err != nil {
-			return err
-		}
-		if err := h.CopyBlob(r.Context(), out, digest); err != nil {
-			return err
-		}
+	if err := h.CopyFrames(r.Context(), out, req.Digests, sizes); err != nil {
+		return err
 	}
 	return out.Flush()
 }

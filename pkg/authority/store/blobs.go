@@ -49,6 +49,38 @@ func (s *Store) CopyBlob(ctx context.Context, w io.Writer, digest frost.Digest) 
 	return s.CopyBlobRange(ctx, w, digest, 0, math.MaxInt64)
 }
 
+// CopyFrames writes the frame of each blob to w, given the sizes that
+// [Store.BlobSizes] returned. Small blobs, which are most, are read many at a time.
+func (s *Store) CopyFrames(ctx context.Context, w io.Writer, digests []frost.Digest, sizes []int64) error {
+	for len(digests) > 0 {
+		n := 0
+		for held := int64(0); n < len(digests) && held < chunkBytes; n++ {
+			held += sizes[n]
+		}
+		heads, reads := make([][]byte, n), make([]*statement, n)
+		for i := range reads {
+			reads[i] = &statement{query: `SELECT head FROM blobs WHERE digest = $1`, args: []any{digests[i][:]}, into: []any{&heads[i]}}
+		}
+		if err := s.readAll(ctx, reads); err != nil {
+			return err
+		}
+		for i, head := range heads {
+			_, err := w.Write(frost.AppendBlobHeader(nil, digests[i], sizes[i]))
+			if err == nil {
+				_, err = w.Write(head)
+			}
+			if err == nil && int64(len(head)) < sizes[i] {
+				err = s.CopyBlobRange(ctx, w, digests[i], int64(len(head)), sizes[i])
+			}
+			if err != nil {
+				return err
+			}
+		}
+		digests, sizes = digests[n:], sizes[n:]
+	}
+	return nil
+}
+
 // CopyBlobRange is [Store.CopyBlob] for the bytes from one offset up to another.
 func (s *Store) CopyBlobRange(ctx context.Context, w io.Writer, digest frost.Digest, from, to int64) error {
 	var size, start int64
