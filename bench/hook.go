@@ -5,7 +5,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -35,20 +34,11 @@ default allow := true
 allow := false if startswith(input.tool_input.command, "git push --force")
 `
 
-// feed runs a command on the event through a shell, as agents do.
-func (c hookCase) feed(r *rig, home, line string) ([]string, error) {
-	if err := os.Symlink("/bin/sh", filepath.Join(r.dir, "sh")); err != nil && !errors.Is(err, fs.ErrExist) {
-		return nil, err
-	}
-	return []string{"sh", "-c", "exec " + line + " <event"}, os.WriteFile(filepath.Join(home, "event"), []byte(c.event), 0o600)
-}
-
 // run times a whole hook process, and proves from the log that it allowed the call.
-func (c hookCase) run(r *rig, home, ccpHome string) (command, error) {
+func (c hookCase) run(ccpHome string) (command, error) {
 	log := guard.LogPath(ccpHome)
-	argv, err := c.feed(r, home, "ccp hook claude")
 	return command{
-		argv: argv, vars: []string{"CCP_HOME=" + ccpHome},
+		argv: []string{"ccp", "hook", "claude"}, stdin: c.event, vars: []string{"CCP_HOME=" + ccpHome},
 		check: func() error {
 			data, err := os.ReadFile(log)
 			if err == nil && !strings.Contains(string(data), `"action":"allow"`) {
@@ -56,23 +46,20 @@ func (c hookCase) run(r *rig, home, ccpHome string) (command, error) {
 			}
 			return errors.Join(err, os.Remove(log))
 		},
-	}, errors.Join(err, os.WriteFile(guard.LocalPath(ccpHome), []byte(c.policy), 0o600))
+	}, os.WriteFile(guard.LocalPath(ccpHome), []byte(c.policy), 0o600)
 }
 
 // hook compares the hook with OPA evaluating one rule over the same event.
 func hook(name string, c hookCase, t target) comparison {
 	return comparison{
 		name: "hook/" + name, peerName: "opa eval", target: t,
-		ours: func(r *rig, home string) (command, error) { return c.run(r, home, home) },
-		peer: func(r *rig, home string) (command, error) {
-			argv, err := c.feed(r, home, "opa eval -f raw -d p.rego -I data.hook.allow >answer")
-			return command{argv: argv, check: func() error {
-				answer, err := os.ReadFile(filepath.Join(home, "answer"))
-				if err == nil && string(answer) != "true\n" {
-					return fmt.Errorf("it answered %q", answer)
-				}
-				return err
-			}}, errors.Join(err, os.WriteFile(filepath.Join(home, "p.rego"), []byte(rego), 0o600))
+		ours: func(_ *rig, home string) (command, error) { return c.run(home) },
+		peer: func(_ *rig, home string) (command, error) {
+			return command{
+				// With --fail it exits 0 only if the rule allows the call.
+				argv:  []string{"opa", "eval", "--fail", "-f", "raw", "-d", "p.rego", "-I", "data.hook.allow = true"},
+				stdin: c.event,
+			}, os.WriteFile(filepath.Join(home, "p.rego"), []byte(rego), 0o600)
 		},
 	}
 }
@@ -82,12 +69,12 @@ func hook(name string, c hookCase, t target) comparison {
 func hookWithBundle(t *tree, goal target) comparison {
 	return comparison{
 		name: fmt.Sprint("hook/bundle-", t.files), peerName: "ccp hook, no bundle", target: goal,
-		ours: func(r *rig, home string) (command, error) {
+		ours: func(r *rig, _ string) (command, error) {
 			if err := t.ready(r); err != nil {
 				return command{}, err
 			}
-			return oneRule.run(r, home, t.at("pulled"))
+			return oneRule.run(t.at("pulled"))
 		},
-		peer: func(r *rig, home string) (command, error) { return oneRule.run(r, home, home) },
+		peer: func(_ *rig, home string) (command, error) { return oneRule.run(home) },
 	}
 }

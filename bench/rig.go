@@ -39,7 +39,7 @@ type command struct {
 	argv  []string // the program is ccp or one of the pinned tools
 	vars  []string // added to a scratch environment
 	stdin string
-	check func() error // proves that the job was done, since a quick failure would win
+	check func() error // proves that the job was done, since a quick failure would win; nil if exit 0 does
 }
 
 // A rig is what all comparisons share.
@@ -132,7 +132,7 @@ func (r *rig) measure(prepare contender) (cost, error) {
 	launcher.Dir, launcher.Env, launcher.Stderr = home, env.Vars, &output
 	launcher.Stdin = strings.NewReader(cmd.stdin)
 	report, err := launcher.Output()
-	if err == nil {
+	if err == nil && cmd.check != nil {
 		err = cmd.check()
 	}
 	if err != nil {

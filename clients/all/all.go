@@ -4,6 +4,7 @@ package all
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"ccp/clients"
 	"ccp/clients/claude"
@@ -20,13 +21,15 @@ func Clients() []clients.Client {
 }
 
 // IDs returns every client id.
-func IDs() []string {
+func IDs() []string { return slices.Clone(ids()) }
+
+var ids = sync.OnceValue(func() []string {
 	var ids []string
 	for _, c := range Clients() {
 		ids = append(ids, c.Spec().ID)
 	}
 	return ids
-}
+})
 
 // Get returns the client with this id.
 func Get(id string) (clients.Client, error) {

@@ -12,5 +12,6 @@ import (
 )
 
 func main() {
+	tune(os.Args[1:])
 	os.Exit(cli.Run(context.Background(), os.Args[1:], host.Current(), ui.Stdio()))
 }

@@ -102,10 +102,10 @@ func decode(data []byte) (any, error) {
 	if err != nil {
 		return nil, fmt.Errorf("it is not valid JSON: %w", err)
 	}
-	if dup := doc.Duplicate(); dup != nil {
+	v, dup := doc.Whole()
+	if dup != nil {
 		return nil, fmt.Errorf("it has a duplicate key: %w", dup)
 	}
-	v, _ := doc.Get(nil)
 	return v, nil
 }
 

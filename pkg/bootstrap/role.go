@@ -1,6 +1,10 @@
 package bootstrap
 
-import "ccp/pkg/secret"
+import (
+	"bytes"
+
+	"ccp/pkg/secret"
+)
 
 // ServerName returns the name that the contract gives a role's server.
 func ServerName(role string) string { return "company-cloudflare-" + role }
@@ -19,18 +23,29 @@ func TokenRole(token string) string {
 	return ""
 }
 
-var tokenShape = pattern(`ccp[vd]_[0-9a-f]{48}`)
+// find returns every publisher's token in data.
+func find(data []byte) (tokens []secret.Value) {
+	const length = len(validatorPrefix) + tokenDigits
+	for {
+		i := bytes.Index(data, []byte("ccp"))
+		if i < 0 || i+length > len(data) {
+			return tokens
+		}
+		if token := string(data[i : i+length]); TokenRole(token) != "" {
+			tokens = append(tokens, secret.New(token))
+		}
+		data = data[i+1:]
+	}
+}
 
 // HasToken reports whether there is a publisher's token anywhere in data.
-func HasToken(data []byte) bool { return tokenShape().Match(data) }
+func HasToken(data []byte) bool { return find(data) != nil }
 
 // Tokens returns the publisher's tokens that are inside some values.
 func Tokens(values []secret.Value) []secret.Value {
 	var tokens []secret.Value
 	for _, v := range values {
-		for _, token := range tokenShape().FindAllString(v.Reveal(), -1) {
-			tokens = append(tokens, secret.New(token))
-		}
+		tokens = append(tokens, find([]byte(v.Reveal()))...)
 	}
 	return tokens
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -36,8 +35,6 @@ the server is unreachable, and 7 if its receipt does not verify.`,
 			if receiptFile != "" && junitFile != "" && a.env.Abs(receiptFile) == a.env.Abs(junitFile) {
 				return fault.Usage.Errorf("--receipt and --junit name the same file").Hint("give each its own")
 			}
-			// Nearly all that a run allocates is in use until it ends.
-			defer debug.SetGCPercent(debug.SetGCPercent(400))
 			var attested *govern.Attested
 			h, err := a.governed()
 			if err == nil {

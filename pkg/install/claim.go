@@ -73,8 +73,10 @@ func (in *Installer) claim(ctx context.Context, m *bootstrap.Manifest, code secr
 	if err := in.refuseSpent(code); err != nil {
 		return bootstrap.Grant{}, err
 	}
-	if err := safefile.Write(in.spentPath(code), nil, safefile.Private); err != nil {
-		_ = os.Remove(in.spentPath(code)) // it is there if only its sync failed
+	// An empty file is whole as soon as it has its name.
+	mark := in.spentPath(code)
+	if err := cmp.Or(safefile.Stage(mark, mark, nil, safefile.Private), safefile.SyncDir(filepath.Dir(mark))); err != nil {
+		_ = os.Remove(mark) // it is there if only its sync failed
 		return bootstrap.Grant{}, fmt.Errorf("note the code as sent: %w", err)
 	}
 	// A new client has no idle connection that could turn out to be dead.
@@ -83,7 +85,7 @@ func (in *Installer) claim(ctx context.Context, m *bootstrap.Manifest, code secr
 	if err == nil {
 		return bootstrap.ParseClaim(reply.Status, reply.Header, reply.Body)
 	}
-	if !opened.Load() && os.Remove(in.spentPath(code)) == nil {
+	if !opened.Load() && os.Remove(mark) == nil {
 		return bootstrap.Grant{}, err
 	}
 	// The cause stays out of the chain: its advice is to try again.

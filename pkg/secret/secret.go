@@ -48,7 +48,7 @@ var variables = []string{"CCPD_DATABASE_URL", "CCPD_OPERATOR_TOKEN", "CCPD_PUBLI
 // Redact masks, in text from elsewhere, everything shaped like one of ccp's
 // secrets, and each of the known secrets with or without its prefix.
 func Redact(text string, known ...Value) string {
-	if strings.Contains(text, "_") {
+	if hasPrefix(text) {
 		text = shapes().ReplaceAllStringFunc(text, func(word string) string {
 			if slices.Contains(variables, word) {
 				return word
@@ -67,4 +67,14 @@ func Redact(text string, known ...Value) string {
 		}
 	}
 	return text
+}
+
+// hasPrefix spares most commands from compiling the pattern.
+func hasPrefix(text string) bool {
+	for i := len("ccpx"); i < len(text); i++ {
+		if text[i] == '_' && strings.EqualFold(text[i-4:i-1], "ccp") {
+			return true
+		}
+	}
+	return false
 }

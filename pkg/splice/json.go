@@ -125,15 +125,17 @@ func (d *jsonDoc) line(p Path) int {
 	return d.src.line(spot.parent.items[spot.index].start())
 }
 
-func (d *jsonDoc) duplicate() *Error {
+// whole decodes the document, and locates its first repeated key.
+func (d *jsonDoc) whole() (any, *Error) {
+	if d.root < 0 {
+		return map[string]any{}, nil
+	}
 	dec := decoder{scanner: d.scanner}
-	if d.root >= 0 {
-		dec.decode(d.root)
-	}
+	v, _ := dec.decode(d.root)
 	if dec.repeat == 0 {
-		return nil
+		return v, nil
 	}
-	return d.src.errorAt(dec.repeat, "a key appears twice in one object")
+	return v, d.src.errorAt(dec.repeat, "a key appears twice in one object")
 }
 
 func (d *jsonDoc) bytes() []byte {

@@ -178,13 +178,20 @@ func (d *Doc) Line(p Path) int {
 // Duplicate locates the first key that repeats an earlier one of its object in
 // the document. It returns nil if there is none; TOML never parses with one.
 func (d *Doc) Duplicate() *Error {
-	switch ed := d.ed.(type) {
-	case *jsonDoc:
-		return ed.duplicate()
-	case *yamlDoc:
-		return repeatedKey(ed.node)
+	_, duplicate := d.Whole()
+	return duplicate
+}
+
+// Whole returns the document's value and its [Doc.Duplicate], from one pass.
+func (d *Doc) Whole() (any, *Error) {
+	if ed, ok := d.ed.(*jsonDoc); ok {
+		return ed.whole()
 	}
-	return nil
+	v, _ := d.Get(nil)
+	if ed, ok := d.ed.(*yamlDoc); ok {
+		return v, repeatedKey(ed.node)
+	}
+	return v, nil
 }
 
 // Set replaces the value at p in place, or adds it at the end of its parent.
