@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -48,5 +49,21 @@ func TestServePrintsWhatWorks(t *testing.T) {
 	stop()
 	if exit := <-done; exit != 0 {
 		t.Errorf("exit %d", exit)
+	}
+}
+
+func TestReadmeShowsWhatTheDemoPrints(t *testing.T) {
+	var out bytes.Buffer
+	Run(t.Context(), nil, &ui.Console{Out: &out, Err: &out})
+	_, shown, _ := strings.Cut(testenv.ReadFile(t, filepath.Join(testenv.Root(t), "README.md")), "```text\n")
+	shown, _, found := strings.Cut(shown, "```")
+	if !found {
+		t.Fatal("the README shows no output")
+	}
+	port := regexp.MustCompile(`127\.0\.0\.1:\d+`)
+	for line := range strings.Lines(shown) {
+		if !strings.Contains(port.ReplaceAllString(out.String(), ""), port.ReplaceAllString(line, "")) {
+			t.Errorf("the demo does not print %q", line)
+		}
 	}
 }
