@@ -73,6 +73,10 @@ func site(ts *testscript.TestScript, neg bool, args []string) {
 		}
 	case "tty":
 		atTerminal(ts, args[1], strings.Split(args[2], ","), args[3:])
+		// A killed run's last request may still be queued, and must not count as the next run's.
+		for seen := -1; args[1] == "-1" && seen != len(p.Calls()); time.Sleep(500 * time.Millisecond) {
+			seen = len(p.Calls())
+		}
 	default:
 		ts.Fatalf("unknown verb %s", args[0])
 	}
