@@ -184,18 +184,3 @@ func (a Agent) ServerItems(owner plan.Owner, servers ...Server) []plan.Item {
 	}
 	return items
 }
-
-// ServersIn returns the entries in a file that is shaped like the agent's config.
-func (a Agent) ServersIn(path string) ([]Server, error) {
-	doc, err := plan.Load(path, a.Config.Format)
-	if err != nil {
-		return nil, err
-	}
-	d := a.Spec().Dialect
-	entries, _ := doc.Get(d.Servers)
-	var servers []Server
-	for _, name := range doc.Keys(d.Servers) {
-		servers = append(servers, d.Read(name, Map(Map(entries)[name])))
-	}
-	return servers, nil
-}

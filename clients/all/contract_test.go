@@ -3,6 +3,7 @@ package all
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -48,9 +49,11 @@ func TestServerRoundTrip(t *testing.T) {
 			}
 		}
 		apply(agent.ServerItems("test", remote, local))
-		got, err := agent.ServersIn(agent.Config.Path)
-		if err != nil || len(got) != 2 || got[0].URL != remote.URL || got[0].Token().Reveal() != "t0ken" || strings.Join(got[1].Command, "|") != "run|a b" {
-			t.Fatalf("read back %+v, %v", got, err)
+		survey := agent.Inspect(agent)
+		got := survey.Servers
+		slices.SortFunc(got, func(a, b *clients.Found) int { return strings.Compare(b.Name, a.Name) })
+		if len(survey.Problems) > 0 || len(got) != 2 || got[0].URL != remote.URL || got[0].Token().Reveal() != "t0ken" || strings.Join(got[1].Command, "|") != "run|a b" {
+			t.Fatalf("read back %+v, %v", got, survey.Problems)
 		}
 		if !agent.Detected() {
 			t.Error("an agent with a config is not detected")

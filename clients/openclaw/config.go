@@ -31,11 +31,7 @@ func load(a clients.Agent) config {
 }
 
 func (c config) get(at ...string) any {
-	var value any = c.root
-	for _, key := range at {
-		value = clients.Map(value)[key]
-	}
-	return value
+	return splice.Path(at).In(c.root)
 }
 
 type includer struct{ roots []string }

@@ -84,8 +84,8 @@ func (a *app) admit(ctx context.Context, agent clients.Agent, entry *clients.Fou
 	if a.ui.Interactive() {
 		call.Ask = func(ctx context.Context, question string) bool {
 			a.ui.Notef("Arguments: %s", input)
-			answer, err := a.ui.Ask(ctx, question+" [y/N]")
-			return err == nil && slices.Contains([]string{"y", "yes"}, strings.ToLower(answer))
+			yes, _ := a.ui.AskYes(ctx, question) // no answer is a no
+			return yes
 		}
 	}
 	return call.Admit(ctx, g)

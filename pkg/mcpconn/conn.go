@@ -55,13 +55,12 @@ func (d Dialer) Open(ctx context.Context, t Target) (*Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	c := &Conn{target: t, cancel: cancel}
 	var transport mcp.Transport
+	var err error
 	if t.URL == "" {
-		cmd, err := d.command(ctx, t)
-		if err != nil {
+		if transport, err = d.stdio(ctx, t); err != nil {
 			cancel()
 			return nil, err
 		}
-		transport = &mcp.CommandTransport{Command: cmd, TerminateDuration: time.Second}
 	} else {
 		c.watch = d.newWatcher(ctx, t)
 		transport = &mcp.StreamableClientTransport{
@@ -71,10 +70,7 @@ func (d Dialer) Open(ctx context.Context, t Target) (*Conn, error) {
 			MaxRetries:           -1,
 		}
 	}
-	client := mcp.NewClient(&mcp.Implementation{Name: "ccp", Version: host.Version},
-		&mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}})
-	var err error
-	if c.session, err = client.Connect(ctx, transport, nil); err != nil {
+	if c.session, err = newClient(mcp.ClientOptions{}).Connect(ctx, transport, nil); err != nil {
 		defer cancel()
 		// A server of 2026-07-28 alone refuses the token, and then the older handshake.
 		if err = c.explain(err, Protocol); c.watch != nil && c.watch.barred.Load() != nil && failedAt(err, Protocol) {
@@ -83,6 +79,17 @@ func (d Dialer) Open(ctx context.Context, t Target) (*Conn, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+func (d Dialer) stdio(ctx context.Context, t Target) (mcp.Transport, error) {
+	cmd, err := d.command(ctx, t)
+	return &mcp.CommandTransport{Command: cmd, TerminateDuration: time.Second}, err
+}
+
+// newClient offers a server only what options has handlers for.
+func newClient(options mcp.ClientOptions) *mcp.Client {
+	options.Capabilities = &mcp.ClientCapabilities{}
+	return mcp.NewClient(&mcp.Implementation{Name: "ccp", Version: host.Version}, &options)
 }
 
 // Close ends the connection.

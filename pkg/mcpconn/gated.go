@@ -4,11 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"ccp/pkg/host"
 )
 
 // A Gated is how to reach a gate.
@@ -24,13 +21,12 @@ func (d Dialer) OpenGated(ctx context.Context, t Target, g Gated) (*Conn, error)
 	ctx, cancel := context.WithCancel(ctx)
 	c := &Conn{target: t, cancel: cancel}
 	var transport mcp.Transport
+	var err error
 	if g.Serve == nil {
-		cmd, err := d.command(ctx, t)
-		if err != nil {
+		if transport, err = d.stdio(ctx, t); err != nil {
 			cancel()
 			return nil, err
 		}
-		transport = &mcp.CommandTransport{Command: cmd, TerminateDuration: time.Second}
 	} else {
 		in, requests := io.Pipe()
 		replies, out := io.Pipe()
@@ -46,12 +42,11 @@ func (d Dialer) OpenGated(ctx context.Context, t Target, g Gated) (*Conn, error)
 		}
 		transport = &mcp.IOTransport{Reader: replies, Writer: requests}
 	}
-	options := &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}}
+	var options mcp.ClientOptions
 	if g.Ask != nil {
 		options.ElicitationHandler = g.elicit
 	}
-	var err error
-	if c.session, err = mcp.NewClient(&mcp.Implementation{Name: "ccp", Version: host.Version}, options).Connect(ctx, transport, nil); err != nil {
+	if c.session, err = newClient(options).Connect(ctx, transport, nil); err != nil {
 		defer c.cancel()
 		return nil, c.explain(err, Protocol)
 	}

@@ -199,14 +199,14 @@ func (r Record) guests(member any) map[string]any {
 func merge(doc *splice.Doc, it Item, old Record, current any) error {
 	value := splice.Plain(it.Value)
 	for _, leaf := range old.Leaves {
-		if lookup(value, leaf) == nil {
+		if leaf.In(value) == nil {
 			if err := doc.Delete(slices.Concat(it.At, leaf)); err != nil {
 				return err
 			}
 		}
 	}
 	for _, leaf := range leaves(value, nil) {
-		if want := lookup(value, leaf); !splice.Equal(want, lookup(current, leaf)) {
+		if want := leaf.In(value); !splice.Equal(want, leaf.In(current)) {
 			if err := doc.Set(slices.Concat(it.At, leaf), want); err != nil {
 				return err
 			}

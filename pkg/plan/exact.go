@@ -14,7 +14,7 @@ func (r Record) strays(entry any) []splice.Path {
 		return nil
 	}
 	return slices.DeleteFunc(leaves(entry, nil), func(leaf splice.Path) bool {
-		return r.tolerates(leaf[0], lookup(entry, leaf)) || slices.ContainsFunc(r.Leaves, func(ours splice.Path) bool { return slices.Equal(ours, leaf) })
+		return r.tolerates(leaf[0], leaf.In(entry)) || slices.ContainsFunc(r.Leaves, func(ours splice.Path) bool { return slices.Equal(ours, leaf) })
 	})
 }
 

@@ -133,7 +133,7 @@ func (r Record) digestOf(value any) string {
 	}
 	parts := make([]any, len(r.Leaves))
 	for i, leaf := range r.Leaves {
-		parts[i] = lookup(value, leaf)
+		parts[i] = leaf.In(value)
 	}
 	for _, stray := range r.strays(value) {
 		parts = append(parts, stray)
@@ -170,12 +170,4 @@ func leaves(plain any, at splice.Path) []splice.Path {
 		all = append(all, leaves(object[key], append(slices.Clip(at), key))...)
 	}
 	return all
-}
-
-func lookup(plain any, at splice.Path) any {
-	for _, key := range at {
-		object, _ := plain.(map[string]any)
-		plain = object[key]
-	}
-	return plain
 }

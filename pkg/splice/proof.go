@@ -17,6 +17,12 @@ func lookup(v any, p Path) (any, bool) {
 	return v, true
 }
 
+// In returns the value at p in a plain value, or nil if there is none.
+func (p Path) In(plain any) any {
+	v, _ := lookup(plain, p)
+	return v
+}
+
 // shapeAt gives the kind of the value at p and, for a list, its length.
 func shapeAt(root any, p Path) (kind, int) {
 	v, ok := lookup(root, p)

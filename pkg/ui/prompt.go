@@ -31,11 +31,16 @@ func (c *Console) Confirm(ctx context.Context, format string, args ...any) error
 	case !c.Interactive():
 		return fault.Usage.Errorf("there is no terminal to ask: %s", question).Hint("pass --yes to agree")
 	}
-	answer, err := c.Ask(ctx, question+" [y/N]")
-	if err != nil || slices.Contains([]string{"y", "yes"}, strings.ToLower(answer)) {
+	if yes, err := c.AskYes(ctx, question); err != nil || yes {
 		return err
 	}
 	return fault.Usage.Errorf("%w: %s", ErrDeclined, question)
+}
+
+// AskYes is [Console.Ask] for a yes or no, which --yes does not answer.
+func (c *Console) AskYes(ctx context.Context, question string) (bool, error) {
+	answer, err := c.Ask(ctx, question+" [y/N]")
+	return err == nil && slices.Contains([]string{"y", "yes"}, strings.ToLower(answer)), err
 }
 
 // Choose has the user pick one of options, by name or number. With no terminal
