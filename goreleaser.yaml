@@ -14,7 +14,7 @@ builds:
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
     flags: [-trimpath]
-    ldflags: ["-s -w -X ccp/pkg/host.Version={{ .Version }}"]
+    ldflags: ["-s -w -X ccp/pkg/base/host.Version={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
   - <<: *static
     id: ccpd

@@ -17,11 +17,11 @@ import (
 
 	ccpd "ccp/pkg/authority/command"
 	"ccp/pkg/authority/store"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
-	"ccp/pkg/host"
-	"ccp/pkg/standin"
-	"ccp/pkg/testenv"
-	"ccp/pkg/ui"
+	"ccp/pkg/testkit/standin"
+	"ccp/pkg/testkit/testenv"
 )
 
 // An engine is a database/sql driver that the store registers.

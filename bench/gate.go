@@ -17,9 +17,9 @@ import (
 	"strings"
 	"time"
 
-	"ccp/pkg/guard"
-	"ccp/pkg/host"
-	"ccp/pkg/safefile"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
+	"ccp/pkg/enforce/guard"
 )
 
 const gatePolicy = `

@@ -16,11 +16,11 @@ import (
 	"strings"
 
 	ccpd "ccp/pkg/authority/command"
-	"ccp/pkg/bundle"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/cli"
-	"ccp/pkg/host"
-	"ccp/pkg/standin"
-	"ccp/pkg/ui"
+	"ccp/pkg/home/bundle"
+	"ccp/pkg/testkit/standin"
 )
 
 // A tree is files of 4 KB, 100 to a folder, published on a ccpd of their own. The

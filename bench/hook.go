@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"ccp/pkg/guard"
+	"ccp/pkg/enforce/guard"
 )
 
 // A hookCase is a local policy, and an event that its rule lets through.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"ccp/pkg/host"
+	"ccp/pkg/base/host"
 )
 
 // An agent is a client as ccp and add-mcp each name it, and its config's path.

@@ -20,7 +20,7 @@ import (
 	"strings"
 	"time"
 
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
 )
 
 func comparisons() []comparison {

@@ -14,9 +14,9 @@ import (
 	"syscall"
 	"time"
 
-	"ccp/pkg/host"
-	"ccp/pkg/standin"
-	"ccp/pkg/testenv"
+	"ccp/pkg/base/host"
+	"ccp/pkg/testkit/standin"
+	"ccp/pkg/testkit/testenv"
 )
 
 // A comparison is one job, done by ccp and by a peer.

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"ccp/pkg/host"
+	"ccp/pkg/base/host"
 )
 
 const sweepName = "commands"

@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"ccp/manifests"
-	"ccp/pkg/host"
-	"ccp/pkg/standin"
+	"ccp/pkg/base/host"
+	"ccp/pkg/testkit/standin"
 )
 
 // repeat numbers n copies of a text, wherever it has a #.

@@ -9,9 +9,9 @@ import (
 	"regexp"
 	"sync"
 
-	"ccp/pkg/check"
-	"ccp/pkg/fault"
-	"ccp/pkg/host"
+	"ccp/pkg/base/check"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
 	"ccp/pkg/plan"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"ccp/pkg/splice"
+	"ccp/pkg/plan/splice"
 )
 
 // gateVariables are what a gate needs in order to reach the keyring and a URL.

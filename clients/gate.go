@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"ccp/pkg/fault"
-	"ccp/pkg/host"
-	"ccp/pkg/mcpconn"
-	"ccp/pkg/secret"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/secret"
+	"ccp/pkg/mcp/mcpconn"
 )
 
 // GateArgs are the arguments of 'ccp gate'.

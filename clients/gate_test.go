@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"ccp/pkg/mcpconn"
+	"ccp/pkg/mcp/mcpconn"
 )
 
 func TestGatedEntries(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/subosito/gotenv"
 
 	"ccp/pkg/plan"
-	"ccp/pkg/splice"
+	"ccp/pkg/plan/splice"
 )
 
 // A Scope says whose settings a file holds.

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"ccp/pkg/plan"
-	"ccp/pkg/splice"
+	"ccp/pkg/plan/splice"
 )
 
 // PreToolUse is the hook protocol that Codex and Claude Code share.

@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"ccp/pkg/check"
-	"ccp/pkg/host"
-	"ccp/pkg/secret"
+	"ccp/pkg/base/check"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/secret"
 )
 
 const (

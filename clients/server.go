@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"ccp/pkg/mcpconn"
+	"ccp/pkg/base/secret"
+	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/plan"
-	"ccp/pkg/secret"
-	"ccp/pkg/splice"
+	"ccp/pkg/plan/splice"
 )
 
 // Authorization is the header that carries a token.

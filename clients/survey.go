@@ -9,10 +9,10 @@ import (
 	"strings"
 	"sync"
 
-	"ccp/pkg/check"
-	"ccp/pkg/host"
-	"ccp/pkg/secret"
-	"ccp/pkg/splice"
+	"ccp/pkg/base/check"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/secret"
+	"ccp/pkg/plan/splice"
 )
 
 // A Survey is what an agent's files say about its MCP servers in the working

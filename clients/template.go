@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"ccp/pkg/fault"
-	"ccp/pkg/secret"
-	"ccp/pkg/splice"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/secret"
+	"ccp/pkg/plan/splice"
 )
 
 // A Role is a server that a template must describe.

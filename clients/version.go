@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"ccp/pkg/check"
+	"ccp/pkg/base/check"
 )
 
 var versionNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d+\.\d+\.\d+`) })

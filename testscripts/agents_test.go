@@ -15,7 +15,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"ccp/clients/all"
-	"ccp/pkg/host"
+	"ccp/pkg/base/host"
 )
 
 func init() {

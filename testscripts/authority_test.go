@@ -9,8 +9,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"ccp/manifests"
-	"ccp/pkg/host"
-	"ccp/pkg/standin"
+	"ccp/pkg/base/host"
+	"ccp/pkg/testkit/standin"
 )
 
 func init() { commands["authority"] = authority }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"ccp/pkg/host"
+	"ccp/pkg/base/host"
 )
 
 func init() { commands["docs"] = docs }

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"ccp/pkg/host"
-	"ccp/pkg/standin"
-	"ccp/pkg/testenv"
+	"ccp/pkg/base/host"
+	"ccp/pkg/testkit/standin"
+	"ccp/pkg/testkit/testenv"
 )
 
 // A laptop is a desk with a ccpd to enrol with.

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"ccp/clients/all"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/cli"
-	"ccp/pkg/host"
-	"ccp/pkg/standin"
-	"ccp/pkg/testenv"
-	"ccp/pkg/ui"
+	"ccp/pkg/testkit/standin"
+	"ccp/pkg/testkit/testenv"
 )
 
 // A desk is a home with one agent's config, and a publisher's code for it.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"ccp/pkg/standin"
-	"ccp/pkg/testenv"
+	"ccp/pkg/testkit/standin"
+	"ccp/pkg/testkit/testenv"
 )
 
 const berths = "harbor-berths"

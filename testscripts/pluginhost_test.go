@@ -11,7 +11,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"ccp/pkg/standin"
+	"ccp/pkg/testkit/standin"
 )
 
 func init() {

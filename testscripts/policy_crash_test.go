@@ -7,11 +7,11 @@ import (
 	"strings"
 	"testing"
 
-	"ccp/pkg/approval/approvaltest"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/cli"
-	"ccp/pkg/guard"
-	"ccp/pkg/testenv"
-	"ccp/pkg/ui"
+	"ccp/pkg/enforce/approval/approvaltest"
+	"ccp/pkg/enforce/guard"
+	"ccp/pkg/testkit/testenv"
 )
 
 const rmEvent = `{"cwd":"/","tool_name":"Bash","tool_input":{"command":"rm x"}}`

@@ -8,7 +8,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"ccp/pkg/standin"
+	"ccp/pkg/testkit/standin"
 )
 
 func init() { commands["publisher"] = publisher }

@@ -15,7 +15,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"ccp/pkg/host"
+	"ccp/pkg/base/host"
 )
 
 func init() { commands["quickstart"] = quickstart }

@@ -18,9 +18,9 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	ccpd "ccp/pkg/authority/command"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/cli"
-	"ccp/pkg/host"
-	"ccp/pkg/ui"
 )
 
 func TestMain(m *testing.M) {

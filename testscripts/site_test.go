@@ -21,8 +21,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"ccp/clients"
-	"ccp/pkg/host"
-	"ccp/pkg/standin"
+	"ccp/pkg/base/host"
+	"ccp/pkg/testkit/standin"
 )
 
 func init() { commands["site"] = site }

@@ -17,7 +17,7 @@ import (
 	"strconv"
 	"strings"
 
-	"ccp/pkg/mcpconn/wire"
+	"ccp/pkg/mcp/wire"
 )
 
 func main() {

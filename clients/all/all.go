@@ -11,8 +11,8 @@ import (
 	"ccp/clients/codex"
 	"ccp/clients/hermes"
 	"ccp/clients/openclaw"
-	"ccp/pkg/fault"
-	"ccp/pkg/host"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
 )
 
 // Clients returns every client.

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"ccp/clients"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/plan"
-	"ccp/pkg/secret"
-	"ccp/pkg/splice"
-	"ccp/pkg/testenv"
+	"ccp/pkg/plan/splice"
+	"ccp/pkg/testkit/testenv"
 )
 
 func forEach(t *testing.T, test func(*testing.T, clients.Agent)) {

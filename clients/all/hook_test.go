@@ -15,7 +15,7 @@ import (
 	"ccp/pkg/frost"
 	"ccp/pkg/plan"
 	"ccp/pkg/policy"
-	"ccp/pkg/testenv"
+	"ccp/pkg/testkit/testenv"
 )
 
 // A registry registers the hook in one agent.

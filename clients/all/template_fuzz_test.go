@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"ccp/clients"
-	"ccp/pkg/fault"
-	"ccp/pkg/splice"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/plan/splice"
 )
 
 func FuzzParseTemplate(f *testing.F) {

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"ccp/clients"
-	"ccp/pkg/check"
-	"ccp/pkg/host"
+	"ccp/pkg/base/check"
+	"ccp/pkg/base/host"
 	"ccp/pkg/plan"
-	"ccp/pkg/splice"
+	"ccp/pkg/plan/splice"
 )
 
 // Client is Claude Code.

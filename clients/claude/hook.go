@@ -9,8 +9,8 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/plan"
+	"ccp/pkg/plan/splice"
 	"ccp/pkg/policy"
-	"ccp/pkg/splice"
 )
 
 func settingsPath(a clients.Agent) string { return filepath.Join(a.Dir, "settings.json") }

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"ccp/clients"
-	"ccp/pkg/check"
-	"ccp/pkg/splice"
+	"ccp/pkg/base/check"
+	"ccp/pkg/plan/splice"
 )
 
 // A source is a map of entries. The strongest one with a name supplies the whole entry.

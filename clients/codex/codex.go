@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"ccp/clients"
-	"ccp/pkg/host"
+	"ccp/pkg/base/host"
 	"ccp/pkg/plan"
-	"ccp/pkg/splice"
+	"ccp/pkg/plan/splice"
 )
 
 // Client is Codex.

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 
 	"ccp/clients"
-	"ccp/pkg/check"
+	"ccp/pkg/base/check"
 )
 
 // Examine implements clients.Client.

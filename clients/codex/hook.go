@@ -12,10 +12,10 @@ import (
 	"strings"
 
 	"ccp/clients"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/plan"
+	"ccp/pkg/plan/splice"
 	"ccp/pkg/policy"
-	"ccp/pkg/safefile"
-	"ccp/pkg/splice"
 )
 
 func hooksPath(a clients.Agent) string { return filepath.Join(a.Dir, "hooks.json") }

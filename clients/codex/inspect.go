@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"ccp/clients"
-	"ccp/pkg/check"
-	"ccp/pkg/secret"
-	"ccp/pkg/splice"
+	"ccp/pkg/base/check"
+	"ccp/pkg/base/secret"
+	"ccp/pkg/plan/splice"
 )
 
 // Inspect implements clients.Client.

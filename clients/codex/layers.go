@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"ccp/clients"
-	"ccp/pkg/splice"
+	"ccp/pkg/plan/splice"
 )
 
 // layers returns the configs that Codex merges here, strongest first.

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"ccp/clients"
-	"ccp/pkg/check"
-	"ccp/pkg/host"
+	"ccp/pkg/base/check"
+	"ccp/pkg/base/host"
 )
 
 // Probe implements clients.Client. No `codex mcp` command connects, so it asks

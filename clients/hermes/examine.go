@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"ccp/clients"
-	"ccp/pkg/check"
+	"ccp/pkg/base/check"
 )
 
 // Examine implements clients.Client.

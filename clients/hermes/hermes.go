@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"ccp/clients"
-	"ccp/pkg/check"
-	"ccp/pkg/fault"
-	"ccp/pkg/host"
+	"ccp/pkg/base/check"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
 	"ccp/pkg/plan"
-	"ccp/pkg/splice"
+	"ccp/pkg/plan/splice"
 )
 
 // Client is Hermes Agent.

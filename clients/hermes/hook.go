@@ -7,8 +7,8 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/plan"
+	"ccp/pkg/plan/splice"
 	"ccp/pkg/policy"
-	"ccp/pkg/splice"
 )
 
 const event = "pre_tool_call"

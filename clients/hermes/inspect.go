@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"ccp/clients"
-	"ccp/pkg/check"
-	"ccp/pkg/splice"
+	"ccp/pkg/base/check"
+	"ccp/pkg/plan/splice"
 )
 
 // Inspect implements clients.Client. Only the file can show that it is broken:

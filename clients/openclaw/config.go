@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"ccp/clients"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/plan"
-	"ccp/pkg/splice"
+	"ccp/pkg/plan/splice"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/plan"
+	"ccp/pkg/plan/splice"
 	"ccp/pkg/policy"
-	"ccp/pkg/splice"
 )
 
 // OpenClaw runs no command before a tool call, so a plugin of this id does.

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"ccp/clients"
-	"ccp/pkg/check"
-	"ccp/pkg/splice"
+	"ccp/pkg/base/check"
+	"ccp/pkg/plan/splice"
 )
 
 // Inspect implements clients.Client.

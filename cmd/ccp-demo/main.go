@@ -5,8 +5,8 @@ import (
 	"context"
 	"os"
 
-	"ccp/pkg/demo"
-	"ccp/pkg/ui"
+	"ccp/pkg/base/ui"
+	"ccp/pkg/testkit/demo"
 )
 
 func main() {

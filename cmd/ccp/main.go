@@ -6,9 +6,9 @@ import (
 	"context"
 	"os"
 
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/cli"
-	"ccp/pkg/host"
-	"ccp/pkg/ui"
 )
 
 func main() {

@@ -7,8 +7,8 @@ import (
 	"os"
 
 	"ccp/pkg/authority/command"
-	"ccp/pkg/host"
-	"ccp/pkg/ui"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/ui"
 )
 
 func main() {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"ccp/pkg/testenv"
+	"ccp/pkg/testkit/testenv"
 )
 
 func TestReferenceIsCurrent(t *testing.T) {

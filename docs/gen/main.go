@@ -16,8 +16,8 @@ import (
 	"github.com/spf13/cobra/doc"
 
 	ccpd "ccp/pkg/authority/command"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/cli"
-	"ccp/pkg/ui"
 )
 
 func main() {

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"ccp/pkg/authority/store"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
 )
 

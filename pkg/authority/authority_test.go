@@ -22,8 +22,8 @@ import (
 	"time"
 
 	"ccp/pkg/authority/server"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
-	"ccp/pkg/safefile"
 )
 
 var small = map[string]string{"hooks/guard": "guard", "policies/base.toml": "", "docs/a.md": "guard"}

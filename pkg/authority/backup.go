@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"ccp/pkg/authority/store"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
-	"ccp/pkg/safefile"
 )
 
 // A backup is a SQLite database, whichever engine it came from, in gzip, whose

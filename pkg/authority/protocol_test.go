@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"ccp/pkg/frost"
-	"ccp/pkg/testenv"
+	"ccp/pkg/testkit/testenv"
 )
 
 // raw sends a request with headers given as "Name: value".

@@ -7,7 +7,7 @@ import (
 
 	"ccp/clients"
 	"ccp/clients/all"
-	"ccp/pkg/rollout"
+	"ccp/pkg/govern/rollout"
 )
 
 // clientFlag adds the repeatable --client.

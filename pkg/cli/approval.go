@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ccp/pkg/approval"
-	"ccp/pkg/approval/key"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/enforce/approval"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern"
+	"ccp/pkg/policy/approverkey"
 )
 
 // relay returns the way to approvers on other machines. It touches nothing.
@@ -159,7 +159,7 @@ func (a *app) relayedApprovals(ctx context.Context, o approvalOptions) ([]*appro
 	return requests, err
 }
 
-func (a *app) unlock(ctx context.Context, file *approval.KeyFile, prompt string) (*key.Private, error) {
+func (a *app) unlock(ctx context.Context, file *approval.KeyFile, prompt string) (*approverkey.Private, error) {
 	passphrase, err := a.ui.Secret(ctx, prompt)
 	if err != nil {
 		return nil, err
@@ -167,7 +167,7 @@ func (a *app) unlock(ctx context.Context, file *approval.KeyFile, prompt string)
 	return file.Unlock(passphrase)
 }
 
-func (a *app) readInbox(ctx context.Context, inbox approval.Inbox, file *approval.KeyFile) (*key.Private, []*approval.Request, error) {
+func (a *app) readInbox(ctx context.Context, inbox approval.Inbox, file *approval.KeyFile) (*approverkey.Private, []*approval.Request, error) {
 	k, err := a.unlock(ctx, file, "Passphrase, to read the requests at "+inbox.Server())
 	if err != nil {
 		return nil, nil, err
@@ -181,7 +181,7 @@ func (a *app) readInbox(ctx context.Context, inbox approval.Inbox, file *approva
 
 // findApproval looks on this machine and then at the server, which takes
 // unlocking the key.
-func (a *app) findApproval(ctx context.Context, o approvalOptions, store *approval.Store, file *approval.KeyFile, id string) (*approval.Request, *key.Private, error) {
+func (a *app) findApproval(ctx context.Context, o approvalOptions, store *approval.Store, file *approval.KeyFile, id string) (*approval.Request, *approverkey.Private, error) {
 	requests, err := store.List(ctx)
 	if r := approval.Find(requests, id); r != nil || err != nil {
 		return r, nil, err

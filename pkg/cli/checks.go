@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"ccp/pkg/check"
-	"ccp/pkg/ui"
+	"ccp/pkg/base/check"
+	"ccp/pkg/base/ui"
 )
 
 var marks = map[check.Status]struct {

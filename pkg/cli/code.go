@@ -4,9 +4,9 @@ import (
 	"context"
 	"strings"
 
-	"ccp/pkg/fault"
-	"ccp/pkg/host"
-	"ccp/pkg/secret"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/secret"
 )
 
 func (a *app) presetCode() secret.Value {

@@ -10,14 +10,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/clients/all"
-	"ccp/pkg/check"
+	"ccp/pkg/base/check"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/safefile"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/doctor"
-	"ccp/pkg/fault"
 	"ccp/pkg/govern"
-	"ccp/pkg/grant"
-	"ccp/pkg/mcpconn"
-	"ccp/pkg/safefile"
-	"ccp/pkg/ui"
+	"ccp/pkg/home/installs"
+	"ccp/pkg/mcp/mcpconn"
 )
 
 type doctorOptions struct {
@@ -148,7 +148,7 @@ func (a *app) checklist(results []check.Result) []string {
 
 func newReport(s govern.Status, home string) doctor.Report {
 	r := doctor.Report{Time: time.Now()}
-	r.Installs, _ = grant.Store{Home: home}.All() // a check has reported any damage
+	r.Installs, _ = installs.Store{Home: home}.All() // a check has reported any damage
 	if id := s.Identity; id != nil {
 		r.Identity = fmt.Sprintf("%s, with %s", id.Name, id.Server)
 	}

@@ -14,8 +14,8 @@ import (
 
 	"github.com/creack/pty"
 
-	"ccp/pkg/testenv"
-	"ccp/pkg/ui"
+	"ccp/pkg/base/ui"
+	"ccp/pkg/testkit/testenv"
 )
 
 // onTerminal starts a command on a terminal, and returns its screen.

@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"ccp/clients/all"
-	"ccp/pkg/check"
-	"ccp/pkg/grant"
-	"ccp/pkg/host"
-	"ccp/pkg/standin"
-	"ccp/pkg/testenv"
+	"ccp/pkg/base/check"
+	"ccp/pkg/base/host"
+	"ccp/pkg/home/installs"
+	"ccp/pkg/testkit/standin"
+	"ccp/pkg/testkit/testenv"
 )
 
 // A ward is a healthy install for a test to break. In the text given to its methods,
@@ -82,9 +82,9 @@ func set(variable string) harm { return func(w *ward) { w.env = w.env.With(varia
 func expiring(in time.Duration) harm {
 	return func(w *ward) {
 		home, _ := w.env.CCPHome()
-		grants, _ := grant.Store{Home: home}.All()
+		grants, _ := installs.Store{Home: home}.All()
 		grants[0].Expires = time.Now().Add(in)
-		_, err := grant.Store{Home: home}.Put(grants[0])
+		_, err := installs.Store{Home: home}.Put(grants[0])
 		w.must(err)
 	}
 }

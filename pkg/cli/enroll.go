@@ -9,11 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/clients"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/secret"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/govern"
-	"ccp/pkg/host"
-	"ccp/pkg/secret"
-	"ccp/pkg/ui"
 )
 
 type enrollOptions struct {

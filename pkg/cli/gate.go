@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/clients"
-	"ccp/pkg/fault"
-	"ccp/pkg/gate"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/enforce/gate"
 )
 
 func (a *app) gateCommand() *cobra.Command {

@@ -10,10 +10,10 @@ import (
 
 	"ccp/clients"
 	"ccp/clients/all"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/enforce"
-	"ccp/pkg/fault"
-	"ccp/pkg/host"
-	"ccp/pkg/ui"
 )
 
 // homeFlag adds --home, for commands that agents and timers run without the

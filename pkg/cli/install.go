@@ -10,13 +10,13 @@ import (
 
 	"ccp/clients"
 	"ccp/clients/all"
-	"ccp/pkg/bootstrap"
-	"ccp/pkg/check"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/check"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
-	"ccp/pkg/install"
 	"ccp/pkg/plan"
-	"ccp/pkg/secret"
+	"ccp/pkg/publisher/bootstrap"
+	"ccp/pkg/publisher/install"
 )
 
 type installOptions struct {

@@ -12,11 +12,11 @@ import (
 	"testing"
 
 	"ccp/clients/all"
-	"ccp/pkg/bootstrap"
-	"ccp/pkg/host"
-	"ccp/pkg/standin"
-	"ccp/pkg/testenv"
-	"ccp/pkg/ui"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/ui"
+	"ccp/pkg/publisher/bootstrap"
+	"ccp/pkg/testkit/standin"
+	"ccp/pkg/testkit/testenv"
 )
 
 // ccp runs a command in this process, wants an exit code, and returns all its output.

@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/clients"
-	"ccp/pkg/diagnose"
-	"ccp/pkg/fault"
-	"ccp/pkg/mcpconn"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/doctor/diagnose"
+	"ccp/pkg/mcp/mcpconn"
 )
 
 func (a *app) mcpCommand() *cobra.Command {

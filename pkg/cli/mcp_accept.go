@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ccp/pkg/pin"
-	"ccp/pkg/ui"
+	"ccp/pkg/base/ui"
+	"ccp/pkg/policy/pin"
 )
 
 func (a *app) mcpAcceptCommand() *cobra.Command {

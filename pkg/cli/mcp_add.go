@@ -9,13 +9,13 @@ import (
 
 	"ccp/clients"
 	"ccp/clients/all"
-	"ccp/pkg/catalog"
-	"ccp/pkg/check"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/check"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/ui"
+	"ccp/pkg/home/plugins"
+	"ccp/pkg/mcp/signin"
 	"ccp/pkg/plugin"
 	"ccp/pkg/policy"
-	"ccp/pkg/signin"
-	"ccp/pkg/ui"
 )
 
 type addOptions struct {
@@ -49,50 +49,50 @@ server asks for more than its catalog advertises.`,
 	return cmd
 }
 
-func (a *app) plugins() (*catalog.Manager, error) {
+func (a *app) plugins() (*plugin.Manager, error) {
 	machine, err := a.machine()
 	if err != nil {
 		return nil, err
 	}
 	signIns, err := signin.Open(a.env, a.transport)
-	return &catalog.Manager{Machine: machine, Dialer: a.dialer(), SignIns: signIns, User: a.ui, Show: a.printChanges}, err
+	return &plugin.Manager{Machine: machine, Dialer: a.dialer(), SignIns: signIns, User: a.ui, Show: a.printChanges}, err
 }
 
 // wanted returns what the user asks to add.
-func (a *app) wanted(ctx context.Context, name string, o addOptions) (plugin.Record, error) {
+func (a *app) wanted(ctx context.Context, name string, o addOptions) (plugins.Record, error) {
 	switch {
 	case isURL(name):
-		return plugin.Record{}, fault.Usage.Errorf("a URL is not a name").Hint("run 'ccp mcp add NAME --url URL'")
+		return plugins.Record{}, fault.Usage.Errorf("a URL is not a name").Hint("run 'ccp mcp add NAME --url URL'")
 	case o.url != "" && len(o.catalogs) > 0:
-		return plugin.Record{}, fault.Usage.Errorf("give either --url or --catalog")
+		return plugins.Record{}, fault.Usage.Errorf("give either --url or --catalog")
 	case o.url != "":
-		return catalog.Direct(name, o.url, plugin.Auth(o.auth), o.write)
+		return plugin.Direct(name, o.url, plugins.Auth(o.auth), o.write)
 	case o.auth != "":
-		return plugin.Record{}, fault.Usage.Errorf("--auth goes with --url; a catalog says how to sign in to its plugins")
+		return plugins.Record{}, fault.Usage.Errorf("--auth goes with --url; a catalog says how to sign in to its plugins")
 	}
 	if old, _ := a.added(name); old != nil && old.Catalog != "" && len(o.catalogs) == 0 {
 		o.catalogs = []string{old.Catalog}
 	} else if old != nil && len(o.catalogs) == 0 {
-		return catalog.Direct(name, old.URL, old.Auth, o.write)
+		return plugin.Direct(name, old.URL, old.Auth, o.write)
 	}
 	listing, err := a.catalogs(ctx, o.catalogs, "pass --catalog URL or --url URL")
 	if err != nil {
-		return plugin.Record{}, err
+		return plugins.Record{}, err
 	}
 	p, err := listing.Find(name)
 	if err != nil {
-		return plugin.Record{}, err
+		return plugins.Record{}, err
 	}
 	return p.Record(o.write)
 }
 
 // added returns the record of an added server, or nil.
-func (a *app) added(name string) (*plugin.Record, error) {
+func (a *app) added(name string) (*plugins.Record, error) {
 	home, err := a.env.CCPHome()
 	if err != nil {
 		return nil, err
 	}
-	return plugin.Store{Home: home}.Get(name)
+	return plugins.Store{Home: home}.Get(name)
 }
 
 func (a *app) mcpAdd(ctx context.Context, name string, o addOptions) error {
@@ -122,7 +122,7 @@ func (a *app) mcpAdd(ctx context.Context, name string, o addOptions) error {
 	return err
 }
 
-func (a *app) dryAdd(m *catalog.Manager, r plugin.Record, agents []clients.Agent) error {
+func (a *app) dryAdd(m *plugin.Manager, r plugins.Record, agents []clients.Agent) error {
 	steps, err := m.DryRun(r, agents)
 	if err != nil {
 		return err
@@ -130,7 +130,7 @@ func (a *app) dryAdd(m *catalog.Manager, r plugin.Record, agents []clients.Agent
 	changes, err := a.printDiff(steps)
 	a.ui.Result(struct {
 		DryRun bool `json:"dry_run"`
-		plugin.Record
+		plugins.Record
 		Changes []change `json:"changes"`
 	}{true, r, changes})
 	if len(r.Scopes) > 0 {
@@ -140,7 +140,7 @@ func (a *app) dryAdd(m *catalog.Manager, r plugin.Record, agents []clients.Agent
 	return err
 }
 
-func (a *app) printAdded(out *catalog.Outcome, agents []clients.Agent) {
+func (a *app) printAdded(out *plugin.Outcome, agents []clients.Agent) {
 	const few = 12
 	r := out.Record
 	tools := func(action policy.Action) []string { return append([]string{}, out.Tools[action]...) }
@@ -165,7 +165,7 @@ func (a *app) printAdded(out *catalog.Outcome, agents []clients.Agent) {
 		a.printChecks(own)
 	}
 	a.printPlugin(result.pluginStatus)
-	if i := slices.IndexFunc(out.Checks, func(c check.Result) bool { return c.Layer == check.Auth }); i >= 0 && r.Auth != plugin.NoAuth {
+	if i := slices.IndexFunc(out.Checks, func(c check.Result) bool { return c.Layer == check.Auth }); i >= 0 && r.Auth != plugins.NoAuth {
 		a.ui.Printf("  Sign-in: %s\n", out.Checks[i].Detail)
 	}
 	for _, group := range []struct {
@@ -187,14 +187,14 @@ type pluginStatus struct {
 	Name    string         `json:"name"`
 	URL     string         `json:"url"`
 	Catalog string         `json:"catalog,omitempty"`
-	Auth    plugin.Auth    `json:"auth"`
+	Auth    plugins.Auth   `json:"auth"`
 	Write   bool           `json:"write"`
 	Scopes  []string       `json:"scopes"`
 	Pinned  int            `json:"pinned"`
 	SignIn  *signin.Status `json:"sign_in,omitempty"`
 }
 
-func newPluginStatus(r plugin.Record) pluginStatus {
+func newPluginStatus(r plugins.Record) pluginStatus {
 	url, _, _ := strings.Cut(r.URL, "?") // a query may hold a key
 	return pluginStatus{r.Name, url, r.Catalog, r.Auth, r.Write, append([]string{}, r.Scopes...), len(r.Pinned.Tools), nil}
 }

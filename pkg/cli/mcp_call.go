@@ -12,11 +12,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/clients"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/enforce"
-	"ccp/pkg/fault"
-	"ccp/pkg/gate"
-	"ccp/pkg/mcpconn"
-	"ccp/pkg/splice"
+	"ccp/pkg/enforce/gate"
+	"ccp/pkg/mcp/mcpconn"
+	"ccp/pkg/plan/splice"
 )
 
 const maxArguments = 16 << 20

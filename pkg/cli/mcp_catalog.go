@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/clients"
-	"ccp/pkg/catalog"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/ui"
+	"ccp/pkg/home/plugins"
 	"ccp/pkg/plugin"
-	"ccp/pkg/ui"
 )
 
 func (a *app) mcpCatalogCommand() *cobra.Command {
@@ -39,17 +39,17 @@ settings.toml. Other words are search terms. Listing installs and grants nothing
 }
 
 // catalogs fetches the given catalogs, or those in the settings.
-func (a *app) catalogs(ctx context.Context, sources []string, how string) (catalog.Listing, error) {
+func (a *app) catalogs(ctx context.Context, sources []string, how string) (plugin.Listing, error) {
 	if len(sources) == 0 {
 		s, err := a.settings()
 		if err != nil {
-			return catalog.Listing{}, err
+			return plugin.Listing{}, err
 		}
 		if sources = s.catalogs; len(sources) == 0 {
-			return catalog.Listing{}, fault.Usage.Errorf("no catalog is named").Hint(`%s, or put catalogs = ["URL"] in %s`, how, s.path)
+			return plugin.Listing{}, fault.Usage.Errorf("no catalog is named").Hint(`%s, or put catalogs = ["URL"] in %s`, how, s.path)
 		}
 	}
-	listing, err := catalog.Fetch(ctx, a.transport, sources)
+	listing, err := plugin.Fetch(ctx, a.transport, sources)
 	for _, dead := range listing.Dead {
 		a.warn(dead)
 	}
@@ -69,9 +69,9 @@ func (a *app) mcpCatalog(ctx context.Context, sources, words []string) error {
 		}
 		a.warn(skipped)
 	}
-	plugins := slices.DeleteFunc(append([]catalog.Plugin{}, listing.Plugins...), func(p catalog.Plugin) bool { return !p.Matches(words) })
+	plugins := slices.DeleteFunc(append([]plugin.Plugin{}, listing.Plugins...), func(p plugin.Plugin) bool { return !p.Matches(words) })
 	a.ui.Result(struct {
-		Plugins []catalog.Plugin `json:"plugins"`
+		Plugins []plugin.Plugin `json:"plugins"`
 	}{plugins})
 	for i, p := range plugins {
 		if i == 0 || p.Source != plugins[i-1].Source {
@@ -85,7 +85,7 @@ func (a *app) mcpCatalog(ctx context.Context, sources, words []string) error {
 	return nil
 }
 
-func (a *app) printPermissions(tools []plugin.Permission) {
+func (a *app) printPermissions(tools []plugins.Permission) {
 	const maxWidth = 40
 	width := 0
 	for _, t := range tools {

@@ -9,14 +9,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/clients"
-	"ccp/pkg/catalog"
-	"ccp/pkg/fault"
-	"ccp/pkg/secret"
-	"ccp/pkg/signin"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/secret"
+	"ccp/pkg/mcp/signin"
+	"ccp/pkg/plugin"
 )
 
 type loginOptions struct {
-	catalog.Login
+	plugin.Login
 	clients            []string
 	profile, secretEnv string
 	noBrowser          bool

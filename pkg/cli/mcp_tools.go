@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/clients"
-	"ccp/pkg/diagnose"
-	"ccp/pkg/mcpconn"
-	"ccp/pkg/pin"
-	"ccp/pkg/signin"
+	"ccp/pkg/doctor/diagnose"
+	"ccp/pkg/mcp/mcpconn"
+	"ccp/pkg/mcp/signin"
+	"ccp/pkg/policy/pin"
 )
 
 func (a *app) mcpToolsCommand() *cobra.Command {

@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern"
-	"ccp/pkg/ui"
 )
 
 // listedReceipts is how many attestations a person is shown.

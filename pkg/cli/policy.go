@@ -12,14 +12,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/clients/all"
-	"ccp/pkg/database"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/safefile"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/enforce"
-	"ccp/pkg/fault"
+	"ccp/pkg/enforce/guard"
 	"ccp/pkg/frost"
-	"ccp/pkg/guard"
 	"ccp/pkg/policy"
-	"ccp/pkg/safefile"
-	"ccp/pkg/ui"
+	"ccp/pkg/policy/database"
 )
 
 func (a *app) guard(ctx context.Context) (*guard.Guard, error) {

@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/clients"
-	"ccp/pkg/bundle"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/govern"
+	"ccp/pkg/home/bundle"
+	"ccp/pkg/mcp/signin"
 	"ccp/pkg/plan"
-	"ccp/pkg/signin"
-	"ccp/pkg/ui"
 )
 
 func (a *app) pullCommand() *cobra.Command {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern"
 )

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ccp/pkg/host"
-	"ccp/pkg/ui"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/ui"
 )
 
 // app is what every command runs in.

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/govern"
-	"ccp/pkg/host"
-	"ccp/pkg/schedule"
-	"ccp/pkg/ui"
+	"ccp/pkg/govern/schedule"
 )
 
 func (a *app) scheduleCommand() *cobra.Command {

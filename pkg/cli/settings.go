@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/viper"
 
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
 )
 
 const (

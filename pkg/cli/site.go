@@ -7,11 +7,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/clients"
-	"ccp/pkg/bootstrap"
-	"ccp/pkg/fault"
-	"ccp/pkg/mcpconn"
-	"ccp/pkg/site"
-	"ccp/pkg/site/flow"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/mcp/mcpconn"
+	"ccp/pkg/publisher/bootstrap"
+	"ccp/pkg/publisher/site"
+	"ccp/pkg/publisher/site/flow"
 )
 
 type siteOptions struct {

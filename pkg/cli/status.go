@@ -8,14 +8,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/clients/all"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/govern"
-	"ccp/pkg/host"
-	"ccp/pkg/install"
+	"ccp/pkg/home/plugins"
+	"ccp/pkg/mcp/signin"
 	"ccp/pkg/plan"
-	"ccp/pkg/plugin"
-	"ccp/pkg/signin"
-	"ccp/pkg/ui"
+	"ccp/pkg/publisher/install"
 )
 
 type statusReport struct {
@@ -104,7 +104,7 @@ func (a *app) status() error {
 }
 
 func (a *app) printPlugins(home string) []pluginStatus {
-	records, err := plugin.Store{Home: home}.All()
+	records, err := plugins.Store{Home: home}.All()
 	if err != nil {
 		a.warn(err)
 	}
@@ -112,7 +112,7 @@ func (a *app) printPlugins(home string) []pluginStatus {
 	signIns, openErr := signin.Open(a.env, a.transport)
 	for _, r := range records {
 		p := newPluginStatus(r)
-		if a.printPlugin(p); r.Auth != plugin.NoAuth && openErr == nil {
+		if a.printPlugin(p); r.Auth != plugins.NoAuth && openErr == nil {
 			if s, err := signIns.Status(r.Name); err == nil && s.URL == r.URL && !s.Expired() {
 				p.SignIn = &s
 			} else {

@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/govern"
-	"ccp/pkg/install"
-	"ccp/pkg/plugin"
-	"ccp/pkg/ui"
+	"ccp/pkg/home/plugins"
+	"ccp/pkg/publisher/install"
 )
 
 type uninstallOptions struct {
@@ -99,7 +99,7 @@ func (a *app) printKept(h *govern.Host, home string) {
 	if id := h.Status().Identity; id != nil {
 		a.ui.Printf("This machine stays enrolled as %s; --purge forgets that too.\n", id.Name)
 	}
-	if added, _ := (plugin.Store{Home: home}).All(); len(added) > 0 {
+	if added, _ := (plugins.Store{Home: home}).All(); len(added) > 0 {
 		a.ui.Printf("The pins and sign-ins of %s stay; 'ccp mcp remove NAME' or --purge forgets them.\n", ui.Count(len(added), "added server"))
 	}
 }

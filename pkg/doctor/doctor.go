@@ -12,13 +12,13 @@ import (
 
 	"ccp/clients"
 	"ccp/clients/all"
-	"ccp/pkg/check"
-	"ccp/pkg/diagnose"
-	"ccp/pkg/grant"
-	"ccp/pkg/mcpconn"
+	"ccp/pkg/base/check"
+	"ccp/pkg/doctor/diagnose"
+	"ccp/pkg/govern/rollout"
+	"ccp/pkg/home/installs"
+	"ccp/pkg/home/plugins"
+	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/plan"
-	"ccp/pkg/plugin"
-	"ccp/pkg/rollout"
 )
 
 // A Doctor examines one user's machine.
@@ -46,7 +46,7 @@ type patient struct {
 
 // patients returns the agents as this environment finds them, and those that ccp
 // set up under a profile or governs elsewhere.
-func (d *Doctor) patients(grants []grant.Grant) ([]patient, error) {
+func (d *Doctor) patients(grants []installs.Grant) ([]patient, error) {
 	ids := d.Clients
 	if len(ids) == 0 {
 		ids = all.IDs()
@@ -72,7 +72,7 @@ func (d *Doctor) patients(grants []grant.Grant) ([]patient, error) {
 			return nil, err
 		}
 		moved := slices.ContainsFunc(c.Spec().Vars, func(key string) bool { return d.Env.Get(key) != "" })
-		if len(d.Clients) > 0 || agent.Detected() || moved || slices.ContainsFunc(grants, func(g grant.Grant) bool { return g.Agent.Client == id }) {
+		if len(d.Clients) > 0 || agent.Detected() || moved || slices.ContainsFunc(grants, func(g installs.Grant) bool { return g.Agent.Client == id }) {
 			add(patient{Agent: agent})
 		}
 	}
@@ -97,7 +97,7 @@ func (d *Doctor) patients(grants []grant.Grant) ([]patient, error) {
 // changes nothing itself.
 func (d *Doctor) Run(ctx context.Context) ([]check.Result, error) {
 	var general []check.Result
-	grants, err := grant.Store{Home: d.Home}.All()
+	grants, err := installs.Store{Home: d.Home}.All()
 	if err != nil {
 		general = append(general, check.Config.Is(check.Warn, "ccp's record of its installs cannot be read, so expiry and expected tools are not checked: %v", err).
 			Do("run 'ccp install' with a new code"))
@@ -155,7 +155,7 @@ func (d *Doctor) examine(ctx context.Context, checker *diagnose.Checker, ledger 
 				Do("if that was not meant, run 'ccp install' with a new code"))
 		}
 	}
-	for _, e := range ledger.Survey(func(s plan.Slot) bool { return plugin.IsOwner(s.Owner) && s.File.Path == p.Config.Path }) {
+	for _, e := range ledger.Survey(func(s plan.Slot) bool { return plugins.IsOwner(s.Owner) && s.File.Path == p.Config.Path }) {
 		if name := e.At[len(e.At)-1]; e.State != plan.Intact && e.State != plan.Unreadable {
 			own = append(own, check.Config.Is(check.Warn, "the entry that ccp wrote in %s is %s", e.File.Path, e.State).About(name).
 				Do("run 'ccp mcp add %s' to restore it, or 'ccp mcp remove %[1]s'", name))

@@ -8,10 +8,10 @@ import (
 
 	"ccp/clients"
 	"ccp/clients/all"
-	"ccp/pkg/check"
+	"ccp/pkg/base/check"
 	"ccp/pkg/frost"
+	"ccp/pkg/govern/rollout"
 	"ccp/pkg/plan"
-	"ccp/pkg/rollout"
 )
 
 // Fix makes the repairs that results call for, and says what it did. One that

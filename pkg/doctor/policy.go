@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"ccp/pkg/check"
-	"ccp/pkg/guard"
+	"ccp/pkg/base/check"
+	"ccp/pkg/base/ui"
+	"ccp/pkg/enforce/guard"
 	"ccp/pkg/policy"
-	"ccp/pkg/ui"
 )
 
 const shownDenials = 5

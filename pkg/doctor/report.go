@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"ccp/pkg/check"
-	"ccp/pkg/grant"
-	"ccp/pkg/host"
-	"ccp/pkg/ui"
+	"ccp/pkg/base/check"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/ui"
+	"ccp/pkg/home/installs"
 )
 
 // A Report is what goes on a support ticket. It is made of named fields and ccp's
@@ -22,7 +22,7 @@ type Report struct {
 	Identity    string
 	Bundle      string
 	LastReceipt string
-	Installs    []grant.Grant
+	Installs    []installs.Grant
 	Fixed       []string
 	Checks      []check.Result
 }

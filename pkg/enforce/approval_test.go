@@ -10,13 +10,13 @@ import (
 	"testing"
 
 	"ccp/clients/hermes"
-	"ccp/pkg/approval/approvaltest"
 	ccpd "ccp/pkg/authority/command"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/cli"
 	"ccp/pkg/enforce"
-	"ccp/pkg/standin"
-	"ccp/pkg/testenv"
-	"ccp/pkg/ui"
+	"ccp/pkg/enforce/approval/approvaltest"
+	"ccp/pkg/testkit/standin"
+	"ccp/pkg/testkit/testenv"
 )
 
 func TestABundleHooksDenialSpendsNoApproval(t *testing.T) {

@@ -15,13 +15,13 @@ import (
 	"time"
 
 	"ccp/clients"
-	"ccp/pkg/approval"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/ui"
+	"ccp/pkg/enforce/approval"
+	"ccp/pkg/enforce/guard"
+	"ccp/pkg/enforce/hooks"
 	"ccp/pkg/frost"
-	"ccp/pkg/guard"
-	"ccp/pkg/hooks"
-	"ccp/pkg/host"
 	"ccp/pkg/policy"
-	"ccp/pkg/ui"
 )
 
 const maxEvent = 64 << 20

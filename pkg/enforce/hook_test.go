@@ -10,7 +10,7 @@ import (
 
 	"ccp/clients"
 	"ccp/clients/hermes"
-	"ccp/pkg/testenv"
+	"ccp/pkg/testkit/testenv"
 )
 
 type readerFunc func([]byte) (int, error)

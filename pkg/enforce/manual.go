@@ -6,9 +6,9 @@ import (
 	"io"
 
 	"ccp/clients"
-	"ccp/pkg/fault"
-	"ccp/pkg/guard"
-	"ccp/pkg/mcpconn"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/enforce/guard"
+	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/policy"
 )
 

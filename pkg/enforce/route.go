@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"ccp/clients"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/policy"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"ccp/pkg/frost"
-	"ccp/pkg/testenv"
+	"ccp/pkg/testkit/testenv"
 )
 
 const document = "FROST/1 GOVERNANCE_BOOTSTRAP\nEP|2|POST|/v1/enroll|a|b\nLATER|x\nEND\n"

@@ -11,10 +11,10 @@ import (
 	"strings"
 
 	"ccp/clients"
-	"ccp/pkg/bundle"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
-	"ccp/pkg/safefile"
+	"ccp/pkg/home/bundle"
 )
 
 const receiptsKept = 20

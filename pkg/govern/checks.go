@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"ccp/clients"
-	"ccp/pkg/check"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/check"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
-	"ccp/pkg/ui"
 )
 
 // silence is how long a machine may go without a receipt before doctor remarks on it.

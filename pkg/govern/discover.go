@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
 )
 

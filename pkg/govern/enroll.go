@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
-	"ccp/pkg/host"
-	"ccp/pkg/safefile"
-	"ccp/pkg/secret"
 )
 
 // ErrOtherAuthority means that an invite would replace the pinned trust root.

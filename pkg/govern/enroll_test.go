@@ -11,10 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/safefile"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
-	"ccp/pkg/safefile"
-	"ccp/pkg/secret"
 )
 
 func TestEnrolmentStoresNoSecretButItsKey(t *testing.T) {

@@ -10,13 +10,13 @@ import (
 	"path/filepath"
 	"time"
 
-	"ccp/pkg/bundle"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
-	"ccp/pkg/host"
-	"ccp/pkg/rollout"
-	"ccp/pkg/safefile"
-	"ccp/pkg/secret"
+	"ccp/pkg/govern/rollout"
+	"ccp/pkg/home/bundle"
 )
 
 const (

@@ -11,12 +11,12 @@ import (
 	"time"
 
 	"ccp/clients"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
-	"ccp/pkg/host"
-	"ccp/pkg/rollout"
-	"ccp/pkg/safefile"
-	"ccp/pkg/secret"
+	"ccp/pkg/govern/rollout"
 )
 
 // ErrOtherIdentity means that CCP_IDENTITY does not go with what CCP_HOME holds.

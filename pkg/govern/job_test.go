@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"ccp/pkg/bundle"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
 	"ccp/pkg/frost"
-	"ccp/pkg/host"
+	"ccp/pkg/home/bundle"
 )
 
 // job redeems an invite for CI without waiting between tries, and makes the

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
-	"ccp/pkg/ui"
 )
 
 type junitSuite struct {

@@ -8,11 +8,11 @@ import (
 	"net/http"
 	"net/url"
 
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/httpx"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
-	"ccp/pkg/httpx"
-	"ccp/pkg/mcpconn"
-	"ccp/pkg/secret"
+	"ccp/pkg/mcp/mcpconn"
 )
 
 // UseTransport makes h reach its server by "rest", as it does at first, or by

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
 )
 

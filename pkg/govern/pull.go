@@ -9,12 +9,12 @@ import (
 	"os"
 
 	"ccp/clients"
-	"ccp/pkg/bundle"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
+	"ccp/pkg/govern/rollout"
+	"ccp/pkg/govern/serverlist"
+	"ccp/pkg/home/bundle"
 	"ccp/pkg/plan"
-	"ccp/pkg/rollout"
-	"ccp/pkg/serverlist"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
 )
 

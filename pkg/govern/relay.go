@@ -6,11 +6,11 @@ import (
 	"net/http"
 	"time"
 
-	"ccp/pkg/approval"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/httpx"
+	"ccp/pkg/enforce/approval"
 	"ccp/pkg/frost"
-	"ccp/pkg/host"
-	"ccp/pkg/httpx"
 )
 
 // maxInboxBytes bounds what an approver downloads at once.

@@ -10,10 +10,10 @@ import (
 	"net/url"
 	"time"
 
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/httpx"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
-	"ccp/pkg/httpx"
-	"ccp/pkg/secret"
 )
 
 // An authority is a ccpd, over some transport. Nothing that it returns has been

@@ -23,11 +23,11 @@ import (
 	ccpd "ccp/pkg/authority"
 	ccpdserver "ccp/pkg/authority/server"
 	"ccp/pkg/authority/store"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
-	"ccp/pkg/host"
-	"ccp/pkg/secret"
-	"ccp/pkg/testenv"
+	"ccp/pkg/testkit/testenv"
 )
 
 // files is a bundle's content by path.

@@ -17,10 +17,10 @@ import (
 	"testing"
 	"time"
 
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/httpx"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
-	"ccp/pkg/httpx"
-	"ccp/pkg/safefile"
 )
 
 func TestClass01EmptyValueNeverSwitchesVerificationOff(t *testing.T) {

@@ -14,9 +14,9 @@ import (
 	"testing"
 	"time"
 
-	"ccp/pkg/bundle"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
+	"ccp/pkg/home/bundle"
 )
 
 func TestClass06Rollback(t *testing.T) {

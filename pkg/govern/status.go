@@ -7,10 +7,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"ccp/pkg/bundle"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
+	"ccp/pkg/home/bundle"
 	"ccp/pkg/plan"
-	"ccp/pkg/secret"
 )
 
 // A Status is what a host's files say. Each part is nil where there is none, or

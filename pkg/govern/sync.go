@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"time"
 
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/safefile"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
-	"ccp/pkg/safefile"
-	"ccp/pkg/secret"
 )
 
 const syncFormat = 1

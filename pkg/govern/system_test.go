@@ -19,10 +19,10 @@ import (
 	"testing"
 	"time"
 
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
 	"ccp/pkg/frost"
-	"ccp/pkg/host"
-	"ccp/pkg/testenv"
+	"ccp/pkg/testkit/testenv"
 )
 
 // TestMain lets a test run one pull or attestation as a process of its own.

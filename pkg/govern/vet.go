@@ -5,15 +5,15 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"ccp/pkg/bundle"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/safefile"
+	"ccp/pkg/base/secret"
+	"ccp/pkg/enforce/guard"
+	"ccp/pkg/enforce/hooks"
 	"ccp/pkg/frost"
-	"ccp/pkg/guard"
-	"ccp/pkg/hooks"
-	"ccp/pkg/rollout"
-	"ccp/pkg/safefile"
-	"ccp/pkg/secret"
-	"ccp/pkg/serverlist"
+	"ccp/pkg/govern/rollout"
+	"ccp/pkg/govern/serverlist"
+	"ccp/pkg/home/bundle"
 )
 
 const refusalFormat = 1

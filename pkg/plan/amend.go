@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"ccp/pkg/safefile"
-	"ccp/pkg/splice"
+	"ccp/pkg/base/safefile"
+	"ccp/pkg/plan/splice"
 )
 
 // Amend sets one key that ccp does not own, at the user's request and with all the

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"syscall"
 
-	"ccp/pkg/fault"
-	"ccp/pkg/safefile"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/safefile"
 )
 
 // attempts bounds how often an edit starts over because someone else wrote first.

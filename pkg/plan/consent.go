@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"ccp/pkg/host"
-	"ccp/pkg/safefile"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 )
 
 // An Asker gets the user's consent, and returns nil only for yes.

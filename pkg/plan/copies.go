@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"ccp/pkg/safefile"
+	"ccp/pkg/base/safefile"
 )
 
 // Backups returns the agent's copies of the file that exist now.

@@ -5,8 +5,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"ccp/pkg/safefile"
-	"ccp/pkg/splice"
+	"ccp/pkg/base/safefile"
+	"ccp/pkg/plan/splice"
 )
 
 // asideName is the folder, in an agent's own, for what a plan takes out of the way.

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
-	"ccp/pkg/safefile"
-	"ccp/pkg/splice"
+	"ccp/pkg/plan/splice"
 )
 
 // An edit is a plan's work on one file.

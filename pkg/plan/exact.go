@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"ccp/pkg/splice"
+	"ccp/pkg/plan/splice"
 )
 
 // strays returns the keys in an entry that ccp did not write and does not tolerate.

@@ -14,7 +14,7 @@ import (
 	"slices"
 
 	"ccp/pkg/frost"
-	"ccp/pkg/splice"
+	"ccp/pkg/plan/splice"
 )
 
 // An Owner is the part of ccp that an item belongs to.

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"ccp/pkg/safefile"
-	"ccp/pkg/splice"
+	"ccp/pkg/base/safefile"
+	"ccp/pkg/plan/splice"
 )
 
 const ledgerFormat = 1

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"ccp/pkg/fault"
-	"ccp/pkg/safefile"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/safefile"
 )
 
 // A Lock is the way an agent guards a file. Each uses the file's name plus

@@ -3,9 +3,9 @@ package plan
 import (
 	"slices"
 
-	"ccp/pkg/bundle"
 	"ccp/pkg/frost"
-	"ccp/pkg/splice"
+	"ccp/pkg/home/bundle"
+	"ccp/pkg/plan/splice"
 )
 
 // A State says what a slot holds.

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"ccp/pkg/splice"
-	"ccp/pkg/testenv"
+	"ccp/pkg/plan/splice"
+	"ccp/pkg/testkit/testenv"
 )
 
 type fixture struct {

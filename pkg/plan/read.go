@@ -8,8 +8,8 @@ import (
 	"io/fs"
 	"os"
 
-	"ccp/pkg/fault"
-	"ccp/pkg/splice"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/plan/splice"
 )
 
 // MaxFile is the size of the largest config that ccp reads.

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"ccp/pkg/fault"
-	"ccp/pkg/safefile"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/safefile"
 )
 
 const stagedSuffix = ".ccp-staged"

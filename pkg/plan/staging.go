@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
-	"ccp/pkg/safefile"
 )
 
 // A stagingArea holds the new files of trees out of sight, in one batch per

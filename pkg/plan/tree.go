@@ -11,9 +11,9 @@ import (
 	"slices"
 	"time"
 
-	"ccp/pkg/bundle"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
-	"ccp/pkg/safefile"
+	"ccp/pkg/home/bundle"
 )
 
 // A Tree is whole files that ccp wants in a folder.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"ccp/pkg/database"
+	"ccp/pkg/policy/database"
 	"ccp/pkg/policy/shell"
 )
 

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"ccp/manifests"
-	"ccp/pkg/approval/key"
-	"ccp/pkg/database"
-	"ccp/pkg/mask"
+	"ccp/pkg/policy/approverkey"
+	"ccp/pkg/policy/database"
+	"ccp/pkg/policy/mask"
 )
 
 // MaxBytes is the largest policy file.
@@ -101,7 +101,7 @@ func (l *Layer) readApprovers(t table) {
 		}
 		l.groups[group] = t.texts(group)
 		for _, text := range l.groups[group] {
-			if err := key.CheckPublicKey(text); err != nil {
+			if err := approverkey.CheckPublicKey(text); err != nil {
 				t.fail(group, "the group %q has a malformed key: %v", group, err)
 			}
 		}

@@ -1,6 +1,6 @@
 package policy
 
-import "ccp/pkg/pin"
+import "ccp/pkg/policy/pin"
 
 // Pins are the definitions that one layer holds a server to.
 type Pins struct {

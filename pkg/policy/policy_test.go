@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"ccp/pkg/approval/key"
 	"ccp/pkg/policy"
+	"ccp/pkg/policy/approverkey"
 )
 
 func layer(t testing.TB, name, text string) *policy.Layer {
@@ -24,7 +24,7 @@ func layer(t testing.TB, name, text string) *policy.Layer {
 func approvers(t *testing.T, groups ...string) string {
 	text := "[approvers]\n"
 	for _, group := range groups {
-		k, err := key.New()
+		k, err := approverkey.New()
 		if err != nil {
 			t.Fatal(err)
 		}

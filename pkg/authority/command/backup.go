@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/authority"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
-	"ccp/pkg/safefile"
 )
 
 func (a *app) backupCommand() *cobra.Command {

@@ -11,9 +11,9 @@ import (
 	"ccp/pkg/authority"
 	"ccp/pkg/authority/publish"
 	"ccp/pkg/authority/store"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
-	"ccp/pkg/ui"
 )
 
 const canaryChannel = "canary"

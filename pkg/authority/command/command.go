@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/authority"
-	"ccp/pkg/fault"
-	"ccp/pkg/host"
-	"ccp/pkg/ui"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/ui"
 )
 
 const dirVar = "CCPD_DIR"

@@ -8,12 +8,12 @@ import (
 	"strings"
 	"testing"
 
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/httpx"
+	"ccp/pkg/base/safefile"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
-	"ccp/pkg/host"
-	"ccp/pkg/httpx"
-	"ccp/pkg/safefile"
-	"ccp/pkg/testenv"
-	"ccp/pkg/ui"
+	"ccp/pkg/testkit/testenv"
 )
 
 func must(t *testing.T, err error) {

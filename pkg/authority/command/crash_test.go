@@ -11,10 +11,10 @@ import (
 
 	"ccp/pkg/authority"
 	"ccp/pkg/authority/store"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
-	"ccp/pkg/host"
-	"ccp/pkg/testenv"
-	"ccp/pkg/ui"
+	"ccp/pkg/testkit/testenv"
 )
 
 const asProgramVar = "TEST_AS_CCPD"

@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"ccp/pkg/authority/store"
-	"ccp/pkg/fault"
-	"ccp/pkg/host"
-	"ccp/pkg/secret"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/secret"
 )
 
 // location returns where the authority's data is. A flag wins over a variable,

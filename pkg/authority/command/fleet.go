@@ -11,9 +11,9 @@ import (
 	"ccp/pkg/authority"
 	"ccp/pkg/authority/report"
 	"ccp/pkg/authority/store"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
-	"ccp/pkg/ui"
 )
 
 // How much of a host the terminal shows. An export has all of it.

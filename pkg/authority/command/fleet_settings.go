@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/authority"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
 )
 
 // fleetSettings are serve's flags about what hosts have attested.

@@ -9,7 +9,7 @@ import (
 
 	"ccp/pkg/authority"
 	"ccp/pkg/authority/store"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
 )
 

@@ -15,9 +15,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/authority"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
-	"ccp/pkg/ui"
 )
 
 // maxRefusalsShown keeps the error for a bad list readable.

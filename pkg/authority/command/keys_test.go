@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"ccp/pkg/authority/server"
-	"ccp/pkg/host"
-	"ccp/pkg/safefile"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 )
 
 func TestAJobPublishesAndRotatesWithTheKeyInAVariable(t *testing.T) {

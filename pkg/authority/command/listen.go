@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/authority/server"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
-	"ccp/pkg/secret"
 )
 
 // edgeOptions are how serve meets the network.

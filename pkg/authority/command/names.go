@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"ccp/pkg/authority"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
 )
 
 const maxListBytes = 64 << 20

@@ -10,10 +10,10 @@ import (
 
 	"ccp/pkg/authority"
 	"ccp/pkg/authority/remote"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
-	"ccp/pkg/host"
-	"ccp/pkg/secret"
 )
 
 const serverVar = "CCPD_SERVER"

@@ -18,9 +18,9 @@ import (
 	"ccp/pkg/authority"
 	"ccp/pkg/authority/server"
 	"ccp/pkg/authority/store"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
-	"ccp/pkg/testenv"
-	"ccp/pkg/ui"
+	"ccp/pkg/testkit/testenv"
 )
 
 // An office is an authority in folder d, served, with its key in file k.

@@ -9,9 +9,9 @@ import (
 
 	"ccp/pkg/authority"
 	"ccp/pkg/authority/publish"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
-	"ccp/pkg/ui"
 )
 
 // maxChangesShown keeps a large publish readable; --json lists every change.

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/authority"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
-	"ccp/pkg/host"
-	"ccp/pkg/safefile"
 )
 
 // A heldKey is the publisher key on the admin's side, and what is kept beside it.

@@ -14,9 +14,9 @@ import (
 
 	"ccp/pkg/authority"
 	"ccp/pkg/authority/publish"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
 	"ccp/pkg/frost"
-	"ccp/pkg/host"
 )
 
 type rotateOptions struct {

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/authority/server"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
 )
 

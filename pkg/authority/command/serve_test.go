@@ -16,9 +16,9 @@ import (
 	"time"
 
 	"ccp/pkg/authority/server"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
-	"ccp/pkg/testenv"
-	"ccp/pkg/ui"
+	"ccp/pkg/testkit/testenv"
 )
 
 // serve runs ccpd serve with flags until the test ends, and returns its URL.

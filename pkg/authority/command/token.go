@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/authority"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
 )
 

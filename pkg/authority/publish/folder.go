@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
 	"ccp/pkg/frost"
-	"ccp/pkg/host"
 )
 
 const (

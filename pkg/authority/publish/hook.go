@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"ccp/pkg/enforce/hooks"
 	"ccp/pkg/frost"
-	"ccp/pkg/hooks"
 )
 
 // maxShebang is the longest first line that Linux reads whole.

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"strings"
 
+	"ccp/pkg/govern/serverlist"
 	"ccp/pkg/policy"
-	"ccp/pkg/serverlist"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"ccp/pkg/authority"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
 )
 

@@ -18,9 +18,9 @@ import (
 
 	"ccp/pkg/authority"
 	"ccp/pkg/authority/store"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
-	"ccp/pkg/testenv"
+	"ccp/pkg/testkit/testenv"
 )
 
 func must(t *testing.T, err error) {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"ccp/pkg/testenv"
+	"ccp/pkg/testkit/testenv"
 )
 
 func TestHooksMustParse(t *testing.T) {

@@ -13,10 +13,10 @@ import (
 
 	"ccp/pkg/authority"
 	"ccp/pkg/authority/store"
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/httpx"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
-	"ccp/pkg/httpx"
-	"ccp/pkg/secret"
 )
 
 // A Client is the [authority.Operator] of a server elsewhere. Its refusals are the

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"ccp/pkg/authority/store"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
-	"ccp/pkg/ui"
 )
 
 // Describe says in a few words why a host is in its state at now.

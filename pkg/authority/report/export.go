@@ -18,8 +18,8 @@ import (
 
 	"ccp/pkg/authority"
 	"ccp/pkg/authority/store"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
-	"ccp/pkg/ui"
 )
 
 // A Listing is a list that is read a page at a time, so its length costs no

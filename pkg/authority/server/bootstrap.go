@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"ccp/pkg/authority"
+	"ccp/pkg/base/host"
 	"ccp/pkg/frost"
-	"ccp/pkg/host"
 )
 
 // rules are the records that are the same on every server.

@@ -13,9 +13,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/httpx"
 	"ccp/pkg/frost"
-	"ccp/pkg/host"
-	"ccp/pkg/httpx"
 )
 
 // mcpRevisions starts with the preferred one.

@@ -13,8 +13,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"ccp/pkg/authority/report"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
-	"ccp/pkg/ui"
 )
 
 var (

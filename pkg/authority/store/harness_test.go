@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
-	"ccp/pkg/secret"
-	"ccp/pkg/testenv"
+	"ccp/pkg/testkit/testenv"
 )
 
 func must(t *testing.T, err error) {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
 )
 
 // Migrations are numbered from 0001 with no gaps, and never change once released.

@@ -13,8 +13,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"ccp/pkg/fault"
-	"ccp/pkg/secret"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/secret"
 )
 
 const (

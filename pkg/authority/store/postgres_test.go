@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"ccp/pkg/fault"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
-	"ccp/pkg/secret"
 )
 
 func TestPostgresCommitsAreDurable(t *testing.T) {

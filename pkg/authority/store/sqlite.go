@@ -13,7 +13,7 @@ import (
 
 	_ "modernc.org/sqlite" // the database/sql driver
 
-	"ccp/pkg/safefile"
+	"ccp/pkg/base/safefile"
 )
 
 const (

@@ -1,0 +1,53 @@
+package safefile
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+
+	quickjson "github.com/segmentio/encoding/json"
+
+	"ccp/pkg/base/fault"
+)
+
+// ErrCorrupt marks a state file that exists but cannot be understood.
+var ErrCorrupt = errors.New("is damaged")
+
+type state struct {
+	Format int             `json:"format"`
+	Data   json.RawMessage `json:"data"`
+}
+
+// SaveState writes v to a private JSON file, marked with its format version.
+func SaveState(path string, format int, v any) error {
+	data, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	out, err := json.MarshalIndent(state{format, data}, "", "  ")
+	if err != nil {
+		return err
+	}
+	return Write(path, append(out, '\n'), Private)
+}
+
+// LoadState reads what [SaveState] wrote. A missing file is fs.ErrNotExist, a
+// damaged one is [ErrCorrupt], and one of a later format is refused.
+func LoadState(path string, format int, v any) error {
+	raw, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	var s state
+	// A ledger lists every skill file, and each attestation reads it.
+	if quickjson.Unmarshal(raw, &s) == nil && s.Format > format {
+		return fault.Failed.Errorf("%s has format %d, and this release reads up to %d", path, s.Format, format).
+			Hint("upgrade ccp")
+	}
+	// The decoder's own message could quote what the file holds.
+	if s.Format < 1 || quickjson.Unmarshal(s.Data, v) != nil {
+		return fmt.Errorf("%s %w", path, ErrCorrupt)
+	}
+	return nil
+}

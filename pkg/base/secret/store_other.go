@@ -1,0 +1,14 @@
+//go:build !linux
+
+package secret
+
+import (
+	"runtime"
+
+	"ccp/pkg/base/host"
+)
+
+// systemKeyring reports whether this system comes with a keyring.
+func systemKeyring(host.Env) (bool, error) {
+	return runtime.GOOS == "darwin" || runtime.GOOS == "windows", nil
+}

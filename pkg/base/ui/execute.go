@@ -1,0 +1,125 @@
+package ui
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/secret"
+)
+
+// An ExitStatus is an error that ends a command with this status and prints
+// nothing, for commands that answer in another program's protocol.
+type ExitStatus int
+
+func (ExitStatus) Error() string { return "exit status" }
+
+// Execute runs a command tree on c and returns its exit code. It adds --json and
+// --yes, cancels the context on an interrupt, prints the result and any error,
+// and counts every error from before a command's RunE as bad usage.
+func Execute(ctx context.Context, root *cobra.Command, c *Console, args []string) int {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second interrupt ends the process
+
+	c.AddFlags(root)
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetArgs(append([]string{}, args...))
+	root.SetIn(c.In)
+	root.SetOut(c.Out)
+	root.SetErr(c.Err)
+	started := false
+	watch(root, &started)
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if status, ok := errors.AsType[ExitStatus](err); ok {
+		return int(status)
+	}
+	if err != nil && !started {
+		c.JSON = c.JSON || slices.Contains(args, "--json") // parsing may have stopped short of it
+		err = fault.Usage.Wrap(err).Hint("see '%s --help'", cmd.CommandPath())
+	}
+	if err != nil {
+		c.Notef("%s: %s", root.Name(), strings.ReplaceAll(err.Error(), "\n", "; ")) // as errors.Join parts them
+		for _, hint := range fault.Hints(err) {
+			c.Notef("%s: hint: %s", root.Name(), hint)
+		}
+	}
+	if c.JSON && (started || err != nil) {
+		if jsonErr := c.printJSON(err); jsonErr != nil {
+			c.Notef("%s: %v", root.Name(), jsonErr)
+			return int(max(fault.CodeOf(err), fault.Failed))
+		}
+	}
+	return int(fault.CodeOf(err))
+}
+
+// AddFlags gives every command of a tree --json and --yes.
+func (c *Console) AddFlags(root *cobra.Command) {
+	root.PersistentFlags().BoolVar(&c.JSON, "json", false, "print one JSON object on stdout, errors included")
+	root.PersistentFlags().BoolVarP(&c.Yes, "yes", "y", false, "answer set-up questions with yes")
+}
+
+func watch(cmd *cobra.Command, started *bool) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			*started = true
+			return run(cmd, args)
+		}
+	} else if cmd.HasParent() {
+		// cobra would answer an unknown subcommand with help and exit 0.
+		cmd.Args = cobra.NoArgs
+		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	}
+	for _, sub := range cmd.Commands() {
+		watch(sub, started)
+	}
+}
+
+type jsonError struct {
+	Message string     `json:"message"`
+	Hints   []string   `json:"hints"`
+	Exit    fault.Code `json:"exit"`
+}
+
+// printJSON prints the result's fields, the warnings and the error as one object.
+func (c *Console) printJSON(failure error) error {
+	var tail struct {
+		Warnings []string   `json:"warnings,omitempty"`
+		Error    *jsonError `json:"error,omitempty"`
+	}
+	tail.Warnings = c.warnings
+	if failure != nil {
+		tail.Error = &jsonError{failure.Error(), append([]string{}, fault.Hints(failure)...), fault.CodeOf(failure)}
+	}
+	object := map[string]json.RawMessage{}
+	for _, part := range []any{c.result, tail} {
+		data, err := json.Marshal(part)
+		if err != nil {
+			return err
+		}
+		if string(data) != "null" {
+			if err := json.Unmarshal(data, &object); err != nil {
+				return err
+			}
+		}
+	}
+	data, err := json.MarshalIndent(object, "", "  ")
+	if err != nil {
+		return err
+	}
+	text := string(data)
+	if !c.revealed {
+		text = secret.Redact(text)
+	}
+	c.write(c.Out, text+"\n")
+	return nil
+}

@@ -1,0 +1,68 @@
+package diagnose
+
+import (
+	"bytes"
+	"context"
+	"path/filepath"
+	"slices"
+
+	"ccp/clients"
+	"ccp/pkg/base/check"
+	"ccp/pkg/base/safefile"
+	"ccp/pkg/base/secret"
+	"ccp/pkg/plan"
+	"ccp/pkg/publisher/bootstrap"
+)
+
+// permissions looks for credentials that others can read. A publisher's token is a
+// failure, and another server's is a warning.
+func (c *Checker) permissions(ctx context.Context, agent clients.Agent, survey clients.Survey) []check.Result {
+	var credentials []secret.Value
+	files := []string{agent.Config.Path, filepath.Join(agent.Dir, ".env")}
+	for _, f := range survey.Servers {
+		credentials, files = append(credentials, f.Secrets()...), append(files, f.File)
+	}
+	slices.Sort(files)
+	files = slices.Compact(files)
+	var results []check.Result
+	for _, path := range slices.Concat(files, agent.Config.Backups()) {
+		private, err := safefile.IsPrivate(path)
+		if err != nil {
+			continue
+		}
+		// An install has just had the user's consent to a tracked file.
+		tracked := c.Fresh == nil && slices.Contains(files, path) && plan.Tracked(ctx, agent.Env, path)
+		if private && !tracked {
+			continue
+		}
+		status := holds(path, credentials)
+		if status == check.OK {
+			continue
+		}
+		if !private {
+			r := check.Permission.Is(status, "%s holds a token, and other users can read it", path).Do("run 'ccp doctor --fix', which makes it private")
+			r.Repair = &check.Repair{Kind: check.Private, Path: path}
+			results = append(results, r)
+		}
+		if tracked {
+			results = append(results, check.Permission.Is(status, "%s holds a token, and git tracks it", path).
+				Do("untrack it with 'git rm --cached', and get new tokens if it was ever pushed"))
+		}
+	}
+	if len(results) == 0 && len(credentials) > 0 && c.Fresh == nil {
+		results = append(results, check.Permission.Is(check.OK, "only you can read the files that hold its tokens"))
+	}
+	return results
+}
+
+// holds says how bad it is that others can read a file.
+func holds(path string, credentials []secret.Value) check.Status {
+	data, _ := plan.ReadFile(path) // what this user cannot read is not this user's token
+	switch {
+	case bootstrap.HasToken(data):
+		return check.Fail
+	case slices.ContainsFunc(credentials, func(v secret.Value) bool { return len(v.Reveal()) >= 6 && bytes.Contains(data, []byte(v.Reveal())) }):
+		return check.Warn
+	}
+	return check.OK
+}

@@ -1,0 +1,63 @@
+package approval
+
+import (
+	"context"
+	"strings"
+
+	"ccp/pkg/base/fault"
+	"ccp/pkg/frost"
+	"ccp/pkg/policy/approverkey"
+)
+
+// CheckID refuses text that cannot be a request's id.
+func CheckID(id string) error {
+	if len(id) != idDigits || strings.Trim(id, "0123456789abcdef") != "" {
+		return fault.Usage.Errorf("a request id is %d hex digits", idDigits).Hint("copy it from the refusal, or from 'ccp approval list'")
+	}
+	return nil
+}
+
+// Find returns the request called id. It is nil unless there is exactly one.
+func Find(requests []*Request, id string) (found *Request) {
+	for _, r := range requests {
+		if r.ID() != id {
+			continue
+		} else if found != nil {
+			return nil
+		}
+		found = r
+	}
+	return found
+}
+
+// NotOpen is the error for a request that is not there to be granted.
+func NotOpen(id string) error {
+	return fault.Usage.Errorf("there is no open request %s", id).
+		Hint("it may be used, stale or expired: have the call tried again, or see 'ccp approval list'")
+}
+
+// Grant signs r with k, leaves the grant where r came from, and returns when it
+// expires.
+func (s *Store) Grant(ctx context.Context, r *Request, k *approverkey.Private) (frost.Time, error) {
+	if err := r.CheckApprover(k.Public()); err != nil {
+		return 0, err
+	}
+	now := frost.At(s.now())
+	if now >= r.doc.Expires {
+		return 0, NotOpen(r.ID())
+	}
+	g := frost.ApprovalGrant{Request: r.digest, Time: now, Expires: now + r.doc.valid()}
+	g.Sign(k.Signer)
+	if r.relay != nil {
+		return g.Expires, r.relay.Grant(ctx, g)
+	}
+	return g.Expires, s.visit(ctx, func(v *visit) error {
+		current := v.open[digestOf(r.doc.call)]
+		if current == nil || current.digest != r.digest {
+			return NotOpen(r.ID())
+		}
+		current.add(g)
+		r.add(g)
+		return v.save(current)
+	})
+}

@@ -1,0 +1,109 @@
+package approval
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"ccp/pkg/base/fault"
+	"ccp/pkg/frost"
+)
+
+// A post is a relay that hands over whatever a test puts in it.
+type post struct {
+	name      string
+	hangs     bool
+	grants    []frost.ApprovalGrant
+	filed     frost.Digest
+	withdrawn []frost.Digest
+}
+
+func (p *post) Identity() (string, frost.KeyID, error) { return p.name, frost.KeyID{1}, nil }
+
+func (p *post) File(ctx context.Context, f frost.ApprovalFiling) (grants []frost.ApprovalGrant, err error) {
+	if p.hangs {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	p.filed, grants, p.grants = f.Request, p.grants, nil
+	return grants, nil
+}
+
+func (p *post) Withdraw(_ context.Context, request frost.Digest) error {
+	p.withdrawn = append(p.withdrawn, request)
+	return nil
+}
+
+func (m *machine) enrol() *post {
+	p := &post{name: "laptop"}
+	m.relay = func() Relay { return p }
+	return p
+}
+
+// grant answers the request that was filed last.
+func (p *post) grant(signer *frost.PrivateKey, now time.Time) frost.ApprovalGrant {
+	g := frost.ApprovalGrant{Request: p.filed, Time: frost.At(now), Expires: frost.At(now.Add(defaultValid))}
+	g.Sign(signer)
+	p.grants = append(p.grants, g)
+	return g
+}
+
+func TestRelayedGrants(t *testing.T) {
+	m, dba, cto := newMachine(t), newKey(t), newKey(t)
+	p, n := m.enrol(), needOf(groupOf("dba", dba), groupOf("cto", cto))
+	if !m.refused(n, New).Relayed {
+		t.Error("it was not relayed")
+	}
+	p.grant(frost.NewKey(), m.clock)
+	first := p.grant(dba.Signer, m.clock)
+	if out := m.refused(n, Pending); !slices.Equal(out.Waiting, []string{"cto"}) {
+		t.Errorf("waiting for %v", out.Waiting)
+	}
+	second := p.grant(cto.Signer, m.clock)
+	p.name = "renamed"
+	m.refused(n, New)
+	p.name, p.grants = "laptop", []frost.ApprovalGrant{second}
+	m.spent(n)
+	if !slices.Equal(p.withdrawn, []frost.Digest{first.Request}) {
+		t.Errorf("withdrew %v", p.withdrawn)
+	}
+
+	m.refused(n, AlreadySpent)
+	p.grants = []frost.ApprovalGrant{first, second} // a server that repeats itself
+	m.refused(n, Pending)
+}
+
+func TestRelayedGrantOutlastsItsRequest(t *testing.T) {
+	m, k := newMachine(t), newKey(t)
+	p, n := m.enrol(), needOf(groupOf("dba", k))
+	m.refused(n, New)
+	m.wait(59 * time.Minute)
+	p.grant(k.Signer, m.clock)
+	m.wait(5 * time.Minute)
+	m.list() // sweeps
+	m.spent(n)
+
+	old := m.refused(n, AlreadySpent).ID
+	m.wait(61 * time.Minute)
+	if out := m.refused(n, Expired); out.ID == old || !out.Relayed || p.filed.String()[:idDigits] != out.ID {
+		t.Errorf("got %+v after %s expired", out, old)
+	}
+}
+
+func TestServerThatHangs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, k := newMachine(t), newKey(t)
+		m.enrol().hangs = true
+		n := needOf(groupOf("dba", k))
+		m.refused(n, New)
+		m.wait(61 * time.Minute)
+		out := m.refused(n, Expired)
+		if out.Relayed || fault.CodeOf(out.RelayErr) != fault.Unreachable {
+			t.Errorf("got %+v", out)
+		}
+		m.grant(out.ID, k)
+		m.spent(n)
+	})
+}

@@ -1,0 +1,243 @@
+package approval
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"ccp/pkg/base/fault"
+	"ccp/pkg/frost"
+	"ccp/pkg/policy/approverkey"
+)
+
+const (
+	format       = 1
+	defaultValid = 15 * time.Minute // from a grant
+	minOpen      = time.Hour        // from a request
+	idDigits     = 20
+)
+
+// A call is what a retry has in common with the first attempt.
+type call struct {
+	Identity string          `json:"identity"`
+	KeyID    frost.KeyID     `json:"key_id,omitzero"` // of an enrolled identity
+	Machine  frost.Digest    `json:"machine"`         // see [Store.describe]
+	Server   string          `json:"server,omitempty"`
+	Tool     string          `json:"tool"`
+	Args     json.RawMessage `json:"args"`
+	Command  string          `json:"command,omitempty"`
+	Dir      string          `json:"dir,omitempty"`
+}
+
+// circumstances are what else an approver is told, and must still be so.
+type circumstances struct {
+	State  json.RawMessage `json:"state,omitempty"`
+	Facts  []fact          `json:"facts,omitempty"`
+	Reason string          `json:"reason,omitempty"`
+}
+
+type fact struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+type group struct {
+	Layer string   `json:"layer"`
+	Name  string   `json:"name"`
+	Keys  []string `json:"keys"`
+}
+
+// signedBy reports whether one of g's keys made one of grants.
+func (g group) signedBy(grants ...frost.ApprovalGrant) bool {
+	return slices.ContainsFunc(g.Keys, func(text string) bool {
+		k, err := approverkey.ParsePublic(text)
+		return err == nil && slices.ContainsFunc(grants, func(grant frost.ApprovalGrant) bool { return grant.Approver == k.Signer })
+	})
+}
+
+// terms say who may grant, and for how long.
+type terms struct {
+	Groups       []group `json:"groups"`
+	ValidSeconds uint32  `json:"valid_seconds"`
+}
+
+func (t terms) valid() frost.Time { return frost.Time(t.ValidSeconds) }
+
+// waiting names the groups that none of grants speaks for.
+func (t terms) waiting(grants []frost.ApprovalGrant) (names []string) {
+	for _, g := range t.Groups {
+		if !g.signedBy(grants...) {
+			names = append(names, g.Name)
+		}
+	}
+	return names
+}
+
+// approvers returns each key of every group once.
+func (t terms) approvers() ([]approverkey.Public, error) {
+	var texts []string
+	for _, g := range t.Groups {
+		if len(g.Keys) == 0 {
+			return nil, fmt.Errorf("the group %q has no keys", g.Name)
+		}
+		texts = append(texts, g.Keys...)
+	}
+	slices.Sort(texts)
+	if texts = slices.Compact(texts); len(texts) == 0 || len(texts) > frost.MaxApprovers {
+		return nil, fmt.Errorf("it names %d approvers, and needs from 1 to %d", len(texts), frost.MaxApprovers)
+	}
+	keys := make([]approverkey.Public, len(texts))
+	for i, text := range texts {
+		var err error
+		if keys[i], err = approverkey.ParsePublic(text); err != nil {
+			return nil, err
+		}
+	}
+	return keys, nil
+}
+
+// A document is the content of a request. A grant signs the digest of its JSON.
+type document struct {
+	Format int `json:"format"`
+	call
+	circumstances
+	terms
+	Nonce   frost.Nonce `json:"nonce"`
+	Created frost.Time  `json:"created"`
+	Expires frost.Time  `json:"expires"` // for granting
+}
+
+// normalise brings d's JSON into its one spelling, and checks d's limits.
+func (d *document) normalise() (err error) {
+	if len(d.Args)+len(d.State) > 8*frost.MaxApprovalBytes { // no spacing explains that much
+		return errTooLarge
+	}
+	if d.Args, err = canonical(d.Args); err != nil {
+		return fmt.Errorf("its arguments: %w", err)
+	}
+	if len(d.State) > 0 {
+		if d.State, err = canonical(d.State); err != nil {
+			return fmt.Errorf("the state of its target: %w", err)
+		}
+	}
+	if d.ValidSeconds == 0 || time.Duration(d.ValidSeconds)*time.Second > frost.MaxApprovalLife {
+		return fmt.Errorf("an approval lasts from 1s to %s", frost.MaxApprovalLife)
+	}
+	_, err = d.approvers()
+	return err
+}
+
+var errTooLarge = fmt.Errorf("with its arguments and state it is larger than %d KiB, too much to review", frost.MaxApprovalBytes>>10)
+
+// draft returns what a request for n says, less who asks and when.
+func (n Need) draft() (document, error) {
+	text := func(s string) string { return strings.ToValidUTF8(s, "\ufffd") }
+	valid := min(max(cmp.Or(n.Expires, defaultValid), time.Second), frost.MaxApprovalLife)
+	d := document{
+		Format:        format,
+		call:          call{Server: n.Server, Tool: n.Tool, Args: n.Args, Command: n.Command, Dir: n.Dir},
+		circumstances: circumstances{State: n.State, Reason: text(n.Reason)},
+		terms:         terms{ValidSeconds: uint32(valid / time.Second)},
+	}
+	if len(d.Args) == 0 {
+		d.Args = json.RawMessage("{}")
+	}
+	for _, f := range n.Facts {
+		d.Facts = append(d.Facts, fact{text(f.Name), text(f.Value)})
+	}
+	for _, g := range n.Groups {
+		d.Groups = append(d.Groups, group{g.Layer, g.Name, g.Keys})
+	}
+	return d, d.normalise()
+}
+
+// digestOf identifies a part of a normalised document.
+func digestOf(part any) frost.Digest {
+	data, _ := marshal(part) // its raw JSON is known to be valid
+	return frost.Sum(data)
+}
+
+// A Request asks for one call to be approved. All that it shows and signs comes
+// from one string of bytes, which has only one reading.
+type Request struct {
+	doc    document
+	bytes  []byte
+	digest frost.Digest
+	grants []frost.ApprovalGrant // verified
+
+	relay   Inbox      // where it came from; nil for this machine's store
+	granted frost.Time // by the approver that the relay was asked for
+}
+
+func newRequest(d document, now frost.Time) (*Request, error) {
+	d.Nonce, d.Created, d.Expires = frost.NewNonce(), now, now+max(frost.Time(minOpen/time.Second), d.valid())
+	data, err := marshal(d)
+	if err != nil {
+		return nil, err
+	}
+	return parseRequest(data)
+}
+
+var errNewer = errors.New("it has a later format than this release reads")
+
+func parseRequest(data []byte) (*Request, error) {
+	if len(data) > frost.MaxApprovalBytes {
+		return nil, errTooLarge
+	}
+	r := &Request{bytes: data, digest: frost.Sum(data)}
+	if err := json.Unmarshal(data, &r.doc); r.doc.Format > format {
+		return nil, fault.Failed.Wrap(errNewer).Hint("upgrade ccp")
+	} else if err != nil || r.doc.Format != format {
+		return nil, errors.New("it is not a request")
+	}
+	if err := r.doc.normalise(); err != nil {
+		return nil, err
+	}
+	// So no unknown, repeated or respelled field is signed without being shown.
+	if again, err := marshal(r.doc); err != nil || !bytes.Equal(again, data) {
+		return nil, errors.New("it could be read in more than one way")
+	}
+	return r, nil
+}
+
+// ID names the request. It is the start of the digest that a grant signs.
+func (r *Request) ID() string { return r.digest.String()[:idDigits] }
+
+// CheckApprover refuses a key that the request's policy does not name.
+func (r *Request) CheckApprover(k approverkey.Public) error {
+	for _, g := range r.doc.Groups {
+		if slices.Contains(g.Keys, k.String()) {
+			return nil
+		}
+	}
+	return fault.Refused.Errorf("the policy does not name this key for request %s, which needs %s", r.ID(), strings.Join(r.doc.waiting(nil), " and ")).
+		Hint("pick another key with --key, or have this one added under [approvers] and the call tried again: %s", k)
+}
+
+// add keeps g if it is a sound grant of r, in place of its approver's older one.
+func (r *Request) add(g frost.ApprovalGrant) {
+	if g.Request != r.digest || g.Time > r.doc.Expires || g.Expires > g.Time+r.doc.valid() || g.Verify() != nil {
+		return
+	}
+	i := slices.IndexFunc(r.grants, func(old frost.ApprovalGrant) bool { return old.Approver == g.Approver })
+	if i >= 0 && g.Time > r.grants[i].Time {
+		r.grants[i] = g
+	} else if i < 0 && len(r.grants) < frost.MaxApprovers {
+		r.grants = append(r.grants, g)
+	}
+}
+
+// inForce returns the grants that count at now, where one lasts at most valid.
+func (r *Request) inForce(now, valid frost.Time) []frost.ApprovalGrant {
+	return slices.DeleteFunc(slices.Clone(r.grants), func(g frost.ApprovalGrant) bool {
+		return now >= min(g.Expires, g.Time+valid) || g.Time.Time().Sub(now.Time()) > frost.MaxClockSkew
+	})
+}
+
+// end is when the last possible grant of r has expired.
+func (r *Request) end() frost.Time { return r.doc.Expires + r.doc.valid() }

@@ -1,0 +1,129 @@
+package approval
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf16"
+
+	"ccp/pkg/base/secret"
+)
+
+// Lines shows all that r says of the call. Each line passes through a console
+// unchanged: whatever is invisible, or would be masked there, is JSON-escaped.
+func (r *Request) Lines() []string {
+	d := r.doc
+	lines := []string{"Request " + r.ID()}
+	row := func(label, value string) {
+		for line := range strings.SplitSeq(value, "\n") {
+			lines = append(lines, fmt.Sprintf("  %-10s %s", label, escape(line)))
+			label = ""
+		}
+	}
+	optional := func(label, text string) {
+		if text != "" {
+			row(label, quote(text))
+		}
+	}
+	if r.relay == nil {
+		row("Identity", quote(d.Identity)+", from this machine's files")
+	} else {
+		row("Identity", quote(d.Identity)+", vouched for by "+r.relay.Server())
+	}
+	optional("Server", d.Server)
+	row("Tool", quote(d.Tool))
+	optional("Command", d.Command)
+	optional("Folder", d.Dir)
+	row("Arguments", indent(d.Args))
+	if len(d.State) == 0 {
+		row("State", "none: the approval holds whatever state the target is in")
+	} else {
+		row("State", indent(d.State))
+	}
+	for _, f := range d.Facts {
+		row("Fact", quote(f.Name)+": "+quote(f.Value))
+	}
+	optional("Reason", d.Reason)
+	for _, g := range d.Groups {
+		status := ""
+		if g.signedBy(r.grants...) {
+			status = ": granted"
+		}
+		row("Needs", fmt.Sprintf("one of %s (policy: %s)%s", quote(g.Name), quote(g.Layer), status))
+	}
+	if r.granted != 0 {
+		row("Granted", "by this key at "+r.granted.String())
+	}
+	row("Asked", d.Created.String())
+	row("Expires", fmt.Sprintf("%s; a grant lasts %s", d.Expires, time.Duration(d.ValidSeconds)*time.Second))
+	return lines
+}
+
+// MarshalJSON gives the id, where r came from, and the fields that are signed.
+// It is escaped as [Request.Lines] is, so it decodes to their exact values.
+func (r *Request) MarshalJSON() ([]byte, error) {
+	view := struct {
+		ID      string   `json:"id"`
+		Relay   string   `json:"relay,omitempty"`
+		Waiting []string `json:"waiting,omitempty"` // known only on the machine that asked
+		document
+	}{ID: r.ID(), document: r.doc}
+	if r.relay != nil {
+		view.Relay = r.relay.Server()
+	} else {
+		view.Waiting = r.doc.waiting(r.grants)
+	}
+	data, err := marshal(view)
+	return []byte(escape(string(data))), err
+}
+
+// quote leaves a plain name bare, and makes a JSON string of any other text.
+func quote(text string) string {
+	plain := func(r rune) bool {
+		return r < unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r)) || strings.ContainsRune("_-./:@", r)
+	}
+	if text != "" && strings.TrimFunc(text, plain) == "" {
+		return text
+	}
+	quoted, _ := marshal(text) // a string always encodes
+	return string(quoted)
+}
+
+func indent(data json.RawMessage) string {
+	var out bytes.Buffer
+	_ = json.Indent(&out, data, "", "  ") // parseRequest checked it
+	return out.String()
+}
+
+// escape respells a line of JSON without changing its value.
+func escape(line string) string {
+	const blankBraille = 0x2800
+	var b strings.Builder
+	for _, r := range line {
+		if unicode.IsPrint(r) && r != blankBraille && !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector) {
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
+	}
+	if line = b.String(); secret.Redact(line) == line {
+		return line
+	}
+	// Text that starts like one of ccp's secrets would hide the word after it.
+	parts := strings.Split(line, "_")
+	b.Reset()
+	for _, part := range parts[:len(parts)-1] {
+		b.WriteString(part)
+		if probe := part[max(0, len(part)-8):] + "_0123456789"; secret.Redact(probe) != probe {
+			b.WriteString(`\u005f`)
+		} else {
+			b.WriteByte('_')
+		}
+	}
+	return b.String() + parts[len(parts)-1]
+}

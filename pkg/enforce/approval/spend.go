@@ -1,0 +1,184 @@
+package approval
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"time"
+
+	"ccp/pkg/base/fault"
+	"ccp/pkg/frost"
+	"ccp/pkg/policy"
+)
+
+// A Need is a call, and what the policy in force asks for it.
+type Need struct {
+	Server, Tool string
+	Args         json.RawMessage
+	State        json.RawMessage // of the call's target; nil if the rule reads none
+	Command, Dir string          // for the agent's own tools
+	Groups       []policy.Group  // one key of each must sign
+	Facts        []policy.Fact
+	Reason       string
+	Expires      time.Duration // from a grant; 0 for 15 minutes
+}
+
+// A Why is the reason that nothing was spent.
+type Why int
+
+// The reasons. With each, [Outcome.ID] is a request that can now be granted.
+const (
+	New          Why = iota // the call had no request
+	Pending                 // its request still waits
+	Stale                   // the target's state or the policy has changed since its last request
+	Expired                 // its last request or a grant ran out
+	AlreadySpent            // its last approval was used
+)
+
+func (w Why) String() string {
+	return [...]string{"new", "pending", "stale", "expired", "already spent"}[w]
+}
+
+// An Outcome is the result of [Store.Spend]. It holds nothing of the arguments.
+type Outcome struct {
+	Spent    bool // the call may go out, once
+	ID       string
+	Why      Why
+	Waiting  []string // the groups that have yet to sign
+	Relayed  bool     // approvers on other machines can see the request
+	RelayErr error    // why they cannot, though this machine has a server
+}
+
+// Spend durably spends the approval that covers n, if there is one. Otherwise
+// it finds or files n's request. Of any number of racing calls, one spends.
+func (s *Store) Spend(ctx context.Context, n Need) (Outcome, error) {
+	d, err := n.draft()
+	if err != nil {
+		return Outcome{}, unfit(err)
+	}
+	link := s.connect(&d.call)
+	a := attempt{want: d, collected: link.relay == nil}
+	settle := func() error {
+		return s.visit(ctx, func(v *visit) error {
+			a.want.Machine = s.describe(v.ledger.Epoch)
+			return a.settle(v)
+		})
+	}
+	if err := settle(); err != nil {
+		return Outcome{}, err
+	}
+	// The lock is not held across the network, so a second round is needed
+	// only if the request was replaced meanwhile.
+	var relayed *Request
+	for round := 0; round < 2 && !a.Spent && (relayed == nil || relayed.digest != a.request.digest); round++ {
+		grants, ok := link.file(ctx, a.request)
+		if !ok {
+			break
+		}
+		if relayed, a.arrived = a.request, grants; len(grants) > 0 || a.lapsed {
+			a.collected = true
+			if err := settle(); err != nil {
+				return Outcome{}, err
+			}
+		}
+	}
+	if a.lapsed { // the relay did not answer, and a request is needed that can be granted
+		a.collected = true
+		if err := settle(); err != nil {
+			return Outcome{}, err
+		}
+	}
+	a.Relayed, a.RelayErr = relayed != nil && relayed.digest == a.request.digest, link.err
+	link.withdraw(ctx, a.ended)
+	return a.Outcome, nil
+}
+
+func unfit(err error) error {
+	return fault.Usage.Errorf("this call cannot be put to an approver: %w", err)
+}
+
+// describe identifies this very store, so that a copy elsewhere is another one.
+func (s *Store) describe(epoch frost.Nonce) frost.Digest {
+	dir, err := filepath.EvalSymlinks(s.dir)
+	if err != nil {
+		dir = s.dir
+	}
+	hostname, _ := os.Hostname()
+	return digestOf([]string{epoch.String(), hostname, dir})
+}
+
+// An attempt is the progress of one Spend.
+type attempt struct {
+	Outcome
+	want      document
+	request   *Request
+	arrived   []frost.ApprovalGrant // from the relay
+	collected bool                  // the relay has had its turn
+	lapsed    bool                  // request is past granting, but the relay may hold a grant made in time
+	ended     []frost.Digest        // requests that approvers need no longer see
+}
+
+func (a *attempt) settle(v *visit) error {
+	call := digestOf(a.want.call)
+	r, why := v.open[call], Pending
+	if r == nil {
+		r = v.expired[call]
+	}
+	a.lapsed = false
+	if r == nil {
+		why = New
+		for _, c := range v.ledger.Closed {
+			if c.Spent == call {
+				why = AlreadySpent
+			}
+		}
+		return a.file(v, why)
+	}
+	for _, g := range a.arrived {
+		r.add(g)
+	}
+	grants := r.inForce(v.now, a.want.valid())
+	same := digestOf(r.doc.circumstances) == digestOf(a.want.circumstances)
+	switch {
+	case same && len(a.want.waiting(grants)) == 0:
+		a.Outcome, a.request, a.ended = Outcome{Spent: true, ID: r.ID()}, r, append(a.ended, r.digest)
+		return v.close(r, call)
+	case !same || digestOf(r.doc.terms) != digestOf(a.want.terms):
+		if a.ended = append(a.ended, r.digest); len(r.grants) > 0 {
+			if err := v.close(r, frost.Digest{}); err != nil {
+				return err
+			}
+		}
+		return a.file(v, Stale)
+	case v.now >= r.doc.Expires && (a.collected || v.now >= r.end()):
+		return a.file(v, Expired)
+	case len(grants) < len(r.grants):
+		why = Expired
+	case a.ID == r.ID() && a.Why != Expired:
+		why = a.Why // as this attempt found it before it asked the relay
+	}
+	a.lapsed = v.now >= r.doc.Expires
+	a.wait(r, why, grants)
+	if len(a.arrived) > 0 {
+		return v.save(r)
+	}
+	return nil
+}
+
+func (a *attempt) wait(r *Request, why Why, grants []frost.ApprovalGrant) {
+	a.request, a.Outcome = r, Outcome{ID: r.ID(), Why: why, Waiting: a.want.waiting(grants)}
+}
+
+func (a *attempt) file(v *visit, why Why) error {
+	if v.open[digestOf(a.want.call)] == nil && len(v.open) >= frost.MaxOpenApprovals {
+		return fault.Failed.Errorf("this machine has %d open approval requests, which is the limit", len(v.open)).
+			Hint("see them with 'ccp approval list'; each ends when it is used or expires")
+	}
+	r, err := newRequest(a.want, v.now)
+	if err != nil {
+		return unfit(err)
+	}
+	a.wait(r, why, nil)
+	return v.save(r)
+}

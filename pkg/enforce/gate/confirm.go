@@ -1,0 +1,173 @@
+package gate
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"ccp/pkg/base/ui"
+	"ccp/pkg/mcp/wire"
+	"ccp/pkg/policy"
+	"ccp/pkg/policy/shell"
+)
+
+const (
+	elicit        = "elicitation/create"
+	inputRequired = "input_required"
+	field         = "confirm"     // of the form
+	questionName  = "ccp_confirm" // among a result's input requests
+	maxShown      = 4000          // bytes of the arguments, in a question
+	permitLife    = 15 * time.Minute
+)
+
+// A permit lets one call go on after a pause, once. It lives only in the gate's
+// memory, so nothing that a model writes can make one.
+type permit struct {
+	covers   policy.Action // the strictest decision that it satisfies
+	seen     []state
+	readBack []policy.StateCall
+	expires  time.Time
+	// What the call carried for the server before the gate asked its own question.
+	responses, requestState wire.Value
+}
+
+func (c *call) permit(covers policy.Action) *permit {
+	return &permit{
+		covers: covers, seen: c.seen, readBack: c.readBack, expires: time.Now().Add(permitLife),
+		responses: c.forward.Params.Get("inputResponses"), requestState: c.forward.Params.Get("requestState"),
+	}
+}
+
+// permitKey binds a request state to this call's tool and arguments, in any
+// order of keys. Numbers stay as written, since rounding would merge two ids.
+func (c *call) permitKey(requestState string) string {
+	arguments := jsontext.Value(c.subject.Input).Clone()
+	_ = arguments.Format(jsontext.ReorderRawObjects(true)) // it was parsed strictly
+	sum := sha256.Sum256(wire.Array(wire.String(requestState), wire.String(c.subject.Tool), wire.Value(arguments)))
+	return string(sum[:])
+}
+
+func (c *call) keep(requestState string, p *permit) {
+	key := c.permitKey(requestState)
+	c.s.mu.Lock()
+	defer c.s.mu.Unlock()
+	maps.DeleteFunc(c.s.permits, func(_ string, old *permit) bool { return time.Now().After(old.expires) })
+	c.s.permits[key] = p
+}
+
+// redeem takes the permit of a call that returns with input, if it has one.
+func (c *call) redeem() (*permit, error) {
+	requestState, responses := c.Params.Get("requestState").Text(), c.Params.Get("inputResponses")
+	if requestState == "" && responses == nil {
+		return nil, nil
+	}
+	key := c.permitKey(requestState)
+	c.s.mu.Lock()
+	p := c.s.permits[key]
+	delete(c.s.permits, key)
+	c.s.mu.Unlock()
+	if p != nil && time.Now().After(p.expires) {
+		p = nil
+	}
+	switch {
+	case !strings.HasPrefix(requestState, c.s.own):
+		return p, nil
+	case p == nil:
+		return nil, errors.New("its confirmation was used already, has expired or is for another call; make the call again to ask the user")
+	}
+	c.forward = c.With("params", c.Params.With("inputResponses", p.responses).With("requestState", p.requestState).Value())
+	return p, c.answered(responses.Get(questionName))
+}
+
+// expectRetry lets a permitted call return with the input that the server wants,
+// without a second confirmation or approval.
+func (c *call) expectRetry(question *wire.Message) {
+	if covers := c.layers.Decide(c.subject).Action; covers == policy.Confirm || covers == policy.Approve {
+		c.keep(question.Result.Get("requestState").Text(), c.permit(covers))
+	}
+}
+
+// canAsk reports whether the client can show the user a form.
+func (c *call) canAsk() bool {
+	c.s.mu.Lock()
+	abilities := c.s.abilities
+	c.s.mu.Unlock()
+	if c.modern {
+		abilities = c.Meta("clientCapabilities")
+	}
+	modes := abilities.Get("elicitation")
+	return modes.Is('{') && (modes.Get("form") != nil || modes.Get("url") == nil)
+}
+
+// form has a field to fill in, because some agents accept an empty form unseen.
+func (c *call) form(question string) wire.Value {
+	arguments := ui.Clean(string(c.subject.Input))
+	if more := len(arguments) - maxShown; more > 0 {
+		arguments = fmt.Sprintf("%s… and %d more bytes", strings.ToValidUTF8(arguments[:maxShown], ""), more)
+	}
+	question += "\nArguments: " + arguments
+	return wire.Obj("message", question, "requestedSchema", wire.Obj(
+		"type", "object",
+		"properties", wire.Obj(field, wire.Obj("type", "boolean", "title", "Allow this call")),
+		"required", wire.Array(wire.String(field))))
+}
+
+// answered logs the user's answer, and fails unless it is yes.
+func (c *call) answered(result wire.Value) error {
+	yes := result.Get("action").Text() == "accept" && result.Get("content", field).Is('t')
+	c.guard.Answered(c.subject, via, yes)
+	if yes {
+		return nil
+	}
+	// Agents that run unattended offer to ask, and then decline by themselves.
+	byHand := cmp.Or(c.layers.Decide(c.subject).Terminal, fmt.Sprintf("ccp mcp call %s %s, with the same arguments", shell.Quote(c.s.Name), shell.Quote(c.subject.Tool)))
+	return errors.New("the user did not confirm it. Do not repeat it or work around it. If they were shown no question, they can run this in a terminal: " + byHand)
+}
+
+// askForInput puts the question as 2026-07-28 does: in a result, which the client
+// answers by making the call again.
+func (c *call) askForInput(question string, p *permit) *wire.Message {
+	requestState := c.s.own + rand.Text()
+	c.keep(requestState, p)
+	return wire.Answer(c.ID, wire.Obj("resultType", inputRequired, "requestState", requestState,
+		"inputRequests", wire.Obj(questionName, wire.Obj("method", elicit, "params", c.form(question)))))
+}
+
+// ask puts the question as earlier revisions do, in a request, and waits for a yes.
+func (c *call) ask(question string) error {
+	s, id, answer := c.s, wire.String(c.s.own+rand.Text()), make(chan *wire.Message, 1)
+	s.mu.Lock()
+	s.questions[wire.Key(id)] = answer
+	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.questions, wire.Key(id))
+	}()
+	s.write(wire.Request(id, elicit, c.form(question)))
+	select {
+	case m := <-answer:
+		return c.answered(m.Result)
+	case <-c.ctx.Done():
+		s.write(wire.Request(nil, wire.Cancelled, wire.Obj("requestId", id)))
+	case <-s.hungUp:
+	}
+	return errors.New("it ended before the user answered")
+}
+
+// hear takes the client's answer to one of the gate's questions.
+func (s *session) hear(m *wire.Message) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	select {
+	case s.questions[wire.Key(m.ID)] <- m:
+	default: // late, or repeated
+	}
+}

@@ -1,0 +1,340 @@
+// Package gate is a stdio MCP proxy that puts the policy in front of one server.
+// It decides tools/call, filters tools/list, holds both to their pins, and
+// passes all else as it came.
+package gate
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"ccp/pkg/base/fault"
+	"ccp/pkg/enforce/guard"
+	"ccp/pkg/mcp/mcpconn"
+	"ccp/pkg/mcp/wire"
+)
+
+const (
+	// relief is how long a call may hold up the reading of later messages.
+	relief = 10 * time.Millisecond
+	// lateAnswer is how long a cancelled request still counts as running.
+	lateAnswer = 2 * time.Second
+	// lastAnswers is how long requests may take once the client has no more.
+	lastAnswers = 3 * time.Second
+)
+
+// A Gate stands in front of one server.
+type Gate struct {
+	Name     string // of the server, as the policy knows it
+	Upstream mcpconn.Target
+	Dialer   mcpconn.Dialer
+	// Load loads the policy. It is tried again for each call until it succeeds.
+	Load   func(context.Context) (*guard.Guard, error)
+	Stderr io.Writer   // for the server's own messages
+	Warn   func(error) // for what no request can be told
+}
+
+// A session is one run of a gate.
+type session struct {
+	Gate
+	life    context.Context
+	stop    context.CancelCauseFunc
+	pipe    mcpconn.Pipe
+	out     *wire.Writer
+	own     string // starts the ids and request states that the gate gives the client
+	traffic traffic
+	offered offered
+	listed  listed
+	hungUp  chan struct{} // the client has closed its end
+
+	loading sync.Mutex
+	loaded  *guard.Guard
+
+	mu        sync.Mutex
+	requests  map[string]*request            // the client's, until it is answered
+	waiting   map[string]func(*wire.Message) // for the server's answers
+	questions map[string]chan *wire.Message  // for the client's answers
+	permits   map[string]*permit
+	abilities wire.Value    // the capabilities in the client's handshake
+	idle      chan struct{} // closes with the last request, after hungUp
+}
+
+// A request is one of the client's.
+type request struct {
+	*wire.Message
+	key    string
+	ctx    context.Context // ends when the client cancels
+	cancel context.CancelFunc
+}
+
+var errFinished = errors.New("finished")
+
+// Run serves one client until it, the server or ctx ends. It leaves no process
+// of the server behind, and may leave a read of in pending.
+func (g Gate) Run(ctx context.Context, in io.Reader, out io.Writer) error {
+	s := &session{
+		Gate: g, out: wire.NewWriter(out), own: "ccp-" + rand.Text(), hungUp: make(chan struct{}),
+		requests: map[string]*request{}, waiting: map[string]func(*wire.Message){},
+		questions: map[string]chan *wire.Message{}, permits: map[string]*permit{},
+	}
+	s.life, s.stop = context.WithCancelCause(ctx)
+	defer s.stop(errFinished)
+	var err error
+	if s.pipe, err = g.Dialer.Pipe(context.WithoutCancel(ctx), g.Upstream, s, g.Stderr); err != nil {
+		return err
+	}
+	if _, err := s.policy(); err != nil {
+		g.Warn(fmt.Errorf("every call is denied: %w", err))
+	}
+	go s.read(wire.NewReader(in, wire.Parse))
+	select {
+	case <-s.life.Done():
+	case <-s.hungUp:
+		s.drain(s.life, lastAnswers)
+	}
+	s.pipe.Close()
+	s.stop(errFinished)
+	err = context.Cause(s.life)
+	s.abandon(err)
+	s.drain(context.WithoutCancel(ctx), time.Second)
+	if errors.Is(err, errFinished) || ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// policy returns the guard, as of the last pull or edit.
+func (s *session) policy() (*guard.Guard, error) {
+	ctx := context.WithoutCancel(s.life) // the last answers need it too
+	s.loading.Lock()
+	defer s.loading.Unlock()
+	if s.loaded != nil {
+		return s.loaded, s.loaded.Refresh(ctx)
+	}
+	g, err := s.Load(ctx)
+	if err == nil {
+		err = g.ForServer(ctx, s.Name, s.Upstream.URL)
+	}
+	if err == nil {
+		s.loaded = g
+	}
+	return g, err
+}
+
+// drain waits until every request is answered, or for limit.
+func (s *session) drain(ctx context.Context, limit time.Duration) {
+	idle := make(chan struct{})
+	s.mu.Lock()
+	if s.idle = idle; len(s.requests) == 0 {
+		s.idle = nil
+		close(idle)
+	}
+	s.mu.Unlock()
+	select {
+	case <-idle:
+	case <-ctx.Done():
+	case <-time.After(limit):
+	}
+}
+
+// abandon fails all that still waits for the server.
+func (s *session) abandon(cause error) {
+	if errors.Is(cause, errFinished) {
+		cause = errors.New("the connection closed")
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, r := range s.requests {
+		// Not inline: a client that has stopped reading must not keep the gate alive.
+		go s.Fail(r.ID, fmt.Errorf("no answer came, so the request may or may not have been carried out: %w", cause))
+	}
+}
+
+// read takes the client's messages. A call is decided on this goroutine, which
+// is fastest and keeps the order; if that takes long, another one reads on.
+func (s *session) read(in *wire.Reader) {
+	successor := time.AfterFunc(time.Hour, func() { s.read(in) })
+	successor.Stop()
+	for {
+		m, err := in.Next()
+		switch {
+		case m == nil:
+			close(s.hungUp)
+			return
+		case err != nil:
+			s.refuse(m, err)
+		case m.IsRequest():
+			r := s.admit(m)
+			if r != nil && m.Method == wire.ToolsCall {
+				successor.Reset(relief)
+				if s.call(r); !successor.Stop() {
+					return
+				}
+			} else if r != nil {
+				s.relay(r)
+			}
+		case m.Method == "" && strings.HasPrefix(m.ID.Text(), s.own):
+			s.hear(m)
+		case m.Method == wire.Cancelled:
+			s.cancel(wire.Key(m.Params.Get("requestId")))
+			fallthrough
+		default:
+			s.pipe.Send(m)
+		}
+	}
+}
+
+// refuse answers a message that is not passed on.
+func (s *session) refuse(m *wire.Message, why error) {
+	text := "ccp gate refuses this message and did not pass it on: " + why.Error()
+	id := m.ID
+	s.mu.Lock()
+	if m.Method == "" && (m.Result != nil || m.Error != nil) || s.requests[wire.Key(id)] != nil {
+		id = nil // it is not this message's to be answered under
+	}
+	s.mu.Unlock()
+	s.write(wire.Failure(id, wire.InvalidRequest, text))
+}
+
+// admit records a request, or refuses it and returns nil.
+func (s *session) admit(m *wire.Message) *request {
+	r := &request{Message: m, key: wire.Key(m.ID)}
+	s.mu.Lock()
+	if s.requests[r.key] != nil || s.waiting[r.key] != nil {
+		s.mu.Unlock()
+		s.refuse(m, fmt.Errorf("the id %.60s belongs to a request that is still running", m.ID))
+		return nil
+	}
+	defer s.mu.Unlock()
+	r.ctx, r.cancel = context.WithCancel(s.life)
+	s.requests[r.key] = r
+	if m.Method == wire.Initialize {
+		s.abilities = m.Params.Get("capabilities")
+	}
+	return r
+}
+
+// relay passes on any request but a call.
+func (s *session) relay(r *request) {
+	epoch := s.offered.now()
+	s.send(r.Message, func(reply *wire.Message) {
+		switch {
+		case reply == nil:
+		case r.Method == wire.ToolsList:
+			reply = s.filter(r, reply, epoch)
+		case r.Method == wire.Initialize || r.Method == wire.Discover:
+			s.noteHello(r, reply)
+			reply = s.instructions(reply)
+		case r.Method == "tasks/result" || r.Method == "tasks/get": // a call's result, fetched later
+			reply = s.taskResult(r, reply)
+		}
+		s.respond(r, reply)
+	})
+}
+
+// send passes a request to the server. Its answer goes to then, once; nil means
+// that it was cancelled and never answered.
+func (s *session) send(m *wire.Message, then func(*wire.Message)) {
+	s.mu.Lock()
+	s.waiting[wire.Key(m.ID)] = then
+	s.mu.Unlock()
+	s.pipe.Send(m)
+}
+
+// settle gives an answer to whoever waits for it, and reports whether anyone does.
+func (s *session) settle(key string, reply *wire.Message) bool {
+	s.mu.Lock()
+	then := s.waiting[key]
+	delete(s.waiting, key)
+	s.mu.Unlock()
+	if then != nil {
+		then(reply)
+	}
+	return then != nil
+}
+
+// respond ends a request, with no answer if reply is nil.
+func (s *session) respond(r *request, reply *wire.Message) {
+	// The id is free before the client can know that it is.
+	s.mu.Lock()
+	delete(s.requests, r.key)
+	var idle chan struct{}
+	if len(s.requests) == 0 {
+		idle, s.idle = s.idle, nil
+	}
+	s.mu.Unlock()
+	if reply != nil {
+		s.write(reply)
+	}
+	if r.cancel(); idle != nil {
+		close(idle)
+	}
+}
+
+func (s *session) cancel(key string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r := s.requests[key]
+	if r == nil {
+		return
+	}
+	r.cancel()
+	time.AfterFunc(lateAnswer, func() {
+		s.mu.Lock()
+		unanswered := s.requests[key] == r
+		s.mu.Unlock()
+		if unanswered {
+			s.settle(key, nil)
+		}
+	})
+}
+
+func (s *session) write(m *wire.Message) {
+	if s.out.Write(m) != nil {
+		s.stop(errFinished) // the client has gone
+	}
+}
+
+// Receive implements [mcpconn.Receiver].
+func (s *session) Receive(m *wire.Message) {
+	switch m.Method {
+	case listChanged:
+		s.offered.forget()
+	case subscribed:
+		s.noteSubscription(m)
+	}
+	switch {
+	case m.Method != "" || m.ID == nil && m.Result == nil:
+		s.write(m)
+	case !s.settle(wire.Key(m.ID), m):
+		// A lax client could take it for a call's answer, which no rule has seen.
+		s.Warn(fmt.Errorf("dropped the server's answer to %.60s, which nothing waits for", m.ID))
+	}
+}
+
+// Fail implements [mcpconn.Receiver].
+func (s *session) Fail(id wire.Value, err error) {
+	if id == nil {
+		s.Warn(err)
+		return
+	}
+	s.settle(wire.Key(id), wire.Failure(id, wire.InternalError, "ccp gate: "+s.Name+": "+explain(err)))
+}
+
+// End implements [mcpconn.Receiver].
+func (s *session) End(err error) {
+	if err == nil {
+		err = errFinished
+	}
+	s.stop(err)
+}
+
+// explain gives an error and its hints as one text.
+func explain(err error) string {
+	return strings.Join(append([]string{err.Error()}, fault.Hints(err)...), "; ")
+}

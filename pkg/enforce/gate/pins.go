@@ -1,0 +1,115 @@
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"ccp/pkg/enforce/guard"
+	"ccp/pkg/mcp/wire"
+	"ccp/pkg/policy/pin"
+)
+
+const (
+	// listLife is how long a list vouches for calls, as many servers announce no change.
+	listLife = 10 * time.Second
+)
+
+// offered is the digests of the tools that the server listed last.
+type offered struct {
+	mu      sync.Mutex
+	epoch   int // counts the server's announcements of a change
+	since   time.Time
+	digests map[string]string
+}
+
+func (o *offered) now() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.epoch
+}
+
+func (o *offered) forget() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.epoch, o.digests = o.epoch+1, nil
+}
+
+// learn takes in a list that was asked for in epoch.
+func (o *offered) learn(digests map[string]string, epoch int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if epoch != o.epoch {
+		return
+	}
+	if o.digests == nil || time.Since(o.since) > listLife {
+		o.since, o.digests = time.Now(), map[string]string{}
+	}
+	maps.Copy(o.digests, digests)
+}
+
+func (o *offered) digest(tool string) string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if time.Since(o.since) > listLife {
+		return ""
+	}
+	return o.digests[tool]
+}
+
+// checkPins refuses a call to a tool that is not as it was pinned. Unless a recent
+// list shows that it is, the gate asks the server itself.
+func (c *call) checkPins() error {
+	s, tool := c.s, c.subject.Tool
+	pins := c.layers.Pins(s.Name)
+	if len(pins) == 0 || guard.Withheld(pins, s.Name, tool, s.offered.digest(tool)) == nil {
+		return nil
+	}
+	if _, hidden := c.layers.Hidden(s.Name, tool); hidden {
+		return nil // the policy denies it, and says why
+	}
+	var meta wire.Value
+	if c.modern {
+		meta = wire.OwnMeta(c.Revision(), c.Meta("clientInfo"), c.Meta("clientCapabilities"))
+	}
+	epoch := s.offered.now()
+	tools, err := s.Upstream.AllTools(meta, func(params wire.Value) (wire.Value, error) {
+		reply := s.aside(c.ctx, wire.ToolsList, params)
+		if reply == nil {
+			return nil, errors.New("it did not answer in time")
+		} else if !reply.Result.Is('{') {
+			return nil, fmt.Errorf("%.600s", reply.Error.Get("message").Text())
+		}
+		return reply.Result, nil
+	})
+	if err != nil {
+		return fmt.Errorf("the server's tools could not be compared with their pins: %w", err)
+	}
+	digests := pin.OfTools(tools)
+	if s.offered.learn(digests, epoch); digests[tool] == "" {
+		return fmt.Errorf("the server lists no tool named %s", tool)
+	}
+	if err = guard.Withheld(pins, s.Name, tool, digests[tool]); err != nil {
+		c.guard.Refused(c.subject, via, "it is not as it was pinned")
+	}
+	return err
+}
+
+// instructions replaces instructions that are not as pinned with why they are gone.
+func (s *session) instructions(hello *wire.Message) *wire.Message {
+	result := hello.Result.Object()
+	text := result.Get("instructions").Text()
+	if text == "" {
+		return hello
+	}
+	g, err := s.policy()
+	if err == nil {
+		err = guard.WithheldInstructions(g.Layers().Pins(s.Name), s.Name, pin.OfInstructions(text))
+	}
+	if err == nil {
+		return hello
+	}
+	return hello.With("result", result.With("instructions", wire.String("ccp gate: "+explain(err))).Value())
+}

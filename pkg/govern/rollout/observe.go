@@ -1,0 +1,104 @@
+package rollout
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ccp/clients"
+	"ccp/pkg/frost"
+	"ccp/pkg/home/bundle"
+	"ccp/pkg/plan"
+)
+
+// What attestations report beside the faults of a hook.
+const (
+	// CodeProgram means that the copy of ccp that agents run is missing or changed.
+	CodeProgram frost.Code = frost.CodePrefixCCP + "hook_program"
+	// CodeSkillTaken means that the user has a skill of the same name as the bundle's.
+	CodeSkillTaken frost.Code = frost.CodePrefixCCP + "skill_name_taken"
+)
+
+// A Report is what was seen in the agents. It holds no conclusion.
+type Report struct {
+	Places       []frost.Place
+	Observations []frost.Observation
+	Notes        []frost.Finding
+	Fixes        map[frost.Finding]string // for the notes; they name local paths, so they stay here
+}
+
+func (r *Report) note(f frost.Finding, fix string) {
+	r.Notes, r.Fixes[f] = append(r.Notes, f), fix
+}
+
+// HookFaults says, from files alone, why an agent would not run the hook.
+func (m Machine) HookFaults(agent clients.Agent) []clients.HookFault {
+	hook := m.Hook()
+	faults := agent.HookFaults(agent, hook)
+	if _, sound := m.stamp(); sound {
+		return faults
+	}
+	// An admin's entry may run the installed program and need no copy.
+	items, _ := agent.HookItems(agent, hook)
+	runsCopy := func(it plan.Item) bool { return it.IsTree() || strings.HasPrefix(it.Mark, hook.Line(agent)) }
+	if slices.ContainsFunc(items, runsCopy) && !slices.ContainsFunc(faults, isUnregistered) {
+		faults = append(faults, clients.HookFault{Code: CodeProgram, File: hook.Program, Detail: "the copy of ccp that the agent runs is missing or changed", Fix: clients.Repair})
+	}
+	return faults
+}
+
+// Observe hashes the skill folders that ccp made in each agent, and reads whether
+// the agent will run the hook and has the bundle's servers. It starts no program,
+// and reports nothing from the user's own skills.
+func (m Machine) Observe(ctx context.Context, agents []clients.Agent, b frost.Verified) (Report, error) {
+	r := Report{Fixes: map[frost.Finding]string{}}
+	if len(agents) == 0 {
+		return r, nil
+	}
+	ledger, err := plan.Read(m.Home)
+	if err != nil {
+		return r, err
+	}
+	for i, agent := range agents {
+		place := placeOf(agents, i)
+		r.Places = append(r.Places, place)
+		for _, f := range m.HookFaults(agent) {
+			r.note(frost.Finding{Code: f.Code, Path: reportPath(agent, f.File), Place: place, Detail: f.Detail}, f.Fix)
+		}
+		made := map[string]bool{}
+		for _, record := range ledger.Owned(plan.Of(plan.Bundle, agent.ID())) {
+			if name := filepath.Base(record.File.Path); record.File.Path == agent.SkillDir(name) {
+				made[name] = true
+			}
+		}
+		for _, s := range skills(b) {
+			if !made[s.name] && !s.canStandIn(ctx, agent.SkillDir(s.name)) {
+				r.note(frost.Finding{Code: CodeSkillTaken, Path: "skills/" + s.name, Place: place, Detail: "the user has a skill of this name"},
+					"rename your own "+agent.SkillDir(s.name)+", then run 'ccp pull'")
+				continue
+			}
+			made[s.name] = true
+		}
+		for _, name := range slices.Sorted(maps.Keys(made)) {
+			found, err := bundle.Observe(ctx, bundle.Site{Dir: agent.SkillDir(name), Place: place, Prefix: "skills/" + name})
+			if err != nil {
+				return r, err
+			}
+			r.Observations = append(r.Observations, found...)
+		}
+	}
+	err = m.observeServers(ctx, &r, ledger, agents, b)
+	return r, err
+}
+
+// canStandIn reports whether a folder that ccp did not make holds this very skill, or nothing.
+func (s skill) canStandIn(ctx context.Context, dir string) bool {
+	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
+		return err != nil
+	}
+	found, err := bundle.Observe(ctx, bundle.Site{Dir: dir})
+	return err == nil && (len(found) == 0 || len(bundle.Compare(s.files, found)) == 0)
+}

@@ -1,0 +1,150 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"ccp/clients"
+	"ccp/pkg/base/secret"
+	"ccp/pkg/frost"
+	"ccp/pkg/govern/serverlist"
+	"ccp/pkg/home/bundle"
+	"ccp/pkg/plan"
+)
+
+// What attestations report about MCP servers. Each names a server and no more.
+const (
+	CodeServerMissing    frost.Code = frost.CodePrefixCCP + "server_missing"
+	CodeServerModified   frost.Code = frost.CodePrefixCCP + "server_modified"
+	CodeServerDisabled   frost.Code = frost.CodePrefixCCP + "server_disabled"
+	CodeServerTaken      frost.Code = frost.CodePrefixCCP + "server_name_taken"
+	CodeServerUnlisted   frost.Code = frost.CodePrefixCCP + "server_unlisted"
+	CodeServersUnchecked frost.Code = frost.CodePrefixCCP + "servers_unchecked"
+)
+
+// maxUnlisted keeps an agent's findings within what an attestation carries.
+const maxUnlisted = 100
+
+// observeServers reports where the agents depart from the bundle's list.
+func (m Machine) observeServers(ctx context.Context, r *Report, ledger *plan.Ledger, agents []clients.Agent, b frost.Verified) error {
+	if b.Manifest().Version == 0 {
+		return nil // a damaged manifest is a finding already
+	}
+	active, err := bundle.In(m.Home).Active()
+	if err != nil {
+		return err
+	}
+	list, err := (&Source{Active: active, Bundle: b}).Servers(ctx)
+	if _, ok := errors.AsType[*serverlist.Error](err); ok {
+		r.note(frost.Finding{Code: CodeServersUnchecked, Path: serverlist.Path, Place: frost.PlaceBundle, Detail: "this ccp cannot read the list"}, "upgrade ccp: "+err.Error())
+	}
+	if err != nil {
+		return ctx.Err() // a changed or missing list is graded with the bundle's other files
+	}
+	for i, agent := range agents {
+		w := witness{r, agent, placeOf(agents, i)}
+		if err := w.observe(ledger, list, m.serverItems(ledger, agent, list, func(string) bool { return false })); err != nil {
+			r.note(frost.Finding{Code: CodeServersUnchecked, Path: reportPath(agent, agent.Config.Path), Place: w.place, Detail: "the agent's servers cannot be read or put right"},
+				fmt.Sprintf("%v; correct that, then %s", err, clients.Repair))
+		}
+	}
+	return nil
+}
+
+// A witness reports on one agent's servers.
+type witness struct {
+	*Report
+	agent clients.Agent
+	place frost.Place
+}
+
+// found adds a finding, unless that server has one.
+func (w witness) found(code frost.Code, name, detail, fix string) {
+	// A user may have put a URL or a token where the name goes.
+	if len(name) > 64 || strings.ContainsAny(name, "/=?") || serverlist.HoldsCredential("", name) {
+		name = "(name withheld)"
+	}
+	f := frost.Finding{Code: code, Path: serverPath(secret.Redact(name)), Place: w.place, Detail: detail}
+	if !slices.ContainsFunc(w.Notes, func(o frost.Finding) bool { return o.Path == f.Path && o.Place == f.Place }) {
+		w.note(f, fix)
+	}
+}
+
+func (w witness) observe(ledger *plan.Ledger, list serverlist.List, items []plan.Item) error {
+	p, err := ledger.Plan(serverScope(w.agent), items)
+	if err != nil {
+		return err
+	}
+	var survey clients.Survey
+	var projects []clients.ProjectServers
+	if len(items) > 0 || list.ReportUnlisted {
+		if projects, err = projectsOf(w.agent, p); err != nil {
+			return err
+		}
+		survey = w.agent.Inspect(w.agent)
+	}
+	steps, err := stepsOf(w.agent, p)
+	if err != nil {
+		return err
+	}
+	var listed []string
+	for _, s := range steps {
+		if w.step(s, survey); s.Action != plan.Forget {
+			listed = append(listed, serverName(s.Slot))
+		}
+	}
+	var own []clients.Found
+	for _, project := range projects {
+		for _, name := range project.Disabled {
+			if slices.Contains(listed, name) {
+				w.found(CodeServerDisabled, name, "it is disabled for a project", clients.Repair)
+			}
+		}
+		for _, name := range project.Servers {
+			own = append(own, clients.Found{Server: clients.Server{Name: name}, File: "the project " + project.Dir + " in " + w.agent.Config.Path, Shadows: true})
+		}
+	}
+	for _, f := range survey.Servers {
+		own = append(own, *f)
+	}
+	issued := ledger.Owned(func(s plan.Slot) bool { return s.Owner == plan.Publisher && s.File.Path == w.agent.Config.Path })
+	unlisted := 0
+	for _, f := range own {
+		switch isListed := slices.Contains(listed, f.Name); {
+		case isListed && f.Shadows:
+			w.found(CodeServerTaken, f.Name, "another entry of this name overrides the company's", "rename or remove it in "+f.File)
+		case isListed && f.Off != nil:
+			w.found(CodeServerDisabled, f.Name, "the agent's settings leave it out", f.Off.Fix)
+		case isListed, !list.ReportUnlisted, unlisted == maxUnlisted, f.Scope == clients.Managed, f.Scope == clients.System:
+		case f.Shadows || !isIssued(f.Server) && !slices.ContainsFunc(issued, func(r plan.Record) bool { return serverName(r.Slot) == f.Name }):
+			unlisted++
+			w.found(CodeServerUnlisted, f.Name, "the bundle does not list this server", "remove it from "+f.File+", or ask the publisher to list it")
+		}
+	}
+	return nil
+}
+
+// step reports what a pull would have to change.
+func (w witness) step(s plan.Step, survey clients.Survey) {
+	name := serverName(s.Slot)
+	switch {
+	case s.Action == plan.Add && definedElsewhere(survey, name):
+		w.found(CodeServerTaken, name, "another of the agent's files has a server of this name", "rename or remove that one, which 'ccp doctor' shows, then "+clients.Repair)
+	case s.Action == plan.Add:
+		w.found(CodeServerMissing, name, "the agent does not have this server", clients.Repair)
+	case s.Action == plan.Update:
+		w.found(CodeServerModified, name, "the entry is not the bundle's, or is disabled", clients.Repair)
+	case s.Action == plan.Remove:
+		w.found(CodeServerUnlisted, name, "the bundle no longer lists this server", clients.Repair)
+	case s.Action == plan.Yield && s.Holder == plan.Publisher:
+		w.found(CodeServerTaken, name, "a server from an access code has this name", "ask the publisher to rename the bundle's")
+	case s.Action == plan.Yield && s.Holder != "":
+		w.found(CodeServerTaken, name, "a server from a plugin has this name", "run 'ccp mcp remove "+name+"' and 'ccp pull'")
+	case s.Action == plan.Yield:
+		w.found(CodeServerTaken, name, "the user has a server of this name",
+			fmt.Sprintf("rename yours at %s:%d, or have 'ccp pull --yes' replace it", s.File.Path, s.Line))
+	}
+}

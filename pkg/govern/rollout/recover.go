@@ -1,0 +1,81 @@
+package rollout
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"ccp/clients"
+	"ccp/clients/all"
+	"ccp/pkg/frost"
+	"ccp/pkg/govern/serverlist"
+	"ccp/pkg/home/bundle"
+	"ccp/pkg/home/plugins"
+	"ccp/pkg/plan"
+)
+
+// Recover puts the hook, plugins, skills and servers back in a ledger that was damaged or
+// deleted, for these agents and any other that it can find. A skill or server counts as
+// ccp's only if it is the same as the active bundle's.
+func (m Machine) Recover(ctx context.Context, ledger *plan.Ledger, agents []clients.Agent) error {
+	return ledger.Recover(func() []plan.Item {
+		agents := slices.Concat(agents, all.Detected(m.Env, ""))
+		if c, err := m.Choose(nil, false); err == nil {
+			agents = append(agents, c.Agents...)
+		}
+		var items []plan.Item
+		skills, servers := m.activeSkills(ctx), m.activeServers()
+		plugins, _ := plugins.Store{Home: m.Home}.All() // those that can be read
+		for _, agent := range agents {
+			hook, _ := agent.HookItems(agent, m.Hook()) // a broken file holds none
+			items = append(items, hook...)
+			for _, p := range plugins {
+				items = append(items, m.PluginItem(agent, p.Name, p.URL))
+			}
+			for i, it := range m.serverItems(ledger, agent, servers, m.isSet) {
+				if servers.For(agent.ID())[i].Gate {
+					it.Mark = m.Hook().Program // its variables may differ from today's
+				}
+				items = append(items, it)
+			}
+			for _, s := range skills {
+				items = append(items, plan.Item{Slot: s.slot(agent), Tree: &plan.Tree{Files: s.files}})
+			}
+		}
+		return items
+	})
+}
+
+// activeSkills reads the skills from the bundle root, as an uninstall may have no
+// trust root for its manifest. There are none if no agent was ever given any.
+func (m Machine) activeSkills(ctx context.Context) []skill {
+	active, err := bundle.In(m.Home).Active()
+	if err != nil || !m.placed() {
+		return nil
+	}
+	var list []skill
+	entries, _ := os.ReadDir(filepath.Join(active.Root, "skills"))
+	for _, e := range entries {
+		s := skill{name: e.Name()}
+		found, _ := bundle.Observe(ctx, bundle.Site{Dir: filepath.Join(active.Root, "skills", s.name)})
+		for _, o := range found {
+			s.files = append(s.files, frost.Artifact{Kind: frost.KindSkill, Path: o.Path, Mode: frost.ModePlain, Size: o.Size, SHA256: o.SHA256})
+		}
+		if len(s.files) > 0 {
+			list = append(list, s)
+		}
+	}
+	return list
+}
+
+// activeServers is activeSkills for servers.toml.
+func (m Machine) activeServers() serverlist.List {
+	active, err := bundle.In(m.Home).Active()
+	if err != nil || !m.placed() {
+		return serverlist.List{}
+	}
+	data, _ := os.ReadFile(filepath.Join(active.Root, serverlist.Path))
+	list, _ := serverlist.Parse(data)
+	return list
+}

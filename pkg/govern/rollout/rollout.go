@@ -1,0 +1,210 @@
+// Package rollout puts the rules in force in a machine's agents, by registering
+// the hook and adding the bundle's skills and servers, and observes whether they still are.
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"ccp/clients"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
+	"ccp/pkg/frost"
+	"ccp/pkg/govern/serverlist"
+	"ccp/pkg/home/bundle"
+	"ccp/pkg/plan"
+)
+
+// A Machine is one user's agents and CCP_HOME.
+type Machine struct {
+	Env  host.Env
+	Home string
+}
+
+// A Source is the active bundle and its verified manifest.
+type Source struct {
+	Active bundle.Active
+	Bundle frost.Verified
+	// Replace is the user's own entries that they have agreed to give up.
+	Replace []plan.Slot
+}
+
+// An Outcome is what Apply did.
+type Outcome struct {
+	Steps   []plan.Step
+	Repairs []frost.Repair      // drift that was put right, by place and bundle path
+	Servers []serverlist.Server // those that were written to some agent
+}
+
+// Apply registers the hook in each agent and, given a bundle, makes its skills and
+// servers the agent's. It writes nothing where all is as it should be. One agent's
+// broken file does not keep the others from their turn.
+func (m Machine) Apply(ctx context.Context, agents []clients.Agent, src *Source, now frost.Time) (Outcome, error) {
+	var out Outcome
+	if len(agents) == 0 {
+		return out, nil
+	}
+	ledger, err := plan.Open(ctx, m.Home)
+	if err != nil {
+		return out, err
+	}
+	defer ledger.Close()
+	if err := m.Recover(ctx, ledger, agents); err != nil {
+		return out, err
+	}
+	if _, sound := m.stamp(); !sound && m.placed() {
+		out.Repairs = []frost.Repair{{Time: now, Code: CodeProgram, Path: reportPath(agents[0], m.Hook().Program), Place: placeOf(agents, 0)}}
+		if err := bundle.In(m.Home).AddHistory(out.Repairs); err != nil {
+			return out, err
+		}
+	}
+	// The program comes first: a registered hook that is missing blocks every call.
+	if err := m.PlaceProgram(); err != nil {
+		return out, fmt.Errorf("copy ccp to %s: %w", m.Hook().Program, err)
+	}
+	var list serverlist.List
+	var listErr error
+	if src != nil {
+		list, listErr = src.Servers(ctx)
+	}
+	errs := []error{listErr}
+	for i, agent := range agents {
+		t := turn{ledger, agent, placeOf(agents, i), now, &out}
+		var last string
+		note := func(err error) {
+			if err != nil && err.Error() != last { // the hook and the servers may share a broken file
+				errs, last = append(errs, fault.Failed.Errorf("%s: %w", agent.Spec().Label, err)), err.Error()
+			}
+		}
+		items, err := agent.HookItems(agent, m.Hook())
+		if err == nil {
+			err = m.apply(ctx, t, held(plan.Hook, agent), items)
+		}
+		note(err)
+		if src == nil {
+			continue
+		}
+		note(m.apply(ctx, t, func(s plan.Slot) bool { return held(plan.Bundle, agent)(s) && s.IsTree() }, src.skillItems(agent)))
+		if listErr == nil {
+			note(m.applyServers(ctx, t, list, src.Replace))
+		}
+	}
+	return out, errors.Join(errs...)
+}
+
+// A turn is one agent's part of an Apply.
+type turn struct {
+	ledger *plan.Ledger
+	agent  clients.Agent
+	place  frost.Place
+	now    frost.Time
+	out    *Outcome
+}
+
+// held selects an owner's records in one home of an agent.
+func held(owner plan.Owner, agent clients.Agent) plan.Scope {
+	id := agent.ID()
+	return func(s plan.Slot) bool { return s.Owner == owner && s.Client == id && s.Home == agent.Dir }
+}
+
+func (m Machine) apply(ctx context.Context, t turn, scope plan.Scope, items []plan.Item) error {
+	p, err := t.ledger.Plan(scope, items)
+	if err != nil {
+		return err
+	}
+	return m.carryOut(ctx, t, p)
+}
+
+// carryOut applies a plan, and keeps the drift that it repairs as history.
+func (m Machine) carryOut(ctx context.Context, t turn, p *plan.Plan) error {
+	var repairs []frost.Repair
+	for _, s := range p.Steps() {
+		for _, d := range s.Drift {
+			r := frost.Repair{Time: t.now, Code: d.Code, Path: path.Join(reportPath(t.agent, s.File.Path), d.Path), Place: t.place}
+			if serverScope(t.agent)(s.Slot) {
+				if r.Code, r.Path = CodeServerModified, serverPath(serverName(s.Slot)); d.Code == frost.Missing {
+					r.Code = CodeServerMissing
+				}
+			}
+			repairs = append(repairs, r)
+		}
+	}
+	// Before the repair, so that a kill cannot erase the evidence.
+	if err := bundle.In(m.Home).AddHistory(repairs); err != nil {
+		return err
+	}
+	if err := p.Apply(ctx); err != nil {
+		return err
+	}
+	steps, err := stepsOf(t.agent, p)
+	t.out.Steps, t.out.Repairs = append(t.out.Steps, steps...), append(t.out.Repairs, repairs...)
+	return err
+}
+
+// placeOf names an agent in an attestation: by its id, with a number for each
+// further home of the same client.
+func placeOf(agents []clients.Agent, i int) frost.Place {
+	n := 1
+	for _, earlier := range agents[:i] {
+		if earlier.ID() == agents[i].ID() {
+			n++
+		}
+	}
+	if n == 1 {
+		return frost.Place(agents[i].ID())
+	}
+	return frost.Place(fmt.Sprintf("%s-%d", agents[i].ID(), n))
+}
+
+// reportPath names an agent's file without telling the server the user's folders.
+// For a skill that is its bundle path.
+func reportPath(agent clients.Agent, file string) string {
+	if rel, err := filepath.Rel(agent.Dir, file); err == nil && filepath.IsLocal(rel) {
+		return filepath.ToSlash(rel)
+	}
+	return filepath.Base(filepath.Dir(file)) + "/" + filepath.Base(file)
+}
+
+type skill struct {
+	name  string
+	files []frost.Artifact // with paths inside the skill's folder
+}
+
+func (s skill) slot(agent clients.Agent) plan.Slot {
+	return plan.Slot{Owner: plan.Bundle, Client: agent.ID(), Home: agent.Dir, File: plan.File{Path: agent.SkillDir(s.name)}}
+}
+
+func skills(b frost.Verified) []skill {
+	var list []skill
+	for _, a := range b.Artifacts() {
+		if a.Kind != frost.KindSkill {
+			continue
+		}
+		var name string
+		name, a.Path, _ = strings.Cut(strings.TrimPrefix(a.Path, "skills/"), "/")
+		if len(list) == 0 || list[len(list)-1].name != name {
+			list = append(list, skill{name: name})
+		}
+		list[len(list)-1].files = append(list[len(list)-1].files, a)
+	}
+	return list
+}
+
+func (src *Source) skillItems(agent clients.Agent) []plan.Item {
+	var items []plan.Item
+	for _, s := range skills(src.Bundle) {
+		items = append(items, plan.Item{
+			Slot: s.slot(agent),
+			Tree: &plan.Tree{Files: s.files, Copy: func(ctx context.Context, w io.Writer, file frost.Artifact) error {
+				file.Path = path.Join("skills", s.name, file.Path)
+				return src.Active.Copy(ctx, w, file)
+			}},
+		})
+	}
+	return items
+}

@@ -1,0 +1,198 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ccp/clients"
+	"ccp/clients/all"
+	"ccp/pkg/base/safefile"
+	"ccp/pkg/plan"
+)
+
+const rosterFormat = 1
+
+// A roster is the agents that this machine governs.
+type roster struct {
+	Agents []enlisted `json:"agents"`
+	// Every takes in each agent on the machine, also one installed later, and
+	// EveryAgreed is the user's consent to that.
+	Every       bool `json:"every,omitempty"`
+	EveryAgreed bool `json:"every_agreed,omitempty"`
+
+	unsaved bool
+}
+
+type enlisted struct {
+	clients.Ref
+	Dir    string `json:"dir"`
+	Agreed bool   `json:"agreed"` // to registering the hook; an uninstall takes that back
+}
+
+func (m Machine) rosterPath() string { return filepath.Join(m.Home, "agents.json") }
+
+// roster reads the stored one. If that is lost, it lists the agents that have the
+// hook, and in place of a damaged one it watches every agent, so that the damage
+// cannot hide any.
+func (m Machine) roster() (roster, error) {
+	var r roster
+	err := safefile.LoadState(m.rosterPath(), rosterFormat, &r)
+	damaged := errors.Is(err, safefile.ErrCorrupt)
+	switch {
+	case !damaged && !errors.Is(err, fs.ErrNotExist):
+		return r, err
+	case !damaged && !m.placed():
+		return roster{}, nil
+	}
+	r = roster{Every: damaged, unsaved: true}
+	for _, agent := range all.Detected(m.Env, "") {
+		if !slices.ContainsFunc(agent.HookFaults(agent, m.Hook()), isUnregistered) {
+			r.set(agent, true)
+		}
+	}
+	return r, nil
+}
+
+func isUnregistered(f clients.HookFault) bool { return f.Code == clients.HookUnregistered }
+
+func (r *roster) set(agent clients.Agent, agreed bool) {
+	if i := r.find(agent); i < 0 {
+		r.Agents, r.unsaved = append(r.Agents, enlisted{agent.Ref(), agent.Dir, agreed}), true
+	} else {
+		r.change(&r.Agents[i].Agreed, agreed)
+	}
+}
+
+func (r *roster) change(field *bool, to bool) { *field, r.unsaved = to, r.unsaved || *field != to }
+
+// A Choice is the agents that one command works on.
+type Choice struct {
+	Agents []clients.Agent
+	named  bool
+	every  bool // the command asks for all agents, from now on
+	roster roster
+}
+
+// Choose returns the agents with these ids, where the environment puts them, or
+// with no ids, those that this machine governs. With every set and no ids, it
+// takes in all agents from now on.
+func (m Machine) Choose(ids []string, every bool) (*Choice, error) {
+	r, err := m.roster()
+	if err != nil {
+		return nil, err
+	}
+	c := &Choice{named: len(ids) > 0 || every, every: every && len(ids) == 0, roster: r}
+	if len(ids) > 0 {
+		c.Agents, err = all.Named(m.Env, ids, "")
+		return c, err
+	}
+	c.roster.change(&c.roster.Every, r.Every || every)
+	for _, e := range r.Agents {
+		agent, err := all.Resolve(m.Env, e.Ref)
+		if err != nil {
+			return nil, err
+		}
+		// An agent that was uninstalled from and then removed is nobody's concern.
+		if (e.Agreed || agent.Detected()) && !c.has(agent) {
+			c.Agents = append(c.Agents, agent)
+		}
+	}
+	if c.roster.Every {
+		for _, agent := range all.Detected(m.Env, "") {
+			if !slices.ContainsFunc(c.Agents, func(a clients.Agent) bool { return a.ID() == agent.ID() }) {
+				c.Agents = append(c.Agents, agent)
+			}
+		}
+	}
+	return c, nil
+}
+
+func (c *Choice) has(agent clients.Agent) bool {
+	return slices.ContainsFunc(c.Agents, func(a clients.Agent) bool { return a.ID() == agent.ID() && a.Dir == agent.Dir })
+}
+
+func (r roster) find(agent clients.Agent) int {
+	return slices.IndexFunc(r.Agents, func(e enlisted) bool { return e.Client == agent.ID() && e.Dir == agent.Dir })
+}
+
+func (r roster) agreed(agent clients.Agent) bool {
+	if i := r.find(agent); i >= 0 {
+		return r.Agents[i].Agreed
+	}
+	return r.EveryAgreed
+}
+
+// A User gives consent and reads warnings.
+type User interface {
+	plan.Asker
+	Warnf(format string, args ...any)
+}
+
+// Consent asks to register the hook with each agent that has not had it yet. If
+// the command named the agents, no consent is an error. Otherwise they are passed
+// over with a warning, and attest reports them.
+func (c *Choice) Consent(ctx context.Context, user User) error {
+	var labels []string
+	for _, agent := range c.Agents {
+		if !c.roster.agreed(agent) {
+			labels = append(labels, agent.Spec().Label)
+		}
+	}
+	if len(labels) > 0 {
+		whom := strings.Join(labels, ", ")
+		if c.every {
+			whom += ", and any agent installed later"
+		}
+		err := user.Confirm(ctx, "Register and trust ccp's hook in %s? It checks every tool call against the rules in force.", whom)
+		if err != nil && c.named {
+			return err
+		} else if err != nil {
+			user.Warnf("ccp's hook is not registered in %s; run 'ccp pull --yes' to agree to it", whom)
+			c.Agents = slices.DeleteFunc(c.Agents, func(a clients.Agent) bool { return !c.roster.agreed(a) })
+		}
+		c.roster.change(&c.roster.EveryAgreed, c.roster.EveryAgreed || c.every)
+	}
+	for _, agent := range c.Agents {
+		c.roster.set(agent, true)
+	}
+	return nil
+}
+
+// AgreeToLater records consent for agents that are installed later, where the
+// user gave it without being asked.
+func (c *Choice) AgreeToLater() { c.roster.change(&c.roster.EveryAgreed, c.roster.Every) }
+
+// Remember stores a choice that has had its consent, for later commands.
+func (m Machine) Remember(c *Choice) error {
+	if !c.roster.unsaved { // so a pull does not undo an uninstall that ran meanwhile
+		return nil
+	}
+	return safefile.SaveState(m.rosterPath(), rosterFormat, c.roster)
+}
+
+// Withdraw takes back the consent for some clients, or all, so that no pull puts
+// the hook back unasked. They stay on the roster, so attest reports its absence.
+func (m Machine) Withdraw(ids []string) error {
+	r, err := m.roster()
+	if err != nil {
+		return err
+	}
+	r.change(&r.EveryAgreed, r.EveryAgreed && len(ids) > 0)
+	if named, _ := all.Named(m.Env, ids, ""); r.EveryAgreed {
+		for _, agent := range named {
+			r.set(agent, false)
+		}
+	}
+	for i, e := range r.Agents {
+		r.change(&r.Agents[i].Agreed, e.Agreed && len(ids) > 0 && !slices.Contains(ids, e.Client))
+	}
+	return m.Remember(&Choice{roster: r})
+}
+
+// Forget deletes the roster.
+func (m Machine) Forget() error { return os.RemoveAll(m.rosterPath()) }

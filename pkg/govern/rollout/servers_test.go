@@ -1,0 +1,103 @@
+package rollout
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"ccp/clients"
+	"ccp/clients/all"
+	"ccp/pkg/frost"
+	"ccp/pkg/govern/serverlist"
+	"ccp/pkg/mcp/mcpconn"
+	"ccp/pkg/plan"
+	"ccp/pkg/testkit/testenv"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newTurn(t testing.TB, id string) (Machine, turn) {
+	m := Machine{Env: testenv.Scratch(t), Home: t.TempDir()}
+	agents, err := all.Named(m.Env, []string{id}, "")
+	must(t, err)
+	ledger, err := plan.Open(t.Context(), m.Home)
+	must(t, err)
+	t.Cleanup(ledger.Close)
+	return m, turn{ledger: ledger, agent: agents[0], place: frost.Place(id), out: &Outcome{}}
+}
+
+// pull applies a list, and returns what an attestation would then find.
+func pull(t testing.TB, m Machine, turn turn, text string, replace ...plan.Slot) []frost.Finding {
+	t.Helper()
+	list, err := serverlist.Parse([]byte(text))
+	must(t, err)
+	must(t, m.applyServers(t.Context(), turn, list, replace))
+	w := witness{&Report{Fixes: map[frost.Finding]string{}}, turn.agent, turn.place}
+	must(t, w.observe(turn.ledger, list, m.serverItems(turn.ledger, turn.agent, list, m.isSet)))
+	return w.Notes
+}
+
+func TestTheListKnowsEveryClient(t *testing.T) {
+	if !slices.Equal(serverlist.ClientIDs(), all.IDs()) {
+		t.Errorf("servers.toml takes %q, and the clients are %q", serverlist.ClientIDs(), all.IDs())
+	}
+}
+
+func TestServersComeAndGoInRealConfigs(t *testing.T) {
+	const (
+		remote = "url = 'https://corp.example/mcp'\nbearer_env = 'A'\nheaders.X-B = 'b'\nheader_env.X-C = 'C'\ntimeout_sec = 9\n"
+		local  = "command = 'run'\nargs = ['a b']\nenv.B = 'no'\nenv_vars = ['A']\n"
+	)
+	for _, id := range all.IDs() {
+		paths, _ := filepath.Glob(filepath.Join(testenv.Shared(t, "configs"), id, "*"))
+		if len(paths) == 0 {
+			t.Fatal("no configs for", id)
+		}
+		for _, path := range paths {
+			t.Run(id+"/"+filepath.Base(path), func(t *testing.T) {
+				m, turn := newTurn(t, id)
+				original, err := os.ReadFile(path)
+				must(t, err)
+				testenv.WriteFile(t, turn.agent.Config.Path, string(original))
+				for _, list := range []string{
+					"[server.corp-a]\n" + remote + "[server.corp-b]\n" + local,
+					"[server.corp-a]\n" + local + "[server.corp-b]\ngate = true\n" + remote,
+					"[server.corp-b]\nurl = 'https://corp.example/mcp'\n",
+					"",
+				} {
+					if found := pull(t, m, turn, list); found != nil || turn.out.Repairs != nil {
+						t.Fatalf("%s: %v, %v", list, found, turn.out.Repairs)
+					}
+				}
+				if got, _ := os.ReadFile(turn.agent.Config.Path); !bytes.Equal(got, original) || len(turn.out.Steps) != 7 {
+					t.Errorf("after %d steps the config is\n%s", len(turn.out.Steps), got)
+				}
+			})
+		}
+	}
+}
+
+func TestAnotherOwnersEntryIsNeverTakenOver(t *testing.T) {
+	for owner, unlisted := range map[plan.Owner]int{plan.Publisher: 0, "plugin:wiki": 1} {
+		m, turn := newTurn(t, "codex")
+		items := turn.agent.ServerItems(owner, clients.Server{Name: "wiki", Target: mcpconn.Target{URL: "https://theirs.example/mcp"}})
+		must(t, m.apply(t.Context(), turn, plan.Of(owner), items))
+		found := pull(t, m, turn, "[server.wiki]\nurl = 'https://corp.example/mcp'", items[0].Slot)
+		if len(found) != 1 || found[0].Code != CodeServerTaken {
+			t.Errorf("%s: %v", owner, found)
+		}
+		if found := pull(t, m, turn, "report_unlisted = true"); len(found) != unlisted {
+			t.Errorf("%s: %v", owner, found)
+		}
+		if left := turn.ledger.Survey(plan.Of(owner)); len(left) != 1 || left[0].State != plan.Intact {
+			t.Errorf("%s has %v", owner, left)
+		}
+	}
+}

@@ -1,0 +1,85 @@
+package schedule
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/safefile"
+	"ccp/pkg/base/secret"
+)
+
+// The variables that a sync depends on, and a service manager does not pass on.
+var (
+	settings = []string{
+		"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_DIR",
+		"PATH", secret.KeyringVar, "CCP_TRANSPORT", "OPENCLAW_PROFILE", "OPENCLAW_INCLUDE_ROOTS", "OPENCLAW_CONFIG_READONLY", "OPENCLAW_NIX_MODE",
+	}
+	paths = []string{
+		"SSL_CERT_FILE", "HOME", "XDG_CONFIG_HOME", "CCP_SYSTEM_ROOT", "CODEX_HOME", "CLAUDE_CONFIG_DIR",
+		"HERMES_HOME", "HERMES_MANAGED_DIR", "OPENCLAW_HOME", "OPENCLAW_STATE_DIR", "OPENCLAW_CONFIG_PATH",
+	}
+)
+
+// The file is private, unlike a unit, since a proxy's URL may hold a password.
+func (s Scheduler) variablesPath() string { return filepath.Join(s.Home, "environment.json") }
+
+// Variables returns what [Scheduler.Record] kept, as KEY=value.
+func (s Scheduler) Variables() ([]string, error) {
+	var vars []string
+	err := safefile.LoadState(s.variablesPath(), format, &vars)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, safefile.ErrCorrupt) {
+		err = fault.Failed.Errorf("the proxy and paths of the scheduled sync are lost: %w", err).Hint("run 'ccp schedule' to record them again")
+	}
+	return vars, err
+}
+
+// Record keeps the proxy, certificate authorities, paths and keyring choice for
+// scheduled syncs. A variable that is not set now keeps its recorded value, and
+// one that is set to nothing loses it.
+func (s Scheduler) Record() error {
+	kept, err := s.Variables()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, safefile.ErrCorrupt) {
+		return err
+	}
+	vars := []string{}
+	for _, key := range slices.Concat(settings, paths) {
+		// In any case: an old HTTPS_PROXY would outrank a new https_proxy.
+		if slices.ContainsFunc(s.Env.Vars, named(key)) {
+			kept = slices.DeleteFunc(kept, named(key))
+		}
+		if value := s.Env.Get(key); value != "" {
+			vars = append(vars, key+"="+s.absolute(key, value))
+		}
+	}
+	return safefile.SaveState(s.variablesPath(), format, append(vars, kept...))
+}
+
+func named(key string) func(string) bool {
+	return func(kv string) bool {
+		name, _, _ := strings.Cut(kv, "=")
+		return strings.EqualFold(name, key)
+	}
+}
+
+// absolute makes a value mean the same from another working directory.
+func (s Scheduler) absolute(key, value string) string {
+	switch {
+	case key == "SSL_CERT_DIR":
+		dirs := filepath.SplitList(value)
+		for i := range dirs {
+			dirs[i] = s.Env.Abs(dirs[i])
+		}
+		return strings.Join(dirs, string(filepath.ListSeparator))
+	case slices.Contains(paths, key):
+		return s.Env.Expand(value)
+	}
+	return value
+}
+
+// ForgetVariables deletes the recorded variables.
+func (s Scheduler) ForgetVariables() error { return os.RemoveAll(s.variablesPath()) }

@@ -1,0 +1,157 @@
+package mcpconn
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"ccp/pkg/mcp/wire"
+)
+
+const (
+	defaultRetry = time.Second
+	minRetry     = 50 * time.Millisecond
+	maxRetry     = 30 * time.Second
+	maxResumes   = 3 // failed attempts in a row
+)
+
+// An eventStream is the state of server-sent events that outlasts a connection.
+type eventStream struct {
+	lastID string
+	retry  time.Duration
+}
+
+// read passes the data of each message event to take, until that returns true
+// or the stream ends.
+func (s *eventStream) read(body io.Reader, take func([]byte) bool) (done bool, err error) {
+	lines := bufio.NewScanner(body)
+	lines.Buffer(nil, wire.MaxMessage)
+	lines.Split(eventLines())
+	var data []byte
+	kind, id := "", s.lastID
+	for lines.Scan() {
+		field, value, _ := bytes.Cut(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")), []byte(":"))
+		value = bytes.TrimPrefix(value, []byte(" "))
+		switch string(field) {
+		case "data":
+			if data = append(append(data, value...), '\n'); len(data) > wire.MaxMessage {
+				return false, wire.ErrTooLarge
+			}
+		case "event":
+			kind = string(value)
+		case "id":
+			id = string(value)
+		case "retry":
+			if ms, err := strconv.ParseUint(string(value), 10, 31); err == nil {
+				s.retry = max(time.Duration(ms)*time.Millisecond, minRetry)
+			}
+		}
+		if len(lines.Bytes()) > 0 {
+			continue
+		}
+		s.lastID = id
+		if (kind == "" || kind == "message") && len(bytes.TrimSpace(data)) > 0 && take(data) {
+			return true, nil
+		}
+		data, kind = nil, ""
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return false, wire.ErrTooLarge
+	}
+	return false, lines.Err()
+}
+
+// eventLines splits at CR, LF or CRLF, and looks at each byte of a long line once.
+func eventLines() bufio.SplitFunc {
+	searched, afterCR := 0, false
+	return func(data []byte, _ bool) (int, []byte, error) {
+		start := 0
+		if afterCR && len(data) > 0 && data[0] == '\n' {
+			start = 1
+		}
+		from := max(searched, start)
+		end := len(data)
+		for _, c := range []byte("\n\r") {
+			if i := bytes.IndexByte(data[from:end], c); i >= 0 {
+				end = from + i
+			}
+		}
+		if searched = end; end == len(data) {
+			return 0, nil, nil
+		}
+		searched, afterCR = 0, data[end] == '\r'
+		return end + 1, data[start:end], nil
+	}
+}
+
+// follow reads the stream that answers a request. Before 2026-07-28 a server may
+// close it early, and the client picks it up again with GET.
+func (p *httpPipe) follow(ctx context.Context, resp *http.Response, take func([]byte) bool, resumable bool) error {
+	s := &eventStream{retry: defaultRetry}
+	done, err := s.read(resp.Body, take)
+	if done { // reading to the end keeps the connection for the next request
+		defer time.AfterFunc(noticeWait, func() { _ = resp.Body.Close() }).Stop()
+		_, _ = io.Copy(io.Discard, resp.Body)
+	}
+	for failures := 0; !done && resumable && s.lastID != "" && failures < maxResumes && !errors.Is(err, wire.ErrTooLarge); failures++ {
+		if within(ctx.Done(), min(s.retry, maxRetry)) {
+			break
+		}
+		var status int
+		if status, done, err = p.get(ctx, s, take); status == http.StatusOK {
+			failures = -1
+		}
+	}
+	return err
+}
+
+// get reads a GET stream. The status is 200 only for a stream, and 0 with no response.
+func (p *httpPipe) get(ctx context.Context, s *eventStream, take func([]byte) bool) (status int, done bool, err error) {
+	req := p.request(ctx, http.MethodGet, nil)
+	req.Header.Set("Accept", "text/event-stream")
+	if s.lastID != "" {
+		req.Header.Set("Last-Event-ID", s.lastID)
+	}
+	resp, err := p.client.Do(req)
+	if err != nil {
+		return 0, false, p.watch.unreachable(req, err)
+	}
+	defer func() { _ = resp.Body.Close() }()
+	switch {
+	case resp.StatusCode != http.StatusOK:
+		return resp.StatusCode, false, nil
+	case !isStream(resp):
+		return http.StatusNotAcceptable, false, nil
+	}
+	done, err = s.read(resp.Body, take)
+	return http.StatusOK, done, err
+}
+
+// listen relays what a session's server sends outside any request, for as long
+// as it offers a stream for that.
+func (p *httpPipe) listen() {
+	s := &eventStream{retry: defaultRetry}
+	for pause := s.retry; ; pause *= 2 {
+		status, _, _ := p.get(p.life, s, func(data []byte) bool {
+			if m, err := parseBody(data); err != nil {
+				p.target.refuse(p, p.to, m, err)
+			} else {
+				p.to.Receive(m)
+			}
+			return false
+		})
+		if status == http.StatusOK {
+			pause = s.retry
+		} else if status != 0 && status < 500 {
+			return
+		}
+		if pause = min(pause, maxRetry); within(p.life.Done(), pause) {
+			return
+		}
+	}
+}

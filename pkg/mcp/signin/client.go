@@ -1,0 +1,96 @@
+package signin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
+
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/httpx"
+)
+
+// How a client proves itself at the token endpoint.
+const (
+	public      = "none"
+	secretBasic = "client_secret_basic"
+	secretPost  = "client_secret_post"
+)
+
+// A client is ccp as one issuer knows it.
+type client struct {
+	ID      string    `json:"id"`
+	Secret  string    `json:"secret,omitempty"`
+	Method  string    `json:"method"`
+	Port    int       `json:"port,omitempty"` // of the callback, since many issuers match it exactly
+	Dynamic bool      `json:"dynamic,omitempty"`
+	Expires time.Time `json:"expires,omitzero"`
+}
+
+// knownClient returns the client that was given or is stored for the issuer. Its
+// ID is empty if ccp has to register.
+func (s *Store) knownClient(ctx context.Context, r Request, issuer *oauthex.AuthServerMeta) client {
+	switch {
+	case r.ClientID != "" && !r.ClientSecret.IsZero():
+		return client{ID: r.ClientID, Secret: r.ClientSecret.Reveal(), Method: secretMethod(issuer)}
+	case r.ClientID != "":
+		return client{ID: r.ClientID, Method: public}
+	case r.ClientMetadataURL != "" && issuer.ClientIDMetadataDocumentSupported:
+		return client{ID: r.ClientMetadataURL, Method: public}
+	}
+	var c client
+	status, err := s.unseal(ctx, s.clientFile(issuer.Issuer), &c)
+	if err != nil || status.Issuer != issuer.Issuer || !c.Expires.IsZero() && time.Until(c.Expires) < 24*time.Hour {
+		return client{}
+	}
+	return c
+}
+
+// forgetClient makes the next login register anew, after a failure that may mean
+// that the issuer has dropped the client. It would say so only in the browser.
+func (s *Store) forgetClient(in *session) {
+	if in.Client.Dynamic {
+		_ = os.Remove(s.clientFile(in.Issuer))
+	}
+}
+
+func secretMethod(issuer *oauthex.AuthServerMeta) string {
+	if offered := issuer.TokenEndpointAuthMethodsSupported; slices.Contains(offered, secretPost) && !slices.Contains(offered, secretBasic) {
+		return secretPost
+	}
+	return secretBasic
+}
+
+func (s *Store) register(ctx context.Context, issuer *oauthex.AuthServerMeta, redirect string) (client, error) {
+	const hint = "ask the server's operator for a client id, and pass it to 'ccp mcp login' with --client-id"
+	if issuer.RegistrationEndpoint == "" {
+		return client{}, fault.Usage.Errorf("the issuer %s does not let clients register themselves", issuer.Issuer).Hint(hint)
+	}
+	method := public
+	if offered := issuer.TokenEndpointAuthMethodsSupported; len(offered) > 0 && !slices.Contains(offered, public) {
+		method = secretMethod(issuer)
+	}
+	grants := []string{"authorization_code"}
+	if offered := issuer.GrantTypesSupported; len(offered) == 0 || slices.Contains(offered, "refresh_token") {
+		grants = append(grants, "refresh_token")
+	}
+	watch := &outage{next: httpx.New(httpx.Options{Transport: s.transport}).Transport}
+	reply, err := oauthex.RegisterClient(ctx, issuer.RegistrationEndpoint, &oauthex.ClientRegistrationMetadata{
+		ClientName: "ccp", ApplicationType: "native", RedirectURIs: []string{redirect},
+		GrantTypes: grants, ResponseTypes: []string{"code"}, TokenEndpointAuthMethod: method,
+	}, httpx.New(httpx.Options{Transport: watch}))
+	if refusal, ok := errors.AsType[*oauthex.ClientRegistrationError](err); ok {
+		return client{}, fault.Failed.Errorf("the issuer %s refuses to register ccp: %.100s %.300s", issuer.Issuer, refusal.ErrorCode, refusal.ErrorDescription).Hint(hint)
+	} else if err != nil { // its text quotes the reply, which may hold a secret
+		return client{}, cmp.Or[error](watch.err, fault.Failed.Errorf("the issuer %s did not register ccp", issuer.Issuer).Hint(hint))
+	}
+	c := client{ID: reply.ClientID, Method: public, Dynamic: true}
+	if reply.ClientSecret != "" && reply.TokenEndpointAuthMethod != public {
+		c.Secret, c.Expires, c.Method = reply.ClientSecret, reply.ClientSecretExpiresAt, cmp.Or(reply.TokenEndpointAuthMethod, secretMethod(issuer))
+	}
+	return c, nil
+}

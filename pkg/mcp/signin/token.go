@@ -1,0 +1,156 @@
+package signin
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/httpx"
+	"ccp/pkg/base/secret"
+)
+
+// errRejected marks an issuer's final no, as against an outage.
+var errRejected = errors.New("the issuer refuses")
+
+// exchange sends one token request, once, and puts its result in in.
+func (s *Store) exchange(ctx context.Context, in *session, form url.Values) error {
+	form.Set("resource", in.Resource)
+	// This is the library's one request that takes any grant with any
+	// parameter. Its own refresh leaves out the resource.
+	config := clientcredentials.Config{ClientID: in.Client.ID, ClientSecret: in.Client.Secret, TokenURL: in.TokenURL, EndpointParams: form, AuthStyle: oauth2.AuthStyleInParams}
+	if in.Client.Method == secretBasic {
+		config.AuthStyle = oauth2.AuthStyleInHeader
+	}
+	watch := &outage{next: httpx.New(httpx.Options{Transport: s.transport}).Transport}
+	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, httpx.New(httpx.Options{Transport: watch})))
+	refusal, refused := errors.AsType[*oauth2.RetrieveError](err)
+	switch {
+	case watch.err != nil:
+		return watch.err
+	case refused && slices.Contains([]string{"invalid_grant", "invalid_client", "unauthorized_client", "invalid_target", "invalid_scope"}, refusal.ErrorCode):
+		return fault.Failed.Errorf("%w%s", errRejected, in.quote(refusal, form))
+	case refused:
+		return fault.Failed.Errorf("the issuer gave no token (HTTP %d)%s", refusal.Response.StatusCode, in.quote(refusal, form))
+	case err != nil || !sendable(token.AccessToken) || token.Type() != "Bearer":
+		return fault.Failed.Errorf("the answer of the issuer %s holds no bearer token", in.Issuer).Hint("try again, then tell the server's operator")
+	}
+	in.Access, in.Refresh = token.AccessToken, cmp.Or(token.RefreshToken, in.Refresh)
+	in.CanRefresh, in.Expires, in.RenewAt = in.Refresh != "", token.Expiry.UTC(), time.Time{}
+	if !token.Expiry.IsZero() {
+		in.RenewAt = in.Expires.Add(-min(time.Minute, time.Until(token.Expiry)/4))
+	}
+	if granted, _ := token.Extra("scope").(string); granted != "" {
+		in.Scopes = union([]string{granted})
+	} else if in.Scopes == nil {
+		in.Scopes = in.Asked
+	}
+	return in.checkAudience()
+}
+
+// quote gives an issuer's error without what it may have echoed.
+func (in *session) quote(refusal *oauth2.RetrieveError, form url.Values) string {
+	sent := append(in.secrets(), secret.New(form.Get("code")), secret.New(form.Get("code_verifier")))
+	return said(secret.Redact(refusal.ErrorCode+" "+refusal.ErrorDescription, sent...))
+}
+
+func (in *session) secrets() []secret.Value {
+	return []secret.Value{secret.New(in.Access), secret.New(in.Refresh), secret.New(in.Client.Secret)}
+}
+
+// checkAudience keeps a token that is good elsewhere from this server, which
+// could use it there. Only a JWT shows its audience.
+func (in *session) checkAudience() error {
+	parts := strings.Split(in.Access, ".")
+	if len(parts) != 3 {
+		return nil
+	}
+	var claims struct{ Aud json.RawMessage }
+	payload, _ := base64.RawURLEncoding.DecodeString(strings.TrimRight(parts[1], "="))
+	if _ = json.Unmarshal(payload, &claims); claims.Aud == nil {
+		return nil
+	}
+	audiences := []string{""}
+	if json.Unmarshal(claims.Aud, &audiences[0]) != nil {
+		_ = json.Unmarshal(claims.Aud, &audiences) // any other shape matches nothing
+	}
+	if slices.ContainsFunc(audiences, func(a string) bool { return sameResource(a, in.Resource) || sameResource(a, in.URL) }) {
+		return nil
+	}
+	return untrusted("the issuer's token is for the audience %.200q, not for %s", strings.Join(audiences, " "), in.Resource)
+}
+
+// refresh replaces the access token stale, unless another process already has.
+// A refresh token may work only once, so it is read and spent under the lock,
+// and its successor is on disk before anything uses the new access token.
+func (s *Store) refresh(ctx context.Context, name, address, stale string) error {
+	unlock, err := s.lock(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	in, err := s.load(ctx, name, address)
+	if err != nil || !in.CanRefresh || in.Access != stale && !in.due() {
+		return err
+	}
+	// Find a full or read-only disk while the token is still unspent.
+	if err := s.save(in); err != nil {
+		return err
+	}
+	// A cancelled call must not lose the answer.
+	err = s.exchange(context.WithoutCancel(ctx), in, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {in.Refresh}})
+	if errors.Is(err, errRejected) || err != nil && fault.CodeOf(err) == fault.Refused {
+		in.Access, in.Refresh, in.CanRefresh, in.Ended = "", "", false, true
+		s.forgetClient(in)
+	} else if err != nil {
+		return err
+	}
+	return cmp.Or(s.save(in), err)
+}
+
+func (in *session) due() bool {
+	return in.CanRefresh && !in.RenewAt.IsZero() && time.Now().After(in.RenewAt)
+}
+
+// revoke reports whether the issuer took back the token that keeps a sign-in alive.
+func (s *Store) revoke(ctx context.Context, in *session) (revoked bool) {
+	if in.Revocation == "" || in.Access == "" {
+		return false
+	}
+	web := httpx.New(httpx.Options{Transport: s.transport, Timeout: 10 * time.Second})
+	send := func(kind, token string) bool {
+		form := url.Values{"token": {token}, "token_type_hint": {kind}}
+		if in.Client.Method != secretBasic {
+			form.Set("client_id", in.Client.ID)
+		}
+		if in.Client.Method == secretPost {
+			form.Set("client_secret", in.Client.Secret)
+		}
+		req, err := http.NewRequestWithContext(ctx, http.MethodPost, in.Revocation, strings.NewReader(form.Encode()))
+		if err != nil {
+			return false
+		}
+		req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		if in.Client.Method == secretBasic {
+			req.SetBasicAuth(url.QueryEscape(in.Client.ID), url.QueryEscape(in.Client.Secret))
+		}
+		reply, err := httpx.Fetch(web, req, maxMetadata)
+		return err == nil && reply.Status/100 == 2
+	}
+	if in.Refresh == "" {
+		return send("access_token", in.Access)
+	}
+	revoked = send("refresh_token", in.Refresh)
+	send("access_token", in.Access) // not every issuer can
+	return revoked
+}

@@ -1,0 +1,296 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"ccp/clients"
+	"ccp/pkg/base/check"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/httpx"
+	"ccp/pkg/base/secret"
+	"ccp/pkg/base/ui"
+	"ccp/pkg/doctor/diagnose"
+	"ccp/pkg/govern/rollout"
+	"ccp/pkg/home/plugins"
+	"ccp/pkg/mcp/mcpconn"
+	"ccp/pkg/mcp/signin"
+	"ccp/pkg/plan"
+	"ccp/pkg/policy"
+	"ccp/pkg/policy/pin"
+)
+
+const (
+	listTimeout   = 30 * time.Second
+	verifyTimeout = 15 * time.Second
+)
+
+// A User answers questions and reads warnings.
+type User interface {
+	plan.Asker
+	Warnf(format string, args ...any)
+	Secret(ctx context.Context, prompt string) (secret.Value, error)
+}
+
+// A Manager adds and removes one user's servers.
+type Manager struct {
+	rollout.Machine
+	Dialer  mcpconn.Dialer
+	SignIns *signin.Store
+	User    User
+	Browser signin.User
+	Show    func([]pin.Change) // before the user is asked to accept them
+	NoProbe bool               // start no agent program
+}
+
+func (m *Manager) store() plugins.Store { return plugins.Store{Home: m.Home} }
+
+// An Outcome is an added server.
+type Outcome struct {
+	Record plugins.Record
+	Steps  []plan.Step
+	Tools  map[policy.Action][]string // what the server lists, by what the gate does with it
+	Checks []check.Result
+}
+
+// Direct returns the record of a server that no catalog lists. An empty auth is
+// found out from the server.
+func Direct(name, url string, auth plugins.Auth, write bool) (plugins.Record, error) {
+	r := plugins.Record{Name: name, URL: strings.TrimSpace(url), Auth: auth, Write: write}
+	if !slices.Contains([]plugins.Auth{"", plugins.OAuth, plugins.Token, plugins.NoAuth}, auth) {
+		return r, fault.Usage.Errorf("--auth must be oauth, token or none")
+	}
+	_, err := parseURL("--url", url)
+	return r, cmp.Or(plugins.CheckName(name), err)
+}
+
+func (m *Manager) plan(ledger *plan.Ledger, r plugins.Record, agents []clients.Agent) (*plan.Plan, error) {
+	var items []plan.Item
+	for _, agent := range agents {
+		item := m.PluginItem(agent, r.Name, r.URL)
+		taken := ledger.Owned(func(s plan.Slot) bool {
+			return s.Owner != item.Owner && s.File.Path == item.File.Path && slices.Equal(s.At, item.At)
+		})
+		if len(taken) > 0 {
+			return nil, fault.Usage.Errorf("%s already has a server named %s, from the %s", agent.Spec().Label, r.Name, taken[0].Owner).
+				Hint("use that one, or add this under another name with --url")
+		}
+		items = append(items, item)
+	}
+	return ledger.Plan(func(s plan.Slot) bool {
+		return s.Owner == plugins.Owner(r.Name) && slices.ContainsFunc(agents, func(a clients.Agent) bool { return a.Config.Path == s.File.Path })
+	}, items)
+}
+
+// earlier returns the record that r would replace, if there is one.
+func (m *Manager) earlier(r plugins.Record) (*plugins.Record, error) {
+	old, err := m.store().Get(r.Name)
+	if old != nil && (old.URL != r.URL || old.Catalog != "" && r.Catalog == "") {
+		return nil, fault.Usage.Errorf("%s is already added, with another URL or from a catalog", r.Name).Hint("run 'ccp mcp remove %s' first", r.Name)
+	}
+	return old, err
+}
+
+// DryRun returns what Add would write. It contacts nothing and writes nothing.
+func (m *Manager) DryRun(r plugins.Record, agents []clients.Agent) ([]plan.Step, error) {
+	if _, err := m.earlier(r); err != nil {
+		return nil, err
+	}
+	ledger, err := plan.Read(m.Home)
+	if err != nil {
+		return nil, err
+	}
+	p, err := m.plan(ledger, r, agents)
+	if err != nil {
+		return nil, err
+	}
+	return p.Steps(), nil
+}
+
+// Add signs in to r's server, holds it to its catalog, pins it and gives it to the
+// agents. If the entries were written there is an outcome, even beside an error.
+// Otherwise a sign-in that it made is undone.
+func (m *Manager) Add(ctx context.Context, r plugins.Record, agents []clients.Agent) (*Outcome, error) {
+	old, err := m.earlier(r)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.consent(ctx, r); err != nil {
+		return nil, err
+	}
+	var agreed []plan.Step
+	err = m.withPlan(ctx, r, agents, func(p *plan.Plan) error {
+		agreed = p.Steps()
+		if err := p.Consent(ctx, m.Env, m.User); err != nil {
+			return err
+		}
+		defer p.Discard()
+		return p.Rehearse(ctx)
+	})
+	if err != nil {
+		return nil, err
+	}
+	out := &Outcome{Record: r}
+	fresh, err := m.admit(ctx, out, old)
+	if err == nil {
+		// The ledger was let go meanwhile, since a sign-in can take minutes.
+		err = m.withPlan(ctx, r, agents, func(p *plan.Plan) error { return m.apply(ctx, p, agreed, out) })
+	}
+	if err != nil && out.Steps == nil {
+		return nil, m.abandon(ctx, r.Name, fresh, old != nil, err)
+	} else if err != nil {
+		return out, err
+	}
+	return out, m.verify(ctx, out, agents)
+}
+
+func (m *Manager) consent(ctx context.Context, r plugins.Record) error {
+	u, err := parseURL("the server's URL", r.URL)
+	if err != nil {
+		return err
+	}
+	access := ""
+	if len(r.Scopes) > 0 {
+		access = ", with the scopes " + strings.Join(r.Scopes, " ")
+	}
+	return m.User.Confirm(ctx, "Let your agents use %s at %s%s?", r.Name, httpx.Origin(u), access)
+}
+
+func (m *Manager) withPlan(ctx context.Context, r plugins.Record, agents []clients.Agent, use func(*plan.Plan) error) error {
+	ledger, err := plan.Open(ctx, m.Home)
+	if err != nil {
+		return err
+	}
+	defer ledger.Close()
+	if err := m.Recover(ctx, ledger, agents); err != nil {
+		return err
+	}
+	p, err := m.plan(ledger, r, agents)
+	if err != nil {
+		return err
+	}
+	return use(p)
+}
+
+// apply writes what an entry needs before the entry.
+func (m *Manager) apply(ctx context.Context, p *plan.Plan, agreed []plan.Step, out *Outcome) error {
+	if !slices.EqualFunc(p.Steps(), agreed, func(a, b plan.Step) bool { return a.Action == b.Action }) {
+		if err := p.Consent(ctx, m.Env, m.User); err != nil {
+			return err
+		}
+	}
+	if _, err := m.earlier(out.Record); err != nil {
+		return err
+	}
+	if err := m.PlaceProgram(); err != nil {
+		return fmt.Errorf("copy ccp to %s: %w", m.Hook().Program, err)
+	}
+	if err := m.store().Put(out.Record); err != nil {
+		return err
+	}
+	out.Steps = []plan.Step{}
+	if err := p.Apply(context.WithoutCancel(ctx)); err != nil {
+		return fault.Failed.Wrap(err).Hint("the sign-in is kept: run this again to finish, or 'ccp mcp remove %s' to undo it", out.Record.Name)
+	}
+	out.Steps = p.Steps()
+	return nil
+}
+
+// abandon undoes a sign-in that led to nothing.
+func (m *Manager) abandon(ctx context.Context, name string, signedIn, added bool, cause error) error {
+	failure := fault.CodeOf(cause).Wrap(cause)
+	if !signedIn {
+		return failure.Hint("nothing was written")
+	}
+	if added {
+		failure = failure.Hint("%s stays as it was added; run 'ccp mcp login %[1]s' to sign in to it again", name)
+	}
+	switch revoked, err := m.SignIns.Logout(context.WithoutCancel(ctx), name); {
+	case err != nil:
+		m.User.Warnf("the new sign-in could not be undone in full: %v", err)
+	case revoked:
+		return failure.Hint("nothing was written, and the new token is revoked")
+	}
+	return failure.Hint("nothing was written, and the new token was not kept")
+}
+
+// admit completes out's record from the server, and reports whether it signed in.
+func (m *Manager) admit(ctx context.Context, out *Outcome, old *plugins.Record) (fresh bool, err error) {
+	r := &out.Record
+	if r.Auth == "" && old != nil {
+		r.Auth = old.Auth
+	} else if r.Auth == "" {
+		kind, err := signin.Discover(ctx, m.Dialer.Transport, r.URL)
+		if err != nil {
+			return false, err
+		}
+		r.Auth = plugins.Auth(kind)
+	}
+	status, err := m.SignIns.Status(r.Name)
+	reuse := r.Auth == plugins.NoAuth ||
+		err == nil && status.URL == r.URL && !status.Expired() && old != nil && old.Auth == r.Auth && old.Write == r.Write && slices.Equal(old.Scopes, r.Scopes)
+	var offer pin.Definitions
+	if reuse || old != nil { // a refusal now does not cost the sign-in that works
+		offer, err = m.read(ctx, r.Name, r.URL)
+		if e, ok := errors.AsType[*mcpconn.Error](err); ok && e.Stage == mcpconn.Auth && r.Auth != plugins.NoAuth {
+			reuse = false
+		} else if err = cmp.Or(err, sortOffer(*r, offer).refusal()); err != nil {
+			return false, err
+		}
+	}
+	if !reuse {
+		request := signin.Request{Name: r.Name, URL: r.URL, Scopes: r.Scopes, Write: r.Write, Resource: r.Resource}
+		if _, err := m.signIn(ctx, Login{request, r.Auth == plugins.Token}); err != nil {
+			return false, err
+		}
+		if offer, err = m.read(ctx, r.Name, r.URL); err != nil {
+			return true, err
+		}
+	}
+	return !reuse, m.pin(ctx, out, old, offer)
+}
+
+func (m *Manager) pin(ctx context.Context, out *Outcome, old *plugins.Record, offer pin.Definitions) error {
+	r := &out.Record
+	s := sortOffer(*r, offer)
+	if err := s.refusal(); err != nil {
+		return err
+	}
+	if r.Pinned = s.pinnable; old != nil { // adding again is no way around a review
+		if err := m.review(ctx, r.Name, old.Pinned.Changes(r.Pinned)); err != nil {
+			return err
+		}
+	}
+	var absent []string
+	for _, p := range r.Tools {
+		if offer.Tools[p.ID] == nil && r.Ruling(p.ID).Action != policy.Deny {
+			absent = append(absent, p.ID)
+		}
+	}
+	if len(absent) > 0 {
+		m.User.Warnf("the catalog names %s, which the server does not list", ui.Some(absent, 5))
+	}
+	out.Tools = map[policy.Action][]string{}
+	for _, name := range slices.Sorted(maps.Keys(offer.Tools)) {
+		action := r.Ruling(name).Action
+		out.Tools[action] = append(out.Tools[action], name)
+	}
+	return nil
+}
+
+func (m *Manager) verify(ctx context.Context, out *Outcome, agents []clients.Agent) error {
+	for _, agent := range agents {
+		checker := diagnose.Checker{Dialer: m.Dialer, Deadline: time.Now().Add(verifyTimeout), Probe: !m.NoProbe, Fresh: []string{out.Record.Name}}
+		out.Checks = append(out.Checks, checker.Agent(ctx, agent)...)
+	}
+	if r, failed := check.FirstFailure(out.Checks); failed {
+		return fault.Drifted.Errorf("%s is added, but a check failed: %s", out.Record.Name, r.Detail).Hint("the entries are kept; 'ccp doctor' checks again")
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"ccp/clients"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/home/plugins"
+	"ccp/pkg/mcp/signin"
+)
+
+// A Login is a sign-in that the user asks for.
+type Login struct {
+	signin.Request
+	Token bool // ask for a static token, in place of OAuth
+}
+
+// Login signs in to an added server as it was added, or else to the server that
+// the agents' gates know by that name.
+func (m *Manager) Login(ctx context.Context, l Login, agents []clients.Agent) (signin.Granted, error) {
+	var err error
+	earlier, _ := m.SignIns.Status(l.Name) // a damaged one is replaced
+	record, _ := m.store().Get(l.Name)     // and a damaged record is doctor's to report
+	if record != nil {
+		err = l.keepTo(record)
+	} else if l.URL == "" {
+		l.URL, err = m.gatedURL(ctx, l.Name, earlier.URL, agents)
+		l.Token = l.Token || earlier.Kind == signin.Token && earlier.URL == l.URL
+	}
+	if err != nil {
+		return signin.Granted{}, err
+	}
+	return m.signIn(ctx, l)
+}
+
+// keepTo holds a login to what the user agreed to when adding the server.
+func (l *Login) keepTo(r *plugins.Record) error {
+	switch {
+	case l.URL != "" && l.URL != r.URL:
+		return fault.Usage.Errorf("%s was added with another URL", r.Name).Hint("leave out --url, or run 'ccp mcp remove %s' first", r.Name)
+	case l.Write && !r.Write || r.Catalog != "" && len(beyond(l.More, r.Scopes)) > 0:
+		return fault.Usage.Errorf("that is more than %s was added with", r.Name).Hint("'ccp mcp add %s --write' asks for all that it advertises", r.Name)
+	}
+	l.URL, l.Resource, l.Write, l.Token = r.URL, r.Resource, r.Write, l.Token || r.Auth == plugins.Token
+	if r.Catalog != "" {
+		l.Scopes = append([]string{}, r.Scopes...)
+	}
+	return nil
+}
+
+// gatedURL finds the URL that the agents' gates use under a name. signedIn is
+// that of the stored sign-in, if any.
+func (m *Manager) gatedURL(ctx context.Context, name, signedIn string, agents []clients.Agent) (string, error) {
+	var urls []string
+	hint := "add it with 'ccp mcp add', or pass --url"
+	for _, agent := range agents {
+		for _, found := range agent.Inspect(agent).Servers {
+			if g, gated := found.Gate(); gated && g.Name == name && g.Upstream.URL != "" && !slices.Contains(urls, g.Upstream.URL) {
+				urls = append(urls, g.Upstream.URL)
+			} else if found.Name == name && found.URL != "" {
+				hint = "its entry does not run the gate, so the agent signs in by itself; 'ccp mcp add NAME --url URL' changes that"
+			}
+		}
+	}
+	switch {
+	case signedIn != "" && (len(urls) == 0 || slices.Contains(urls, signedIn)):
+		return signedIn, nil
+	case len(urls) == 0:
+		return "", fault.Usage.Errorf("no gated server with a URL is named %s", name).Hint("%s", hint)
+	case len(urls) > 1:
+		return "", fault.Usage.Errorf("%s is a different server in different agents", name).Hint("pass --client or --url")
+	case signedIn != "":
+		return urls[0], m.User.Confirm(ctx, "%s is now at %s. Replace the sign-in to %s?", name, urls[0], signedIn)
+	}
+	return urls[0], nil
+}
+
+func (m *Manager) signedIn(name string) bool {
+	_, err := m.SignIns.Status(name)
+	return !errors.Is(err, signin.ErrNone)
+}
+
+func (m *Manager) signIn(ctx context.Context, l Login) (signin.Granted, error) {
+	if l.Token {
+		status, err := m.storeToken(ctx, l.Name, l.URL)
+		return signin.Granted{Status: status}, err
+	}
+	granted, err := m.SignIns.Login(ctx, l.Request, m.Browser)
+	if len(granted.Unasked) > 0 {
+		m.User.Warnf("the issuer also granted %s, which ccp did not ask for", strings.Join(granted.Unasked, " "))
+	}
+	if len(granted.Missing) > 0 {
+		m.User.Warnf("the issuer did not grant %s, so some tools may be refused", strings.Join(granted.Missing, " "))
+	}
+	return granted, err
+}
+
+func (m *Manager) storeToken(ctx context.Context, name, url string) (signin.Status, error) {
+	address, _, _ := strings.Cut(url, "?") // a query may hold a key
+	token, err := m.User.Secret(ctx, "Token for "+name+" at "+address)
+	if err != nil {
+		return signin.Status{}, err
+	}
+	if token.IsZero() {
+		return signin.Status{}, fault.Usage.Errorf("%s needs a token, and none was given", name).Hint("paste it at the prompt, or pipe it in")
+	}
+	if err := m.SignIns.SetToken(ctx, name, url, token); err != nil {
+		return signin.Status{}, err
+	}
+	return m.SignIns.Status(name)
+}

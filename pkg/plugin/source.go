@@ -1,0 +1,222 @@
+// Package plugin finds plugins, adds them with the least privilege that works,
+// and pins what was granted.
+package plugin
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/httpx"
+	"ccp/pkg/home/plugins"
+)
+
+const (
+	schema       = "agentsam.plugin-catalog/v1"
+	route        = "/catalog/plugins"
+	maxCatalog   = 16 << 20
+	maxTools     = 5000 // of one plugin
+	fetchTimeout = 8 * time.Second
+)
+
+// A Plugin is a catalog's entry. All its text is the publisher's.
+type Plugin struct {
+	Source      string               `json:"source"` // the catalog's URL
+	Key         string               `json:"plugin_key"`
+	Version     string               `json:"version"`
+	Name        string               `json:"display_name"`
+	Summary     string               `json:"short_description"`
+	Description string               `json:"description"`
+	Developer   string               `json:"developer_name"`
+	Category    string               `json:"category"`
+	Keywords    []string             `json:"keywords"`
+	Endpoint    string               `json:"endpoint_url"`
+	Transport   string               `json:"transport"`
+	Auth        plugins.Auth         `json:"auth_type"`
+	Resource    string               `json:"oauth_resource"`
+	Scopes      []string             `json:"oauth_scopes"`
+	ReadScopes  []string             `json:"read_only_scopes"`
+	Tools       []plugins.Permission `json:"tool_permissions"`
+}
+
+// Matches reports whether each word is somewhere in p's text, in any case.
+func (p Plugin) Matches(words []string) bool {
+	parts := append([]string{p.Key, p.Name, p.Summary, p.Description, p.Developer, p.Category}, p.Keywords...)
+	for _, t := range p.Tools {
+		parts = append(parts, t.ID, t.Title)
+	}
+	text := strings.ToLower(strings.Join(parts, "\n"))
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, strings.ToLower(word)) })
+}
+
+// parseURL reads the address of a catalog or a server.
+func parseURL(what, text string) (*url.URL, error) {
+	u, err := url.Parse(strings.TrimSpace(text))
+	switch {
+	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https":
+		return nil, fault.Usage.Errorf("%s is not an http or https URL", what).Hint("give one such as https://plugins.example.com")
+	case u.User != nil:
+		return nil, fault.Usage.Errorf("%s holds a user name or password", what).Hint("leave them out")
+	case u.Scheme == "http" && !httpx.IsLoopback(u):
+		return nil, fault.Refused.Errorf("%s, on %s, is not encrypted", what, httpx.Origin(u)).Hint("use its https URL")
+	}
+	return u, nil
+}
+
+// parseSource takes a catalog's origin or its full route.
+func parseSource(text string) (*url.URL, error) {
+	u, err := parseURL("a catalog's address", text)
+	if err != nil {
+		return nil, err
+	}
+	u.Path, u.RawPath, u.Fragment = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), route)+route, "", ""
+	return u, nil
+}
+
+// A Listing is what some catalogs hold.
+type Listing struct {
+	Plugins []Plugin
+	Dead    []error // one for each source that gave nothing
+	Skipped []error // one for each entry that cannot be used
+}
+
+// Fetch reads catalogs side by side. It fails only if an address is bad or none answers.
+func Fetch(ctx context.Context, transport http.RoundTripper, sources []string) (Listing, error) {
+	var urls []*url.URL
+	for _, text := range sources {
+		u, err := parseSource(text)
+		if err != nil {
+			return Listing{}, err
+		}
+		if !slices.ContainsFunc(urls, func(o *url.URL) bool { return *o == *u }) {
+			urls = append(urls, u)
+		}
+	}
+	client := httpx.New(httpx.Options{Transport: transport, Timeout: fetchTimeout, SameOriginRedirects: true})
+	each := make([]Listing, len(urls))
+	var wg sync.WaitGroup
+	for i, u := range urls {
+		wg.Go(func() {
+			name := httpx.Origin(u) + u.Path // a query may hold a key
+			if err := each[i].read(ctx, client, u, name); err != nil {
+				each[i].Dead = []error{fmt.Errorf("the catalog %s cannot be read: %w", name, err)}
+			}
+		})
+	}
+	wg.Wait()
+	var all Listing
+	for _, l := range each {
+		all = Listing{append(all.Plugins, l.Plugins...), append(all.Dead, l.Dead...), append(all.Skipped, l.Skipped...)}
+	}
+	if len(all.Dead) == len(urls) {
+		return Listing{}, fault.Unreachable.Wrap(errors.Join(all.Dead...)).Hint("check the address, then try again")
+	}
+	return all, nil
+}
+
+func (l *Listing) read(ctx context.Context, client *http.Client, u *url.URL, name string) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
+	if err != nil {
+		return err
+	}
+	req.Header.Set("Accept", "application/json")
+	reply, err := httpx.Fetch(client, req, maxCatalog)
+	if err != nil {
+		return err
+	}
+	if reply.Status != http.StatusOK {
+		return fmt.Errorf("it answers with HTTP %d", reply.Status)
+	}
+	var doc struct {
+		Schema  string            `json:"schema"`
+		Plugins []json.RawMessage `json:"plugins"`
+	}
+	if json.Unmarshal(bytes.TrimPrefix(reply.Body, []byte("\ufeff")), &doc) != nil {
+		return errors.New("it is not a catalog in JSON")
+	}
+	if doc.Schema != schema {
+		return fmt.Errorf("its schema is %.60q, and this ccp knows %s", doc.Schema, schema)
+	}
+	for i, entry := range doc.Plugins {
+		var p Plugin
+		err := json.Unmarshal(entry, &p)
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			err = fmt.Errorf("%q cannot be a JSON %s", wrong.Field, wrong.Value)
+		} else if err == nil {
+			err = p.validate(u)
+		}
+		if p.Source = name; err != nil {
+			l.Skipped = append(l.Skipped, &entryError{p.Key, fault.CodeOf(err).Errorf("plugin %d (%.64q) of %s is left out: %v", i+1, p.Key, name, err)})
+		} else {
+			l.Plugins = append(l.Plugins, p)
+		}
+	}
+	return nil
+}
+
+// An entryError is why a catalog's entry cannot be used.
+type entryError struct {
+	key string
+	error
+}
+
+func (p Plugin) validate(source *url.URL) error {
+	if err := plugins.CheckName(p.Key); err != nil {
+		return err
+	}
+	endpoint, err := parseURL("its endpoint_url", p.Endpoint)
+	if err != nil {
+		return err
+	}
+	if httpx.IsLoopback(endpoint) && !httpx.IsLoopback(source) {
+		return errors.New("its endpoint_url is on this machine, and its catalog is not")
+	}
+	if len(p.Tools) > maxTools {
+		return fmt.Errorf("it names more than %d tools", maxTools)
+	}
+	named := map[string]bool{}
+	for _, t := range p.Tools {
+		if t.ID == "" || named[t.ID] {
+			return fmt.Errorf("its tool_permissions name %.80q twice, or a tool with no id", t.ID)
+		}
+		named[t.ID] = true
+	}
+	return nil
+}
+
+// Find returns the one plugin with this key.
+func (l Listing) Find(key string) (Plugin, error) {
+	var found []Plugin
+	var sources []string
+	for _, p := range l.Plugins {
+		if p.Key == key {
+			found, sources = append(found, p), append(sources, p.Source)
+		}
+	}
+	switch {
+	case len(found) == 1:
+		return found[0], nil
+	case len(found) > 1 && sources[0] == sources[len(sources)-1]:
+		return Plugin{}, fault.Refused.Errorf("%s lists %s more than once", sources[0], key).Hint("ask the catalog's publisher to correct that")
+	case len(found) > 1:
+		return Plugin{}, fault.Usage.Errorf("%s is in more than one catalog", key).Hint("choose with --catalog and one of: %s", strings.Join(sources, ", "))
+	}
+	for _, err := range l.Skipped {
+		if e, ok := errors.AsType[*entryError](err); ok && e.key == key {
+			return Plugin{}, fault.Refused.Wrap(e.error).Hint("ask the catalog's publisher to correct that")
+		}
+	}
+	if len(l.Dead) > 0 {
+		return Plugin{}, fault.Unreachable.Errorf("no catalog that answered has a plugin named %s", key).Hint("try again when the others are back")
+	}
+	return Plugin{}, fault.Usage.Errorf("no catalog has a plugin named %s", key).Hint("'ccp mcp catalog' lists the plugins")
+}

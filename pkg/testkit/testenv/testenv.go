@@ -1,0 +1,69 @@
+// Package testenv gives tests what lies outside the repository, and a scratch
+// environment to run in.
+package testenv
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"ccp/pkg/base/host"
+)
+
+// Need skips the test for the given reason. Under CCP_TEST_STRICT, as in CI, it
+// fails the test instead.
+func Need(t testing.TB, format string, args ...any) {
+	t.Helper()
+	if os.Getenv("CCP_TEST_STRICT") != "" {
+		t.Fatalf(format, args...)
+	}
+	t.Skipf(format, args...)
+}
+
+// ToolPath lists the folders of the pinned programs that tests may run.
+func ToolPath() string { return os.Getenv("CCP_TEST_TOOLS") }
+
+// Tool returns the path of a pinned program. It never looks in PATH, where the
+// developer's own agents are.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	path, ok := host.Env{Vars: []string{"PATH=" + ToolPath()}}.LookPath(name)
+	if !ok {
+		Need(t, "needs %s in a folder listed in CCP_TEST_TOOLS; .ci/tools installs it", name)
+	}
+	return path
+}
+
+// Root returns the repository's folder.
+func Root(t testing.TB) string {
+	t.Helper()
+	for dir := host.Current().Dir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+	}
+	t.Fatal("the test does not run inside the repository")
+	return ""
+}
+
+// Shared returns the path of a file in the shared folder beside the repository.
+func Shared(t testing.TB, rel string) string {
+	t.Helper()
+	path := filepath.Join(Root(t), "..", "shared", filepath.FromSlash(rel))
+	if _, err := os.Stat(path); err != nil {
+		Need(t, "needs ../shared/%s beside the repository", rel)
+	}
+	return path
+}
+
+// Scratch returns an environment with an empty home, which is also its working
+// directory, no PATH and no keyring.
+func Scratch(t testing.TB) host.Env {
+	t.Helper()
+	home, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return host.Scratch(home, runtime.GOOS)
+}

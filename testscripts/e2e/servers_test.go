@@ -1,0 +1,72 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"ccp/pkg/testkit/standin"
+	"ccp/pkg/testkit/testenv"
+)
+
+// serveWiki starts a server that wants a token and two more headers.
+func serveWiki(t *testing.T, token string) string {
+	server := mcp.NewServer(&mcp.Implementation{Name: "wiki"}, nil)
+	mcp.AddTool(server, &mcp.Tool{Name: "read"}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "the front page"}}}, nil, nil
+	})
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
+	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer "+token || r.Header.Get("X-Team") != "core" || r.Header.Get("X-Region") != "eu" {
+			http.Error(w, "who are you?", http.StatusForbidden)
+			return
+		}
+		handler.ServeHTTP(w, r)
+	}))
+	t.Cleanup(s.Close)
+	return s.URL + "/mcp"
+}
+
+func TestRealAgentsUseTheBundlesServersWithoutCcpd(t *testing.T) {
+	for _, id := range realAgents {
+		t.Run(id, func(t *testing.T) {
+			t.Parallel()
+			const token = "wiki-token-of-this-user"
+			m, admin := newMachine(t, id), newMachine(t)
+			admin = admin.with("CCPD_DIR=" + admin.path("ccpd"))
+			authority, err := standin.StartAuthority(admin.env, admin.path("ccpd"), io.Discard)
+			m.check(err)
+			t.Cleanup(authority.Close)
+			entry := fmt.Sprintf("url = %q\nbearer_env = 'WIKI_TOKEN'\nheader_env.X-Team = 'WIKI_TEAM'\nheaders.X-Region = 'eu'\ntimeout_sec = 90\nstartup_timeout_sec = 60\n", serveWiki(t, token))
+			testenv.WriteFile(t, admin.path("bundle/servers.toml"), "[server.direct]\n"+entry+"[server.gated]\ngate = true\n"+entry)
+			admin.run(0, "", "ccpd", "publish", "bundle")
+			m.run(0, admin.run(0, "", "ccpd", "invite", "laptop"), "ccp", "install", "--yes", "--client", id)
+
+			// The agent's own command rewrites the config, and that is not drift.
+			m.run(0, "", map[string][]string{
+				"codex":    {"codex", "mcp", "add", "mine", "--", "mine"},
+				"claude":   {"claude", "mcp", "add", "--scope", "user", "mine", "--", "mine"},
+				"openclaw": {"openclaw", "mcp", "set", "mine", `{"command":"mine","enabled":false}`},
+			}[id]...)
+			if id == "codex" { // the turn requires every server
+				m.run(0, "", "codex", "mcp", "remove", "mine")
+			}
+			m.run(0, "", "ccp", "attest")
+
+			authority.Close()
+			m.run(5, "", "ccp", "pull")
+			_, shown := m.with("WIKI_TOKEN="+token, "WIKI_TEAM=core").turn(id, step{server: "direct", tool: "read"}, step{server: "gated", tool: "read"})
+			for i, result := range shown {
+				if !strings.Contains(result, "the front page") {
+					t.Errorf("call %d: the model was shown %s", i, result)
+				}
+			}
+		})
+	}
+}
