@@ -12,6 +12,7 @@ import (
 	"ccp/pkg/base/check"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
+	"ccp/pkg/home"
 	"ccp/pkg/plan"
 )
 
@@ -79,8 +80,8 @@ func Find(c Client, env host.Env, profile string) (Agent, error) {
 	case !ValidProfile(profile):
 		return Agent{}, fault.Usage.Errorf("%q is not a profile name", profile).Hint("use letters, digits, - and _")
 	}
-	home, err := c.Locate(env, profile)
-	return Agent{c, home, env, profile, c.Spec()}, err
+	files, err := c.Locate(env, profile)
+	return Agent{c, files, env, profile, c.Spec()}, err
 }
 
 // ID returns the agent's client id.
@@ -95,16 +96,9 @@ func (a Agent) OnPath() bool {
 // Detected reports whether this user seems to use the agent.
 func (a Agent) Detected() bool { return a.OnPath() || Exists(a.Config.Path) || Exists(a.Dir) }
 
-// A Ref finds an agent again from another environment, such as a timer's.
-type Ref struct {
-	Client  string   `json:"client"`
-	Profile string   `json:"profile,omitempty"`
-	Vars    []string `json:"vars,omitempty"` // KEY=value, for each of Spec.Vars that was set
-}
-
 // Ref returns what is needed to locate a again.
-func (a Agent) Ref() Ref {
-	ref := Ref{Client: a.ID(), Profile: a.Profile}
+func (a Agent) Ref() home.AgentRef {
+	ref := home.AgentRef{Client: a.ID(), Profile: a.Profile}
 	for _, key := range a.Spec().Vars {
 		if path := PathVar(a.Env, key); path != "" {
 			ref.Vars = append(ref.Vars, key+"="+path)
@@ -128,8 +122,8 @@ func UserDir(env host.Env, key, name string) (string, error) {
 	if dir := PathVar(env, key); dir != "" {
 		return dir, nil
 	}
-	home, err := env.Home()
-	return filepath.Join(home, name), err
+	userHome, err := env.Home()
+	return filepath.Join(userHome, name), err
 }
 
 // SystemPath returns a machine-wide path, moved below CCP_SYSTEM_ROOT if that is

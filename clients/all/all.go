@@ -13,6 +13,7 @@ import (
 	"ccp/clients/openclaw"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
+	"ccp/pkg/home"
 )
 
 // Clients returns every client.
@@ -72,7 +73,7 @@ func Detected(env host.Env, profile string) []clients.Agent {
 }
 
 // Resolve locates an agent where it was when ref was made.
-func Resolve(env host.Env, ref clients.Ref) (clients.Agent, error) {
+func Resolve(env host.Env, ref home.AgentRef) (clients.Agent, error) {
 	c, err := Get(ref.Client)
 	if err != nil {
 		return clients.Agent{}, err

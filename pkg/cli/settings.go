@@ -5,13 +5,13 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"unicode"
 
 	"github.com/spf13/viper"
 
 	"ccp/pkg/base/fault"
+	"ccp/pkg/home"
 )
 
 const (
@@ -27,11 +27,11 @@ type settings struct {
 }
 
 func (a *app) settings() (settings, error) {
-	home, err := a.env.CCPHome()
+	ccpHome, err := a.env.CCPHome()
 	if err != nil {
 		return settings{}, err
 	}
-	s := settings{path: filepath.Join(home, "settings.toml")}
+	s := settings{path: home.Settings.In(ccpHome)}
 	bad := func(format string, args ...any) (settings, error) {
 		return s, fault.Usage.Errorf("%s: "+format, append([]any{s.path}, args...)...).Hint(`correct it; it looks like catalogs = ["https://plugins.example.com"]`)
 	}

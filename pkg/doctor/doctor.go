@@ -16,7 +16,6 @@ import (
 	"ccp/pkg/doctor/diagnose"
 	"ccp/pkg/govern/rollout"
 	"ccp/pkg/home/installs"
-	"ccp/pkg/home/plugins"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/plan"
 )
@@ -155,7 +154,7 @@ func (d *Doctor) examine(ctx context.Context, checker *diagnose.Checker, ledger 
 				Do("if that was not meant, run 'ccp install' with a new code"))
 		}
 	}
-	for _, e := range ledger.Survey(func(s plan.Slot) bool { return plugins.IsOwner(s.Owner) && s.File.Path == p.Config.Path }) {
+	for _, e := range ledger.Survey(func(s plan.Slot) bool { return s.Owner.IsPlugin() && s.File.Path == p.Config.Path }) {
 		if name := e.At[len(e.At)-1]; e.State != plan.Intact && e.State != plan.Unreadable {
 			own = append(own, check.Config.Is(check.Warn, "the entry that ccp wrote in %s is %s", e.File.Path, e.State).About(name).
 				Do("run 'ccp mcp add %s' to restore it, or 'ccp mcp remove %[1]s'", name))

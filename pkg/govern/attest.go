@@ -14,6 +14,7 @@ import (
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
+	"ccp/pkg/home"
 	"ccp/pkg/home/bundle"
 )
 
@@ -187,7 +188,7 @@ func (h *Host) advancePin(ctx context.Context, later frost.Trust) error {
 	return h.save(e)
 }
 
-func (h *Host) receiptsDir() string { return filepath.Join(h.home, "receipts") }
+func (h *Host) receiptsDir() string { return home.Receipts.In(h.home) }
 
 // receipts lists the kept receipts, oldest first.
 func (h *Host) receipts() []string {

@@ -10,6 +10,7 @@ import (
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
+	"ccp/pkg/home/keystore"
 )
 
 // ErrOtherAuthority means that an invite would replace the pinned trust root.
@@ -31,8 +32,8 @@ type EnrollOptions struct {
 // Enrolled is the outcome of [Host.Enroll].
 type Enrolled struct {
 	Identity
-	PublisherKey frost.KeyID  `json:"publisher_key"`
-	Key          secret.Place `json:"key"`
+	PublisherKey frost.KeyID    `json:"publisher_key"`
+	Key          keystore.Place `json:"key"`
 
 	// The read token is for a person, and is stored nowhere.
 	ReadToken        secret.Value `json:"-"`
@@ -162,8 +163,8 @@ func (h *Host) keepsPin(before *enrolment, trust frost.Trust, invite frost.Invit
 func (h *Host) makeKey(ctx context.Context) error {
 	key := frost.NewKey()
 	_, err := h.secrets.Set(ctx, keyName, secret.New(key.Export()))
-	if errors.Is(err, secret.ErrLocked) {
-		return hint(err, "on a machine where nobody can unlock it, set "+secret.KeyringVar+"=file to keep the key in a private file")
+	if errors.Is(err, keystore.ErrLocked) {
+		return hint(err, "on a machine where nobody can unlock it, set "+keystore.KeyringVar+"=file to keep the key in a private file")
 	} else if err == nil {
 		h.key = key
 	}

@@ -15,6 +15,7 @@ import (
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
+	"ccp/pkg/home/keystore"
 )
 
 func TestEnrolmentStoresNoSecretButItsKey(t *testing.T) {
@@ -55,7 +56,7 @@ func TestInviteIsSentOnlyOnceEverythingAgrees(t *testing.T) {
 	r.refuses(try(invite, EnrollOptions{}), fault.Failed, nil)
 	must(t, os.Remove(blocker))
 	r.write(filepath.Join(blocker, "host-key.json"), `{"format":1,"data":{"keyring_account":"host-key@0"}}`)
-	r.refuses(try(invite, EnrollOptions{}), fault.Failed, secret.ErrLocked)
+	r.refuses(try(invite, EnrollOptions{}), fault.Failed, keystore.ErrLocked)
 	must(t, os.RemoveAll(blocker))
 
 	equal(t, 0, r.asked(frost.PathEnroll))

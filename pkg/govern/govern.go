@@ -7,16 +7,16 @@ import (
 	"errors"
 	"io/fs"
 	"net/http"
-	"path/filepath"
 	"time"
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/safefile"
-	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/rollout"
+	"ccp/pkg/home"
 	"ccp/pkg/home/bundle"
+	"ccp/pkg/home/keystore"
 )
 
 const (
@@ -33,7 +33,7 @@ type Host struct {
 	home    string
 	machine rollout.Machine
 	bundles bundle.Store
-	secrets *secret.Store
+	secrets *keystore.Store
 	dial    func(server string) authority
 	now     func() time.Time
 	sleep   func(context.Context, time.Duration) bool
@@ -47,7 +47,7 @@ func Open(env host.Env, transport http.RoundTripper) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	secrets, err := secret.NewStore(env)
+	secrets, err := keystore.New(env)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ type enrolment struct {
 // enrolmentPaths names two copies, because no pull can repair anything without
 // the pin, and no server can be trusted to supply it.
 func (h *Host) enrolmentPaths() [2]string {
-	return [2]string{filepath.Join(h.home, "identity.json"), filepath.Join(h.home, "identity.spare")}
+	return [2]string{home.Identity.In(h.home), home.SpareIdentity.In(h.home)}
 }
 
 // enrolment reads the host's identity and trust root, without a connection.
@@ -186,7 +186,7 @@ func (h *Host) privateKey(ctx context.Context) (*frost.PrivateKey, error) {
 	if err == nil {
 		h.key, err = frost.ParseKey(text.Reveal())
 	}
-	if errors.Is(err, secret.ErrNotFound) || errors.Is(err, safefile.ErrCorrupt) || errors.Is(err, frost.ErrInvalid) {
+	if errors.Is(err, keystore.ErrNotFound) || errors.Is(err, safefile.ErrCorrupt) || errors.Is(err, frost.ErrInvalid) {
 		return nil, fault.Failed.Errorf("%w: %w", errKeyLost, err)
 	}
 	return h.key, err

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/rollout"
+	"ccp/pkg/home"
 )
 
 // ErrOtherIdentity means that CCP_IDENTITY does not go with what CCP_HOME holds.
@@ -26,7 +26,7 @@ var ErrOtherIdentity = errors.New("holds the state of another identity")
 func (h *Host) IsJob() bool { return h.machine.Env.Get(host.IdentityVar) != "" }
 
 // jobPath names what jobs keep of their enrolment: the trust root, never the key.
-func (h *Host) jobPath() string { return filepath.Join(h.home, "job.json") }
+func (h *Host) jobPath() string { return home.Job.In(h.home) }
 
 func (h *Host) jobIdentity() (frost.JobIdentity, error) {
 	j, err := frost.ParseJobIdentity(h.machine.Env.Get(host.IdentityVar))

@@ -5,23 +5,23 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 
-	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
+	"ccp/pkg/home"
 	"ccp/pkg/home/bundle"
+	"ccp/pkg/home/keystore"
 	"ccp/pkg/plan"
 )
 
 // A Status is what a host's files say. Each part is nil where there is none, or
 // where it is damaged, which is then among the Problems.
 type Status struct {
-	Identity    *Identity     `json:"identity"`
-	Key         *secret.Place `json:"key,omitempty"`
-	Bundle      *Bundle       `json:"bundle"`
-	LastReceipt *LastReceipt  `json:"last_receipt"`
-	LastSync    *LastSync     `json:"last_sync"`
-	Problems    []error       `json:"-"` // with their hints
+	Identity    *Identity       `json:"identity"`
+	Key         *keystore.Place `json:"key,omitempty"`
+	Bundle      *Bundle         `json:"bundle"`
+	LastReceipt *LastReceipt    `json:"last_receipt"`
+	LastSync    *LastSync       `json:"last_sync"`
+	Problems    []error         `json:"-"` // with their hints
 }
 
 // A LastReceipt sums up the newest verified receipt. Its time is the last proven
@@ -112,7 +112,7 @@ func (h *Host) Purge(ctx context.Context) (*Purged, error) {
 		return nil, err
 	}
 	h.key = nil
-	if err := h.secrets.Delete(ctx, keyName); errors.Is(err, secret.ErrLocked) {
+	if err := h.secrets.Delete(ctx, keyName); errors.Is(err, keystore.ErrLocked) {
 		out.Warnings = append(out.Warnings, err)
 	} else if err != nil {
 		return nil, err
@@ -132,7 +132,7 @@ func (h *Host) Purge(ctx context.Context) (*Purged, error) {
 func (h *Host) dropLocks(ctx context.Context) {
 	if ledger, err := plan.Open(ctx, h.home); err == nil {
 		if len(ledger.Records) == 0 {
-			_ = os.Remove(filepath.Join(h.home, "ledger.lock"))
+			_ = os.Remove(home.LedgerLock.In(h.home))
 		}
 		ledger.Close()
 	}

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"io/fs"
 	"math/rand/v2"
-	"path/filepath"
 	"time"
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
+	"ccp/pkg/home"
 )
 
 const syncFormat = 1
@@ -27,7 +27,7 @@ type LastSync struct {
 	Succeeded frost.Time `json:"last_success,omitzero"`
 }
 
-func (h *Host) syncPath() string { return filepath.Join(h.home, "sync.json") }
+func (h *Host) syncPath() string { return home.LastSync.In(h.home) }
 
 // lastSync returns nil if there has been none.
 func (h *Host) lastSync() (*LastSync, error) {

@@ -3,7 +3,6 @@ package govern
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/safefile"
@@ -13,6 +12,7 @@ import (
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/rollout"
 	"ccp/pkg/govern/serverlist"
+	"ccp/pkg/home"
 	"ccp/pkg/home/bundle"
 )
 
@@ -29,7 +29,7 @@ type vetRefusal struct {
 	Cause   string `json:"cause"` // may hold local paths, and whatever a hook printed
 }
 
-func (h *Host) refusalPath() string { return filepath.Join(h.home, "refused.json") }
+func (h *Host) refusalPath() string { return home.RefusedBundle.In(h.home) }
 
 // vet tries a new bundle before it becomes active. The hook fails closed, so one
 // that does not work on this machine would block every tool call.

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"ccp/pkg/base/safefile"
+	"ccp/pkg/home"
 	"ccp/pkg/plan/splice"
 )
 
@@ -41,7 +41,7 @@ type scaffold struct {
 
 // Read loads the ledger of a CCP_HOME for plans that will not be applied.
 func Read(ccpHome string) (*Ledger, error) {
-	l := &Ledger{path: filepath.Join(ccpHome, "ledger.json")}
+	l := &Ledger{path: home.Ledger.In(ccpHome)}
 	err := safefile.LoadState(l.path, ledgerFormat, &l.stored)
 	if l.Damaged = errors.Is(err, safefile.ErrCorrupt); l.Damaged {
 		l.stored = stored{}
@@ -56,7 +56,7 @@ func Read(ccpHome string) (*Ledger, error) {
 
 // Open loads the ledger and keeps other ccp processes from it until Close.
 func Open(ctx context.Context, ccpHome string) (*Ledger, error) {
-	unlock, err := safefile.Lock(ctx, filepath.Join(ccpHome, "ledger.lock"))
+	unlock, err := safefile.Lock(ctx, home.LedgerLock.In(ccpHome))
 	if err != nil {
 		return nil, err
 	}

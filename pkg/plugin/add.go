@@ -84,7 +84,7 @@ func (m *Manager) plan(ledger *plan.Ledger, r plugins.Record, agents []clients.A
 		items = append(items, item)
 	}
 	return ledger.Plan(func(s plan.Slot) bool {
-		return s.Owner == plugins.Owner(r.Name) && slices.ContainsFunc(agents, func(a clients.Agent) bool { return a.Config.Path == s.File.Path })
+		return s.Owner == plan.Plugin(r.Name) && slices.ContainsFunc(agents, func(a clients.Agent) bool { return a.Config.Path == s.File.Path })
 	}, items)
 }
 

@@ -49,7 +49,7 @@ func (m *Manager) withdraw(ctx context.Context, name string, clientIDs []string)
 	if err := m.Recover(ctx, ledger, nil); err != nil {
 		return nil, err
 	}
-	p, err := ledger.Plan(plan.Of(plugins.Owner(name), clientIDs...), nil)
+	p, err := ledger.Plan(plan.Of(plan.Plugin(name), clientIDs...), nil)
 	if err == nil {
 		err = p.Apply(ctx)
 	}
@@ -57,7 +57,7 @@ func (m *Manager) withdraw(ctx context.Context, name string, clientIDs []string)
 		return nil, err
 	}
 	out := &Removal{Steps: p.Steps()}
-	for _, r := range ledger.Owned(plan.Of(plugins.Owner(name))) {
+	for _, r := range ledger.Owned(plan.Of(plan.Plugin(name))) {
 		if !slices.Contains(out.Left, r.Client) {
 			out.Left = append(out.Left, r.Client)
 		}

@@ -1,4 +1,4 @@
-// Package secret holds values that must never be printed, and stores them.
+// Package secret holds values that must never be printed.
 package secret
 
 import (

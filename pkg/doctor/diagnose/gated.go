@@ -15,6 +15,7 @@ import (
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/enforce/guard"
+	"ccp/pkg/home"
 	"ccp/pkg/home/plugins"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/mcp/servercheck"
@@ -64,9 +65,9 @@ func gateProgram(s subject) []check.Result {
 	}
 	program := s.found.Command[0]
 	r := check.Config.Is(check.Fail, "the copy of ccp that runs its gate is missing from %s", program).Do("give ccp's path in %s", s.found.File)
-	if home, _ := gateEnv(s.agent.Env, gate).CCPHome(); filepath.Dir(program) == filepath.Join(home, "bin") {
+	if ccpHome, _ := gateEnv(s.agent.Env, gate).CCPHome(); filepath.Dir(program) == home.Programs.In(ccpHome) {
 		r = r.Do("run 'ccp doctor --fix'")
-		r.Repair = &check.Repair{Kind: check.Place, Path: home}
+		r.Repair = &check.Repair{Kind: check.Place, Path: ccpHome}
 	}
 	return []check.Result{r}
 }

@@ -12,6 +12,7 @@ import (
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/secret"
+	"ccp/pkg/home"
 	"ccp/pkg/policy/approverkey"
 )
 
@@ -34,8 +35,8 @@ func KeyPath(env host.Env, chosen string) (string, error) {
 	if chosen != "" {
 		return env.Expand(chosen), nil
 	}
-	home, err := env.CCPHome()
-	return filepath.Join(home, "approver.key"), err
+	ccpHome, err := env.CCPHome()
+	return home.ApproverKey.In(ccpHome), err
 }
 
 // ReadKey reads a key without unlocking it. A missing one is fs.ErrNotExist.

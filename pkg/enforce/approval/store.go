@@ -23,6 +23,7 @@ import (
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
+	"ccp/pkg/home"
 )
 
 // A Store is the approvals of one CCP_HOME. Any number of goroutines and
@@ -36,14 +37,14 @@ type Store struct {
 // Open returns the store of env's CCP_HOME. It touches nothing. With a nil
 // relay, or one that returns nil, requests stay on this machine.
 func Open(env host.Env, relay func() Relay) (*Store, error) {
-	home, err := env.CCPHome()
+	ccpHome, err := env.CCPHome()
 	if err != nil {
 		return nil, err
 	}
 	if relay == nil {
 		relay = func() Relay { return nil }
 	}
-	return &Store{dir: filepath.Join(home, "approvals"), relay: relay, now: time.Now}, nil
+	return &Store{dir: home.Approvals.In(ccpHome), relay: relay, now: time.Now}, nil
 }
 
 // A ledger lists the requests whose grants are used up. Every request is bound

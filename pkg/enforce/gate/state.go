@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"ccp/pkg/base/safefile"
+	"ccp/pkg/home"
 	"ccp/pkg/mcp/wire"
 	"ccp/pkg/policy"
 	"ccp/pkg/policy/mask"
@@ -91,7 +91,7 @@ func (c *call) takeServer(ctx context.Context) error {
 	if c.release != nil {
 		return nil
 	}
-	home, err := c.s.Dialer.Env.CCPHome()
+	ccpHome, err := c.s.Dialer.Env.CCPHome()
 	if err != nil {
 		return err
 	}
@@ -100,7 +100,7 @@ func (c *call) takeServer(ctx context.Context) error {
 	if c.s.traffic.take(ctx) != nil {
 		return errors.New("other calls to this server are still running and could change the target; try again when they are done")
 	}
-	unlock, err := safefile.Lock(ctx, filepath.Join(home, "gate", strings.ToLower(policy.Fold(c.s.Name))+".lock"))
+	unlock, err := safefile.Lock(ctx, home.GateLocks.In(ccpHome, strings.ToLower(policy.Fold(c.s.Name))+".lock"))
 	if err != nil {
 		c.s.traffic.leave()
 		return err

@@ -10,7 +10,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 
@@ -18,6 +17,7 @@ import (
 	"ccp/pkg/base/host"
 	"ccp/pkg/enforce/approval"
 	"ccp/pkg/frost"
+	"ccp/pkg/home"
 	"ccp/pkg/home/bundle"
 	"ccp/pkg/policy"
 )
@@ -30,7 +30,7 @@ const (
 )
 
 // LocalPath returns where the user's own policy is in a CCP_HOME.
-func LocalPath(home string) string { return filepath.Join(home, "policy.toml") }
+func LocalPath(ccpHome string) string { return home.Policy.In(ccpHome) }
 
 // A Guard is the policy of one CCP_HOME. It is safe for concurrent use.
 type Guard struct {

@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/secret"
+	"ccp/pkg/home"
 	"ccp/pkg/policy"
 )
 
@@ -36,7 +36,7 @@ type Entry struct {
 }
 
 // LogPath returns where the decision log is in a CCP_HOME.
-func LogPath(home string) string { return filepath.Join(home, "decisions.log") }
+func LogPath(ccpHome string) string { return home.DecisionLog.In(ccpHome) }
 
 func name(text string) string {
 	text = secret.Redact(text)

@@ -43,7 +43,7 @@ func (g *Guard) loadPlugin(_ context.Context, into *loaded) error {
 	// Losing the record must not lift its limits.
 	if r == nil && !s.added {
 		ledger, err := plan.Read(g.home)
-		s.added = err == nil && len(ledger.Owned(plan.Of(plugins.Owner(s.name)))) > 0
+		s.added = err == nil && len(ledger.Owned(plan.Of(plan.Plugin(s.name)))) > 0
 	}
 	if s.added {
 		return fault.Failed.Errorf("%s was removed, or its record in %s is lost", s.name, s.path).Hint("add it again with 'ccp mcp add'")

@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"ccp/clients"
-	"ccp/pkg/home/plugins"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/plan"
 )
@@ -14,7 +13,7 @@ func (m Machine) PluginItem(agent clients.Agent, name, url string) plan.Item {
 	gate := clients.GateArgs{Name: name, Home: m.Home, Upstream: mcpconn.Target{URL: url}}
 	server := gate.Server(program)
 	server.PassEnv = agent.Spec().Dialect.GateVariables(server, m.isSet)
-	item := agent.ServerItems(plugins.Owner(name), server)[0]
+	item := agent.ServerItems(plan.Plugin(name), server)[0]
 	item.Mark = program
 	return item
 }

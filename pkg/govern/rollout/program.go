@@ -9,6 +9,7 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/base/safefile"
+	"ccp/pkg/home"
 )
 
 const stampFormat = 1
@@ -20,7 +21,7 @@ func (m Machine) Hook() clients.Hook {
 	if m.Env.OS == "windows" {
 		name += ".exe"
 	}
-	return clients.Hook{Program: filepath.Join(m.Home, "bin", name), Home: m.Home}
+	return clients.Hook{Program: home.Programs.In(m.Home, name), Home: m.Home}
 }
 
 // A stamp ties the copy to the program that it was made from. Sizes and times
@@ -45,7 +46,7 @@ func stat(path string) fileInfo {
 	return fileInfo{info.Size(), info.Mode(), info.ModTime().UTC()}
 }
 
-func (m Machine) stampPath() string { return filepath.Join(m.Home, "bin", "stamp.json") }
+func (m Machine) stampPath() string { return home.Programs.In(m.Home, "stamp.json") }
 
 // stamp returns the stamp, and whether the copy is still as it was made.
 func (m Machine) stamp() (s stamp, sound bool) {

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"ccp/clients"
 	"ccp/clients/all"
 	"ccp/pkg/base/safefile"
+	"ccp/pkg/home"
 	"ccp/pkg/plan"
 )
 
@@ -29,12 +29,12 @@ type roster struct {
 }
 
 type enlisted struct {
-	clients.Ref
+	home.AgentRef
 	Dir    string `json:"dir"`
 	Agreed bool   `json:"agreed"` // to registering the hook; an uninstall takes that back
 }
 
-func (m Machine) rosterPath() string { return filepath.Join(m.Home, "agents.json") }
+func (m Machine) rosterPath() string { return home.Agents.In(m.Home) }
 
 // roster reads the stored one. If that is lost, it lists the agents that have the
 // hook, and in place of a damaged one it watches every agent, so that the damage
@@ -93,7 +93,7 @@ func (m Machine) Choose(ids []string, every bool) (*Choice, error) {
 	}
 	c.roster.change(&c.roster.Every, r.Every || every)
 	for _, e := range r.Agents {
-		agent, err := all.Resolve(m.Env, e.Ref)
+		agent, err := all.Resolve(m.Env, e.AgentRef)
 		if err != nil {
 			return nil, err
 		}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"ccp/pkg/home"
 )
 
 // A job is the sync as one service manager takes it.
@@ -29,10 +31,10 @@ func (s Scheduler) job(every time.Duration) (job, error) {
 	seconds := int64(every / time.Second)
 	switch s.Env.OS {
 	case "windows":
-		return windowsTask(s.name(), filepath.Join(s.Home, "task"), argv, seconds)
+		return windowsTask(s.name(), home.ScheduleTask.In(s.Home), argv, seconds)
 	case "darwin":
-		home, err := s.Env.Home()
-		return launchdAgent(s.name(), filepath.Join(home, "Library", "LaunchAgents"), argv, seconds), err
+		userHome, err := s.Env.Home()
+		return launchdAgent(s.name(), filepath.Join(userHome, "Library", "LaunchAgents"), argv, seconds), err
 	}
 	config, err := s.Env.ConfigDir()
 	return systemdTimer(s.name(), filepath.Join(config, "systemd", "user"), argv, seconds), err

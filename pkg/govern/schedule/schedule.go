@@ -20,6 +20,7 @@ import (
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/rollout"
+	"ccp/pkg/home"
 	"ccp/pkg/plan"
 )
 
@@ -49,7 +50,7 @@ func (s Schedule) Every() time.Duration { return time.Duration(s.Seconds) * time
 
 func (s Scheduler) name() string { return "ccp-sync-" + frost.Sum([]byte(s.Home)).String()[:8] }
 
-func (s Scheduler) statePath() string { return filepath.Join(s.Home, "schedule.json") }
+func (s Scheduler) statePath() string { return home.Schedule.In(s.Home) }
 
 // Current returns what Install last set up, or nil. It does not ask the manager.
 func (s Scheduler) Current() (*Schedule, error) {

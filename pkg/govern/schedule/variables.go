@@ -10,14 +10,15 @@ import (
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/safefile"
-	"ccp/pkg/base/secret"
+	"ccp/pkg/home"
+	"ccp/pkg/home/keystore"
 )
 
 // The variables that a sync depends on, and a service manager does not pass on.
 var (
 	settings = []string{
 		"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_DIR",
-		"PATH", secret.KeyringVar, "CCP_TRANSPORT", "OPENCLAW_PROFILE", "OPENCLAW_INCLUDE_ROOTS", "OPENCLAW_CONFIG_READONLY", "OPENCLAW_NIX_MODE",
+		"PATH", keystore.KeyringVar, "CCP_TRANSPORT", "OPENCLAW_PROFILE", "OPENCLAW_INCLUDE_ROOTS", "OPENCLAW_CONFIG_READONLY", "OPENCLAW_NIX_MODE",
 	}
 	paths = []string{
 		"SSL_CERT_FILE", "HOME", "XDG_CONFIG_HOME", "CCP_SYSTEM_ROOT", "CODEX_HOME", "CLAUDE_CONFIG_DIR",
@@ -26,7 +27,7 @@ var (
 )
 
 // The file is private, unlike a unit, since a proxy's URL may hold a password.
-func (s Scheduler) variablesPath() string { return filepath.Join(s.Home, "environment.json") }
+func (s Scheduler) variablesPath() string { return home.ScheduleVariables.In(s.Home) }
 
 // Variables returns what [Scheduler.Record] kept, as KEY=value.
 func (s Scheduler) Variables() ([]string, error) {

@@ -13,6 +13,7 @@ import (
 
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
+	"ccp/pkg/home"
 )
 
 // grace is how long a replaced version stays for those who are still reading it.
@@ -30,7 +31,7 @@ func NewAside(parent string, now frost.Time) Aside {
 	return Aside{dir: filepath.Join(parent, now.Time().Format("20060102-150405-")+rand.Text()[:4])}
 }
 
-func (s Store) newAside(now frost.Time) Aside { return NewAside(filepath.Join(s.home, "aside"), now) }
+func (s Store) newAside(now frost.Time) Aside { return NewAside(home.Aside.In(s.home), now) }
 
 // Used returns the folder, or "" if nothing was put in it.
 func (a *Aside) Used() string {

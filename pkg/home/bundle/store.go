@@ -28,6 +28,7 @@ import (
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
+	"ccp/pkg/home"
 )
 
 // format is the version of the record, the index and the history files.
@@ -49,13 +50,13 @@ type Store struct{ home string }
 // In returns the store in the folder home. It touches nothing.
 func In(home string) Store { return Store{home} }
 
-func (s Store) recordPath() string { return filepath.Join(s.home, "bundle.json") }
-func (s Store) lockPath() string   { return filepath.Join(s.home, "bundle.lock") }
-func (s Store) historyDir() string { return filepath.Join(s.home, "history") }
-func (s Store) forksDir() string   { return filepath.Join(s.home, "forks") }
+func (s Store) recordPath() string { return home.BundleRecord.In(s.home) }
+func (s Store) lockPath() string   { return home.BundleLock.In(s.home) }
+func (s Store) historyDir() string { return home.RepairHistory.In(s.home) }
+func (s Store) forksDir() string   { return home.Forks.In(s.home) }
 
 func (s Store) versions(below ...string) string {
-	return filepath.Join(s.home, "bundles", filepath.Join(below...))
+	return home.Bundles.In(s.home, below...)
 }
 
 // Watched returns the file that is replaced whenever another bundle becomes active.

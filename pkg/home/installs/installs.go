@@ -9,12 +9,11 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
-	"ccp/clients"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/secret"
+	"ccp/pkg/home"
 )
 
 const (
@@ -24,12 +23,12 @@ const (
 
 // A Grant is the outcome of one redeemed code.
 type Grant struct {
-	Agent     clients.Ref `json:"agent"`
-	Config    string      `json:"config"` // the file that holds the tokens
-	Guide     string      `json:"guide"`
-	InstallID string      `json:"install_id"`
-	Expires   time.Time   `json:"expires_at"`
-	Servers   []Server    `json:"servers"`
+	Agent     home.AgentRef `json:"agent"`
+	Config    string        `json:"config"` // the file that holds the tokens
+	Guide     string        `json:"guide"`
+	InstallID string        `json:"install_id"`
+	Expires   time.Time     `json:"expires_at"`
+	Servers   []Server      `json:"servers"`
 }
 
 // A Server is what a token was issued for.
@@ -76,7 +75,7 @@ func (g Grant) Renewal() string {
 // A Store is the grants in a CCP_HOME. Writers hold the plan's ledger open.
 type Store struct{ Home string }
 
-func (s Store) path() string { return filepath.Join(s.Home, "grants.json") }
+func (s Store) path() string { return home.Installs.In(s.Home) }
 
 // All returns every grant.
 func (s Store) All() ([]Grant, error) {

@@ -12,7 +12,7 @@ import (
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/safefile"
-	"ccp/pkg/plan"
+	"ccp/pkg/home"
 	"ccp/pkg/policy"
 	"ccp/pkg/policy/pin"
 )
@@ -54,12 +54,6 @@ type Record struct {
 	Tools   []Permission    `json:"tool_permissions,omitempty"`
 	Pinned  pin.Definitions `json:"pinned,omitzero"`
 }
-
-// Owner returns the owner of an added server's entries.
-func Owner(name string) plan.Owner { return plan.Owner("plugin:" + name) }
-
-// IsOwner reports whether an owner is some added server.
-func IsOwner(o plan.Owner) bool { return strings.HasPrefix(string(o), string(Owner(""))) }
 
 // CheckName refuses a name that is unsafe as a file's or an agent's entry's.
 func CheckName(name string) error {
@@ -105,7 +99,7 @@ func (r Record) Layer(name string) *policy.Layer {
 type Store struct{ Home string }
 
 // Dir returns the folder of the records.
-func (s Store) Dir() string { return filepath.Join(s.Home, "plugins") }
+func (s Store) Dir() string { return home.Plugins.In(s.Home) }
 
 // Path returns the file of a record, for a name that [CheckName] accepts.
 func (s Store) Path(name string) string { return filepath.Join(s.Dir(), name+".json") }

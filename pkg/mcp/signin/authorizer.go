@@ -14,6 +14,7 @@ import (
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/secret"
+	"ccp/pkg/home/keystore"
 	"ccp/pkg/mcp/mcpconn"
 )
 
@@ -145,7 +146,7 @@ func (a *Authorizer) explain(challenge []string) error {
 	const hint = "run '%s' in a terminal, then try again"
 	command, params := LoginCommand(a.name), bearerParams(challenge)
 	switch in := a.current; {
-	case errors.Is(a.problem, secret.ErrLocked):
+	case errors.Is(a.problem, keystore.ErrLocked):
 		return fault.Failed.Errorf("the sign-in to %s cannot be read: %w", a.name, a.problem).
 			Hint("then reconnect the server, or run '%s'", command)
 	case in == nil:

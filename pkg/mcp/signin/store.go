@@ -26,6 +26,8 @@ import (
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/secret"
+	"ccp/pkg/home"
+	"ccp/pkg/home/keystore"
 )
 
 const (
@@ -89,19 +91,19 @@ type Store struct {
 	env       host.Env
 	transport http.RoundTripper
 	dir       string
-	secrets   *secret.Store
+	secrets   *keystore.Store
 	key       atomic.Pointer[cipher.AEAD] // as last read
 }
 
 // Open returns the store of env's CCP_HOME. It touches nothing. A nil transport
 // is the real network.
 func Open(env host.Env, transport http.RoundTripper) (*Store, error) {
-	home, err := env.CCPHome()
+	ccpHome, err := env.CCPHome()
 	if err != nil {
 		return nil, err
 	}
-	secrets, err := secret.NewStore(env)
-	return &Store{env: env, transport: transport, dir: filepath.Join(home, "signin"), secrets: secrets}, err
+	secrets, err := keystore.New(env)
+	return &Store{env: env, transport: transport, dir: home.SignIns.In(ccpHome), secrets: secrets}, err
 }
 
 // file names by digest, since names come from outside and file systems fold case.
@@ -137,7 +139,7 @@ func (s *Store) Status(name string) (Status, error) {
 // readKey fetches the key. Only a caller that has lockKey may create it.
 func (s *Store) readKey(ctx context.Context, create bool) (cipher.AEAD, error) {
 	text, err := s.secrets.Get(ctx, keyName)
-	if create && (errors.Is(err, secret.ErrNotFound) || errors.Is(err, safefile.ErrCorrupt)) {
+	if create && (errors.Is(err, keystore.ErrNotFound) || errors.Is(err, safefile.ErrCorrupt)) {
 		text = secret.New(rand.Text() + rand.Text())
 		_, err = s.secrets.Set(ctx, keyName, text)
 	}

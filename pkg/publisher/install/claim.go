@@ -18,6 +18,7 @@ import (
 	"ccp/pkg/base/httpx"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/secret"
+	"ccp/pkg/home"
 	"ccp/pkg/home/installs"
 	"ccp/pkg/publisher/bootstrap"
 )
@@ -47,7 +48,7 @@ func (in *Installer) fetchManifest(ctx context.Context, guide bootstrap.Guide) (
 // spentPath is the empty file whose existence says that a code has been sent.
 // Being only a name, it cannot be damaged.
 func (in *Installer) spentPath(code secret.Value) string {
-	return filepath.Join(in.Home, "spent-v1", installs.Fingerprint(code))
+	return home.SpentCodes.In(in.Home, installs.Fingerprint(code))
 }
 
 func (in *Installer) refuseSpent(code secret.Value) error {

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 
 	"ccp/pkg/enforce/guard"
 	"ccp/pkg/govern/rollout"
+	"ccp/pkg/home"
 	"ccp/pkg/home/plugins"
 	"ccp/pkg/mcp/signin"
 	"ccp/pkg/plan"
@@ -24,7 +24,7 @@ func (in *Installer) Purge(ctx context.Context, schedule Schedule) error {
 	}
 	errs := []error{signIns.Purge(ctx), schedule.ForgetVariables(), rollout.Machine{Env: in.Env, Home: in.Home}.Forget()}
 	log := guard.LogPath(in.Home)
-	for _, path := range []string{plugins.Store{Home: in.Home}.Dir(), log, log + ".1", filepath.Join(in.Home, "approvals"), filepath.Join(in.Home, "gate"), filepath.Join(in.Home, "sites")} {
+	for _, path := range []string{plugins.Store{Home: in.Home}.Dir(), log, log + ".1", home.Approvals.In(in.Home), home.GateLocks.In(in.Home), home.Sites.In(in.Home)} {
 		errs = append(errs, os.RemoveAll(path))
 	}
 	ledger, err := plan.Open(ctx, in.Home)

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"regexp"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/ui"
+	"ccp/pkg/home"
 	"ccp/pkg/publisher/site/flow"
 )
 
@@ -65,13 +65,13 @@ func (d *Driver) Rollback(ctx context.Context) (flow.Report, error) {
 func (d *Driver) terminal() bool { return d.UI.Interactive() && ui.IsTerminal(d.UI.Err) }
 
 func (d *Driver) lock(ctx context.Context) (unlock func(), err error) {
-	home, err := d.Env.CCPHome()
+	ccpHome, err := d.Env.CCPHome()
 	if err != nil {
 		return nil, err
 	}
 	// A digest is a safe file name everywhere, and keeps two publishers apart.
 	sum := sha256.Sum256([]byte(d.Deployer + "\n" + d.Project))
-	base := filepath.Join(home, "sites", fmt.Sprintf("%x", sum[:16]))
+	base := home.Sites.In(ccpHome, fmt.Sprintf("%x", sum[:16]))
 	d.journal = base + ".json"
 	ctx, cancel := context.WithTimeout(ctx, time.Second) // the holder is probably waiting for a person
 	defer cancel()

@@ -1,4 +1,4 @@
-package secret
+package keystore
 
 import (
 	"errors"
@@ -9,12 +9,13 @@ import (
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/safefile"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/testkit/testenv"
 )
 
 func newStore(t *testing.T, env host.Env) *Store {
 	t.Helper()
-	s, err := NewStore(env)
+	s, err := New(env)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -24,7 +25,7 @@ func newStore(t *testing.T, env host.Env) *Store {
 // roundTrip stores a secret, reads it back and says where it went.
 func roundTrip(t *testing.T, s *Store, text string) Place {
 	t.Helper()
-	place, err := s.Set(t.Context(), "key", New(text))
+	place, err := s.Set(t.Context(), "key", secret.New(text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,7 +65,7 @@ func TestFileStore(t *testing.T) {
 
 func TestMisspeltKeyringChoiceIsRefused(t *testing.T) {
 	s := newStore(t, testenv.Scratch(t).With("CCP_KEYRING=files"))
-	if _, err := s.Set(t.Context(), "key", New("one")); fault.CodeOf(err) != fault.Usage {
+	if _, err := s.Set(t.Context(), "key", secret.New("one")); fault.CodeOf(err) != fault.Usage {
 		t.Fatalf("got %v", err)
 	}
 }

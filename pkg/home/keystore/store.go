@@ -1,4 +1,5 @@
-package secret
+// Package keystore keeps secrets in the system keyring or, where there is none, in private files.
+package keystore
 
 import (
 	"context"
@@ -15,6 +16,8 @@ import (
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/safefile"
+	"ccp/pkg/base/secret"
+	"ccp/pkg/home"
 )
 
 // KeyringVar is the variable that, set to "file", keeps a [Store] away from the
@@ -64,18 +67,18 @@ func (p Place) String() string {
 	return "the private file " + p.File
 }
 
-// NewStore returns the store of env's CCP_HOME. It touches nothing.
-func NewStore(env host.Env) (*Store, error) {
-	home, err := env.CCPHome()
+// New returns the store of env's CCP_HOME. It touches nothing.
+func New(env host.Env) (*Store, error) {
+	ccpHome, err := env.CCPHome()
 	if err != nil {
 		return nil, err
 	}
-	return &Store{env, filepath.Join(home, "secrets"), keyringPatience}, nil
+	return &Store{env, home.Secrets.In(ccpHome), keyringPatience}, nil
 }
 
 // Set stores v under name, a plain file name that ccp chose, and says where. It
 // uses a file only if there is no keyring: one that is locked is [ErrLocked].
-func (s *Store) Set(ctx context.Context, name string, v Value) (Place, error) {
+func (s *Store) Set(ctx context.Context, name string, v secret.Value) (Place, error) {
 	usable, err := s.hasKeyring(ctx)
 	if err != nil {
 		return Place{}, err
@@ -95,19 +98,19 @@ func (s *Store) Set(ctx context.Context, name string, v Value) (Place, error) {
 
 // Get returns the secret called name. It fails with [ErrNotFound], [ErrLocked]
 // or safefile.ErrCorrupt.
-func (s *Store) Get(ctx context.Context, name string) (Value, error) {
+func (s *Store) Get(ctx context.Context, name string) (secret.Value, error) {
 	e, err := s.load(name)
 	if err != nil || e.Account == "" {
-		return New(e.Secret), err
+		return secret.New(e.Secret), err
 	}
 	if err := s.needKeyring(ctx, name); err != nil {
-		return Value{}, err
+		return secret.Value{}, err
 	}
 	text, err := ask(ctx, s.patience, func() (string, error) { return keyring.Get(service, e.Account) })
 	if errors.Is(err, keyring.ErrNotFound) {
-		return Value{}, fmt.Errorf("the secret %q %w in the system keyring any more", name, ErrNotFound)
+		return secret.Value{}, fmt.Errorf("the secret %q %w in the system keyring any more", name, ErrNotFound)
 	}
-	return New(text), err
+	return secret.New(text), err
 }
 
 // Locate says where the secret called name is, without opening the keyring.

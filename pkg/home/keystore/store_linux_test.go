@@ -1,4 +1,4 @@
-package secret
+package keystore
 
 import (
 	"errors"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/zalando/go-keyring"
 
+	"ccp/pkg/base/secret"
 	"ccp/pkg/testkit/testenv"
 )
 
@@ -56,7 +57,7 @@ func TestGnomeKeyring(t *testing.T) {
 	if _, err := s.Get(t.Context(), "key"); !errors.Is(err, ErrLocked) {
 		t.Errorf("get from a locked keyring: %v", err)
 	}
-	if _, err := other.Set(t.Context(), "key", New("third")); !errors.Is(err, ErrLocked) {
+	if _, err := other.Set(t.Context(), "key", secret.New("third")); !errors.Is(err, ErrLocked) {
 		t.Errorf("set in a locked keyring: %v", err)
 	}
 	if _, err := other.Locate("key"); !errors.Is(err, ErrNotFound) {

@@ -1,0 +1,93 @@
+// Package home names everything that ccp keeps in CCP_HOME, and says what
+// 'ccp uninstall --purge' does with it. What is inside a folder is the business
+// of the package that owns the folder.
+package home
+
+import (
+	"os"
+	"path/filepath"
+)
+
+// An Entry is a file or a folder directly inside CCP_HOME.
+type Entry struct {
+	Name  string
+	Purge Fate
+}
+
+// A Fate is what a purge does with an entry.
+type Fate int
+
+const (
+	// Removed entries are deleted by [Purge].
+	Removed Fate = iota
+	// Released entries are deleted by their owner once nothing needs them: a lock
+	// while it is held, the ledger when it is empty, a key with its keyring item.
+	Released
+	// Kept entries are the user's own, or must outlive any enrolment.
+	Kept
+)
+
+// The entries, in the order in which a purge removes them. The identity goes last:
+// until then, a pull can undo a purge that was cut short.
+var (
+	Settings    = define("settings.toml", Kept)
+	Policy      = define("policy.toml", Kept)
+	ApproverKey = define("approver.key", Kept)
+	SpentCodes  = define("spent-v1", Kept)
+	Aside       = define("aside", Kept)
+
+	Ledger     = define("ledger.json", Released)
+	LedgerLock = define("ledger.lock", Released)
+	BundleLock = define("bundle.lock", Released)
+	Secrets    = define("secrets", Released)
+
+	SignIns           = define("signin", Removed)
+	Plugins           = define("plugins", Removed)
+	Installs          = define("grants.json", Removed)
+	Sites             = define("sites", Removed)
+	Approvals         = define("approvals", Removed)
+	GateLocks         = define("gate", Removed)
+	DecisionLog       = define("decisions.log", Removed)
+	OlderDecisionLog  = define("decisions.log.1", Removed)
+	Schedule          = define("schedule.json", Removed)
+	ScheduleTask      = define("task", Removed)
+	ScheduleVariables = define("environment.json", Removed)
+	Agents            = define("agents.json", Removed)
+	Programs          = define("bin", Removed)
+	BundleRecord      = define("bundle.json", Removed)
+	Bundles           = define("bundles", Removed)
+	RepairHistory     = define("history", Removed)
+	Forks             = define("forks", Removed)
+	RefusedBundle     = define("refused.json", Removed)
+	Receipts          = define("receipts", Removed)
+	LastSync          = define("sync.json", Removed)
+	Job               = define("job.json", Removed)
+	SpareIdentity     = define("identity.spare", Removed)
+	Identity          = define("identity.json", Removed)
+)
+
+var entries []Entry
+
+func define(name string, purge Fate) Entry {
+	entry := Entry{name, purge}
+	entries = append(entries, entry)
+	return entry
+}
+
+// In returns the path of e, or of something below it, in the CCP_HOME at dir.
+func (e Entry) In(dir string, below ...string) string {
+	return filepath.Join(dir, e.Name, filepath.Join(below...))
+}
+
+// Purge deletes every entry of the CCP_HOME at dir whose fate is [Removed].
+func Purge(dir string) error {
+	for _, entry := range entries {
+		if entry.Purge != Removed {
+			continue
+		}
+		if err := os.RemoveAll(entry.In(dir)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
