@@ -9,7 +9,7 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/base/fault"
-	"ccp/pkg/doctor/diagnose"
+	"ccp/pkg/doctor"
 	"ccp/pkg/mcp/mcpconn"
 )
 
@@ -42,7 +42,7 @@ func (a *app) entry(name string, o entryOptions) (clients.Agent, *clients.Found,
 	if err != nil {
 		return clients.Agent{}, nil, err
 	}
-	checker := diagnose.Checker{Stdio: true}
+	checker := doctor.Checker{Stdio: true}
 	if checker.Grants, err = in.Grants().All(); err != nil {
 		a.warn(err)
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/clients"
-	"ccp/pkg/doctor/diagnose"
+	"ccp/pkg/doctor"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/mcp/signin"
 	"ccp/pkg/policy/pin"
@@ -39,7 +39,7 @@ func (a *app) mcpPins(ctx context.Context, name string, o entryOptions) error {
 	if err != nil {
 		return err
 	}
-	target, err := diagnose.Upstream(a.dialer(), entry.Server)
+	target, err := doctor.Upstream(a.dialer(), entry.Server)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,6 @@ import (
 	"ccp/clients"
 	"ccp/clients/all"
 	"ccp/pkg/base/check"
-	"ccp/pkg/doctor/diagnose"
 	"ccp/pkg/govern/rollout"
 	"ccp/pkg/home/installs"
 	"ccp/pkg/mcp/mcpconn"
@@ -119,7 +118,7 @@ func (d *Doctor) Run(ctx context.Context) ([]check.Result, error) {
 	general = append(general, results...)
 	d.Progress(general...)
 
-	checker := diagnose.Checker{Policy: layers, Dialer: d.Dialer, Grants: grants, Deadline: time.Now().Add(d.Timeout), Probe: d.Probe, Stdio: d.Stdio, Progress: d.Progress}
+	checker := Checker{Policy: layers, Dialer: d.Dialer, Grants: grants, Deadline: time.Now().Add(d.Timeout), Probe: d.Probe, Stdio: d.Stdio, Progress: d.Progress}
 	sections := make([][]check.Result, len(patients)+1)
 	var governed []clients.Agent
 	var wg sync.WaitGroup
@@ -141,7 +140,7 @@ func (d *Doctor) Run(ctx context.Context) ([]check.Result, error) {
 	return results, ctx.Err()
 }
 
-func (d *Doctor) examine(ctx context.Context, checker *diagnose.Checker, ledger *plan.Ledger, p patient) []check.Result {
+func (d *Doctor) examine(ctx context.Context, checker *Checker, ledger *plan.Ledger, p patient) []check.Result {
 	var servers []check.Result
 	if !p.hookOnly {
 		servers = checker.Agent(ctx, p.Agent)

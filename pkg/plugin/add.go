@@ -16,7 +16,7 @@ import (
 	"ccp/pkg/base/httpx"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/base/ui"
-	"ccp/pkg/doctor/diagnose"
+	"ccp/pkg/doctor"
 	"ccp/pkg/govern/rollout"
 	"ccp/pkg/home/plugins"
 	"ccp/pkg/mcp/mcpconn"
@@ -286,7 +286,7 @@ func (m *Manager) pin(ctx context.Context, out *Outcome, old *plugins.Record, of
 
 func (m *Manager) verify(ctx context.Context, out *Outcome, agents []clients.Agent) error {
 	for _, agent := range agents {
-		checker := diagnose.Checker{Dialer: m.Dialer, Deadline: time.Now().Add(verifyTimeout), Probe: !m.NoProbe, Fresh: []string{out.Record.Name}}
+		checker := doctor.Checker{Dialer: m.Dialer, Deadline: time.Now().Add(verifyTimeout), Probe: !m.NoProbe, Fresh: []string{out.Record.Name}}
 		out.Checks = append(out.Checks, checker.Agent(ctx, agent)...)
 	}
 	if r, failed := check.FirstFailure(out.Checks); failed {

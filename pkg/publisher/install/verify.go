@@ -7,7 +7,7 @@ import (
 	"ccp/clients"
 	"ccp/pkg/base/check"
 	"ccp/pkg/base/fault"
-	"ccp/pkg/doctor/diagnose"
+	"ccp/pkg/doctor"
 	"ccp/pkg/home/installs"
 	"ccp/pkg/mcp/mcpconn"
 )
@@ -16,7 +16,7 @@ const verifyTimeout = 15 * time.Second
 
 // verify runs doctor's checks on the new entries as they stand in the config.
 func (in *Installer) verify(ctx context.Context, agent clients.Agent, out *Outcome, listed [][]string) error {
-	checker := diagnose.Checker{
+	checker := doctor.Checker{
 		Dialer: mcpconn.Dialer{Env: in.Env, Transport: in.Transport}, Grants: []installs.Grant{out.Grant},
 		Deadline: time.Now().Add(verifyTimeout), Probe: !in.NoProbe, Listed: listed,
 	}

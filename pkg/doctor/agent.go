@@ -1,6 +1,4 @@
-// Package diagnose checks one agent's MCP servers in layers, from its files to a
-// working tool. Install, add and doctor all run it.
-package diagnose
+package doctor
 
 import (
 	"context"
