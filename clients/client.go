@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"sync"
+	"time"
 
 	"ccp/pkg/base/check"
 	"ccp/pkg/base/fault"
@@ -36,21 +37,31 @@ type Client interface {
 
 // A Spec is the fixed facts about an agent.
 type Spec struct {
-	ID       string   // also the name of its program
-	Label    string   // as its makers write it
-	Reload   string   // how a running agent gets to see a new server
-	Vars     []string // the variables that move its files
-	Profiles bool
-	Dialect  Dialect
-	ReadOnly []Command // what a manifest may ask ccp to run
+	ID     string // also the name of its program
+	Label  string // as its makers write it
+	Reload string // how a running agent gets to see a new server
+
+	Vars       []string // the variables that move its files
+	OtherVars  []string // the other variables that ccp reads for it, which a scheduled sync must keep
+	Profiles   bool
+	ProfileVar string // the one of Vars that can name a profile's folder
+
+	Dialect       Dialect
+	MaxServerName int      // the length at which it cuts a server's name; 0 if it does not
+	ReservedNames []string // the names of its built-in servers, in lower case and with _ for -
+
+	ReadOnly   []Command     // what a manifest may ask ccp to run
+	RunTimeout time.Duration // how long one run of its program may take; 0 for a minute
 }
 
 // A Home is where an agent keeps its files.
 type Home struct {
-	Dir    string // the agent's own folder
-	Config plan.File
-	Admin  string   // the folder of its machine-wide settings, if it has one
-	Flags  []string // select the profile on the agent's command line
+	Dir     string // the agent's own folder
+	Config  plan.File
+	Skills  string   // the folder from which it loads skills
+	EnvFile string   // the file from which it loads variables, if it has one
+	Admin   string   // the folder of its machine-wide settings, if it has one
+	Flags   []string // select the profile on the agent's command line
 }
 
 // An Agent is a client, located.

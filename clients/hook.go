@@ -37,9 +37,6 @@ type Asker interface {
 	Ask(question string) Answer
 }
 
-// SharesEnv marks an agent that passes all its variables to stdio servers.
-type SharesEnv interface{ SharesEnv() }
-
 // An Answer is how a hook's process ends. The zero value lets the call through.
 type Answer struct {
 	Stdout any // as JSON
@@ -146,4 +143,4 @@ func (a Agent) HookSlot(file plan.File, at ...string) plan.Slot {
 }
 
 // SkillDir returns the folder from which the agent loads a skill.
-func (a Agent) SkillDir(name string) string { return filepath.Join(a.Dir, "skills", name) }
+func (a Agent) SkillDir(name string) string { return filepath.Join(a.Skills, name) }

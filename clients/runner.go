@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,11 +17,7 @@ import (
 	"ccp/pkg/base/secret"
 )
 
-const (
-	// OpenClaw needs most of a minute to start on a busy machine.
-	probeTimeout = 90 * time.Second
-	maxOutput    = 1 << 20
-)
+const maxOutput = 1 << 20
 
 // A Runner runs an agent's own program, with no shell and under a deadline.
 type Runner struct {
@@ -58,7 +55,7 @@ func (r *Runner) Redact(text string) string { return secret.Redact(text, r.Secre
 
 // Command prepares the agent's program. The caller cancels it when done.
 func (r *Runner) Command(ctx context.Context, args ...string) (*exec.Cmd, context.CancelFunc, error) {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(r.Spec().RunTimeout, time.Minute))
 	cmd, err := r.Env.Command(ctx, slices.Concat([]string{r.ID()}, r.Flags, args)...)
 	if err != nil {
 		cancel()

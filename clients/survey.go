@@ -157,7 +157,7 @@ func Merged(d Dialect, layers []Layer, inspect func(f *Found, entry map[string]a
 }
 
 func sendsCredential(d Dialect, entry map[string]any) bool {
-	return entry[d.Headers] != nil || entry["bearer_token_env_var"] != nil || entry["env_http_headers"] != nil
+	return entry[d.Headers] != nil || entry[d.BearerEnv] != nil || entry[d.HeaderEnv] != nil
 }
 
 // Merge lays one parsed value over another: maps merge, and anything else replaces.

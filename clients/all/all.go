@@ -16,21 +16,56 @@ import (
 	"ccp/pkg/home"
 )
 
+// known has one line for each agent. All else about an agent is in its package.
+var known = []clients.Client{
+	codex.Client{},
+	claude.Client{},
+	hermes.Client{},
+	openclaw.Client{},
+}
+
 // Clients returns every client.
-func Clients() []clients.Client {
-	return []clients.Client{codex.Client{}, claude.Client{}, hermes.Client{}, openclaw.Client{}}
+func Clients() []clients.Client { return slices.Clone(known) }
+
+// Specs returns the facts about every client. Callers must not change them.
+func Specs() []*clients.Spec { return specs() }
+
+var specs = sync.OnceValue(func() []*clients.Spec {
+	var specs []*clients.Spec
+	for _, c := range known {
+		specs = append(specs, c.Spec())
+	}
+	return specs
+})
+
+// collect returns one fact about each client, and leaves out those that are empty.
+func collect(fact func(*clients.Spec) string) []string {
+	var facts []string
+	for _, spec := range Specs() {
+		if text := fact(spec); text != "" {
+			facts = append(facts, text)
+		}
+	}
+	return facts
 }
 
 // IDs returns every client id.
-func IDs() []string { return slices.Clone(ids()) }
+func IDs() []string { return collect(func(s *clients.Spec) string { return s.ID }) }
 
-var ids = sync.OnceValue(func() []string {
-	var ids []string
-	for _, c := range Clients() {
-		ids = append(ids, c.Spec().ID)
-	}
-	return ids
-})
+// WithProfiles names the agents that have profiles, for a message: "A or B".
+func WithProfiles() string {
+	return strings.Join(collect(func(s *clients.Spec) string {
+		if !s.Profiles {
+			return ""
+		}
+		return s.Label
+	}), " or ")
+}
+
+// ProfileVars names the variables that select a profile's folder, for a message: "A or B".
+func ProfileVars() string {
+	return strings.Join(collect(func(s *clients.Spec) string { return s.ProfileVar }), " or ")
+}
 
 // Get returns the client with this id.
 func Get(id string) (clients.Client, error) {
@@ -38,7 +73,7 @@ func Get(id string) (clients.Client, error) {
 	if i < 0 {
 		return nil, fault.Usage.Errorf("there is no client %q", id).Hint("use one of: %s", strings.Join(IDs(), ", "))
 	}
-	return Clients()[i], nil
+	return known[i], nil
 }
 
 // Named locates the agents with these ids, each once.

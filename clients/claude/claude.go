@@ -28,6 +28,8 @@ func (Client) Spec() *clients.Spec {
 		Label:  "Claude Code",
 		Reload: "Start a new Claude Code session; /mcp lists its servers.",
 		Vars:   []string{"CLAUDE_CONFIG_DIR"},
+
+		ReservedNames: []string{"workspace", "claude_in_chrome", "computer_use"},
 		Dialect: clients.Dialect{
 			Servers:         splice.Path{"mcpServers"},
 			Headers:         "headers",
@@ -67,7 +69,8 @@ func (Client) Locate(env host.Env, _ string) (clients.Home, error) {
 			Path: path, Format: splice.JSON, Lock: plan.DirLock,
 			Copies: []string{filepath.Join(dir, "backups", filepath.Base(path)+".*")},
 		},
-		Admin: clients.SystemPath(env, admin),
+		Skills: filepath.Join(dir, "skills"),
+		Admin:  clients.SystemPath(env, admin),
 	}, nil
 }
 

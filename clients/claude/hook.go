@@ -119,6 +119,3 @@ func (Client) CanAsk(data []byte) bool {
 
 // Ask implements clients.Asker.
 func (c Client) Ask(question string) clients.Answer { return c.Decision("ask", question) }
-
-// SharesEnv implements clients.SharesEnv.
-func (Client) SharesEnv() {}

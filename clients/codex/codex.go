@@ -24,6 +24,8 @@ func (Client) Spec() *clients.Spec {
 		Label:  "Codex",
 		Reload: "Start a new Codex session; an open one does not see new servers.",
 		Vars:   []string{"CODEX_HOME"},
+
+		ReservedNames: []string{"codex_apps"},
 		Dialect: clients.Dialect{
 			Servers:        splice.Path{"mcp_servers"},
 			Headers:        "http_headers",
@@ -77,8 +79,10 @@ func (Client) Locate(env host.Env, _ string) (clients.Home, error) {
 		admin = filepath.Join(env.Get("ProgramData"), "OpenAI", "Codex")
 	}
 	return clients.Home{
-		Dir:    dir,
-		Config: plan.File{Path: filepath.Join(dir, "config.toml"), Format: splice.TOML},
-		Admin:  clients.SystemPath(env, admin),
+		Dir:     dir,
+		Config:  plan.File{Path: filepath.Join(dir, "config.toml"), Format: splice.TOML},
+		Skills:  filepath.Join(dir, "skills"),
+		EnvFile: filepath.Join(dir, ".env"),
+		Admin:   clients.SystemPath(env, admin),
 	}, err
 }

@@ -26,11 +26,12 @@ var test = clients.Command{Args: "mcp test NAME", Judge: connected, Connects: tr
 func (Client) Spec() *clients.Spec {
 	names := clients.ListOf(clients.Is[string])
 	return &clients.Spec{
-		ID:       "hermes",
-		Label:    "Hermes",
-		Reload:   "An open Hermes terminal reloads by itself; in a gateway, send /reload-mcp.",
-		Vars:     []string{"HERMES_HOME", "HERMES_MANAGED_DIR"},
-		Profiles: true,
+		ID:         "hermes",
+		Label:      "Hermes",
+		Reload:     "An open Hermes terminal reloads by itself; in a gateway, send /reload-mcp.",
+		Vars:       []string{"HERMES_HOME", "HERMES_MANAGED_DIR"},
+		Profiles:   true,
+		ProfileVar: "HERMES_HOME",
 		Dialect: clients.Dialect{
 			Servers:        splice.Path{"mcp_servers"},
 			Headers:        "headers",
@@ -70,6 +71,7 @@ func (Client) Locate(env host.Env, profile string) (clients.Home, error) {
 	if home.Dir, err = profileDir(dir, profile); err != nil {
 		return home, err
 	}
+	home.Skills, home.EnvFile = filepath.Join(home.Dir, "skills"), filepath.Join(home.Dir, ".env")
 	home.Admin = cmp.Or(clients.PathVar(env, "HERMES_MANAGED_DIR"), clients.SystemPath(env, "/etc/hermes"))
 	home.Config = plan.File{
 		Path: filepath.Join(home.Dir, "config.yaml"), Format: splice.YAML,
@@ -126,5 +128,5 @@ func connected(out clients.Output, _ []string) error {
 
 // variables returns the environment as Hermes sees it, with its .env file.
 func variables(a clients.Agent) host.Env {
-	return a.Env.With(clients.DotEnv(filepath.Join(a.Dir, ".env"))...)
+	return a.Env.With(clients.DotEnv(a.EnvFile)...)
 }

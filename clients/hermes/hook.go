@@ -84,7 +84,7 @@ func (Client) AdminEntry(a clients.Agent, h clients.Hook) (plan.Item, bool) {
 func (Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault {
 	var faults []clients.HookFault
 	if clients.IsOn(variables(a).Get("HERMES_SAFE_MODE")) {
-		faults = append(faults, clients.Disabled(filepath.Join(a.Dir, ".env"), "HERMES_SAFE_MODE switches hooks off", "unset HERMES_SAFE_MODE in your shell and"))
+		faults = append(faults, clients.Disabled(a.EnvFile, "HERMES_SAFE_MODE switches hooks off", "unset HERMES_SAFE_MODE in your shell and"))
 	}
 	admin, user := managed(a), clients.LoadLayer(clients.User, splice.YAML, a.Config.Path)
 	line := adminLine(a, h)

@@ -23,7 +23,7 @@ func (c Client) Inspect(a clients.Agent) clients.Survey {
 	}
 	env := variables(a)
 	s.Servers = clients.Merged(c.Spec().Dialect, configs, func(f *clients.Found, entry map[string]any) {
-		f.Expand(env, "in "+filepath.Join(a.Dir, ".env"))
+		f.Expand(env, "in "+a.EnvFile)
 		switch {
 		case f.URL == "" && len(f.Command) == 0:
 			f.Fail("give it a url or a command in "+f.File, "the entry is not a mapping with a url or a command")

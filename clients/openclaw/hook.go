@@ -108,7 +108,7 @@ func (Client) ReadEvent(a clients.Agent, data []byte) (policy.Call, error) {
 		"exec": policy.Shell, "bash": policy.Shell, "read": policy.Read, "write": policy.Write, "edit": policy.Write, "apply_patch": policy.Write,
 	})
 	if strings.Contains(e.Tool, "__") {
-		call = clients.AsMCP(call, e.Tool, "__", 30, slices.Sorted(maps.Keys(clients.Map(c.get("mcp", "servers")))))
+		call = clients.AsMCP(call, e.Tool, "__", maxServerName, slices.Sorted(maps.Keys(clients.Map(c.get("mcp", "servers")))))
 		call.Cut = len(e.Tool) == 64
 	}
 	return call, err

@@ -76,11 +76,11 @@ func invalidEntry(entry map[string]any) (cause, fix string) {
 }
 
 func found(a clients.Agent, c config, name string, entry map[string]any) *clients.Found {
-	path, dotEnv := a.Config.Path, filepath.Join(a.Dir, ".env")
+	path := a.Config.Path
 	f := &clients.Found{Server: a.Spec().Dialect.Read(name, entry), Scope: clients.User, File: path}
 	env := a.Env
-	env.Vars = slices.Concat(clients.DotEnv(dotEnv), env.Vars)
-	f.Expand(env, "in "+dotEnv)
+	env.Vars = slices.Concat(clients.DotEnv(a.EnvFile), env.Vars)
+	f.Expand(env, "in "+a.EnvFile)
 	switch streams := entry["transport"] == "streamable-http" || entry["type"] == "http" || entry["type"] == "streamable-http"; {
 	case f.URL == "" && len(f.Command) == 0:
 		f.Fail("give it a url or a command in "+path, "the entry has neither a url nor a command")
@@ -100,7 +100,7 @@ func found(a clients.Agent, c config, name string, entry map[string]any) *client
 	f.Filter("toolFilter.exclude", path, false, "", clients.Map(entry["toolFilter"])["exclude"])
 
 	// OpenClaw's own probe ignores these.
-	prefix := name[:min(len(name), 30)] + "__"
+	prefix := name[:min(len(name), maxServerName)] + "__"
 	patterns := func(at ...string) []any {
 		list := slices.Clone(clients.List(c.get(at...)))
 		if slices.ContainsFunc(list, clients.OneOf("bundle-mcp", "group:plugins")) {

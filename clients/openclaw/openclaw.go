@@ -20,17 +20,24 @@ import (
 // Client is OpenClaw.
 type Client struct{}
 
+// maxServerName is how much of a server's name OpenClaw keeps in the names of its tools.
+const maxServerName = 30
+
 var probe = clients.Command{Args: "mcp probe NAME --json", Judge: connected, Connects: true}
 
 // Spec implements clients.Client.
 func (Client) Spec() *clients.Spec {
 	names := clients.ListOf(clients.Is[string])
 	return &clients.Spec{
-		ID:       "openclaw",
-		Label:    "OpenClaw",
-		Reload:   "A running OpenClaw gateway applies the change by itself.",
-		Vars:     []string{"OPENCLAW_CONFIG_PATH", "OPENCLAW_STATE_DIR", "OPENCLAW_HOME"},
-		Profiles: true,
+		ID:            "openclaw",
+		Label:         "OpenClaw",
+		Reload:        "A running OpenClaw gateway applies the change by itself.",
+		Vars:          []string{"OPENCLAW_CONFIG_PATH", "OPENCLAW_STATE_DIR", "OPENCLAW_HOME"},
+		OtherVars:     []string{"OPENCLAW_PROFILE", "OPENCLAW_INCLUDE_ROOTS", "OPENCLAW_CONFIG_READONLY", "OPENCLAW_NIX_MODE"},
+		Profiles:      true,
+		ProfileVar:    "OPENCLAW_STATE_DIR",
+		MaxServerName: maxServerName,
+		RunTimeout:    90 * time.Second, // it needs most of a minute to start on a busy machine
 		Dialect: clients.Dialect{
 			Servers:        splice.Path{"mcp", "servers"},
 			Headers:        "headers",
@@ -82,6 +89,7 @@ func (Client) Locate(env host.Env, profile string) (clients.Home, error) {
 		dirs, err = []string{dir}, nil
 	}
 	home.Dir = firstExisting(dirs)
+	home.Skills, home.EnvFile = filepath.Join(home.Dir, "skills"), filepath.Join(home.Dir, ".env")
 	// Creating the new name would hide a config that has the old one.
 	var paths []string
 	for _, dir := range dirs {

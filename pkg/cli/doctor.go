@@ -38,7 +38,7 @@ the agent misbehaves. It exits 3 on any failure, and changes nothing without --f
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.doctor(cmd.Context(), o) },
 	}
 	clientFlag(cmd, &o.Clients, "check this agent only")
-	cmd.Flags().StringVar(&o.Profile, "profile", "", "the Hermes or OpenClaw profile to check")
+	cmd.Flags().StringVar(&o.Profile, "profile", "", "the "+all.WithProfiles()+" profile to check")
 	cmd.Flags().BoolVar(&o.fix, "fix", false, "make the safe repairs: file modes, the hook's entry, a pull")
 	cmd.Flags().BoolVar(&o.noProbe, "no-probe", false, "start no agent program")
 	cmd.Flags().BoolVar(&o.Stdio, "stdio", false, "also start and check stdio servers")

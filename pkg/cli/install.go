@@ -44,7 +44,7 @@ URL is the publisher's guide. Leave it out, except for a guide on this machine.`
 		},
 	}
 	clientFlag(cmd, &o.clients, "the agent to set up")
-	cmd.Flags().StringVar(&o.profile, "profile", "", "the Hermes or OpenClaw profile to set up")
+	cmd.Flags().StringVar(&o.profile, "profile", "", "the "+all.WithProfiles()+" profile to set up")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "show what would change; needs no code")
 	cmd.Flags().BoolVar(&o.noProbe, "no-probe", false, "start no agent program")
 	scheduleFlag(cmd, &o.schedule)
@@ -117,7 +117,7 @@ func isInvite(input secret.Value) bool { return strings.HasPrefix(input.Reveal()
 func (a *app) installInvite(ctx context.Context, invite secret.Value, o installOptions) error {
 	if o.profile != "" {
 		return fault.Usage.Errorf("--profile goes with a publisher's code (ccpc_...), and this is an invite").
-			Hint("leave it out, and point HERMES_HOME or OPENCLAW_STATE_DIR at the profile's folder; the invite was not used")
+			Hint("leave it out, and point %s at the profile's folder; the invite was not used", all.ProfileVars())
 	}
 	if o.url != "" {
 		a.ui.Warnf("an invite names its own server, so the URL is not used")

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/clients"
+	"ccp/clients/all"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/doctor"
 	"ccp/pkg/mcp/mcpconn"
@@ -28,7 +29,7 @@ type entryOptions struct {
 
 func (o *entryOptions) flags(cmd *cobra.Command) {
 	clientFlag(cmd, &o.clients, "use this agent's entry")
-	cmd.Flags().StringVar(&o.profile, "profile", "", "the Hermes or OpenClaw profile")
+	cmd.Flags().StringVar(&o.profile, "profile", "", "the "+all.WithProfiles()+" profile")
 	cmd.Flags().DurationVar(&o.timeout, "timeout", time.Minute, "how long the server may take")
 }
 

@@ -41,7 +41,7 @@ server asks for more than its catalog advertises.`,
 	flags.StringVar(&o.url, "url", "", "the streamable HTTP `URL` of a server that no catalog lists")
 	flags.StringVar(&o.auth, "auth", "", "with --url, the `KIND` of sign-in: oauth, token or none (default: ask the server)")
 	clientFlag(cmd, &o.clients, "add to this agent, not to all that are here")
-	flags.StringVar(&o.profile, "profile", "", "the Hermes or OpenClaw profile")
+	flags.StringVar(&o.profile, "profile", "", "the "+all.WithProfiles()+" profile")
 	flags.BoolVar(&o.write, "write", false, "also ask for the scopes and tools that write")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "show what would change; signs in to nothing")
 	flags.BoolVar(&o.noBrowser, "no-browser", false, "only print the address to open")

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/clients"
+	"ccp/clients/all"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/mcp/signin"
@@ -48,7 +49,7 @@ address anywhere, and paste back the address that the browser ends at.`,
 	flags.StringVar(&o.ClientMetadataURL, "client-metadata-url", "", "the `URL` of a client ID metadata document, for issuers that take one")
 	flags.IntVar(&o.Port, "port", 0, "the callback's `PORT` on 127.0.0.1 (default: any)")
 	clientFlag(cmd, &o.clients, "take the URL from this agent's entry")
-	flags.StringVar(&o.profile, "profile", "", "the Hermes or OpenClaw profile")
+	flags.StringVar(&o.profile, "profile", "", "the "+all.WithProfiles()+" profile")
 	return cmd
 }
 

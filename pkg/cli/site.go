@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/clients"
+	"ccp/clients/all"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/publisher/bootstrap"
@@ -49,7 +50,7 @@ you type a confirmation. Without a terminal it shows them and stops; --yes never
 	cmd := &cobra.Command{Use: "site", Short: "Deploy and roll back sites through the publisher"}
 	for _, sub := range []*cobra.Command{deploy, rollback} {
 		clientFlag(sub, &o.clients, "use this agent's tokens")
-		sub.Flags().StringVar(&o.profile, "profile", "", "the Hermes or OpenClaw profile")
+		sub.Flags().StringVar(&o.profile, "profile", "", "the "+all.WithProfiles()+" profile")
 		sub.Flags().DurationVar(&o.timeout, "timeout", 5*time.Minute, "how long one request may take")
 		sub.Flags().DurationVar(&o.wait, "wait", 15*time.Minute, "how long to wait for credentials, and for the site to become stable")
 		cmd.AddCommand(sub)

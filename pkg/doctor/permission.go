@@ -3,7 +3,6 @@ package doctor
 import (
 	"bytes"
 	"context"
-	"path/filepath"
 	"slices"
 
 	"ccp/clients"
@@ -18,7 +17,7 @@ import (
 // failure, and another server's is a warning.
 func (c *Checker) permissions(ctx context.Context, agent clients.Agent, survey clients.Survey) []check.Result {
 	var credentials []secret.Value
-	files := []string{agent.Config.Path, filepath.Join(agent.Dir, ".env")}
+	files := []string{agent.Config.Path, agent.EnvFile}
 	for _, f := range survey.Servers {
 		credentials, files = append(credentials, f.Secrets()...), append(files, f.File)
 	}

@@ -54,7 +54,7 @@ func (h Hook) route(agent clients.Agent, call policy.Call) Route {
 		return Route{}
 	}
 	theirs := h.AgentEnv
-	if _, ok := agent.Client.(clients.SharesEnv); !ok {
+	if !agent.Spec().Dialect.KeepsEnv {
 		theirs = theirs.Without("CCP_HOME")
 	}
 	home, _ := h.Env.CCPHome() // the policy was loaded from it

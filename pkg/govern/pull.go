@@ -55,14 +55,14 @@ func describe(a bundle.Active, v frost.Verified) *Bundle {
 
 // Pulled is the outcome of [Host.Pull].
 type Pulled struct {
-	Bundle   *Bundle             `json:"bundle"`
-	Updated  bool                `json:"updated"` // another bundle became active
-	Previous int64               `json:"previous_version,omitempty"`
-	Fetched  int                 `json:"fetched"` // blobs
-	Repairs  []frost.Repair      `json:"repairs"`
-	Aside    string              `json:"set_aside,omitempty"` // the folder of files taken out of the bundle
-	Steps    []plan.Step         `json:"-"`                   // in the agents
-	Servers  []serverlist.Server `json:"-"`                   // those that were written
+	Bundle   *Bundle            `json:"bundle"`
+	Updated  bool               `json:"updated"` // another bundle became active
+	Previous int64              `json:"previous_version,omitempty"`
+	Fetched  int                `json:"fetched"` // blobs
+	Repairs  []frost.Repair     `json:"repairs"`
+	Aside    string             `json:"set_aside,omitempty"` // the folder of files taken out of the bundle
+	Steps    []plan.Step        `json:"-"`                   // in the agents
+	Servers  []serverlist.Entry `json:"-"`                   // those that were written
 }
 
 // Pull makes the channel's newest bundle the active one, and repairs it. It needs

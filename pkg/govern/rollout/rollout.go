@@ -37,8 +37,8 @@ type Source struct {
 // An Outcome is what Apply did.
 type Outcome struct {
 	Steps   []plan.Step
-	Repairs []frost.Repair      // drift that was put right, by place and bundle path
-	Servers []serverlist.Server // those that were written to some agent
+	Repairs []frost.Repair     // drift that was put right, by place and bundle path
+	Servers []serverlist.Entry // those that were written to some agent
 }
 
 // Apply registers the hook in each agent and, given a bundle, makes its skills and

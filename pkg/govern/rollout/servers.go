@@ -34,7 +34,7 @@ func (src *Source) Servers(ctx context.Context) (serverlist.List, error) {
 }
 
 // server turns an entry of the list into what an agent is given.
-func (m Machine) server(e serverlist.Server) clients.Server {
+func (m Machine) server(e serverlist.Entry) clients.Server {
 	s := clients.Server{Name: e.Name, Target: mcpconn.Target{URL: e.URL, Command: e.Command, Env: values(e.Env)}}
 	if e.Gate {
 		g := clients.GateArgs{Name: e.Name, Home: m.Home, Upstream: s.Target, BearerEnv: e.BearerEnv}
@@ -163,8 +163,8 @@ func (m Machine) applyServers(ctx context.Context, t turn, list serverlist.List,
 		if s.Writes() || s.Action == plan.Keep {
 			ours = append(ours, serverName(s.Slot))
 		}
-		i := slices.IndexFunc(list.Servers, func(e serverlist.Server) bool { return e.Name == serverName(s.Slot) })
-		if s.Writes() && !slices.ContainsFunc(t.out.Servers, func(e serverlist.Server) bool { return e.Name == serverName(s.Slot) }) {
+		i := slices.IndexFunc(list.Servers, func(e serverlist.Entry) bool { return e.Name == serverName(s.Slot) })
+		if s.Writes() && !slices.ContainsFunc(t.out.Servers, func(e serverlist.Entry) bool { return e.Name == serverName(s.Slot) }) {
 			t.out.Servers = append(t.out.Servers, list.Servers[i])
 		}
 	}

@@ -8,23 +8,26 @@ import (
 	"slices"
 	"strings"
 
+	"ccp/clients/all"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/home"
 	"ccp/pkg/home/keystore"
 )
 
-// The variables that a sync depends on, and a service manager does not pass on.
-var (
+// syncVariables returns the variables that a sync depends on and that a service manager
+// does not pass on. Those that name a file or folder are apart.
+func syncVariables() (settings, paths []string) {
 	settings = []string{
 		"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_DIR",
-		"PATH", keystore.KeyringVar, "CCP_TRANSPORT", "OPENCLAW_PROFILE", "OPENCLAW_INCLUDE_ROOTS", "OPENCLAW_CONFIG_READONLY", "OPENCLAW_NIX_MODE",
+		"PATH", keystore.KeyringVar, "CCP_TRANSPORT",
 	}
-	paths = []string{
-		"SSL_CERT_FILE", "HOME", "XDG_CONFIG_HOME", "CCP_SYSTEM_ROOT", "CODEX_HOME", "CLAUDE_CONFIG_DIR",
-		"HERMES_HOME", "HERMES_MANAGED_DIR", "OPENCLAW_HOME", "OPENCLAW_STATE_DIR", "OPENCLAW_CONFIG_PATH",
+	paths = []string{"SSL_CERT_FILE", "HOME", "XDG_CONFIG_HOME", "CCP_SYSTEM_ROOT"}
+	for _, spec := range all.Specs() {
+		settings, paths = append(settings, spec.OtherVars...), append(paths, spec.Vars...)
 	}
-)
+	return settings, paths
+}
 
 // The file is private, unlike a unit, since a proxy's URL may hold a password.
 func (s Scheduler) variablesPath() string { return home.ScheduleVariables.In(s.Home) }
@@ -48,13 +51,14 @@ func (s Scheduler) Record() error {
 		return err
 	}
 	vars := []string{}
+	settings, paths := syncVariables()
 	for _, key := range slices.Concat(settings, paths) {
 		// In any case: an old HTTPS_PROXY would outrank a new https_proxy.
 		if slices.ContainsFunc(s.Env.Vars, named(key)) {
 			kept = slices.DeleteFunc(kept, named(key))
 		}
 		if value := s.Env.Get(key); value != "" {
-			vars = append(vars, key+"="+s.absolute(key, value))
+			vars = append(vars, key+"="+s.absolute(key, value, paths))
 		}
 	}
 	return safefile.SaveState(s.variablesPath(), format, append(vars, kept...))
@@ -68,7 +72,7 @@ func named(key string) func(string) bool {
 }
 
 // absolute makes a value mean the same from another working directory.
-func (s Scheduler) absolute(key, value string) string {
+func (s Scheduler) absolute(key, value string, paths []string) string {
 	switch {
 	case key == "SSL_CERT_DIR":
 		dirs := filepath.SplitList(value)

@@ -29,13 +29,13 @@ const (
 
 // A List is a parsed servers.toml. The zero List has no servers and reports none.
 type List struct {
-	Servers []Server
+	Servers []Entry
 	// ReportUnlisted makes any other MCP server in an agent a finding.
 	ReportUnlisted bool
 }
 
-// A Server is one entry. It has either a URL or a Command.
-type Server struct {
+// An Entry is one server of the list. It has either a URL or a Command.
+type Entry struct {
 	Name string
 
 	URL       string
@@ -57,12 +57,12 @@ type Server struct {
 func ClientIDs() []string { return []string{"codex", "claude", "hermes", "openclaw"} }
 
 // For returns the servers that a client gets.
-func (l List) For(client string) []Server {
-	return slices.DeleteFunc(slices.Clone(l.Servers), func(s Server) bool { return len(s.Clients) > 0 && !slices.Contains(s.Clients, client) })
+func (l List) For(client string) []Entry {
+	return slices.DeleteFunc(slices.Clone(l.Servers), func(s Entry) bool { return len(s.Clients) > 0 && !slices.Contains(s.Clients, client) })
 }
 
 // Variables returns the names of the variables that the user must set for s.
-func (s Server) Variables() []string {
+func (s Entry) Variables() []string {
 	names := slices.AppendSeq(slices.Clone(s.EnvVars), maps.Values(s.HeaderEnv))
 	if s.BearerEnv != "" {
 		names = append(names, s.BearerEnv)
@@ -144,10 +144,10 @@ func Parse(data []byte) (List, error) {
 	return list, nil
 }
 
-func readServer(name string, t table) Server {
+func readServer(name string, t table) Entry {
 	remote, local := []string{"url", "headers", "bearer_env", "header_env", "login"}, []string{"command", "args", "env", "env_vars"}
 	t.only(slices.Concat(remote, local, []string{"gate", "timeout_sec", "startup_timeout_sec", "clients"})...)
-	s := Server{Name: name, Gate: t.flag("gate"), Timeout: t.seconds("timeout_sec"), StartupTimeout: t.seconds("startup_timeout_sec"), Clients: t.texts("clients")}
+	s := Entry{Name: name, Gate: t.flag("gate"), Timeout: t.seconds("timeout_sec"), StartupTimeout: t.seconds("startup_timeout_sec"), Clients: t.texts("clients")}
 	switch {
 	case t.has("url"):
 		t.without(local, "url")
@@ -166,7 +166,7 @@ func readServer(name string, t table) Server {
 
 const useVariable = "name a variable with bearer_env or header_env, or set login = true"
 
-func (s *Server) readRemote(t table) {
+func (s *Entry) readRemote(t table) {
 	s.URL, s.Login = t.text("url"), t.flag("login")
 	switch u, err := url.Parse(s.URL); {
 	case err != nil || u.Hostname() == "" || u.Fragment != "" || strings.Contains(s.URL, " "):
@@ -206,7 +206,7 @@ func (s *Server) readRemote(t table) {
 	})
 }
 
-func (s *Server) readLocal(t table) {
+func (s *Entry) readLocal(t table) {
 	const advice = "have the program read a variable, and name that in env_vars"
 	s.Command = append([]string{t.text("command")}, t.texts("args")...)
 	if program := s.Command[0]; strings.TrimSpace(program) == "" || strings.Contains(program, " ") && !strings.ContainsAny(strings.Fields(program)[0], `/\`) {

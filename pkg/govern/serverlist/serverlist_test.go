@@ -22,7 +22,7 @@ clients = ["codex"]
 `
 
 func TestParseReadsAFileHoweverItWasSaved(t *testing.T) {
-	want := List{ReportUnlisted: true, Servers: []Server{
+	want := List{ReportUnlisted: true, Servers: []Entry{
 		{Name: "wiki", URL: "https://wiki.example.com/mcp", Login: true, Gate: true, Timeout: 90 * time.Second, Headers: map[string]string{}, HeaderEnv: map[string]string{}},
 		{Name: "files", Command: []string{"npx", "-y", "files"}, Env: map[string]string{"MODE": "ro"}, EnvVars: []string{"FILES_TOKEN"}, Clients: []string{"codex"}},
 	}}
