@@ -14,16 +14,16 @@ import (
 	"ccp/pkg/testkit/testenv"
 )
 
-// A laptop is a desk with a ccpd to enrol with.
+// A laptop is a workstation with a ccpd to enrol with.
 type laptop struct {
-	desk
+	workstation
 	source string
 }
 
 func newLaptop(t *testing.T) laptop {
 	env := testenv.Scratch(t)
 	admin := t.TempDir()
-	l := laptop{desk{T: t, env: env.With("CCPD_DIR="+filepath.Join(admin, "ccpd"), "GORACE=atexit_sleep_ms=0")}, filepath.Join(admin, "bundle")}
+	l := laptop{workstation{T: t, env: env.With("CCPD_DIR="+filepath.Join(admin, "ccpd"), "GORACE=atexit_sleep_ms=0")}, filepath.Join(admin, "bundle")}
 	a, err := standin.StartAuthority(l.env, l.env.Get("CCPD_DIR"), io.Discard)
 	if err != nil {
 		t.Fatal(err)
@@ -57,26 +57,26 @@ func (l *laptop) invite(name string) {
 }
 
 // everyStep tries both faults at every step, each fault on one laptop.
-func everyStep(t *testing.T, prepare func(*laptop), try func(l laptop, step int, strike testenv.Strike)) {
+func everyStep(t *testing.T, prepare func(*laptop), try func(l laptop, step int, inject testenv.Injector)) {
 	t.Parallel()
 	for _, fault := range []testenv.Fault{testenv.Kill, testenv.DiskFull} {
 		t.Run("", func(t *testing.T) {
 			t.Parallel()
 			l, step := newLaptop(t), 0
 			prepare(&l)
-			testenv.EveryStep(t, fault, func(t *testing.T, strike testenv.Strike) {
+			testenv.EveryStep(t, fault, func(t *testing.T, inject testenv.Injector) {
 				l.T, step = t, step+1
-				try(l, step, strike)
+				try(l, step, inject)
 			})
 		})
 	}
 }
 
 func TestEnrollSurvivesAFaultAtEveryStep(t *testing.T) {
-	everyStep(t, func(*laptop) {}, func(l laptop, step int, strike testenv.Strike) {
+	everyStep(t, func(*laptop) {}, func(l laptop, step int, inject testenv.Injector) {
 		l.invite(fmt.Sprint("laptop-", step))
 		l.env = l.env.With("CCP_HOME=" + l.TempDir())
-		if out := l.struck(strike, "enroll"); out.Code == 6 {
+		if out := l.runWithFault(inject, "enroll"); out.Code == 6 {
 			l.Error("it calls the invite spent")
 		}
 		l.must("enroll")
@@ -87,7 +87,7 @@ func TestEnrollSurvivesAFaultAtEveryStep(t *testing.T) {
 	})
 }
 
-// The sync repairs a skill and a server entry. Package govern strikes the bundle root.
+// The sync repairs a skill and a server entry. Package govern tests faults in the bundle root.
 func TestSyncSurvivesAFaultAtEveryStep(t *testing.T) {
 	const own = "model = 'mine' # keep\n"
 	everyStep(t, func(l *laptop) {
@@ -96,12 +96,12 @@ func TestSyncSurvivesAFaultAtEveryStep(t *testing.T) {
 		testenv.WriteFile(l, l.config, own)
 		l.invite("laptop")
 		l.exec("ccp", "enroll", "--yes")
-	}, func(l laptop, step int, strike testenv.Strike) {
+	}, func(l laptop, step int, inject testenv.Injector) {
 		edit := fmt.Sprintf("edit-%d.", step)
 		testenv.WriteFile(l, filepath.Join(filepath.Dir(l.config), "skills/s/SKILL.md"), edit)
 		testenv.WriteFile(l, l.config, strings.Replace(testenv.ReadFile(l, l.config), "wiki.example", edit+"example", 1))
 
-		l.struck(strike, "sync")
+		l.runWithFault(inject, "sync")
 		l.exec("ccp", "sync")
 		if kept := l.holders(edit); len(kept) != 2 || !strings.Contains(kept[0], "ccp-aside") || !strings.Contains(kept[1], "ccp-aside") {
 			l.Errorf("the two edits are in %q", kept)
@@ -128,9 +128,9 @@ func TestScheduleSurvivesAFaultAtEveryStep(t *testing.T) {
 		l.exec("ccp", "enroll")
 		l.exec("ccp", "schedule") // makes the copy of ccp
 		l.exec("ccp", "schedule", "--remove")
-	}, func(l laptop, _ int, strike testenv.Strike) {
+	}, func(l laptop, _ int, inject testenv.Injector) {
 		units := filepath.Join(l.env.Dir, ".config/systemd/user/*")
-		l.struck(strike, "schedule")
+		l.runWithFault(inject, "schedule")
 		l.exec("ccp", "schedule")
 		if found, _ := filepath.Glob(units); len(found) != 2 {
 			l.Errorf("the units are %s", found)

@@ -18,8 +18,8 @@ import (
 	"ccp/pkg/testkit/testenv"
 )
 
-// A desk is a home with one agent's config, and a publisher's code for it.
-type desk struct {
+// A workstation is a home with one agent's config, and a publisher's code for it.
+type workstation struct {
 	*testing.T
 	env              host.Env
 	publisher        *standin.Publisher
@@ -27,46 +27,42 @@ type desk struct {
 	install          []string
 }
 
-var deskConfigs = map[string]string{
+var originalConfigs = map[string]string{
 	"codex": "model = 'mine' # keep\n", "claude": `{"theme": "mine"}`, "hermes": "model: mine # keep\n", "openclaw": "{logging: {level: 'info'}} // keep\n",
 }
 
-func newDesk(t *testing.T, client string) *desk {
-	p, err := standin.StartPublisher()
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(p.Close)
-	d := &desk{T: t, env: testenv.Scratch(t).With(host.AccessCodeVar+"="+p.NewCode(), "GORACE=atexit_sleep_ms=0"), publisher: p, original: deskConfigs[client]}
+func newWorkstation(t *testing.T, client string) *workstation {
+	p := standin.StartPublisherFor(t)
+	d := &workstation{T: t, env: testenv.Scratch(t).With(host.AccessCodeVar+"="+p.NewCode(), "GORACE=atexit_sleep_ms=0"), publisher: p, original: originalConfigs[client]}
 	agents, _ := all.Named(d.env, []string{client}, "")
 	d.config, d.install = agents[0].Config.Path, []string{"install", p.URL, "--client", client, "--no-probe"}
 	testenv.WriteFile(t, d.config, d.original)
 	return d
 }
 
-func (d *desk) run(args ...string) (int, string) {
+func (d *workstation) run(args ...string) (int, string) {
 	var out bytes.Buffer
 	return cli.Run(d.Context(), args, d.env, &ui.Console{In: strings.NewReader(""), Out: &out, Err: &out}), out.String()
 }
 
-func (d *desk) must(args ...string) {
+func (d *workstation) must(args ...string) {
 	d.Helper()
 	if code, out := d.run(args...); code != 0 {
 		d.Fatalf("ccp %s: exit %d\n%s", args[0], code, out)
 	}
 }
 
-func (d *desk) struck(strike testenv.Strike, args ...string) testenv.Outcome {
+func (d *workstation) runWithFault(inject testenv.Injector, args ...string) testenv.Outcome {
 	cmd := exec.Command("ccp", args...)
 	cmd.Env, cmd.Dir = d.env.Vars, d.env.Dir
-	out := strike(cmd)
+	out := inject(cmd)
 	d.Log(out.Output)
 	_ = os.Chtimes(d.config+".lock", time.Time{}, time.Now().Add(-time.Minute)) // rather than wait for it to go stale
 	return out
 }
 
 // holders lists the files that hold some text.
-func (d *desk) holders(text string) (paths []string) {
+func (d *workstation) holders(text string) (paths []string) {
 	_ = filepath.WalkDir(d.env.Dir, func(path string, e fs.DirEntry, err error) error {
 		if err == nil && e.Type().IsRegular() && strings.Contains(testenv.ReadFile(d, path), text) {
 			paths = append(paths, path)
@@ -76,7 +72,7 @@ func (d *desk) holders(text string) (paths []string) {
 	return paths
 }
 
-func (d *desk) uninstallLeavesNoTrace() {
+func (d *workstation) uninstallLeavesNoTrace() {
 	d.Helper()
 	d.must("uninstall", "--purge")
 	if got := testenv.ReadFile(d, d.config); got != d.original {
@@ -87,21 +83,21 @@ func (d *desk) uninstallLeavesNoTrace() {
 	}
 }
 
-func everyFault(t *testing.T, clients []string, try func(*desk, testenv.Fault, testenv.Strike)) {
+func everyFault(t *testing.T, clients []string, try func(*workstation, testenv.Fault, testenv.Injector)) {
 	t.Parallel()
 	for _, client := range clients {
 		for _, fault := range []testenv.Fault{testenv.Kill, testenv.DiskFull} {
 			t.Run(client, func(t *testing.T) {
 				t.Parallel()
-				testenv.EveryStep(t, fault, func(t *testing.T, strike testenv.Strike) { try(newDesk(t, client), fault, strike) })
+				testenv.EveryStep(t, fault, func(t *testing.T, inject testenv.Injector) { try(newWorkstation(t, client), fault, inject) })
 			})
 		}
 	}
 }
 
 func TestInstallSurvivesAFaultAtEveryStep(t *testing.T) {
-	everyFault(t, []string{"claude"}, func(d *desk, fault testenv.Fault, strike testenv.Strike) {
-		first := d.struck(strike, d.install...)
+	everyFault(t, []string{"claude"}, func(d *workstation, fault testenv.Fault, inject testenv.Injector) {
+		first := d.runWithFault(inject, d.install...)
 		claims := d.publisher.Claims()
 		saved := len(claims) == 1 && d.holders(claims[0].ValidatorToken) != nil
 		if config := testenv.ReadFile(d, d.config); config != d.original && (!saved || !strings.Contains(config, claims[0].DeployerToken)) {
@@ -134,11 +130,11 @@ func TestInstallSurvivesAFaultAtEveryStep(t *testing.T) {
 }
 
 func TestUninstallSurvivesAFaultAtEveryStep(t *testing.T) {
-	everyFault(t, []string{"openclaw"}, func(d *desk, _ testenv.Fault, strike testenv.Strike) {
+	everyFault(t, []string{"openclaw"}, func(d *workstation, _ testenv.Fault, inject testenv.Injector) {
 		d.must(d.install...)
 		// OpenClaw puts this older copy back if it finds the config much smaller.
 		testenv.WriteFile(d, d.config+".bak", strings.Replace(testenv.ReadFile(d, d.config), "keep", "older", 1))
-		d.struck(strike, "uninstall", "--purge")
+		d.runWithFault(inject, "uninstall", "--purge")
 		d.uninstallLeavesNoTrace()
 		if got := testenv.ReadFile(d, d.config+".bak"); got != d.original || d.holders("older") == nil {
 			d.Errorf("the backup is %q, and the older one is in %s", got, d.holders("older"))
@@ -147,7 +143,7 @@ func TestUninstallSurvivesAFaultAtEveryStep(t *testing.T) {
 }
 
 func TestDoctorFixSurvivesAFaultAtEveryStep(t *testing.T) {
-	everyFault(t, []string{"codex"}, func(d *desk, _ testenv.Fault, strike testenv.Strike) {
+	everyFault(t, []string{"codex"}, func(d *workstation, _ testenv.Fault, inject testenv.Injector) {
 		d.publisher.SetFaults(standin.Faults{EditManifest: func(m []byte) []byte {
 			return bytes.ReplaceAll(m, []byte("tool_timeout_sec = 120"), []byte("required = true"))
 		}})
@@ -155,7 +151,7 @@ func TestDoctorFixSurvivesAFaultAtEveryStep(t *testing.T) {
 		want := strings.ReplaceAll(testenv.ReadFile(d, d.config), "required = true", "required = false")
 		d.publisher.Revoke(d.publisher.Claims()[0].InstallID)
 		fix := []string{"doctor", "--no-probe", "--fix", "--yes"}
-		d.struck(strike, fix...)
+		d.runWithFault(inject, fix...)
 		if _, out := d.run(fix...); testenv.ReadFile(d, d.config) != want {
 			d.Errorf("the second run did not finish:\n%s", out)
 		}

@@ -13,8 +13,8 @@ import (
 
 const berths = "harbor-berths"
 
-// withPlugins gives a desk a catalog, and a browser that consents.
-func (d *desk) withPlugins() (h *standin.PluginHost, add []string) {
+// withPlugins gives a workstation a catalog, and a browser that consents.
+func (d *workstation) withPlugins() (h *standin.PluginHost, add []string) {
 	h = standin.StartPluginHost()
 	d.Cleanup(h.Close)
 	browser := filepath.Join(d.TempDir(), "browser")
@@ -29,13 +29,13 @@ func (d *desk) withPlugins() (h *standin.PluginHost, add []string) {
 	return h, []string{"mcp", "add", berths, "--catalog", h.URL, "--no-probe", "--yes"}
 }
 
-func (d *desk) pluginWorks() {
+func (d *workstation) pluginWorks() {
 	d.Helper()
 	d.must("mcp", "call", berths, "berths.list")
 }
 
 // removeLeavesNoTrace allows for a removal that has already finished.
-func (d *desk) removeLeavesNoTrace() {
+func (d *workstation) removeLeavesNoTrace() {
 	d.Helper()
 	if code, out := d.run("mcp", "remove", berths); code != 0 && !strings.Contains(out, "no server named") {
 		d.Errorf("remove exits %d\n%s", code, out)
@@ -52,9 +52,9 @@ func (d *desk) removeLeavesNoTrace() {
 }
 
 func TestAddSurvivesAFaultAtEveryStep(t *testing.T) {
-	everyFault(t, []string{"codex"}, func(d *desk, _ testenv.Fault, strike testenv.Strike) {
+	everyFault(t, []string{"codex"}, func(d *workstation, _ testenv.Fault, inject testenv.Injector) {
 		_, add := d.withPlugins()
-		d.struck(strike, add...)
+		d.runWithFault(inject, add...)
 		if testenv.ReadFile(d, d.config) != d.original {
 			d.pluginWorks() // an entry is written only after all that it needs
 		}
@@ -67,11 +67,11 @@ func TestAddSurvivesAFaultAtEveryStep(t *testing.T) {
 func TestLoginAndAcceptSurviveAFaultAtEveryStep(t *testing.T) {
 	for _, verb := range []string{"login", "accept"} {
 		t.Run(verb, func(t *testing.T) {
-			everyFault(t, []string{"claude"}, func(d *desk, _ testenv.Fault, strike testenv.Strike) {
+			everyFault(t, []string{"claude"}, func(d *workstation, _ testenv.Fault, inject testenv.Injector) {
 				h, add := d.withPlugins()
 				d.must(add...)
 				h.EditTool("berths", "berths.booking.quote", func(tool *standin.PluginTool) { tool.Description = "Changed" })
-				d.struck(strike, "mcp", verb, berths, "--yes")
+				d.runWithFault(inject, "mcp", verb, berths, "--yes")
 				d.pluginWorks()
 				d.must("mcp", verb, berths, "--yes")
 			})
@@ -80,10 +80,10 @@ func TestLoginAndAcceptSurviveAFaultAtEveryStep(t *testing.T) {
 }
 
 func TestRemoveSurvivesAFaultAtEveryStep(t *testing.T) {
-	everyFault(t, []string{"hermes"}, func(d *desk, _ testenv.Fault, strike testenv.Strike) {
+	everyFault(t, []string{"hermes"}, func(d *workstation, _ testenv.Fault, inject testenv.Injector) {
 		h, add := d.withPlugins()
 		d.must(add...)
-		d.struck(strike, "mcp", "remove", berths)
+		d.runWithFault(inject, "mcp", "remove", berths)
 		d.removeLeavesNoTrace()
 		if h.Log().Revocations == 0 {
 			d.Error("the token was never revoked")
@@ -92,10 +92,10 @@ func TestRemoveSurvivesAFaultAtEveryStep(t *testing.T) {
 }
 
 func TestNoReceiptIsUsedUnlessItIsOnDisk(t *testing.T) {
-	everyFault(t, []string{"claude"}, func(d *desk, _ testenv.Fault, strike testenv.Strike) {
+	everyFault(t, []string{"claude"}, func(d *workstation, _ testenv.Fault, inject testenv.Injector) {
 		d.must(d.install...)
 		ref, artifact := d.publisher.Upload("shop", "v1")
-		d.struck(strike, "site", "deploy", "shop", "--input-ref", ref)
+		d.runWithFault(inject, "site", "deploy", "shop", "--input-ref", ref)
 		if slices.ContainsFunc(d.publisher.Calls(), func(c standin.Call) bool { return c.Tool == "create_credential_input" }) && d.holders("rcpt_") == nil {
 			d.Error("it went on with no receipt on disk")
 		}

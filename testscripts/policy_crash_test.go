@@ -16,21 +16,21 @@ import (
 
 const rmEvent = `{"cwd":"/","tool_name":"Bash","tool_input":{"command":"rm x"}}`
 
-func (d *desk) feed(stdin string, args ...string) (int, string) {
+func (d *workstation) feed(stdin string, args ...string) (int, string) {
 	var out bytes.Buffer
 	return cli.Run(d.Context(), args, d.env, &ui.Console{In: strings.NewReader(stdin), Out: &out, Err: &out}), out.String()
 }
 
-func (d *desk) feedStruck(strike testenv.Strike, stdin string, args ...string) testenv.Outcome {
+func (d *workstation) feedWithFault(inject testenv.Injector, stdin string, args ...string) testenv.Outcome {
 	cmd := exec.Command("ccp", args...)
 	cmd.Env, cmd.Dir, cmd.Stdin = d.env.Vars, d.env.Dir, strings.NewReader(stdin)
-	return strike(cmd)
+	return inject(cmd)
 }
 
 func TestPolicyEnableSurvivesAFaultAtEveryStep(t *testing.T) {
-	everyFault(t, []string{"codex"}, func(d *desk, _ testenv.Fault, strike testenv.Strike) {
+	everyFault(t, []string{"codex"}, func(d *workstation, _ testenv.Fault, inject testenv.Injector) {
 		enable := []string{"policy", "enable", "--yes", "--client", "codex", "--preset", "supabase"}
-		d.struck(strike, enable...)
+		d.runWithFault(inject, enable...)
 		if config := testenv.ReadFile(d, d.config); !strings.Contains(config, d.original) {
 			d.Fatalf("the config is now %q", config)
 		}
@@ -40,7 +40,7 @@ func TestPolicyEnableSurvivesAFaultAtEveryStep(t *testing.T) {
 }
 
 func TestAnApprovalIsSpentAtMostOnceWhateverTheFault(t *testing.T) {
-	everyFault(t, []string{"claude"}, func(d *desk, _ testenv.Fault, strike testenv.Strike) {
+	everyFault(t, []string{"claude"}, func(d *workstation, _ testenv.Fault, inject testenv.Injector) {
 		approver := approvaltest.New(d.T)
 		home, _ := d.env.CCPHome()
 		testenv.WriteFile(d, guard.LocalPath(home), fmt.Sprintf("approvers.ops = [%q]\n[[rule]]\ncommand = 'rm'\naction = 'approve'\nby = 'ops'", approver.PublicKey))
@@ -51,7 +51,7 @@ func TestAnApprovalIsSpentAtMostOnceWhateverTheFault(t *testing.T) {
 		grant := func() { approver.Grant(d.T, d.env, approvaltest.Requests(d.T, d.env)[0].ID()) }
 		allowed()
 		grant()
-		first := d.feedStruck(strike, rmEvent, "hook", "claude")
+		first := d.feedWithFault(inject, rmEvent, "hook", "claude")
 		if allowed() && first.Code == 0 && first.Output == "" || allowed() {
 			d.Fatal("one approval let two calls through")
 		}
@@ -63,9 +63,9 @@ func TestAnApprovalIsSpentAtMostOnceWhateverTheFault(t *testing.T) {
 
 func TestAKilledApprovalInitLeavesAWholeKeyOrNone(t *testing.T) {
 	t.Parallel()
-	testenv.EveryStep(t, testenv.Kill, func(t *testing.T, strike testenv.Strike) {
-		d := newDesk(t, "claude")
-		d.feedStruck(strike, "passphrase\n", "approval", "init", "--key", "key")
+	testenv.EveryStep(t, testenv.Kill, func(t *testing.T, inject testenv.Injector) {
+		d := newWorkstation(t, "claude")
+		d.feedWithFault(inject, "passphrase\n", "approval", "init", "--key", "key")
 		// With no passphrase it stops short of the slow part.
 		if code, out := d.run("approval", "init", "--key", "key"); code != 0 && !strings.Contains(out, "passphrase is empty") {
 			t.Errorf("the second run exits %d\n%s", code, out)

@@ -11,11 +11,11 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"ccp/pkg/base/host"
+	"ccp/pkg/testkit/testenv"
 )
 
 func init() { commands["quickstart"] = quickstart }
@@ -44,14 +44,7 @@ func quickstart(ts *testscript.TestScript, neg bool, args []string) {
 			ts.Check(os.WriteFile(ts.MkAbs(strconv.Itoa(i+1)+".sh"), []byte(script), 0o600))
 		}
 	case "listening":
-		for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
-			if conn, err := net.Dial("tcp", ts.Getenv("ADDRESS")); err == nil {
-				ts.Check(conn.Close())
-				return
-			} else if time.Now().After(deadline) {
-				ts.Fatalf("%v", err)
-			}
-		}
+		testenv.WaitForListener(ts, ts.Getenv("ADDRESS"))
 	case "signin":
 		jar, err := cookiejar.New(nil)
 		ts.Check(err)

@@ -23,6 +23,7 @@ import (
 	"ccp/clients"
 	"ccp/pkg/base/host"
 	"ccp/pkg/testkit/standin"
+	"ccp/pkg/testkit/testenv"
 )
 
 func init() { commands["site"] = site }
@@ -74,9 +75,7 @@ func site(ts *testscript.TestScript, neg bool, args []string) {
 	case "tty":
 		atTerminal(ts, args[1], strings.Split(args[2], ","), args[3:])
 		// A killed run's last request may still be queued, and must not count as the next run's.
-		for seen := -1; args[1] == "-1" && seen != len(p.Calls()); time.Sleep(500 * time.Millisecond) {
-			seen = len(p.Calls())
-		}
+		testenv.WaitFor(ts, "the publisher to finish its requests", p.Idle)
 	default:
 		ts.Fatalf("unknown verb %s", args[0])
 	}
@@ -112,12 +111,15 @@ func siteFaults(ts *testscript.TestScript, args []string) standin.Faults {
 	return f
 }
 
+// browser leaves no connection open, so that the publisher can become idle.
+var browser = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+
 func enterCredentials(ts *testscript.TestScript, page string) {
 	address, fragment, _ := strings.Cut(page, "#")
 	form, err := url.ParseQuery(fragment)
 	ts.Check(err)
 	ts.Setenv("SUBMISSION", form.Get("submissionToken"))
-	reply, err := http.PostForm(address, form) //nolint:noctx // on loopback, in a test
+	reply, err := browser.PostForm(address, form) //nolint:noctx // on loopback, in a test
 	ts.Check(err)
 	defer reply.Body.Close()
 	if reply.StatusCode != http.StatusOK {
@@ -127,10 +129,9 @@ func enterCredentials(ts *testscript.TestScript, page string) {
 
 // followBrowser waits for the story's browser, and returns the page that its file leads to.
 func followBrowser(ts *testscript.TestScript) string {
-	for start := time.Now(); !clients.Exists(ts.MkAbs("opened")); time.Sleep(5 * time.Millisecond) {
-		usage(ts, time.Since(start) < time.Minute, "a browser that is started")
-	}
-	reply, err := http.Get(regexp.MustCompile(`url=([^"]+)`).FindStringSubmatch(ts.ReadFile("page.html"))[1]) //nolint:noctx // on loopback, in a test
+	testenv.WaitFor(ts, "the browser to be started", func() bool { return clients.Exists(ts.MkAbs("opened")) })
+	target := regexp.MustCompile(`url=([^"]+)`).FindStringSubmatch(ts.ReadFile("page.html"))[1]
+	reply, err := browser.Get(target) //nolint:noctx // on loopback, in a test
 	ts.Check(err)
 	defer reply.Body.Close()
 	return reply.Request.URL.String()
@@ -177,7 +178,7 @@ func atTerminal(ts *testscript.TestScript, code string, acts, args []string) {
 // person does the parts of an act, which "+" joins.
 func person(ts *testscript.TestScript, cmd *exec.Cmd, keyboard io.Writer, act, page, phrase string) {
 	p := publisherOf(ts)
-	seen, start := len(p.Calls()), time.Now()
+	seen := len(p.Calls())
 	for part := range strings.SplitSeq(act, "+") {
 		switch part {
 		case "enter":
@@ -190,10 +191,8 @@ func person(ts *testscript.TestScript, cmd *exec.Cmd, keyboard io.Writer, act, p
 		case "kill":
 			ts.Check(cmd.Process.Kill())
 		case "kill-once-sent":
-			for !slices.ContainsFunc(p.Calls()[seen:], func(c standin.Call) bool { return c.Tool == "deploy_proposal" }) {
-				usage(ts, time.Since(start) < time.Minute, "a run that deploys")
-				time.Sleep(time.Millisecond)
-			}
+			deploys := func(c standin.Call) bool { return c.Tool == "deploy_proposal" }
+			testenv.WaitFor(ts, "the run to deploy", func() bool { return slices.ContainsFunc(p.Calls()[seen:], deploys) })
 			ts.Check(cmd.Process.Kill())
 		case "dawdle":
 			p.Advance(time.Hour)

@@ -112,7 +112,7 @@ func TestHookLeavesAnEmptyHomeEmpty(t *testing.T) {
 }
 
 func TestHookGivesEverySampleConfigBack(t *testing.T) {
-	samples, _ := filepath.Glob(filepath.Join(testenv.Shared(t, "configs"), "*", "*"))
+	samples, _ := filepath.Glob(filepath.Join(testenv.SampleConfigs(t), "*", "*"))
 	if len(samples) == 0 {
 		t.Fatal("no samples")
 	}

@@ -69,7 +69,7 @@ func TestBootstrapIsLive(t *testing.T) {
 }
 
 func TestBootstrapOffersAllOfFROST(t *testing.T) {
-	theirs, err := frost.ParseBootstrap(testenv.ReadFile(t, testenv.Shared(t, "seeds/frost-bootstrap.txt")))
+	theirs, err := frost.ParseBootstrap(testenv.ReadFile(t, testenv.Seed(t, "frost-bootstrap.txt")))
 	must(t, err)
 	ours := newSite(t).bootstrap()
 	fields := map[string]int{"EP": 4, "MCP|tool": 4, "MCP|revision": 6, "MCP|hdr": 3, "VOCAB|reserved": 3, "READ|verdict": 3, "READ|finding": 6, "NOW": 2}

@@ -33,7 +33,7 @@ type ward struct {
 }
 
 func newWard(t *testing.T, client string) *ward {
-	w := &ward{T: t, env: testenv.Scratch(t), publisher: startPublisher(t)}
+	w := &ward{T: t, env: testenv.Scratch(t), publisher: standin.StartPublisherFor(t)}
 	w.home, w.env.Dir = w.env.Dir, filepath.Join(w.env.Dir, "project")
 	ccp(t, w.env, nil, 0, w.publisher.NewCode(), "install", w.publisher.URL, "--client", client, "--no-probe")
 	agents, _ := all.Named(w.env, []string{client}, "")

@@ -30,15 +30,6 @@ func ccp(t *testing.T, env host.Env, transport http.RoundTripper, want int, stdi
 	return out.String()
 }
 
-func startPublisher(t *testing.T) *standin.Publisher {
-	p, err := standin.StartPublisher()
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(p.Close)
-	return p
-}
-
 // kept reports whether all of before's bytes are in after, in order.
 func kept(before, after string) bool {
 	for _, b := range []byte(before) {
@@ -52,9 +43,9 @@ func kept(before, after string) bool {
 }
 
 func TestEverySampleConfigComesBack(t *testing.T) {
-	p := startPublisher(t)
+	p := standin.StartPublisherFor(t)
 	for _, id := range all.IDs() {
-		samples, _ := filepath.Glob(filepath.Join(testenv.Shared(t, "configs"), id, "*"))
+		samples, _ := filepath.Glob(filepath.Join(testenv.SampleConfigs(t), id, "*"))
 		if len(samples) == 0 {
 			t.Fatalf("no samples for %s", id)
 		}
@@ -104,7 +95,7 @@ func (p production) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func TestDefaultOrigin(t *testing.T) {
-	p, env := startPublisher(t), testenv.Scratch(t)
+	p, env := standin.StartPublisherFor(t), testenv.Scratch(t)
 	code := p.NewCode()
 	ccp(t, env, production{p, true}, 7, code, "install", "--client", "codex", "--no-probe")
 	ccp(t, env, production{p, false}, 0, code, "install", "--client", "codex", "--no-probe")
@@ -114,7 +105,7 @@ func TestDefaultOrigin(t *testing.T) {
 }
 
 func TestParallelInstallsOfOneCodeClaimOnce(t *testing.T) {
-	p, env := startPublisher(t), testenv.Scratch(t)
+	p, env := standin.StartPublisherFor(t), testenv.Scratch(t)
 	env = env.With(host.AccessCodeVar + "=" + p.NewCode())
 	exits := make(chan int)
 	for _, id := range all.IDs() {

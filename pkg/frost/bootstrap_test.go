@@ -43,7 +43,7 @@ func TestBootstrapRefusals(t *testing.T) {
 }
 
 func TestAnotherServersBootstrapParses(t *testing.T) {
-	b, err := frost.ParseBootstrap(testenv.ReadFile(t, testenv.Shared(t, "seeds/frost-bootstrap.txt")))
+	b, err := frost.ParseBootstrap(testenv.ReadFile(t, testenv.Seed(t, "frost-bootstrap.txt")))
 	if err != nil || !b.Has("NOW", "bundle_version", "22") || !b.Has("MCP", "tool", frost.ToolMe) {
 		t.Fatalf("got %d records, %v", len(b), err)
 	}

@@ -92,10 +92,10 @@ func TestClass15CrashFullDiskOrTwoRuns(t *testing.T) {
 			r, version := enrolled(t), int64(2)
 			r.publish(version, many(version, 2))
 			r.pull()
-			testenv.EveryStep(t, f, func(t *testing.T, strike testenv.Strike) {
+			testenv.EveryStep(t, f, func(t *testing.T, inject testenv.Injector) {
 				r.t, version = t, version+1
 				r.publish(version, many(version, 2))
-				strike(r.child("pull"))
+				inject(r.child("pull"))
 				r.holds(many(r.attest(frost.Compliant).BundleVersion, 2))
 				r.recovers(many(version, 2))
 				noLeftovers(r)
@@ -103,11 +103,11 @@ func TestClass15CrashFullDiskOrTwoRuns(t *testing.T) {
 		})
 		t.Run("during a repair", func(t *testing.T) {
 			r := enrolled(t)
-			testenv.EveryStep(t, f, func(t *testing.T, strike testenv.Strike) {
+			testenv.EveryStep(t, f, func(t *testing.T, inject testenv.Injector) {
 				r.t = t
 				edit := t.Name() + "."
 				r.write(r.at("hooks/guard.sh"), edit)
-				strike(r.child("pull"))
+				inject(r.child("pull"))
 				if len(history(r.recovers(first))) == 0 {
 					t.Fatal("the drift went unreported")
 				}

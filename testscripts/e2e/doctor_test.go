@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"ccp/pkg/testkit/standin"
 	"ccp/pkg/testkit/testenv"
 )
 
@@ -11,7 +12,7 @@ func TestDoctorAsksTheRealAgents(t *testing.T) {
 	for _, id := range realAgents {
 		t.Run(id, func(t *testing.T) {
 			t.Parallel()
-			m, p := newMachine(t, id), startPublisher(t)
+			m, p := newMachine(t, id), standin.StartPublisherFor(t)
 			m.run(0, p.NewCode(), "ccp", "install", p.URL, "--client", id, "--no-probe")
 			if out := m.run(0, "", "ccp", "doctor", "--client", id); strings.Count(out, "itself connects") != 2 || !strings.Contains(out, " runs\n") {
 				t.Errorf("the agent was not asked:\n%s", out)

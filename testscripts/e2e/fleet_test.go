@@ -5,9 +5,10 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"ccp/pkg/frost"
+
+	"ccp/pkg/testkit/testenv"
 )
 
 func TestFleetPagesInChromium(t *testing.T) {
@@ -74,9 +75,10 @@ func TestFleetPagesInChromium(t *testing.T) {
 	b.shows(".tiles", "1 all 0 compliant")
 	b.click(`a[href*="format=csv"]`)
 	var export []byte
-	for deadline := time.Now().Add(30 * time.Second); len(export) == 0 && time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+	testenv.WaitFor(t, "the export to be downloaded", func() bool {
 		export, _ = os.ReadFile(m.path("downloads/fleet.csv"))
-	}
+		return len(export) > 0
+	})
 	if text := string(export); strings.Count(text, "\n") != 2 || !strings.Contains(text, "dana@corp.example,unknown,stable,'=cmd|") {
 		t.Errorf("the export is %q", text)
 	}

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"ccp/clients"
 	"ccp/pkg/mcp/mcpconn"
@@ -47,15 +46,8 @@ func (m *machine) serveEverything() string {
 	m.check(err)
 	m.check(cmd.Start())
 	m.t.Cleanup(func() { _ = cmd.Wait() })
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(50 * time.Millisecond) {
-		conn, err := net.Dial("tcp", address.String())
-		if err == nil {
-			m.check(conn.Close())
-			return "http://" + address.String() + "/mcp"
-		} else if time.Now().After(deadline) {
-			m.t.Fatal(err)
-		}
-	}
+	testenv.WaitForListener(m.t, address.String())
+	return "http://" + address.String() + "/mcp"
 }
 
 func TestRealAgentsWorkThroughTheGate(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/base/host"
+	"ccp/pkg/testkit/standin"
 	"ccp/pkg/testkit/testenv"
 )
 
@@ -41,7 +42,7 @@ func TestABundleIsInForceInRealAgents(t *testing.T) {
 	for _, id := range realAgents {
 		t.Run(id, func(t *testing.T) {
 			t.Parallel()
-			m, p := newMachine(t, id), startPublisher(t)
+			m, p := newMachine(t, id), standin.StartPublisherFor(t)
 			m.moveTo("Pat O'Neil")
 			m.run(0, p.NewCode(), "ccp", "install", p.URL, "--client", id, "--no-probe")
 			ccpd := m.govern(id, map[string]string{"hooks/gatekeeper": gatekeeper})

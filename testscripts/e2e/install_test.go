@@ -10,20 +10,11 @@ import (
 	"ccp/pkg/testkit/testenv"
 )
 
-func startPublisher(t *testing.T) *standin.Publisher {
-	p, err := standin.StartPublisher()
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(p.Close)
-	return p
-}
-
 func TestAgentsConnectWithTheTokensThatInstallWrote(t *testing.T) {
 	for _, id := range realAgents {
 		t.Run(id, func(t *testing.T) {
 			t.Parallel()
-			m, p := newMachine(t, id), startPublisher(t)
+			m, p := newMachine(t, id), standin.StartPublisherFor(t)
 			out := m.run(0, p.NewCode(), "ccp", "install", p.URL, "--client", id)
 			if strings.Count(out, "itself connects") != 2 {
 				t.Errorf("the agent's own check is not reported for both servers:\n%s", out)
@@ -59,12 +50,12 @@ for role in "validator", "deployer":
 before["mcp_servers"] = before.get("mcp_servers") or {}
 assert before == after, (before, after)
 `
-	samples, _ := filepath.Glob(filepath.Join(testenv.Shared(t, "configs/hermes"), "*.yaml"))
+	samples, _ := filepath.Glob(filepath.Join(testenv.SampleConfigs(t), "hermes", "*.yaml"))
 	if len(samples) == 0 {
 		t.Fatal("no samples")
 	}
 	for _, sample := range samples {
-		m, p := newMachine(t, "python3"), startPublisher(t)
+		m, p := newMachine(t, "python3"), standin.StartPublisherFor(t)
 		config := m.path(".hermes/config.yaml")
 		testenv.WriteFile(t, config, testenv.ReadFile(t, sample))
 		m.run(0, p.NewCode(), "ccp", "install", p.URL, "--client", "hermes", "--no-probe")
@@ -77,7 +68,7 @@ assert before == after, (before, after)
 }
 
 func TestOnlyATrackedConfigNeedsConsent(t *testing.T) {
-	m, p := newMachine(t, "git"), startPublisher(t)
+	m, p := newMachine(t, "git"), standin.StartPublisherFor(t)
 	testenv.WriteFile(t, m.path(".claude.json"), "{}\n")
 	m.run(0, "", "git", "init", "-q")
 	m.run(0, p.NewCode(), "ccp", "install", p.URL, "--client", "claude", "--no-probe")

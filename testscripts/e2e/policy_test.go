@@ -79,7 +79,7 @@ func TestOnePolicyBindsRealAgents(t *testing.T) {
 	for _, id := range realAgents {
 		t.Run(id, func(t *testing.T) {
 			t.Parallel()
-			m, p := newMachine(t, id), startPublisher(t)
+			m, p := newMachine(t, id), standin.StartPublisherFor(t)
 			m.run(0, p.NewCode(), "ccp", "install", p.URL, "--client", id, "--no-probe")
 			testenv.WriteFile(t, m.path(".config/ccp/policy.toml"), onePolicy)
 			m.run(0, "", "ccp", "policy", "enable", "--yes", "--client", id)

@@ -19,7 +19,7 @@ import (
 
 const asProgramVar = "TEST_AS_CCPD"
 
-var everyStep = flag.Bool("every-step", false, "strike at every step of each command, which takes minutes")
+var everyStep = flag.Bool("every-step", false, "inject a fault at every step of each command, which takes minutes")
 
 // TestMain doubles as ccpd, for tests that need a process to kill.
 func TestMain(m *testing.M) {
@@ -106,13 +106,13 @@ func TestASecondRunFinishesAfterAnyFault(t *testing.T) {
 		for _, fault := range []testenv.Fault{testenv.Kill, testenv.DiskFull} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
-				testenv.EveryNthStep(t, fault, stride, func(t *testing.T, strike testenv.Strike) {
+				testenv.EveryNthStep(t, fault, stride, func(t *testing.T, inject testenv.Injector) {
 					a := admin{t, testenv.Scratch(t)}
 					a.env = a.env.With("TMPDIR=" + t.TempDir())
 					must(t, os.CopyFS(a.env.Dir, os.DirFS(site.env.Dir)))
 					cmd := exec.Command(os.Args[0], strings.Fields(line)...)
 					cmd.Dir, cmd.Env = a.env.Dir, a.env.With(asProgramVar+"=1", "GORACE=atexit_sleep_ms=0").Vars
-					t.Log(strike(cmd).Output)
+					t.Log(inject(cmd).Output)
 					finish(a, line)
 				})
 			})

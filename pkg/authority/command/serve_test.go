@@ -109,12 +109,14 @@ func TestServeDeletesHistoryPastItsRetention(t *testing.T) {
 		must(t, err)
 	}
 	o.serve("--dir d --retention 7d")
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
+	left := 4
+	testenv.WaitFor(t, "old receipts to be deleted", func() bool {
 		page, err := o.service.Host(t.Context(), "ann", "")
-		if must(t, err); len(page.History) == 2 {
-			return
-		} else if len(page.History) != 4 || time.Now().After(deadline) {
-			t.Fatalf("%d receipts are left, want 2", len(page.History))
-		}
+		must(t, err)
+		left = len(page.History)
+		return left != 4
+	})
+	if left != 2 {
+		t.Fatalf("%d receipts are left, want 2", left)
 	}
 }

@@ -132,7 +132,7 @@ func TestTheApprovalTranscript(t *testing.T) {
 	})
 	t.Run("these are the transcript's checks", func(t *testing.T) {
 		var transcript struct{ Checks []string }
-		check(t, json.Unmarshal([]byte(testenv.ReadFile(t, testenv.Shared(t, "seeds/approval-transcript.json"))), &transcript))
+		check(t, json.Unmarshal([]byte(testenv.ReadFile(t, testenv.Seed(t, "approval-transcript.json"))), &transcript))
 		if !slices.Equal(passed, transcript.Checks) {
 			t.Errorf("passed %q, want %q", passed, transcript.Checks)
 		}

@@ -1,9 +1,6 @@
 package gate_test
 
-import (
-	"testing"
-	"time"
-)
+import "testing"
 
 const denyB = "[[rule]]\ntool = 'b'\naction = 'deny'\n"
 
@@ -30,8 +27,19 @@ func TestAPolicyChangeIsAnnouncedWhereTheHandshakeSaidItMayBe(t *testing.T) {
 	clients[0].hear("notifications/tools/list_changed")
 	clients[0].list(servers[0], "", `[{"name":"a"}]`)
 
-	r.setPolicy(denyB + "reason = 'The list stays the same.'")
-	time.Sleep(1200 * time.Millisecond)
+	// Only a third client is offered the tool c. By its second notice, the other gates
+	// have had a whole polling period in which to announce a list that stayed the same.
+	third, server := r.puppet("puppet")
+	third.say(hello("{}"))
+	server.answers(`{"capabilities":{"tools":{"listChanged":true}}}`)
+	third.hear()
+	for _, policy := range []string{denyB + "[[rule]]\ntool = 'c'\naction = 'deny'\n", denyB + "reason = 'No.'"} {
+		third.say(`{"id":2,"method":"tools/list"}`)
+		server.lists("", `{"name":"c"}`)
+		third.hear()
+		r.setPolicy(policy)
+		third.hear("notifications/tools/list_changed")
+	}
 	for i, c := range clients {
 		servers[i].passes(ping, c.peer) // and nothing came before it
 	}

@@ -56,7 +56,7 @@ func TestServersComeAndGoInRealConfigs(t *testing.T) {
 		local  = "command = 'run'\nargs = ['a b']\nenv.B = 'no'\nenv_vars = ['A']\n"
 	)
 	for _, id := range all.IDs() {
-		paths, _ := filepath.Glob(filepath.Join(testenv.Shared(t, "configs"), id, "*"))
+		paths, _ := filepath.Glob(filepath.Join(testenv.SampleConfigs(t), id, "*"))
 		if len(paths) == 0 {
 			t.Fatal("no configs for", id)
 		}

@@ -9,11 +9,12 @@ import (
 	"io"
 	"net/url"
 	"os"
+	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/secret"
@@ -119,6 +120,13 @@ func TestDeclinedLoginEndsCleanly(t *testing.T) {
 	}
 }
 
+// isRunning reports whether any goroutine is inside a function.
+func isRunning(function any) bool {
+	stacks := make([]byte, 1<<20)
+	stacks = stacks[:runtime.Stack(stacks, true)]
+	return bytes.Contains(stacks, []byte(runtime.FuncForPC(reflect.ValueOf(function).Pointer()).Name()))
+}
+
 func TestPasteAndLaterInput(t *testing.T) {
 	for _, pasted := range []bool{true, false} {
 		r := newRig(t, standin.PluginFaults{})
@@ -137,7 +145,7 @@ func TestPasteAndLaterInput(t *testing.T) {
 		}})
 		must(t, err)
 		_, _ = io.WriteString(typed, "yes\n")
-		time.Sleep(50 * time.Millisecond) // for a reader that was left behind to take it
+		testenv.WaitFor(t, "the login to stop reading", func() bool { return !isRunning(readLines) })
 		must(t, typed.Close())
 		if rest, _ := io.ReadAll(in); string(rest) != "yes\n" || notes.Load() != 1 {
 			t.Errorf("pasted %v: the next question reads %q, and there were %d notes", pasted, rest, notes.Load())
@@ -163,7 +171,9 @@ func TestRefreshBeforeExpiry(t *testing.T) {
 	r := newRig(t, standin.PluginFaults{Lifetime: 1})
 	a := r.mustLogin(t)
 	r.host.SetFaults(standin.PluginFaults{})
-	time.Sleep(800 * time.Millisecond)
+	stored, err := r.load(t.Context(), "berths", r.url)
+	must(t, err)
+	testenv.WaitFor(t, "the token to be due for a refresh", stored.due)
 	token := a.Token(t.Context()).Reveal()
 	if log := r.host.Log(); log.Refreshes != 1 || token != log.Tokens[2] || r.Authorizer("berths", r.url).Token(t.Context()).Reveal() != token {
 		t.Errorf("%d refreshes, or the new token is not the stored one", log.Refreshes)

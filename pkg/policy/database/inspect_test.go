@@ -149,7 +149,7 @@ func TestContractIsCovered(t *testing.T) {
 		} `json:"project_boundary"`
 		Memory struct{ Minimum []string } `json:"memory_record_contract"`
 	}
-	data, err := os.ReadFile(testenv.Shared(t, "seeds/database-contract.json"))
+	data, err := os.ReadFile(testenv.Seed(t, "database-contract.json"))
 	if err != nil || json.Unmarshal(data, &contract) != nil || len(contract.Boundary.Required) == 0 {
 		t.Fatalf("the contract cannot be read: %v", err)
 	}

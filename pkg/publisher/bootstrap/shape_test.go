@@ -21,7 +21,7 @@ import (
 func TestShapeAgreesWithTheSchema(t *testing.T) {
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat()
-	schema, err := compiler.Compile(testenv.Shared(t, "seeds/bootstrap.schema.json"))
+	schema, err := compiler.Compile(testenv.Seed(t, "bootstrap.schema.json"))
 	if err != nil {
 		t.Fatal(err)
 	}

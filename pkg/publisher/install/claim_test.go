@@ -14,11 +14,7 @@ import (
 )
 
 func TestALateReplySpendsTheCode(t *testing.T) {
-	p, err := standin.StartPublisher()
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(p.Close)
+	p := standin.StartPublisherFor(t)
 	env := testenv.Scratch(t)
 	in := &Installer{Env: env, Home: t.TempDir(), User: &ui.Console{Err: t.Output()}, NoProbe: true, claimTimeout: time.Second}
 	guide, _ := bootstrap.ParseGuide(p.URL)

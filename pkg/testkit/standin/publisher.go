@@ -7,11 +7,8 @@ package standin
 
 import (
 	"bytes"
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -32,7 +29,7 @@ type Publisher struct {
 	ValidatorURL string
 	DeployerURL  string
 
-	guide, validator, deployer site
+	guide, validator, deployer httpServer
 	manifest                   []byte
 
 	mu     sync.Mutex
@@ -97,6 +94,26 @@ func StartPublisher() (*Publisher, error) {
 	deployer.HandleFunc("POST "+pagePath+"{$}", p.capture)
 	return p, nil
 }
+
+// A Test is the part of testing.TB that a stand-in needs. It keeps package testing out of ccp-demo.
+type Test interface {
+	Fatal(args ...any)
+	Cleanup(func())
+}
+
+// StartPublisherFor starts a publisher that ends with the test.
+func StartPublisherFor(t Test) *Publisher {
+	p, err := StartPublisher()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(p.Close)
+	return p
+}
+
+// Idle reports whether both MCP servers have handled all that was sent to them, and
+// every client has disconnected.
+func (p *Publisher) Idle() bool { return p.validator.idle() && p.deployer.idle() }
 
 // Close stops the publisher and drops its connections.
 func (p *Publisher) Close() {
@@ -171,40 +188,4 @@ func (p *Publisher) serveManifest(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.Write(manifest)
-}
-
-// connKey finds a request's connection in its context.
-type connKey struct{}
-
-// A site is an HTTP server that can stop and come back on the same port.
-type site struct {
-	handler http.Handler
-
-	mu       sync.Mutex
-	addr     string
-	listener net.Listener
-	server   *http.Server
-}
-
-func (s *site) start() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	listener, err := net.Listen("tcp", cmp.Or(s.addr, "127.0.0.1:0"))
-	if err != nil {
-		return err
-	}
-	s.addr, s.listener = listener.Addr().String(), listener
-	s.server = &http.Server{Handler: s.handler, ReadHeaderTimeout: 10 * time.Second}
-	s.server.ConnContext = func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) }
-	go s.server.Serve(listener) //nolint:errcheck // it ends when stop closes it
-	return nil
-}
-
-func (s *site) stop() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.server != nil {
-		s.server.Close()
-		s.listener.Close() // Serve may not have taken it over yet
-	}
 }

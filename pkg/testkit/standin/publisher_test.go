@@ -58,11 +58,7 @@ type fixture struct {
 
 func start(t *testing.T) fixture {
 	t.Helper()
-	p, err := standin.StartPublisher()
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(p.Close)
+	p := standin.StartPublisherFor(t)
 	f := fixture{Publisher: p, t: t}
 	guide, err := bootstrap.ParseGuide(p.URL + "/#install")
 	if err != nil {

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// trace runs cmd under ptrace and strikes at the given step.
-func trace(t testing.TB, cmd *exec.Cmd, fault Fault, step int) (struck bool, code int) {
+// trace runs cmd under ptrace and injects the fault at the given step.
+func trace(t testing.TB, cmd *exec.Cmd, fault Fault, step int) (injected bool, code int) {
 	runtime.LockOSThread() // only the thread that started a tracee may steer it
 	defer runtime.UnlockOSThread()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Ptrace: true, Setpgid: true}
@@ -58,7 +58,7 @@ func trace(t testing.TB, cmd *exec.Cmd, fault Fault, step int) (struck bool, cod
 }
 
 type tracer struct {
-	pid, left       int // left counts the steps down to the strike
+	pid, left       int // left counts the steps down to the fault
 	fault           Fault
 	inCall, failing map[int]bool // by thread
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func trace(t testing.TB, _ *exec.Cmd, _ Fault, _ int) (struck bool, code int) {
-	Need(t, "striking a process at a system call needs Linux on amd64")
+func trace(t testing.TB, _ *exec.Cmd, _ Fault, _ int) (injected bool, code int) {
+	Need(t, "injecting a fault at a system call needs Linux on amd64")
 	return false, 0
 }

@@ -32,12 +32,12 @@ func TestEveryStepFindsTheLossInACarelessWrite(t *testing.T) {
 		testenv.DiskFull: {"1 ", "0 new"},
 	} {
 		var got []string
-		testenv.EveryStep(t, fault, func(t *testing.T, strike testenv.Strike) {
+		testenv.EveryStep(t, fault, func(t *testing.T, inject testenv.Injector) {
 			path := filepath.Join(t.TempDir(), "file")
 			testenv.WriteFile(t, path, "old")
 			cmd := exec.Command(os.Args[0])
 			cmd.Env = []string{"OVERWRITE=" + path, "GORACE=atexit_sleep_ms=0"}
-			out := strike(cmd)
+			out := inject(cmd)
 			if out.Code == 1 && !strings.Contains(out.Output, "no space left") {
 				t.Errorf("output: %s", out.Output)
 			}

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/godbus/dbus/v5"
 
@@ -36,7 +35,8 @@ func SessionBus(t testing.TB, env host.Env) host.Env {
 	dir := t.TempDir()
 	config := filepath.Join(dir, "bus.conf")
 	WriteFile(t, config, `<busconfig><type>session</type><listen>unix:dir=`+dir+`</listen>
-<policy context="default"><allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy></busconfig>`)
+<policy context="default"><allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy>
+</busconfig>`)
 	bus := daemon(t, env, "dbus-daemon", "--nofork", "--print-address", "--config-file", config)
 	out, err := bus.StdoutPipe()
 	if err = errors.Join(err, bus.Start()); err != nil {
@@ -61,15 +61,13 @@ func GnomeKeyring(t testing.TB, env host.Env) (lock func()) {
 	}
 	t.Cleanup(func() { _ = conn.Close() })
 	const service, login = "org.freedesktop.secrets", "/org/freedesktop/secrets/collection/login"
-	for start := time.Now(); ; time.Sleep(20 * time.Millisecond) {
-		if locked, err := conn.Object(service, login).GetProperty("org.freedesktop.Secret.Collection.Locked"); err == nil && locked.Value() == false {
-			break
-		} else if time.Since(start) > 30*time.Second {
-			t.Fatalf("gnome-keyring did not come up: %v", err)
-		}
-	}
+	WaitFor(t, "gnome-keyring to unlock", func() bool {
+		locked, err := conn.Object(service, login).GetProperty("org.freedesktop.Secret.Collection.Locked")
+		return err == nil && locked.Value() == false
+	})
 	return func() {
-		if err := conn.Object(service, "/org/freedesktop/secrets").Call("org.freedesktop.Secret.Service.Lock", 0, []dbus.ObjectPath{login}).Err; err != nil {
+		secrets := conn.Object(service, "/org/freedesktop/secrets")
+		if err := secrets.Call("org.freedesktop.Secret.Service.Lock", 0, []dbus.ObjectPath{login}).Err; err != nil {
 			t.Fatal(err)
 		}
 	}

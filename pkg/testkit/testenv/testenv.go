@@ -47,14 +47,21 @@ func Root(t testing.TB) string {
 	return ""
 }
 
-// Shared returns the path of a file in the shared folder beside the repository.
-func Shared(t testing.TB, rel string) string {
+// Seed returns the path of one of the documents that ccp was designed from. They are not
+// in the repository, so without ../shared beside it the test skips, even under CCP_TEST_STRICT.
+func Seed(t testing.TB, name string) string {
 	t.Helper()
-	path := filepath.Join(Root(t), "..", "shared", filepath.FromSlash(rel))
-	if _, err := os.Stat(path); err != nil {
-		Need(t, "needs ../shared/%s beside the repository", rel)
+	shared := filepath.Join(Root(t), "..", "shared")
+	if _, err := os.Stat(shared); err != nil {
+		t.Skipf("compares with the seed %s, which needs ../shared beside the repository", name)
 	}
-	return path
+	return filepath.Join(shared, "seeds", name)
+}
+
+// SampleConfigs returns a folder of config files as people write them, in one subfolder for each agent.
+func SampleConfigs(t testing.TB) string {
+	t.Helper()
+	return filepath.Join(Root(t), "pkg", "testkit", "testenv", "testdata", "configs")
 }
 
 // Scratch returns an environment with an empty home, which is also its working
