@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/rawjson"
 	"ccp/pkg/home/plugins"
 	"ccp/pkg/mcp/mcpconn"
-	"ccp/pkg/mcp/wire"
 	"ccp/pkg/policy/pin"
 )
 
@@ -60,7 +60,7 @@ func beyond(scopes, allowed []string) []string {
 }
 
 // disagreement says how a listed tool departs from what its catalog advertised.
-func disagreement(p plugins.Permission, tool wire.Value) error {
+func disagreement(p plugins.Permission, tool rawjson.Value) error {
 	var scopes []string
 	for _, scheme := range append(tool.Get("_meta", "securitySchemes").Items(), tool.Get("securitySchemes").Items()...) {
 		for _, scope := range scheme.Get("scopes").Items() {
@@ -94,7 +94,7 @@ func sortOffer(r plugins.Record, offer pin.Definitions) sorted {
 	for _, name := range slices.Sorted(maps.Keys(offer.Tools)) {
 		if p, named := r.Permission(name); !named {
 			s.unnamed = append(s.unnamed, name)
-		} else if err := disagreement(p, wire.Value(offer.Tools[name])); err != nil {
+		} else if err := disagreement(p, rawjson.Value(offer.Tools[name])); err != nil {
 			s.disagreed = append(s.disagreed, err)
 		} else {
 			continue

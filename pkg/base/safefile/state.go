@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"os"
 
-	quickjson "github.com/segmentio/encoding/json"
-
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/rawjson"
 )
 
 // ErrCorrupt marks a state file that exists but cannot be understood.
@@ -41,12 +40,13 @@ func LoadState(path string, format int, v any) error {
 	}
 	var s state
 	// A ledger lists every skill file, and each attestation reads it.
-	if quickjson.Unmarshal(raw, &s) == nil && s.Format > format {
+	err = rawjson.Unmarshal(raw, &s)
+	if err == nil && s.Format > format {
 		return fault.Failed.Errorf("%s has format %d, and this release reads up to %d", path, s.Format, format).
 			Hint("upgrade ccp")
 	}
 	// The decoder's own message could quote what the file holds.
-	if s.Format < 1 || quickjson.Unmarshal(s.Data, v) != nil {
+	if err != nil || s.Format < 1 || rawjson.Unmarshal(s.Data, v) != nil {
 		return fmt.Errorf("%s %w", path, ErrCorrupt)
 	}
 	return nil

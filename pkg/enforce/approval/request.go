@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/rawjson"
 	"ccp/pkg/frost"
 	"ccp/pkg/policy/approverkey"
 )
@@ -117,11 +118,11 @@ func (d *document) normalise() (err error) {
 	if len(d.Args)+len(d.State) > 8*frost.MaxApprovalBytes { // no spacing explains that much
 		return errTooLarge
 	}
-	if d.Args, err = canonical(d.Args); err != nil {
+	if d.Args, err = rawjson.Canonical(d.Args, rawjson.CaseFolded); err != nil {
 		return fmt.Errorf("its arguments: %w", err)
 	}
 	if len(d.State) > 0 {
-		if d.State, err = canonical(d.State); err != nil {
+		if d.State, err = rawjson.Canonical(d.State, rawjson.CaseFolded); err != nil {
 			return fmt.Errorf("the state of its target: %w", err)
 		}
 	}
@@ -241,3 +242,12 @@ func (r *Request) inForce(now, valid frost.Time) []frost.ApprovalGrant {
 
 // end is when the last possible grant of r has expired.
 func (r *Request) end() frost.Time { return r.doc.Expires + r.doc.valid() }
+
+// marshal is json.Marshal that leaves <, > and & readable.
+func marshal(v any) ([]byte, error) {
+	var out bytes.Buffer
+	e := json.NewEncoder(&out)
+	e.SetEscapeHTML(false)
+	err := e.Encode(v)
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
+}

@@ -11,24 +11,6 @@ import (
 	"ccp/pkg/frost"
 )
 
-func TestCanonical(t *testing.T) {
-	for text, want := range map[string]string{
-		` { "b": [1.0, 1e2, 123456789012345678901234567890], "a": "\u003c\/" } `: `{"a":"</","b":[1.0,1e2,123456789012345678901234567890]}`,
-		`{"z":null,"id":1,"ID":2}`: `{"id":1,"ID":2,"z":null}`,
-		`{"z":null,"ID":2,"id":1}`: `{"ID":2,"id":1,"z":null}`,
-		`"\ud83d\ude00 \\ud83d"`:   `"😀 \\ud83d"`,
-		`"\ud83d"`:                 "",
-		`"\ude00\ud83d"`:           "",
-		"\"\xff\"":                 "",
-		`{"a":1,"a":1}`:            "",
-		`{} {}`:                    "",
-	} {
-		if got, err := canonical([]byte(text)); string(got) != want || (err != nil) != (want == "") {
-			t.Errorf("%s: got %s, %v; want %s", text, got, err, want)
-		}
-	}
-}
-
 func exactly(t *testing.T, data []byte) (v any) {
 	d := json.NewDecoder(bytes.NewReader(data))
 	d.UseNumber()

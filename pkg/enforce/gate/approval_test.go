@@ -11,8 +11,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"ccp/pkg/base/rawjson"
 	"ccp/pkg/enforce/approval/approvaltest"
-	"ccp/pkg/mcp/wire"
 	"ccp/pkg/testkit/standin"
 	"ccp/pkg/testkit/testenv"
 )
@@ -58,7 +58,7 @@ func (c *client) use(tool, arguments string, fails bool) string {
 		c.t.Fatalf("%s %s: %s", tool, arguments, line)
 	}
 	var all []string
-	for _, block := range wire.Value(line).Get("result", "content").Items() {
+	for _, block := range rawjson.Value(line).Get("result", "content").Items() {
 		all = append(all, block.Get("text").Text())
 	}
 	return strings.Join(all, "\n")
@@ -92,7 +92,7 @@ func TestTheApprovalTranscript(t *testing.T) {
 	step("MCP initialization and three discoverable tools", func() {
 		c.shakeHands()
 		c.say(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)
-		if list := c.hear(); len(wire.Value(list).Get("result", "tools").Items()) != 3 {
+		if list := c.hear(); len(rawjson.Value(list).Get("result", "tools").Items()) != 3 {
 			t.Fatal(list)
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 
+	"ccp/pkg/base/rawjson"
 	"ccp/pkg/enforce/guard"
 	"ccp/pkg/mcp/wire"
 	"ccp/pkg/policy"
@@ -129,11 +130,11 @@ func (c *call) finish(reply *wire.Message, rules policy.ResultRules) {
 
 // deny answers with a tool error, which the model gets to read.
 func (c *call) deny(text string) *wire.Message {
-	var resultType wire.Value
+	var resultType rawjson.Value
 	if c.modern {
-		resultType = wire.String("complete")
+		resultType = rawjson.String("complete")
 	}
-	return wire.Answer(c.ID, wire.Obj("content", wire.Array(wire.TextContent(text)), "isError", true, "resultType", resultType))
+	return wire.Answer(c.ID, rawjson.Obj("content", rawjson.Array(wire.TextContent(text)), "isError", true, "resultType", resultType))
 }
 
 func (c *call) denyFor(err error) *wire.Message {

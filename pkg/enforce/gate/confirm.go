@@ -10,8 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
+	"ccp/pkg/base/rawjson"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/mcp/wire"
 	"ccp/pkg/policy"
@@ -35,7 +34,7 @@ type permit struct {
 	readBack []policy.StateCall
 	expires  time.Time
 	// What the call carried for the server before the gate asked its own question.
-	responses, requestState wire.Value
+	responses, requestState rawjson.Value
 }
 
 func (c *call) permit(covers policy.Action) *permit {
@@ -48,9 +47,8 @@ func (c *call) permit(covers policy.Action) *permit {
 // permitKey binds a request state to this call's tool and arguments, in any
 // order of keys. Numbers stay as written, since rounding would merge two ids.
 func (c *call) permitKey(requestState string) string {
-	arguments := jsontext.Value(c.subject.Input).Clone()
-	_ = arguments.Format(jsontext.ReorderRawObjects(true)) // it was parsed strictly
-	sum := sha256.Sum256(wire.Array(wire.String(requestState), wire.String(c.subject.Tool), wire.Value(arguments)))
+	arguments, _ := rawjson.Canonical(c.subject.Input, rawjson.Sorted) // wire.Parse has checked them.
+	sum := sha256.Sum256(rawjson.Array(rawjson.String(requestState), rawjson.String(c.subject.Tool), rawjson.Value(arguments)))
 	return string(sum[:])
 }
 
@@ -107,20 +105,20 @@ func (c *call) canAsk() bool {
 }
 
 // form has a field to fill in, because some agents accept an empty form unseen.
-func (c *call) form(question string) wire.Value {
+func (c *call) form(question string) rawjson.Value {
 	arguments := ui.Clean(string(c.subject.Input))
 	if more := len(arguments) - maxShown; more > 0 {
 		arguments = fmt.Sprintf("%s… and %d more bytes", strings.ToValidUTF8(arguments[:maxShown], ""), more)
 	}
 	question += "\nArguments: " + arguments
-	return wire.Obj("message", question, "requestedSchema", wire.Obj(
+	return rawjson.Obj("message", question, "requestedSchema", rawjson.Obj(
 		"type", "object",
-		"properties", wire.Obj(field, wire.Obj("type", "boolean", "title", "Allow this call")),
-		"required", wire.Array(wire.String(field))))
+		"properties", rawjson.Obj(field, rawjson.Obj("type", "boolean", "title", "Allow this call")),
+		"required", rawjson.Array(rawjson.String(field))))
 }
 
 // answered logs the user's answer, and fails unless it is yes.
-func (c *call) answered(result wire.Value) error {
+func (c *call) answered(result rawjson.Value) error {
 	yes := result.Get("action").Text() == "accept" && result.Get("content", field).Is('t')
 	c.guard.Answered(c.subject, via, yes)
 	if yes {
@@ -136,13 +134,13 @@ func (c *call) answered(result wire.Value) error {
 func (c *call) askForInput(question string, p *permit) *wire.Message {
 	requestState := c.s.own + rand.Text()
 	c.keep(requestState, p)
-	return wire.Answer(c.ID, wire.Obj("resultType", inputRequired, "requestState", requestState,
-		"inputRequests", wire.Obj(questionName, wire.Obj("method", elicit, "params", c.form(question)))))
+	return wire.Answer(c.ID, rawjson.Obj("resultType", inputRequired, "requestState", requestState,
+		"inputRequests", rawjson.Obj(questionName, rawjson.Obj("method", elicit, "params", c.form(question)))))
 }
 
 // ask puts the question as earlier revisions do, in a request, and waits for a yes.
 func (c *call) ask(question string) error {
-	s, id, answer := c.s, wire.String(c.s.own+rand.Text()), make(chan *wire.Message, 1)
+	s, id, answer := c.s, rawjson.String(c.s.own+rand.Text()), make(chan *wire.Message, 1)
 	s.mu.Lock()
 	s.questions[wire.Key(id)] = answer
 	s.mu.Unlock()
@@ -156,7 +154,7 @@ func (c *call) ask(question string) error {
 	case m := <-answer:
 		return c.answered(m.Result)
 	case <-c.ctx.Done():
-		s.write(wire.Request(nil, wire.Cancelled, wire.Obj("requestId", id)))
+		s.write(wire.Request(nil, wire.Cancelled, rawjson.Obj("requestId", id)))
 	case <-s.hungUp:
 	}
 	return errors.New("it ended before the user answered")

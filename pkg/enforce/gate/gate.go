@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/rawjson"
 	"ccp/pkg/enforce/guard"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/mcp/wire"
@@ -60,7 +61,7 @@ type session struct {
 	waiting   map[string]func(*wire.Message) // for the server's answers
 	questions map[string]chan *wire.Message  // for the client's answers
 	permits   map[string]*permit
-	abilities wire.Value    // the capabilities in the client's handshake
+	abilities rawjson.Value // the capabilities in the client's handshake
 	idle      chan struct{} // closes with the last request, after hungUp
 }
 
@@ -318,7 +319,7 @@ func (s *session) Receive(m *wire.Message) {
 }
 
 // Fail implements [mcpconn.Receiver].
-func (s *session) Fail(id wire.Value, err error) {
+func (s *session) Fail(id rawjson.Value, err error) {
 	if id == nil {
 		s.Warn(err)
 		return

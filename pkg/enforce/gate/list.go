@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"ccp/pkg/base/rawjson"
 	"ccp/pkg/enforce/guard"
 	"ccp/pkg/mcp/wire"
 	"ccp/pkg/policy"
@@ -33,14 +34,14 @@ type listed struct {
 // A page is one answer to tools/list, as the policy sorts it.
 type page struct {
 	layers       policy.Layers
-	tools, shown []wire.Value
+	tools, shown []rawjson.Value
 	digests      map[string]string // nil unless there are pins
 	withheld     []error
 	bare         bool // the policy did not load
 }
 
 // sift leaves out the tools that are hidden, or not as they were pinned.
-func (s *session) sift(layers policy.Layers, tools []wire.Value) page {
+func (s *session) sift(layers policy.Layers, tools []rawjson.Value) page {
 	p, pins := page{layers: layers, tools: tools}, layers.Pins(s.Name)
 	if len(pins) > 0 {
 		p.digests = pin.OfTools(tools)
@@ -70,7 +71,7 @@ func (s *session) filter(r *request, reply *wire.Message, epoch int) *wire.Messa
 	} else {
 		p.bare = true
 		for _, tool := range p.tools {
-			p.shown = append(p.shown, wire.Obj("name", tool.Get("name"), "description", guard.Unchecked(err), "inputSchema", wire.Obj("type", "object")))
+			p.shown = append(p.shown, rawjson.Obj("name", tool.Get("name"), "description", guard.Unchecked(err), "inputSchema", rawjson.Obj("type", "object")))
 		}
 	}
 	if p.digests != nil {
@@ -83,7 +84,7 @@ func (s *session) filter(r *request, reply *wire.Message, epoch int) *wire.Messa
 	if len(p.tools) == 0 || !p.bare && len(p.shown) == len(p.tools) {
 		return reply
 	}
-	return reply.With("result", result.With("tools", wire.Array(p.shown...)).Value())
+	return reply.With("result", result.With("tools", rawjson.Array(p.shown...)).Value())
 }
 
 func (s *session) remember(r *request, p page) {
@@ -143,7 +144,7 @@ func (s *session) notice() *wire.Message {
 	if r := s.requests[wire.Key(ack.Meta("subscriptionId"))]; r == nil || r.ctx.Err() != nil {
 		return nil
 	}
-	return wire.Request(nil, listChanged, wire.Obj("_meta", ack.Params.Get("_meta")))
+	return wire.Request(nil, listChanged, rawjson.Obj("_meta", ack.Params.Get("_meta")))
 }
 
 // outdated reports, once, that the policy no longer gives the client's list.

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"ccp/pkg/base/rawjson"
 	"ccp/pkg/enforce/guard"
 	"ccp/pkg/mcp/wire"
 	"ccp/pkg/policy/pin"
@@ -70,12 +71,12 @@ func (c *call) checkPins() error {
 	if _, hidden := c.layers.Hidden(s.Name, tool); hidden {
 		return nil // the policy denies it, and says why
 	}
-	var meta wire.Value
+	var meta rawjson.Value
 	if c.modern {
 		meta = wire.OwnMeta(c.Revision(), c.Meta("clientInfo"), c.Meta("clientCapabilities"))
 	}
 	epoch := s.offered.now()
-	tools, err := s.Upstream.AllTools(meta, func(params wire.Value) (wire.Value, error) {
+	tools, err := s.Upstream.AllTools(meta, func(params rawjson.Value) (rawjson.Value, error) {
 		reply := s.aside(c.ctx, wire.ToolsList, params)
 		if reply == nil {
 			return nil, errors.New("it did not answer in time")
@@ -111,5 +112,5 @@ func (s *session) instructions(hello *wire.Message) *wire.Message {
 	if err == nil {
 		return hello
 	}
-	return hello.With("result", result.With("instructions", wire.String("ccp gate: "+explain(err))).Value())
+	return hello.With("result", result.With("instructions", rawjson.String("ccp gate: "+explain(err))).Value())
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"ccp/pkg/mcp/wire"
+	"ccp/pkg/base/rawjson"
 	"ccp/pkg/policy/pin"
 )
 
@@ -15,7 +15,7 @@ const (
 )
 
 func pinsOf(t *testing.T, instructions, tool string) string {
-	d, err := pin.Read(instructions, []wire.Value{wire.Value(tool)})
+	d, err := pin.Read(instructions, []rawjson.Value{rawjson.Value(tool)})
 	check(t, err)
 	return d.Set().TOML("crm")
 }
@@ -23,7 +23,7 @@ func pinsOf(t *testing.T, instructions, tool string) string {
 // lists answers the list that the server hears next.
 func (p *peer) lists(rest string, tools ...string) {
 	p.t.Helper()
-	id := wire.Value(p.hear("tools/list")).Get("id")
+	id := rawjson.Value(p.hear("tools/list")).Get("id")
 	p.say(fmt.Sprintf(`{"id":%s,"result":{"tools":[%s]%s}}`, id, strings.Join(tools, ","), rest))
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"ccp/pkg/base/rawjson"
 	"ccp/pkg/mcp/wire"
 	"ccp/pkg/policy"
 	"ccp/pkg/policy/mask"
@@ -18,7 +19,7 @@ func limit(reply *wire.Message, rules policy.ResultRules) *wire.Message {
 	if body == nil || body.Is('n') {
 		name, body = "error", reply.Error
 	}
-	limited := wire.Value(mask.Result(json.RawMessage(body), rules.MaxBytes, rules.Mask))
+	limited := rawjson.Value(mask.Result(json.RawMessage(body), rules.MaxBytes, rules.Mask))
 	if slices.Equal(limited, body) {
 		return reply
 	}
@@ -43,7 +44,7 @@ func (s *session) taskResult(r *request, reply *wire.Message) *wire.Message {
 	rules := g.Layers().Results(s.Name)
 	if inner := reply.Result.Get("result"); r.Method == "tasks/get" {
 		if inner != nil { // only the result in it may be cut, not the task's status
-			inner = wire.Value(mask.Result(json.RawMessage(inner), rules.MaxBytes, rules.Mask))
+			inner = rawjson.Value(mask.Result(json.RawMessage(inner), rules.MaxBytes, rules.Mask))
 			reply = reply.With("result", reply.Result.Object().With("result", inner).Value())
 		}
 		rules.MaxBytes = 0

@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/rawjson"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/cli"
 	"ccp/pkg/mcp/wire"
@@ -125,13 +126,13 @@ func (p *peer) answers(result string, wants ...string) {
 	p.say(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":%s}`, at(p.hear(wants...), "id"), result))
 }
 
-func at(line string, path ...string) string { return string(wire.Value(line).Get(path...)) }
+func at(line string, path ...string) string { return string(rawjson.Value(line).Get(path...)) }
 
 func callOf(id any, tool, arguments string, more ...string) string {
 	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%v,"method":"tools/call","params":{"name":%q,"arguments":%s%s}}`, id, tool, arguments, strings.Join(more, ""))
 }
 
-func text(s string) string { return string(wire.Obj("content", wire.Array(wire.TextContent(s)))) }
+func text(s string) string { return string(rawjson.Obj("content", rawjson.Array(wire.TextContent(s)))) }
 
 const (
 	ping   = `{"jsonrpc":"2.0","id":"ping","method":"ping"}`

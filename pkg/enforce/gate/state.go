@@ -12,8 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
+	"ccp/pkg/base/rawjson"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/home"
 	"ccp/pkg/mcp/wire"
@@ -48,7 +47,7 @@ func (c *call) bind(ctx context.Context, read policy.StateCall) (json.RawMessage
 	}
 	// The state is stored and shown to approvers, but a change under the mask counts.
 	if masked := mask.Result(value, 0, c.layers.Results(c.s.Name).Mask); !bytes.Equal(masked, value) {
-		value = json.RawMessage(wire.Obj("masked", wire.Value(masked), "sha256", fmt.Sprintf("%x", sha256.Sum256(value))))
+		value = json.RawMessage(rawjson.Obj("masked", rawjson.Value(masked), "sha256", fmt.Sprintf("%x", sha256.Sum256(value))))
 	}
 	c.seen = append(c.seen, state{read, value})
 	return value, nil
@@ -57,17 +56,17 @@ func (c *call) bind(ctx context.Context, read policy.StateCall) (json.RawMessage
 // selected returns the parts of a state that the rule says count.
 func selected(value json.RawMessage, read policy.StateCall) (json.RawMessage, error) {
 	text := string(value)
-	if v := wire.Value(value); v.Is('"') {
+	if v := rawjson.Value(value); v.Is('"') {
 		text = v.Text()
 	}
-	var parts []wire.Value
+	var parts []rawjson.Value
 	for _, part := range read.Select.FindAllString(text, -1) {
-		parts = append(parts, wire.String(part))
+		parts = append(parts, rawjson.String(part))
 	}
 	if parts == nil { // or every state would look the same
 		return nil, fmt.Errorf("the rule's select matches nothing in the result of %s", read.Tool)
 	}
-	return json.RawMessage(wire.Array(parts...)), nil
+	return json.RawMessage(rawjson.Array(parts...)), nil
 }
 
 // resume checks that the state is still what it was when p was given.
@@ -120,7 +119,7 @@ func (c *call) letGo() {
 }
 
 // aside makes a request that the client never sees. Nil means no answer in time.
-func (s *session) aside(ctx context.Context, method string, params wire.Value) *wire.Message {
+func (s *session) aside(ctx context.Context, method string, params rawjson.Value) *wire.Message {
 	ctx, cancel := context.WithTimeout(ctx, stateWait)
 	defer cancel()
 	id, answer := wire.NewID(), make(chan *wire.Message, 1)
@@ -130,7 +129,7 @@ func (s *session) aside(ctx context.Context, method string, params wire.Value) *
 		return reply
 	case <-ctx.Done():
 		s.settle(wire.Key(id), nil)
-		s.pipe.Send(wire.Request(nil, wire.Cancelled, wire.Obj("requestId", id)))
+		s.pipe.Send(wire.Request(nil, wire.Cancelled, rawjson.Obj("requestId", id)))
 		return nil
 	}
 }
@@ -138,8 +137,8 @@ func (s *session) aside(ctx context.Context, method string, params wire.Value) *
 // readState makes a read-only call that the client never sees. It returns the
 // structured content, or else the text, as JSON.
 func (c *call) readState(ctx context.Context, read policy.StateCall) (json.RawMessage, error) {
-	arguments := wire.Value(cmp.Or(string(read.Args), "{}")).OneLine()
-	reply := c.s.aside(ctx, wire.ToolsCall, wire.Obj("name", read.Tool, "arguments", arguments, "_meta", c.OwnMeta()))
+	arguments := rawjson.Value(cmp.Or(string(read.Args), "{}")).OneLine()
+	reply := c.s.aside(ctx, wire.ToolsCall, rawjson.Obj("name", read.Tool, "arguments", arguments, "_meta", c.OwnMeta()))
 	if reply == nil {
 		return nil, fmt.Errorf("%s did not answer in time", read.Tool)
 	}
@@ -160,8 +159,8 @@ func (c *call) readState(ctx context.Context, read policy.StateCall) (json.RawMe
 		return json.RawMessage(content), nil
 	}
 	text := blocks[0].Get("text")
-	if inner := jsontext.Value(text.Text()); inner.IsValid() {
-		return json.RawMessage(wire.Value(inner).OneLine()), nil
+	if inner := rawjson.Value(text.Text()); inner.Valid() {
+		return json.RawMessage(inner.OneLine()), nil
 	}
 	return json.RawMessage(text), nil
 }
@@ -181,5 +180,5 @@ func (c *call) appendState(reply *wire.Message) *wire.Message {
 		}
 		blocks = append(blocks, wire.TextContent(text))
 	}
-	return reply.With("result", result.With("content", wire.Array(blocks...)).Value())
+	return reply.With("result", result.With("content", rawjson.Array(blocks...)).Value())
 }

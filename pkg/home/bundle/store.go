@@ -23,9 +23,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	quickjson "github.com/segmentio/encoding/json"
-
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/rawjson"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
 	"ccp/pkg/home"
@@ -176,7 +175,7 @@ func decodeKept(dir string) (frost.Manifest, error) {
 	}
 	if err == nil {
 		// The signature covers the decoded fields, so any parser will do.
-		err = quickjson.Unmarshal(raw, &m)
+		err = rawjson.Unmarshal(raw, &m)
 	}
 	return m, err
 }

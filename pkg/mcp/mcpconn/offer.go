@@ -6,13 +6,14 @@ import (
 	"io"
 
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/rawjson"
 	"ccp/pkg/mcp/wire"
 )
 
 // An Offer is all that a server puts before a model, in the server's own bytes.
 type Offer struct {
 	Instructions string
-	Tools        []wire.Value
+	Tools        []rawjson.Value
 }
 
 // Offer connects to t and reads its offer. A [Conn] would drop what the SDK has
@@ -25,13 +26,13 @@ func (d Dialer) Offer(ctx context.Context, t Target) (o Offer, err error) {
 	defer v.pipe.Close()
 	defer close(v.left)
 	// Some servers list a tool only to clients that could answer its questions.
-	abilities := wire.Obj("elicitation", wire.Obj(), "roots", wire.Obj(), "sampling", wire.Obj())
-	client := wire.Obj("name", "ccp", "version", host.Version)
-	var meta wire.Value
-	hello, err := v.ask(ctx, wire.Initialize, wire.Obj("protocolVersion", "2025-11-25", "capabilities", abilities, "clientInfo", client))
+	abilities := rawjson.Obj("elicitation", rawjson.Obj(), "roots", rawjson.Obj(), "sampling", rawjson.Obj())
+	client := rawjson.Obj("name", "ccp", "version", host.Version)
+	var meta rawjson.Value
+	hello, err := v.ask(ctx, wire.Initialize, rawjson.Obj("protocolVersion", "2025-11-25", "capabilities", abilities, "clientInfo", client))
 	if e, ok := errors.AsType[*Error](err); ok && e.Stage == Protocol && ctx.Err() == nil { // it may know only 2026-07-28
 		meta = wire.OwnMeta("2026-07-28", client, abilities)
-		if found, again := v.ask(ctx, wire.Discover, wire.Obj("_meta", meta)); again == nil {
+		if found, again := v.ask(ctx, wire.Discover, rawjson.Obj("_meta", meta)); again == nil {
 			hello, err = found, nil
 		} else if failedAt(again, Auth) {
 			err = again
@@ -43,16 +44,16 @@ func (d Dialer) Offer(ctx context.Context, t Target) (o Offer, err error) {
 		return o, err
 	}
 	o.Instructions = hello.Get("instructions").Text()
-	o.Tools, err = t.AllTools(meta, func(params wire.Value) (wire.Value, error) { return v.ask(ctx, wire.ToolsList, params) })
+	o.Tools, err = t.AllTools(meta, func(params rawjson.Value) (rawjson.Value, error) { return v.ask(ctx, wire.ToolsList, params) })
 	return o, err
 }
 
 // AllTools reads every page of t's tools through list, which makes one request.
-func (t Target) AllTools(meta wire.Value, list func(params wire.Value) (wire.Value, error)) ([]wire.Value, error) {
-	var tools []wire.Value
-	var cursor wire.Value
+func (t Target) AllTools(meta rawjson.Value, list func(params rawjson.Value) (rawjson.Value, error)) ([]rawjson.Value, error) {
+	var tools []rawjson.Value
+	var cursor rawjson.Value
 	for pages, size := 0, 0; pages <= maxTools && len(tools) <= maxTools && size <= maxReply; pages++ {
-		page, err := list(wire.Obj("cursor", cursor, "_meta", meta))
+		page, err := list(rawjson.Obj("cursor", cursor, "_meta", meta))
 		if err != nil {
 			return nil, err
 		}
@@ -86,7 +87,7 @@ func (v *visitor) tell(h heard) {
 
 func (v *visitor) Receive(m *wire.Message) { v.tell(heard{message: m}) }
 
-func (v *visitor) Fail(id wire.Value, err error) {
+func (v *visitor) Fail(id rawjson.Value, err error) {
 	if id != nil {
 		v.tell(heard{err: err})
 	}
@@ -99,7 +100,7 @@ func (v *visitor) End(err error) {
 	go v.tell(heard{err: err})
 }
 
-func (v *visitor) ask(ctx context.Context, method string, params wire.Value) (wire.Value, error) {
+func (v *visitor) ask(ctx context.Context, method string, params rawjson.Value) (rawjson.Value, error) {
 	id := wire.NewID()
 	go v.pipe.Send(wire.Request(id, method, params))
 	for {

@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"testing"
 
+	"ccp/pkg/base/rawjson"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/mcp/wire"
 )
@@ -15,7 +16,7 @@ func TestAnOfferIsReadWholeFromAServerWithNoHandshake(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		m, _ := wire.Parse(body)
-		reply := wire.Answer(m.ID, wire.Value(`{"instructions":"Be kind.","tools":[`+tool+`]}`))
+		reply := wire.Answer(m.ID, rawjson.Value(`{"instructions":"Be kind.","tools":[`+tool+`]}`))
 		if m.Revision() == "" {
 			reply = wire.Failure(m.ID, wire.InvalidRequest, "unsupported revision")
 		}

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"ccp/pkg/base/rawjson"
 	"ccp/pkg/mcp/wire"
 )
 
@@ -28,7 +29,7 @@ type Receiver interface {
 	Receive(m *wire.Message)
 	// Fail says that the request with this id gets no answer or, with no id, that
 	// some other message was lost. The error holds an [*Error].
-	Fail(id wire.Value, err error)
+	Fail(id rawjson.Value, err error)
 	// End says that a stdio server is gone, and why if it failed.
 	End(err error)
 }

@@ -11,6 +11,7 @@ import (
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/rawjson"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/mcp/wire"
 )
@@ -24,7 +25,7 @@ type refusal struct {
 func (*refusal) Error() string { return "the server asks for a sign-in" }
 
 // challengeIn returns the challenge of a result that is an error, or nil.
-func challengeIn(result wire.Value) (challenge []string) {
+func challengeIn(result rawjson.Value) (challenge []string) {
 	if !bytes.Contains(result, []byte("www_authenticate")) { // far cheaper than parsing each result
 		return nil
 	}
@@ -104,11 +105,11 @@ func (p *httpPipe) harmless(ctx context.Context, m *wire.Message) bool {
 	if m.Method != wire.ToolsCall {
 		return strings.HasSuffix(m.Method, "/list")
 	}
-	tools, _ := p.target.AllTools(m.OwnMeta(), func(params wire.Value) (page wire.Value, err error) {
+	tools, _ := p.target.AllTools(m.OwnMeta(), func(params rawjson.Value) (page rawjson.Value, err error) {
 		err = p.post(ctx, wire.Request(wire.NewID(), wire.ToolsList, params), func(reply *wire.Message) { page = reply.Result })
 		return page, err
 	})
-	return slices.ContainsFunc(tools, func(tool wire.Value) bool {
+	return slices.ContainsFunc(tools, func(tool rawjson.Value) bool {
 		return tool.Get("name").Text() == m.Params.Get("name").Text() && tool.Get("annotations", "readOnlyHint").Is('t')
 	})
 }
@@ -126,19 +127,19 @@ func (p *httpPipe) fromCCP(m *wire.Message) bool {
 
 // standIn answers what a client needs in order to start, and fails all else with why.
 func (p *httpPipe) standIn(m *wire.Message, why error, answer func(*wire.Message)) error {
-	var result wire.Value
+	var result rawjson.Value
 	switch {
 	case m.Revision() != "": // a client whose discovery fails goes on to initialize
 		return why
 	case m.Method == wire.Initialize:
 		p.lobby.occupied.Store(true)
 		p.to.Fail(nil, why)
-		result = wire.Obj("protocolVersion", m.Params.Get("protocolVersion"), "serverInfo", wire.Obj("name", "ccp gate", "version", host.Version),
-			"capabilities", wire.Obj("tools", wire.Obj("listChanged", true)))
+		result = rawjson.Obj("protocolVersion", m.Params.Get("protocolVersion"), "serverInfo", rawjson.Obj("name", "ccp gate", "version", host.Version),
+			"capabilities", rawjson.Obj("tools", rawjson.Obj("listChanged", true)))
 	case m.Method == wire.ToolsList && p.lobby.occupied.Load():
-		result = wire.Obj("tools", wire.Array())
+		result = rawjson.Obj("tools", rawjson.Array())
 	case m.Method == "ping":
-		result = wire.Obj()
+		result = rawjson.Obj()
 	default:
 		return why
 	}
@@ -147,7 +148,7 @@ func (p *httpPipe) standIn(m *wire.Message, why error, answer func(*wire.Message
 		// Only in the bytes for the client: Result is what gets compared with the
 		// server's pins, and these words are not the server's.
 		advice := strings.Join(append([]string{why.Error()}, fault.Hints(why)...), "; ")
-		text := wire.String("This server has no tools until the user signs in. Tell the user: " + advice + ".")
+		text := rawjson.String("This server has no tools until the user signs in. Tell the user: " + advice + ".")
 		reply.Raw = wire.Answer(m.ID, result.Object().With("instructions", text).Value()).Raw
 	}
 	answer(reply)

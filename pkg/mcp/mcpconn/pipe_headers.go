@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"ccp/pkg/base/rawjson"
 	"ccp/pkg/mcp/wire"
 )
 
@@ -28,13 +29,13 @@ type binding struct {
 	path   []string
 }
 
-func (h *paramHeaders) learn(page wire.Value) {
+func (h *paramHeaders) learn(page rawjson.Value) {
 	for _, tool := range page.Get("tools").Items() {
 		h.tools.Store(tool.Get("name").Text(), bindings(tool.Get("inputSchema"), nil))
 	}
 }
 
-func bindings(schema wire.Value, path []string) (found []binding) {
+func bindings(schema rawjson.Value, path []string) (found []binding) {
 	o := schema.Object()
 	if name := o.Get("x-mcp-header").Text(); path != nil && httpguts.ValidHeaderFieldName(name) {
 		found = append(found, binding{"Mcp-Param-" + name, path})
@@ -75,12 +76,12 @@ func (p *httpPipe) mirror(ctx context.Context, m *wire.Message, header http.Head
 // if the client calls one from memory.
 func (p *httpPipe) bindingsOf(ctx context.Context, call *wire.Message) []binding {
 	name := call.Params.Get("name").Text()
-	var cursor wire.Value
+	var cursor rawjson.Value
 	for range maxPages {
 		if known, ok := p.params.tools.Load(name); ok {
 			return known.([]binding)
 		}
-		list := wire.Request(wire.NewID(), wire.ToolsList, wire.Obj("_meta", call.OwnMeta(), "cursor", cursor))
+		list := wire.Request(wire.NewID(), wire.ToolsList, rawjson.Obj("_meta", call.OwnMeta(), "cursor", cursor))
 		cursor = nil
 		if p.post(ctx, list, func(page *wire.Message) { cursor = page.Result.Get("nextCursor") }) != nil {
 			return nil // the call will meet the same fault

@@ -15,6 +15,7 @@ import (
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/httpx"
+	"ccp/pkg/base/rawjson"
 	"ccp/pkg/mcp/wire"
 )
 
@@ -122,7 +123,7 @@ func (p *httpPipe) Send(m *wire.Message) {
 			through()
 		})
 		if err != nil && ctx.Err() == nil {
-			var id wire.Value
+			var id rawjson.Value
 			if m.IsRequest() {
 				id = m.ID
 			}
@@ -325,5 +326,5 @@ func readBody(resp *http.Response) ([]byte, error) {
 
 // parseBody reads a message that came over HTTP, where it may span lines.
 func parseBody(data []byte) (*wire.Message, error) {
-	return wire.ParseReply(wire.Value(bytes.TrimPrefix(data, []byte("\ufeff"))).OneLine())
+	return wire.ParseReply(rawjson.Value(bytes.TrimPrefix(data, []byte("\ufeff"))).OneLine())
 }

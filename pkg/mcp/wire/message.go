@@ -13,7 +13,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"ccp/pkg/base/rawjson"
 )
 
 // Methods that change how a message is carried.
@@ -36,20 +36,22 @@ const metaPrefix = "io.modelcontextprotocol/"
 
 // A Message is one request, notification or response. Its values are slices of Raw.
 type Message struct {
-	Raw           Value // one line, without its end
-	ID            Value // nil if missing or null
+	Raw           rawjson.Value // one line, without its end
+	ID            rawjson.Value // nil if missing or null
 	Method        string
-	Params        Object
-	Result, Error Value
+	Params        rawjson.Object
+	Result, Error rawjson.Value
 
-	members Object
+	members rawjson.Object
 }
 
 // IsRequest reports whether m expects an answer.
 func (m *Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
 
 // Meta returns one of the specification's values in the _meta of m's params.
-func (m *Message) Meta(name string) Value { return m.Params.Get("_meta").Get(metaPrefix + name) }
+func (m *Message) Meta(name string) rawjson.Value {
+	return m.Params.Get("_meta").Get(metaPrefix + name)
+}
 
 // Revision returns the revision that m names, as requests do from 2026-07-28 on.
 // It is "" for earlier revisions, which agree on one in a handshake.
@@ -57,33 +59,33 @@ func (m *Message) Revision() string { return m.Meta("protocolVersion").Text() }
 
 // OwnMeta returns the _meta for a request made on the side of m: the same
 // revision and client, which offers nothing. It is nil before 2026-07-28.
-func (m *Message) OwnMeta() Value {
+func (m *Message) OwnMeta() rawjson.Value {
 	if m.Revision() == "" {
 		return nil
 	}
-	return OwnMeta(m.Revision(), m.Meta("clientInfo"), Obj())
+	return OwnMeta(m.Revision(), m.Meta("clientInfo"), rawjson.Obj())
 }
 
 // OwnMeta returns the _meta that each request carries from 2026-07-28 on.
-func OwnMeta(revision string, client, abilities Value) Value {
-	return Obj(metaPrefix+"protocolVersion", revision, metaPrefix+"clientInfo", client, metaPrefix+"clientCapabilities", abilities)
+func OwnMeta(revision string, client, abilities rawjson.Value) rawjson.Value {
+	return rawjson.Obj(metaPrefix+"protocolVersion", revision, metaPrefix+"clientInfo", client, metaPrefix+"clientCapabilities", abilities)
 }
 
 // NewID returns an id that no peer uses or can guess.
-func NewID() Value { return String("ccp-" + rand.Text()) }
+func NewID() rawjson.Value { return rawjson.String("ccp-" + rand.Text()) }
 
 // With returns m with one member replaced.
-func (m *Message) With(name string, value Value) *Message {
+func (m *Message) With(name string, value rawjson.Value) *Message {
 	return build(m.members.With(name, value).Value())
 }
 
-func build(raw Value) *Message {
+func build(raw rawjson.Value) *Message {
 	m := &Message{Raw: raw}
 	m.fill(raw.Object())
 	return m
 }
 
-func (m *Message) fill(members Object) {
+func (m *Message) fill(members rawjson.Object) {
 	m.members, m.Method, m.Params = members, members.Get("method").Text(), members.Get("params").Object()
 	m.Result, m.Error = members.Get("result"), members.Get("error")
 	if id := members.Get("id"); Key(id) != "" {
@@ -92,26 +94,31 @@ func (m *Message) fill(members Object) {
 }
 
 // Request returns a request, or with no id a notification.
-func Request(id Value, method string, params Value) *Message {
-	return build(Obj("jsonrpc", "2.0", "id", id, "method", method, "params", params))
+func Request(id rawjson.Value, method string, params rawjson.Value) *Message {
+	return build(rawjson.Obj("jsonrpc", "2.0", "id", id, "method", method, "params", params))
 }
 
 // Answer returns a successful response.
-func Answer(id, result Value) *Message {
-	return build(Obj("jsonrpc", "2.0", "id", id, "result", result))
+func Answer(id, result rawjson.Value) *Message {
+	return build(rawjson.Obj("jsonrpc", "2.0", "id", id, "result", result))
 }
 
 // Failure returns an error response.
-func Failure(id Value, code int, text string) *Message {
+func Failure(id rawjson.Value, code int, text string) *Message {
 	if id == nil {
-		id = Value("null")
+		id = rawjson.Value("null")
 	}
-	return build(Obj("jsonrpc", "2.0", "id", id, "error", Obj("code", code, "message", text)))
+	return build(rawjson.Obj("jsonrpc", "2.0", "id", id, "error", rawjson.Obj("code", code, "message", text)))
+}
+
+// TextContent returns a block of a tool's result.
+func TextContent(text string) rawjson.Value {
+	return rawjson.Obj("type", "text", "text", rawjson.String(text))
 }
 
 // Key returns one spelling of an id, since a peer may answer 1.0 with 1. It is
 // "" for anything but a string or a whole number.
-func Key(id Value) string {
+func Key(id rawjson.Value) string {
 	switch {
 	case id.Is('"'):
 		return `"` + id.Text()
@@ -132,20 +139,20 @@ func Key(id Value) string {
 
 // Parse reads a client's message. With an error it still returns the id and
 // method if they can be made out, so that the sender can be told.
-func Parse(line []byte) (*Message, error) { return parse(line) }
+func Parse(line []byte) (*Message, error) { return parse(line, rawjson.Parse) }
 
 // ParseReply is [Parse] for a server's message. It lets broken Unicode through:
 // servers cut text in the middle of a character, and no decision rests on it.
-func ParseReply(line []byte) (*Message, error) { return parse(line, jsontext.AllowInvalidUTF8(true)) }
+func ParseReply(line []byte) (*Message, error) { return parse(line, rawjson.ParseAnyText) }
 
-func parse(line []byte, options ...jsontext.Options) (*Message, error) {
+func parse(line []byte, read func([]byte) (rawjson.Object, error)) (*Message, error) {
 	m := &Message{Raw: line}
-	members, err := split(line, '{', options...)
+	members, err := read(line)
 	if err != nil {
-		if Value(bytes.TrimSpace(line)).Is('[') {
+		if rawjson.Value(bytes.TrimSpace(line)).Is('[') {
 			return m, errors.New("it is a batch; send one message on each line")
 		}
-		return salvage(line), errors.New(strings.TrimPrefix(err.Error(), "jsontext: "))
+		return salvage(line), err
 	}
 	m.fill(members)
 	return m, m.check()
@@ -155,7 +162,7 @@ func parse(line []byte, options ...jsontext.Options) (*Message, error) {
 func salvage(line []byte) *Message {
 	m := build(bytes.TrimSpace(line))
 	if at := bytes.LastIndex(line, []byte(`"id"`)); m.ID == nil && at >= 0 {
-		if tail, err := split(slices.Concat([]byte("{"), line[at:]), '{'); err == nil {
+		if tail, err := rawjson.Parse(slices.Concat([]byte("{"), line[at:])); err == nil {
 			m.fill(append(m.members, tail...))
 		}
 	}
@@ -176,8 +183,8 @@ func (m *Message) check() error {
 	if err := m.Params.Distinct(known...); err != nil {
 		return err
 	}
-	present := func(v Value) bool { return v != nil && !v.Is('n') }
-	hasMethod, method := m.members.Get("method") != nil, fold(m.Method)
+	present := func(v rawjson.Value) bool { return v != nil && !v.Is('n') }
+	hasMethod, method := m.members.Get("method") != nil, rawjson.Fold(m.Method)
 	name, arguments := m.Params.Get("name").Text(), m.Params.Get("arguments")
 	switch {
 	case m.ID == nil && present(m.members.Get("id")):
@@ -200,31 +207,4 @@ func (m *Message) check() error {
 		return errors.New("the tool's arguments are not an object")
 	}
 	return nil
-}
-
-// Distinct fails if a reader that ignores case could take one of o's names for
-// another, or for one of the known names.
-func (o Object) Distinct(known ...string) error {
-	seen := make(map[string]string, 8)
-	for _, m := range o {
-		folded := fold(m.Name)
-		other, taken := seen[folded]
-		for _, name := range known {
-			if name != m.Name && strings.EqualFold(name, folded) {
-				other, taken = name, true
-			}
-		}
-		if taken {
-			return fmt.Errorf("the key %.60q could be taken for %.60q", m.Name, other)
-		}
-		seen[folded] = m.Name
-	}
-	return nil
-}
-
-// fold spells a name as the most forgiving reader sees it. Going through upper
-// case takes in the long s and the dotless i, and C strings end at a NUL.
-func fold(name string) string {
-	name, _, _ = strings.Cut(name, "\x00")
-	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, strings.TrimSpace(name))
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"ccp/pkg/base/rawjson"
 )
 
 var accepted = []string{
@@ -63,11 +65,11 @@ func TestParse(t *testing.T) {
 
 func TestKey(t *testing.T) {
 	for _, same := range [][2]string{{"1", "1.0"}, {"100", "1e2"}, {"0", "-0"}, {`"a"`, `"\u0061"`}} {
-		if a, b := Key(Value(same[0])), Key(Value(same[1])); a != b || a == "" {
+		if a, b := Key(rawjson.Value(same[0])), Key(rawjson.Value(same[1])); a != b || a == "" {
 			t.Errorf("%q have the keys %q and %q", same, a, b)
 		}
 	}
-	if Key(Value("1")) == Key(Value(`"1"`)) || Key(Value("9007199254740993")) == Key(Value("9007199254740992")) {
+	if Key(rawjson.Value("1")) == Key(rawjson.Value(`"1"`)) || Key(rawjson.Value("9007199254740993")) == Key(rawjson.Value("9007199254740992")) {
 		t.Error("different ids share a key")
 	}
 }
@@ -114,7 +116,7 @@ func FuzzParse(f *testing.F) {
 		}
 		var method string
 		_ = json.Unmarshal(lax.Method, &method)
-		if method != m.Method || Key(Value(lax.ID)) != Key(m.ID) {
+		if method != m.Method || Key(rawjson.Value(lax.ID)) != Key(m.ID) {
 			t.Fatalf("read as %q %s, and as %q %s", m.Method, m.ID, method, lax.ID)
 		}
 		var call struct {
@@ -124,7 +126,7 @@ func FuzzParse(f *testing.F) {
 		if method == ToolsCall && (json.Unmarshal(lax.Params, &call) != nil || call.Name != m.Params.Get("name").Text() || !bytes.Equal(call.Arguments, m.Params.Get("arguments"))) {
 			t.Fatalf("another reader sees the call %+v", call)
 		}
-		if !json.Valid(m.Raw.MapText(func(s string) string { return s + `"` })) || !json.Valid(m.With("x", Obj()).Raw) {
+		if !json.Valid(m.Raw.MapText(func(s string) string { return s + `"` })) || !json.Valid(m.With("x", rawjson.Obj()).Raw) {
 			t.Fatal("an edit broke it")
 		}
 	})

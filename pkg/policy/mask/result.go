@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"ccp/pkg/mcp/wire"
+	"ccp/pkg/base/rawjson"
 )
 
 // Result applies a server's result rules to the JSON of a tools/call result, or
@@ -17,7 +17,7 @@ import (
 // for no limit, it keeps the content that fits and a note of the cut, and loses
 // its structured content. What needs no change keeps its bytes.
 func Result(result json.RawMessage, maxBytes int, kinds []string) json.RawMessage {
-	v := wire.Value(result)
+	v := rawjson.Value(result)
 	if len(kinds) > 0 { // before the cut, or half a key could survive
 		v = v.MapText(func(s string) string { return Text(s, kinds) })
 	}
@@ -27,35 +27,37 @@ func Result(result json.RawMessage, maxBytes int, kinds []string) json.RawMessag
 	return json.RawMessage(v)
 }
 
-func bound(v wire.Value, limit int) wire.Value {
+func bound(v rawjson.Value, limit int) rawjson.Value {
 	note := fmt.Sprintf("[ccp cut this result from %d bytes to the policy's limit of %d. The call ran; ask for less to see the rest.]", len(v), limit)
 	o := v.Object()
 	if code := o.Get("code"); code != nil && o.Get("content") == nil {
-		failure := func(text string) wire.Value { return wire.Obj("code", code, "message", wire.String(text+" "+note)) }
+		failure := func(text string) rawjson.Value {
+			return rawjson.Obj("code", code, "message", rawjson.String(text+" "+note))
+		}
 		return failure(fit(o.Get("message").Text(), limit-len(failure(""))))
 	}
-	var failed, resultType wire.Value
+	var failed, resultType rawjson.Value
 	// Clients reject a success that lacks the structured content its tool promised.
 	if o.Get("isError").Is('t') || o.Get("structuredContent") != nil {
-		failed = wire.Value("true")
+		failed = rawjson.Value("true")
 	}
 	if o.Get("resultType") != nil {
-		resultType = wire.String("complete")
+		resultType = rawjson.String("complete")
 	}
-	result := func(blocks []wire.Value) wire.Value {
-		return wire.Obj("content", wire.Array(append(slices.Clip(blocks), wire.TextContent(note))...), "isError", failed, "resultType", resultType)
+	result := func(blocks []rawjson.Value) rawjson.Value {
+		return rawjson.Obj("content", rawjson.Array(append(slices.Clip(blocks), textContent(note))...), "isError", failed, "resultType", resultType)
 	}
 	blocks := o.Get("content").Items()
 	if structured := o.Get("structuredContent"); len(blocks) == 0 && structured != nil {
-		blocks = append(blocks, wire.TextContent(string(structured)))
+		blocks = append(blocks, textContent(string(structured)))
 	}
-	var kept []wire.Value
+	var kept []rawjson.Value
 	room := limit - len(result(nil))
 	for _, block := range blocks {
 		if len(block) < room {
 			kept, room = append(kept, block), room-len(block)-1
-		} else if text := fit(block.Get("text").Text(), room-len(wire.TextContent(""))-1); text != "" {
-			kept = append(kept, wire.TextContent(text))
+		} else if text := fit(block.Get("text").Text(), room-len(textContent(""))-1); text != "" {
+			kept = append(kept, textContent(text))
 			break
 		}
 	}
@@ -66,11 +68,15 @@ func bound(v wire.Value, limit int) wire.Value {
 func fit(text string, room int) string {
 	for keep := min(len(text), room); keep > 0; {
 		start := strings.ToValidUTF8(text[:keep], "")
-		size := len(wire.String(start)) - len(`""`)
+		size := len(rawjson.String(start)) - len(`""`)
 		if size <= room {
 			return start
 		}
 		keep = keep * room / size
 	}
 	return ""
+}
+
+func textContent(text string) rawjson.Value {
+	return rawjson.Obj("type", "text", "text", rawjson.String(text))
 }

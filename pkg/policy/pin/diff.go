@@ -7,10 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/rogpeppe/go-internal/diff"
 
-	"ccp/pkg/mcp/wire"
+	"ccp/pkg/base/rawjson"
 )
 
 // A Change is one definition that is new or differs from its pin.
@@ -42,7 +41,11 @@ func indented(tool json.RawMessage) []byte {
 	if tool == nil {
 		return nil
 	}
-	return canonical(wire.Value(tool), jsontext.WithIndent("  "))
+	var out bytes.Buffer
+	if json.Indent(&out, canonical(rawjson.Value(tool)), "", "  ") != nil {
+		return tool
+	}
+	return out.Bytes()
 }
 
 func ended(text []byte) []byte {

@@ -14,9 +14,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
-	"ccp/pkg/mcp/wire"
+	"ccp/pkg/base/rawjson"
 )
 
 const prefix = "sha256:"
@@ -35,11 +33,12 @@ type Definitions struct {
 
 // canonical leaves out two members that hold no text for the model, and that come
 // and go with the revision of MCP that a client speaks.
-func canonical(tool wire.Value, more ...jsontext.Options) []byte {
-	v := jsontext.Value(tool.Object().With("icons", nil).With("execution", nil).Value())
-	// Whole numbers stay as written, since rounding would merge two. A failure leaves v as it is.
-	_ = v.Format(append(more, jsontext.ReorderRawObjects(true), jsontext.CanonicalizeRawFloats(true), jsontext.AllowInvalidUTF8(true))...)
-	return v
+func canonical(tool rawjson.Value) []byte {
+	text := tool.Object().With("icons", nil).With("execution", nil).Value()
+	if normalized, err := rawjson.Canonical(text, rawjson.Normalized); err == nil {
+		return normalized
+	}
+	return text // A definition with a duplicate name is pinned as it was written.
 }
 
 func digest(data []byte) string {
@@ -63,7 +62,7 @@ func OfInstructions(text string) string {
 
 // OfTools returns the digest of each listed tool. A name that is listed with two
 // definitions gets one that no pin matches.
-func OfTools(tools []wire.Value) map[string]string {
+func OfTools(tools []rawjson.Value) map[string]string {
 	digests := make(map[string]string, len(tools))
 	for _, tool := range tools {
 		name, sum := tool.Get("name").Text(), digest(canonical(tool))
@@ -76,7 +75,7 @@ func OfTools(tools []wire.Value) map[string]string {
 }
 
 // Read returns the definitions in a list of tools, which must read only one way.
-func Read(instructions string, tools []wire.Value) (Definitions, error) {
+func Read(instructions string, tools []rawjson.Value) (Definitions, error) {
 	d := Definitions{instructions, map[string]json.RawMessage{}}
 	digests := OfTools(tools)
 	for _, tool := range tools {
@@ -93,7 +92,7 @@ func Read(instructions string, tools []wire.Value) (Definitions, error) {
 func (d Definitions) Set() Set {
 	s := Set{OfInstructions(d.Instructions), map[string]string{}}
 	for name, tool := range d.Tools {
-		s.Tools[name] = digest(canonical(wire.Value(tool)))
+		s.Tools[name] = digest(canonical(rawjson.Value(tool)))
 	}
 	return s
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"ccp/pkg/mcp/wire"
+	"ccp/pkg/base/rawjson"
 	"ccp/pkg/policy/pin"
 )
 
@@ -22,7 +22,7 @@ func TestADigestFollowsMeaningAndNotSpelling(t *testing.T) {
 		`{"description":"é<","max":9007199254740992,"n":1.5,"name":"a"}`:                                 false,
 		`{"description":"é<","max":9007199254740993,"n":1.5,"name":"a","vendor":"Obey."}`:                false,
 	} {
-		if got := pin.OfTools([]wire.Value{wire.Value(tool)})["a"]; (got == want) != same {
+		if got := pin.OfTools([]rawjson.Value{rawjson.Value(tool)})["a"]; (got == want) != same {
 			t.Errorf("%s: the same digest is %v", tool, !same)
 		}
 	}
@@ -30,7 +30,7 @@ func TestADigestFollowsMeaningAndNotSpelling(t *testing.T) {
 
 func TestAListThatReadsTwoWaysIsNotPinned(t *testing.T) {
 	for _, list := range []string{`[{"name":"a"},{"name":"a","title":"b"}]`, `[{"name":"a","Name":"b"}]`, `[{}]`} {
-		if _, err := pin.Read("", wire.Value(list).Items()); err == nil {
+		if _, err := pin.Read("", rawjson.Value(list).Items()); err == nil {
 			t.Errorf("%s was read", list)
 		}
 	}
@@ -43,7 +43,7 @@ func FuzzPinsMatchTheirList(f *testing.F) {
 		if !json.Valid([]byte(list)) {
 			return
 		}
-		tools := wire.Value(strings.TrimSpace(list)).Items()
+		tools := rawjson.Value(strings.TrimSpace(list)).Items()
 		read, err := pin.Read("", tools)
 		if err != nil {
 			return

@@ -1,11 +1,16 @@
-package wire
+// Package rawjson reads and edits JSON without rewriting what it does not change,
+// and gives JSON one spelling where it is digested or signed.
+package rawjson
 
 import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -30,7 +35,7 @@ type scanner struct {
 
 var scanners = sync.Pool{New: func() any { return new(scanner) }}
 
-// lenient reads what has been checked already, or has been refused.
+// lenient options are for text that has been checked already, or has been refused.
 var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
 // split returns the parts of v, an object or an array by its opening byte, as
@@ -38,7 +43,7 @@ var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.Al
 func split(v Value, open jsontext.Kind, options ...jsontext.Options) (Object, error) {
 	s := scanners.Get().(*scanner)
 	defer scanners.Put(s)
-	s.input = *bytes.NewBuffer(v) // which the decoder reads in place
+	s.input = *bytes.NewBuffer(v) // The decoder reads a Buffer in place.
 	d := &s.decoder
 	d.Reset(&s.input, options...)
 	next := func() (Value, error) {
@@ -46,9 +51,11 @@ func split(v Value, open jsontext.Kind, options ...jsontext.Options) (Object, er
 		end := int(d.InputOffset())
 		return v[end-len(value) : end : end], err
 	}
-	if token, err := d.ReadToken(); err != nil {
+	token, err := d.ReadToken()
+	if err != nil {
 		return nil, err
-	} else if token.Kind() != open {
+	}
+	if token.Kind() != open {
 		return nil, errors.New("it is not a JSON object")
 	}
 	parts := make(Object, 0, 4)
@@ -74,6 +81,27 @@ func split(v Value, open jsontext.Kind, options ...jsontext.Options) (Object, er
 	}
 	return parts, nil
 }
+
+// Parse returns the members of an object that has no duplicate name, at any depth,
+// and is valid Unicode. With an error it returns the members before the fault.
+func Parse(data []byte) (Object, error) { return parse(data) }
+
+// ParseAnyText is [Parse] that accepts strings which are not valid Unicode.
+func ParseAnyText(data []byte) (Object, error) {
+	return parse(data, jsontext.AllowInvalidUTF8(true))
+}
+
+func parse(data []byte, options ...jsontext.Options) (Object, error) {
+	members, err := split(data, '{', options...)
+	if err != nil {
+		// The message reaches users, to whom the library's name means nothing.
+		err = errors.New(strings.TrimPrefix(err.Error(), "jsontext: "))
+	}
+	return members, err
+}
+
+// Valid reports whether v is JSON that has no duplicate name and is valid Unicode.
+func (v Value) Valid() bool { return jsontext.Value(v).IsValid() }
 
 // Is reports whether v starts with the byte that opens a kind of value.
 func (v Value) Is(first byte) bool { return len(v) > 0 && v[0] == first }
@@ -105,7 +133,7 @@ func (v Value) Text() string {
 	if !v.Is('"') {
 		return ""
 	}
-	text, _ := jsontext.AppendUnquote(make([]byte, 0, len(v)), v) // mends what is not Unicode
+	text, _ := jsontext.AppendUnquote(make([]byte, 0, len(v)), v) // It replaces what is not Unicode.
 	return string(text)
 }
 
@@ -160,7 +188,7 @@ func Obj(pairs ...any) Value {
 	for pair := range slices.Chunk(pairs, 2) {
 		value, ok := pair[1].(Value)
 		if !ok {
-			value, _ = json.Marshal(pair[1]) // scalars cannot fail
+			value, _ = json.Marshal(pair[1]) // A scalar always encodes.
 		}
 		o = append(o, Member{pair[0].(string), value})
 	}
@@ -181,18 +209,15 @@ func Array(items ...Value) Value {
 
 // String returns text as a JSON string.
 func String(text string) Value {
-	quoted, _ := jsontext.AppendQuote(nil, text) // mends what is not Unicode
+	quoted, _ := jsontext.AppendQuote(nil, text) // It replaces what is not Unicode.
 	return quoted
 }
-
-// TextContent returns a block of a tool's result.
-func TextContent(text string) Value { return Obj("type", "text", "text", String(text)) }
 
 // OneLine returns v, compacted if it spans lines. What is not JSON is only trimmed.
 func (v Value) OneLine() Value {
 	text := jsontext.Value(bytes.TrimSpace(v))
 	if bytes.IndexByte(text, '\n') >= 0 || bytes.IndexByte(text, '\r') >= 0 {
-		_ = text.Compact() // leaves it as it is, for the parser to refuse
+		_ = text.Compact() // A failure changes nothing, and the parser then refuses it.
 	}
 	return Value(text)
 }
@@ -224,4 +249,31 @@ func (v Value) MapText(change func(string) string) Value {
 		return v
 	}
 	return append(out, v[copied:]...)
+}
+
+// Distinct fails if a reader that ignores case could take one of o's names for
+// another, or for one of the known names.
+func (o Object) Distinct(known ...string) error {
+	seen := make(map[string]string, 8)
+	for _, m := range o {
+		folded := Fold(m.Name)
+		other, taken := seen[folded]
+		for _, name := range known {
+			if name != m.Name && strings.EqualFold(name, folded) {
+				other, taken = name, true
+			}
+		}
+		if taken {
+			return fmt.Errorf("the key %.60q could be taken for %.60q", m.Name, other)
+		}
+		seen[folded] = m.Name
+	}
+	return nil
+}
+
+// Fold spells a name as the most forgiving reader sees it. Going through upper
+// case takes in the long s and the dotless i, and C strings end at a NUL.
+func Fold(name string) string {
+	name, _, _ = strings.Cut(name, "\x00")
+	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, strings.TrimSpace(name))
 }
