@@ -19,7 +19,7 @@ import (
 
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/safefile"
-	"ccp/pkg/enforce/guard"
+	"ccp/pkg/enforce"
 )
 
 const gatePolicy = `
@@ -79,7 +79,7 @@ func (r *rig) startGate(ctx context.Context, transport string, resultBytes int) 
 	}
 	home, err := os.MkdirTemp(r.dir, "home-")
 	if err == nil {
-		err = safefile.Write(guard.LocalPath(home), []byte(gatePolicy), safefile.Private)
+		err = safefile.Write(enforce.LocalPath(home), []byte(gatePolicy), safefile.Private)
 	}
 	if err != nil {
 		return nil, nil, err

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"ccp/pkg/enforce/guard"
+	"ccp/pkg/enforce"
 )
 
 // A hookCase is a local policy, and an event that its rule lets through.
@@ -36,7 +36,7 @@ allow := false if startswith(input.tool_input.command, "git push --force")
 
 // run times a whole hook process, and proves from the log that it allowed the call.
 func (c hookCase) run(ccpHome string) (command, error) {
-	log := guard.LogPath(ccpHome)
+	log := enforce.LogPath(ccpHome)
 	return command{
 		argv: []string{"ccp", "hook", "claude"}, stdin: c.event, vars: []string{"CCP_HOME=" + ccpHome},
 		check: func() error {
@@ -46,7 +46,7 @@ func (c hookCase) run(ccpHome string) (command, error) {
 			}
 			return errors.Join(err, os.Remove(log))
 		},
-	}, os.WriteFile(guard.LocalPath(ccpHome), []byte(c.policy), 0o600)
+	}, os.WriteFile(enforce.LocalPath(ccpHome), []byte(c.policy), 0o600)
 }
 
 // hook compares the hook with OPA evaluating one rule over the same event.

@@ -9,8 +9,8 @@ import (
 
 	"ccp/pkg/base/ui"
 	"ccp/pkg/cli"
+	"ccp/pkg/enforce"
 	"ccp/pkg/enforce/approval/approvaltest"
-	"ccp/pkg/enforce/guard"
 	"ccp/pkg/testkit/testenv"
 )
 
@@ -43,7 +43,7 @@ func TestAnApprovalIsSpentAtMostOnceWhateverTheFault(t *testing.T) {
 	everyFault(t, []string{"claude"}, func(d *workstation, _ testenv.Fault, inject testenv.Injector) {
 		approver := approvaltest.New(d.T)
 		home, _ := d.env.CCPHome()
-		testenv.WriteFile(d, guard.LocalPath(home), fmt.Sprintf("approvers.ops = [%q]\n[[rule]]\ncommand = 'rm'\naction = 'approve'\nby = 'ops'", approver.PublicKey))
+		testenv.WriteFile(d, enforce.LocalPath(home), fmt.Sprintf("approvers.ops = [%q]\n[[rule]]\ncommand = 'rm'\naction = 'approve'\nby = 'ops'", approver.PublicKey))
 		allowed := func() bool {
 			code, out := d.feed(rmEvent, "hook", "claude")
 			return code == 0 && out == ""

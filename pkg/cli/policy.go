@@ -16,14 +16,13 @@ import (
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/enforce"
-	"ccp/pkg/enforce/guard"
 	"ccp/pkg/frost"
 	"ccp/pkg/policy"
 	"ccp/pkg/policy/database"
 )
 
-func (a *app) guard(ctx context.Context) (*guard.Guard, error) {
-	return guard.Load(ctx, a.env, a.relay)
+func (a *app) guard(ctx context.Context) (*enforce.Guard, error) {
+	return enforce.Load(ctx, a.env, a.relay)
 }
 
 func (a *app) policyCommand() *cobra.Command {
@@ -93,7 +92,7 @@ func (a *app) layers(ctx context.Context, files []string) (policy.Layers, error)
 	for i, file := range files {
 		files[i] = a.env.Abs(file)
 	}
-	layer, err := guard.ParseFiles(files...)
+	layer, err := enforce.ParseFiles(files...)
 	return policy.Layers{layer}, err
 }
 
@@ -121,7 +120,7 @@ func (a *app) policyCheck(ctx context.Context, args []string, o policyCheckOptio
 		return nil
 	}
 	call := calls[0]
-	call.Dir, call.Machine = a.env.Dir, guard.Machine(a.env)
+	call.Dir, call.Machine = a.env.Dir, enforce.Machine(a.env)
 	if call.Kind == policy.MCP && layers.NeedsUpstream(call.Server) {
 		if agent, entry, err := a.entry(call.Server, o.entryOptions); err != nil {
 			a.ui.Warnf("the server's address is left out of the decision: %v", err)
@@ -199,7 +198,7 @@ no server. If there is no such file it writes one to start from, and it never ch
 }
 
 func (a *app) policyEnable(ctx context.Context, ids []string, preset string) error {
-	starter, table, active, err := guard.Starter(preset)
+	starter, table, active, err := enforce.Starter(preset)
 	if err != nil {
 		return err
 	}
@@ -211,7 +210,7 @@ func (a *app) policyEnable(ctx context.Context, ids []string, preset string) err
 	if err != nil {
 		return err
 	}
-	path := guard.LocalPath(m.Home)
+	path := enforce.LocalPath(m.Home)
 	_, err = os.Lstat(path)
 	fresh := errors.Is(err, fs.ErrNotExist)
 	// The file may be this command's own, from a run that did not finish.

@@ -14,7 +14,7 @@ import (
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/ui"
-	"ccp/pkg/enforce/guard"
+	"ccp/pkg/enforce"
 	"ccp/pkg/home"
 	"ccp/pkg/home/plugins"
 	"ccp/pkg/mcp/mcpconn"
@@ -89,7 +89,7 @@ func (c *Checker) gated(ctx context.Context, s subject, gate clients.GateArgs) [
 	if target.Auth != nil {
 		server.SignIn = "run '" + signin.LoginCommand(gate.Name) + "'"
 	}
-	g, loadErr := guard.Load(ctx, env, nil)
+	g, loadErr := enforce.Load(ctx, env, nil)
 	if loadErr == nil {
 		loadErr = g.ForServer(ctx, gate.Name, target.URL)
 	}
@@ -161,11 +161,11 @@ func (c *Checker) pins(ctx context.Context, name string, target mcpconn.Target, 
 		return []check.Result{check.Tools.Failure(err, "try again")}
 	}
 	pins, digests := layers.Pins(name), pin.OfTools(offer.Tools)
-	withheld := []error{guard.WithheldInstructions(pins, name, pin.OfInstructions(offer.Instructions))}
+	withheld := []error{enforce.WithheldInstructions(pins, name, pin.OfInstructions(offer.Instructions))}
 	passed := 0
 	for _, tool := range slices.Sorted(maps.Keys(digests)) {
 		if _, hidden := layers.Hidden(name, tool); !hidden {
-			withheld, passed = append(withheld, guard.Withheld(pins, name, tool, digests[tool])), passed+1
+			withheld, passed = append(withheld, enforce.Withheld(pins, name, tool, digests[tool])), passed+1
 		}
 	}
 	const few = 10

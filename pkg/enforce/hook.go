@@ -18,7 +18,6 @@ import (
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/enforce/approval"
-	"ccp/pkg/enforce/guard"
 	"ccp/pkg/enforce/hooks"
 	"ccp/pkg/frost"
 	"ccp/pkg/policy"
@@ -40,7 +39,7 @@ type Hook struct {
 func (h Hook) Answer(ctx context.Context, event io.Reader) clients.Answer {
 	ctx, cancel := context.WithTimeout(ctx, hooks.Deadline)
 	defer cancel()
-	failed := func(err error) clients.Answer { return h.Client.Deny(guard.Unchecked(err)) }
+	failed := func(err error) clients.Answer { return h.Client.Deny(Unchecked(err)) }
 	done := make(chan clients.Answer, 1)
 	go func() {
 		defer func() {
@@ -78,12 +77,12 @@ func (h Hook) decide(ctx context.Context, event io.Reader) (answer clients.Answe
 	if err != nil {
 		return answer, err
 	}
-	g, err := guard.Load(ctx, h.Env, h.Relay)
+	g, err := Load(ctx, h.Env, h.Relay)
 	if err != nil {
 		return answer, err
 	}
 	asker, asks := h.Client.(clients.Asker)
-	caller := guard.Caller{Via: "hook", CanAsk: asks && asker.CanAsk(data)}
+	caller := Caller{Via: "hook", CanAsk: asks && asker.CanAsk(data)}
 	var strayGate error
 	if call.Kind == policy.MCP {
 		route := sync.OnceValue(func() Route { return h.route(agent, call) })
@@ -116,12 +115,12 @@ func refusal(err error) error {
 	if denial, ok := errors.AsType[*hooks.Denial](err); ok {
 		return errors.New(ui.Sprintf("The company's rules block this call: %v. Do not work around it; tell the user.", denial))
 	} else if err != nil {
-		return errors.New(guard.Unchecked(err))
+		return errors.New(Unchecked(err))
 	}
 	return nil
 }
 
-func (h Hook) runBundleHooks(ctx context.Context, g *guard.Guard, call policy.Call) error {
+func (h Hook) runBundleHooks(ctx context.Context, g *Guard, call policy.Call) error {
 	active, files := g.Bundle()
 	isHook := func(file frost.Artifact) bool { return file.Kind == frost.KindHook }
 	if !slices.ContainsFunc(files, isHook) {

@@ -7,7 +7,6 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/base/fault"
-	"ccp/pkg/enforce/guard"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/policy"
 )
@@ -29,7 +28,7 @@ type Manual struct {
 // Admit applies the policy, and returns nil if the call may go straight to the
 // server. Or it returns the gate that will apply it: the entry's own, or m.Gate
 // where a rule needs what only a gate does.
-func (m Manual) Admit(ctx context.Context, g *guard.Guard) (*mcpconn.Gated, error) {
+func (m Manual) Admit(ctx context.Context, g *Guard) (*mcpconn.Gated, error) {
 	const via = "cli"
 	route := RouteOf(m.Agent, m.Entry, g.Home(), g.Home())
 	call := policy.Call{
@@ -50,7 +49,7 @@ func (m Manual) Admit(ctx context.Context, g *guard.Guard) (*mcpconn.Gated, erro
 	case d.NeedsGate || results.MaxBytes > 0 || results.Mask != nil:
 		return &mcpconn.Gated{Ask: ask, Serve: m.Gate}, nil
 	}
-	switch v := g.Check(ctx, call, guard.Caller{Via: via, CanAsk: ask != nil}); v.Action {
+	switch v := g.Check(ctx, call, Caller{Via: via, CanAsk: ask != nil}); v.Action {
 	case policy.Allow:
 		return nil, nil
 	case policy.Confirm:

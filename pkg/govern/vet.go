@@ -7,7 +7,7 @@ import (
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/secret"
-	"ccp/pkg/enforce/guard"
+	"ccp/pkg/enforce"
 	"ccp/pkg/enforce/hooks"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/rollout"
@@ -44,7 +44,7 @@ func (h *Host) vet(ctx context.Context, root string, b frost.Verified) error {
 }
 
 func (h *Host) try(ctx context.Context, staged bundle.Active, b frost.Verified) (failed string, err error) {
-	if _, err := guard.ParseBundle(ctx, staged, b.Artifacts()); err != nil {
+	if _, err := enforce.ParseBundle(ctx, staged, b.Artifacts()); err != nil {
 		return "policies/", err
 	}
 	if _, err := (&rollout.Source{Active: staged, Bundle: b}).Servers(ctx); err != nil {

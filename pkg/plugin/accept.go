@@ -8,7 +8,7 @@ import (
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/ui"
-	"ccp/pkg/enforce/guard"
+	"ccp/pkg/enforce"
 	"ccp/pkg/home/plugins"
 	"ccp/pkg/plan"
 	"ccp/pkg/policy"
@@ -33,7 +33,7 @@ func (m *Manager) review(ctx context.Context, name string, changes []pin.Change)
 // what it showed. It changes neither scopes nor the allowlist, and what the catalog
 // or a policy's pins rule out is a refusal beside the result.
 func (m *Manager) Accept(ctx context.Context, name string) (*Accepted, error) {
-	g, err := guard.Load(ctx, m.Env, nil)
+	g, err := enforce.Load(ctx, m.Env, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +43,7 @@ func (m *Manager) Accept(ctx context.Context, name string) (*Accepted, error) {
 	case err != nil:
 		return nil, err
 	case r == nil && len(fixed) > 0:
-		return nil, guard.Unpinned(fixed[0], name, name+" is pinned")
+		return nil, enforce.Unpinned(fixed[0], name, name+" is pinned")
 	case r == nil:
 		return nil, fault.Usage.Errorf("no server named %s was added", name).Hint("'ccp status' lists those that were")
 	}
@@ -71,12 +71,12 @@ func (m *Manager) Accept(ctx context.Context, name string) (*Accepted, error) {
 // dropFixed takes out what a policy's pins withhold, and returns the reason for one.
 func dropFixed(d *pin.Definitions, fixed []*policy.Pins, r plugins.Record) error {
 	set := d.Set()
-	refusal := guard.WithheldInstructions(fixed, r.Name, set.Instructions)
+	refusal := enforce.WithheldInstructions(fixed, r.Name, set.Instructions)
 	if refusal != nil {
 		d.Instructions = ""
 	}
 	for _, tool := range slices.Sorted(maps.Keys(set.Tools)) {
-		if err := guard.Withheld(fixed, r.Name, tool, set.Tools[tool]); err != nil {
+		if err := enforce.Withheld(fixed, r.Name, tool, set.Tools[tool]); err != nil {
 			if delete(d.Tools, tool); r.Ruling(tool).Action != policy.Deny {
 				refusal = err
 			}

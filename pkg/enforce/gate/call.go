@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"ccp/pkg/base/rawjson"
-	"ccp/pkg/enforce/guard"
+	"ccp/pkg/enforce"
 	"ccp/pkg/mcp/wire"
 	"ccp/pkg/policy"
 )
@@ -17,7 +17,7 @@ const via = "gate"
 type call struct {
 	*request
 	s       *session
-	guard   *guard.Guard
+	guard   *enforce.Guard
 	layers  policy.Layers // as they were when it was decided
 	subject policy.Call
 	modern  bool          // 2026-07-28 or later
@@ -57,7 +57,7 @@ func (s *session) call(r *request) {
 func (c *call) decide() *wire.Message {
 	var err error
 	if c.guard, err = c.s.policy(); err != nil {
-		return c.deny(guard.Unchecked(err))
+		return c.deny(enforce.Unchecked(err))
 	}
 	c.layers = c.guard.Layers()
 	if err := c.checkPins(); err != nil {
@@ -71,7 +71,7 @@ func (c *call) decide() *wire.Message {
 		if p != nil && c.layers.Decide(c.subject).Action <= p.covers {
 			return c.denyFor(c.resume(p))
 		}
-		verdict := c.guard.Check(c.ctx, c.subject, guard.Caller{Via: via, CanAsk: c.canAsk(), ReadState: c.bind})
+		verdict := c.guard.Check(c.ctx, c.subject, enforce.Caller{Via: via, CanAsk: c.canAsk(), ReadState: c.bind})
 		c.readBack = verdict.ReadBack
 		if verdict.Action == policy.Allow {
 			return nil

@@ -15,7 +15,7 @@ import (
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/rawjson"
-	"ccp/pkg/enforce/guard"
+	"ccp/pkg/enforce"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/mcp/wire"
 )
@@ -35,7 +35,7 @@ type Gate struct {
 	Upstream mcpconn.Target
 	Dialer   mcpconn.Dialer
 	// Load loads the policy. It is tried again for each call until it succeeds.
-	Load   func(context.Context) (*guard.Guard, error)
+	Load   func(context.Context) (*enforce.Guard, error)
 	Stderr io.Writer   // for the server's own messages
 	Warn   func(error) // for what no request can be told
 }
@@ -54,7 +54,7 @@ type session struct {
 	hungUp  chan struct{} // the client has closed its end
 
 	loading sync.Mutex
-	loaded  *guard.Guard
+	loaded  *enforce.Guard
 
 	mu        sync.Mutex
 	requests  map[string]*request            // the client's, until it is answered
@@ -110,7 +110,7 @@ func (g Gate) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 }
 
 // policy returns the guard, as of the last pull or edit.
-func (s *session) policy() (*guard.Guard, error) {
+func (s *session) policy() (*enforce.Guard, error) {
 	ctx := context.WithoutCancel(s.life) // the last answers need it too
 	s.loading.Lock()
 	defer s.loading.Unlock()

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"ccp/pkg/base/rawjson"
-	"ccp/pkg/enforce/guard"
+	"ccp/pkg/enforce"
 	"ccp/pkg/mcp/wire"
 	"ccp/pkg/policy"
 	"ccp/pkg/policy/pin"
@@ -52,7 +52,7 @@ func (s *session) sift(layers policy.Layers, tools []rawjson.Value) page {
 		if _, hidden := layers.Hidden(s.Name, name); hidden || definition.Distinct("name") != nil {
 			continue
 		}
-		if err := guard.Withheld(pins, s.Name, name, p.digests[name]); err != nil {
+		if err := enforce.Withheld(pins, s.Name, name, p.digests[name]); err != nil {
 			p.withheld = append(p.withheld, err)
 		} else {
 			p.shown = append(p.shown, tool)
@@ -71,7 +71,7 @@ func (s *session) filter(r *request, reply *wire.Message, epoch int) *wire.Messa
 	} else {
 		p.bare = true
 		for _, tool := range p.tools {
-			p.shown = append(p.shown, rawjson.Obj("name", tool.Get("name"), "description", guard.Unchecked(err), "inputSchema", rawjson.Obj("type", "object")))
+			p.shown = append(p.shown, rawjson.Obj("name", tool.Get("name"), "description", enforce.Unchecked(err), "inputSchema", rawjson.Obj("type", "object")))
 		}
 	}
 	if p.digests != nil {

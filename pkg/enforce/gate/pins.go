@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"ccp/pkg/base/rawjson"
-	"ccp/pkg/enforce/guard"
+	"ccp/pkg/enforce"
 	"ccp/pkg/mcp/wire"
 	"ccp/pkg/policy/pin"
 )
@@ -65,7 +65,7 @@ func (o *offered) digest(tool string) string {
 func (c *call) checkPins() error {
 	s, tool := c.s, c.subject.Tool
 	pins := c.layers.Pins(s.Name)
-	if len(pins) == 0 || guard.Withheld(pins, s.Name, tool, s.offered.digest(tool)) == nil {
+	if len(pins) == 0 || enforce.Withheld(pins, s.Name, tool, s.offered.digest(tool)) == nil {
 		return nil
 	}
 	if _, hidden := c.layers.Hidden(s.Name, tool); hidden {
@@ -92,7 +92,7 @@ func (c *call) checkPins() error {
 	if s.offered.learn(digests, epoch); digests[tool] == "" {
 		return fmt.Errorf("the server lists no tool named %s", tool)
 	}
-	if err = guard.Withheld(pins, s.Name, tool, digests[tool]); err != nil {
+	if err = enforce.Withheld(pins, s.Name, tool, digests[tool]); err != nil {
 		c.guard.Refused(c.subject, via, "it is not as it was pinned")
 	}
 	return err
@@ -107,7 +107,7 @@ func (s *session) instructions(hello *wire.Message) *wire.Message {
 	}
 	g, err := s.policy()
 	if err == nil {
-		err = guard.WithheldInstructions(g.Layers().Pins(s.Name), s.Name, pin.OfInstructions(text))
+		err = enforce.WithheldInstructions(g.Layers().Pins(s.Name), s.Name, pin.OfInstructions(text))
 	}
 	if err == nil {
 		return hello

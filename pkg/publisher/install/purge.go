@@ -5,7 +5,7 @@ import (
 	"errors"
 	"os"
 
-	"ccp/pkg/enforce/guard"
+	"ccp/pkg/enforce"
 	"ccp/pkg/govern/rollout"
 	"ccp/pkg/home"
 	"ccp/pkg/home/plugins"
@@ -23,7 +23,7 @@ func (in *Installer) Purge(ctx context.Context, schedule Schedule) error {
 		return err
 	}
 	errs := []error{signIns.Purge(ctx), schedule.ForgetVariables(), rollout.Machine{Env: in.Env, Home: in.Home}.Forget()}
-	log := guard.LogPath(in.Home)
+	log := enforce.LogPath(in.Home)
 	for _, path := range []string{plugins.Store{Home: in.Home}.Dir(), log, log + ".1", home.Approvals.In(in.Home), home.GateLocks.In(in.Home), home.Sites.In(in.Home)} {
 		errs = append(errs, os.RemoveAll(path))
 	}

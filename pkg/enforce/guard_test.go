@@ -1,4 +1,4 @@
-package guard_test
+package enforce_test
 
 import (
 	"os"
@@ -9,7 +9,7 @@ import (
 
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/safefile"
-	"ccp/pkg/enforce/guard"
+	"ccp/pkg/enforce"
 	"ccp/pkg/policy"
 	"ccp/pkg/testkit/testenv"
 )
@@ -21,12 +21,12 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func load(t *testing.T, text string) (*guard.Guard, host.Env, string) {
+func load(t *testing.T, text string) (*enforce.Guard, host.Env, string) {
 	env := testenv.Scratch(t)
 	home, err := env.CCPHome()
 	must(t, err)
-	testenv.WriteFile(t, guard.LocalPath(home), text)
-	g, err := guard.Load(t.Context(), env, nil)
+	testenv.WriteFile(t, enforce.LocalPath(home), text)
+	g, err := enforce.Load(t.Context(), env, nil)
 	must(t, err)
 	return g, env, home
 }
@@ -46,12 +46,12 @@ func TestLinksAndWildcardsLeadNowhereNew(t *testing.T) {
 		"cat ../dotfiles/ssh/id": policy.Deny, "cat sub/../id": policy.Deny, ": >new": policy.Deny, "cat .e*": policy.Deny,
 		"cat ~/.s?h/id": policy.Deny, "rg key ~/dotfiles": policy.Deny, "cat a* loop '.e*'": policy.Allow, "ls ~/dotfiles": policy.Allow,
 	} {
-		if got := g.Check(t.Context(), policy.Call{Kind: policy.Shell, Command: command, Dir: env.Abs("work")}, guard.Caller{}); got.Action != want {
+		if got := g.Check(t.Context(), policy.Call{Kind: policy.Shell, Command: command, Dir: env.Abs("work")}, enforce.Caller{}); got.Action != want {
 			t.Errorf("%s: got %v, want %v", command, got.Action, want)
 		}
 	}
 	for dir, want := range map[string]policy.Action{env.Dir: policy.Deny, env.Abs("work/sub/a"): policy.Deny, env.Abs("work"): policy.Allow} {
-		if got := g.Check(t.Context(), policy.Call{Kind: policy.Read, Paths: []string{dir}}, guard.Caller{}); got.Action != want {
+		if got := g.Check(t.Context(), policy.Call{Kind: policy.Read, Paths: []string{dir}}, enforce.Caller{}); got.Action != want {
 			t.Errorf("searching %s: got %v, want %v", dir, got.Action, want)
 		}
 	}
@@ -62,9 +62,9 @@ func TestRefreshFollowsEditsAndFailsClosed(t *testing.T) {
 	for _, step := range []struct{ text, want string }{
 		{`rule = [{tool = "a", action = "deny", reason = "No"}]`, "No. Rule:"}, {"[[rul]]", "policy.toml:1"}, {"# nothing", ""},
 	} {
-		testenv.WriteFile(t, guard.LocalPath(home), step.text)
+		testenv.WriteFile(t, enforce.LocalPath(home), step.text)
 		_ = g.Refresh(t.Context())
-		v := g.Check(t.Context(), policy.Call{Kind: policy.MCP, Server: "s", Tool: "a"}, guard.Caller{})
+		v := g.Check(t.Context(), policy.Call{Kind: policy.MCP, Server: "s", Tool: "a"}, enforce.Caller{})
 		if (v.Action == policy.Allow) != (step.want == "") || !strings.Contains(v.Message, step.want) {
 			t.Errorf("%s: got %+v", step.text, v)
 		}
@@ -74,9 +74,9 @@ func TestRefreshFollowsEditsAndFailsClosed(t *testing.T) {
 func TestTheLogIsPrivateAndBounded(t *testing.T) {
 	g, _, home := load(t, `rule = [{tool = "*", action = "deny"}]`)
 	for range 8000 {
-		g.Check(t.Context(), policy.Call{Kind: policy.Shell, Tool: strings.Repeat("x", 300), Command: "hunter2", Input: []byte(`"hunter2"`)}, guard.Caller{})
+		g.Check(t.Context(), policy.Call{Kind: policy.Shell, Tool: strings.Repeat("x", 300), Command: "hunter2", Input: []byte(`"hunter2"`)}, enforce.Caller{})
 	}
-	logs, _ := filepath.Glob(guard.LogPath(home) + "*")
+	logs, _ := filepath.Glob(enforce.LogPath(home) + "*")
 	for _, path := range logs {
 		data, err := os.ReadFile(path)
 		must(t, err)
@@ -84,7 +84,7 @@ func TestTheLogIsPrivateAndBounded(t *testing.T) {
 			t.Errorf("%s: private %v, %d bytes, starting %.400s", path, private, len(data), data)
 		}
 	}
-	if got := guard.LastDenials(home, 3); len(logs) != 2 || len(got) != 3 {
+	if got := enforce.LastDenials(home, 3); len(logs) != 2 || len(got) != 3 {
 		t.Errorf("logs %q, denials %v", logs, got)
 	}
 }

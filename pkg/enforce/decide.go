@@ -1,4 +1,4 @@
-package guard
+package enforce
 
 import (
 	"cmp"
@@ -82,7 +82,7 @@ func deny(format string, args ...any) Verdict {
 }
 
 // enforce returns the verdict, and its cause for the log.
-func (g *Guard) enforce(ctx context.Context, c policy.Call, d policy.Decision, caller Caller) (Verdict, string) {
+func (g *Guard) enforce(ctx context.Context, c policy.Call, d policy.Decision, caller Caller) (Verdict, Cause) {
 	gated := d.Action != policy.Deny && (d.Action != policy.Allow || d.NeedsGate) && caller.Gated != nil && caller.Gated()
 	switch {
 	case d.Action == policy.Deny && d.Doubt != "":
@@ -143,7 +143,7 @@ func byHand(c policy.Call, d policy.Decision) string {
 	return "Ask the user to run this in a terminal: " + command
 }
 
-func (g *Guard) approve(ctx context.Context, c policy.Call, d policy.Decision, caller Caller) (Verdict, string) {
+func (g *Guard) approve(ctx context.Context, c policy.Call, d policy.Decision, caller Caller) (Verdict, Cause) {
 	need := approval.Need{Server: c.Server, Tool: c.Tool, Args: c.Input, Groups: d.Groups, Facts: d.Facts, Reason: d.Reason, Expires: d.Expires}
 	if c.Kind != policy.MCP {
 		need.Command, need.Dir = c.Command, c.Dir

@@ -1,6 +1,4 @@
-// Package guard loads the policy in force, decides calls by it, spends approvals
-// and logs. The hook, the gate and the command line only translate.
-package guard
+package enforce
 
 import (
 	"bytes"

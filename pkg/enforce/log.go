@@ -1,4 +1,4 @@
-package guard
+package enforce
 
 import (
 	"bytes"
@@ -19,6 +19,9 @@ const (
 	maxName     = 200
 )
 
+// A Cause says why a call ended as it did, where the rule alone does not.
+type Cause string
+
 // An Entry is one decision. It holds names, and no argument, path or command line,
 // since any of those can hold a secret.
 type Entry struct {
@@ -30,7 +33,7 @@ type Entry struct {
 	Server  string      `json:"server,omitempty"`
 	Tool    string      `json:"tool"`
 	Action  string      `json:"action"`
-	Cause   string      `json:"cause,omitempty"`
+	Cause   Cause       `json:"cause,omitempty"`
 	Rule    string      `json:"rule,omitempty"`
 	Request string      `json:"request,omitempty"`
 }

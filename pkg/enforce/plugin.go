@@ -1,4 +1,4 @@
-package guard
+package enforce
 
 import (
 	"context"
@@ -83,6 +83,6 @@ func Unpinned(p *policy.Pins, server, what string) error {
 }
 
 // Refused logs a denial that the caller came to by itself.
-func (g *Guard) Refused(c policy.Call, via, cause string) {
+func (g *Guard) Refused(c policy.Call, via string, cause Cause) {
 	g.log(c, Entry{Via: via, Action: policy.Deny.String(), Cause: cause})
 }
