@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
 	"ccp/pkg/plan"
 	"ccp/pkg/policy"
@@ -49,7 +50,7 @@ type HookFault struct {
 	Code   frost.Code
 	File   string
 	Detail string // holds no path and none of the user's text, as attestations carry it
-	Fix    string
+	Fix    fault.Remedy
 }
 
 // The codes of hook faults, which attestations report as findings.
@@ -60,7 +61,7 @@ const (
 )
 
 // Repair is the fix for what ccp wrote itself.
-const Repair = "run 'ccp pull' or 'ccp doctor --fix'"
+var Repair = fault.Remedy{Repair: fault.RegisterHook}
 
 // Unregistered is the fault of a file that lacks a sound entry for the hook.
 func Unregistered(file string) HookFault {
@@ -69,7 +70,7 @@ func Unregistered(file string) HookFault {
 
 // Disabled is the fault of a setting that keeps the hook from running.
 func Disabled(file, cause, fix string) HookFault {
-	return HookFault{HookDisabled, file, cause, fix + " in " + file}
+	return HookFault{HookDisabled, file, cause, fault.Manual("%s in %s", fix, file)}
 }
 
 // Unparsed is the fault of a file that the agent cannot read.

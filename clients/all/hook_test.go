@@ -65,7 +65,7 @@ func (r registry) wantFault(code frost.Code) {
 	if code == "" && len(faults) > 0 || code != "" && (len(faults) != 1 || faults[0].Code != code) {
 		r.Fatalf("faults %+v, want %q", faults, code)
 	}
-	if code != "" && (faults[0].Fix == "" || strings.Contains(faults[0].Detail, r.agent.Env.Dir)) {
+	if code != "" && (faults[0].Fix.String() == "" || strings.Contains(faults[0].Detail, r.agent.Env.Dir)) {
 		r.Errorf("%+v has no fix, or tells the server a path", faults[0])
 	}
 }

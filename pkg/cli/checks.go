@@ -46,8 +46,8 @@ func (a *app) checkLines(r check.Result) []string {
 	if r.Said != "" {
 		lines = append(lines, indent+paint(ui.Dim, ui.Sprintf("it says: %s", r.Said)))
 	}
-	if r.Fix != "" && r.Status != check.Skip {
-		lines = append(lines, indent+paint(m.colour, "fix: ")+ui.Clean(r.Fix))
+	if r.Fix.String() != "" && r.Status != check.Skip {
+		lines = append(lines, indent+paint(m.colour, "fix: ")+ui.Clean(r.Fix.String()))
 	}
 	return lines
 }

@@ -92,7 +92,7 @@ func (a *app) doctor(ctx context.Context, o doctorOptions) error {
 		a.ui.Printf("The report is in %s. It holds no secrets.\n", o.report)
 	}
 	if cause, failed := check.FirstFailure(result.Checks); failed {
-		return fault.Drifted.Errorf("root cause (%s): %s", cause.Layer, doctor.Describe(cause)).Hint("%s", cause.Fix)
+		return fault.Drifted.Errorf("root cause (%s): %s", cause.Layer, doctor.Describe(cause)).Fix(cause.Fix)
 	}
 	a.ui.Printf("No check failed.\n")
 	return nil

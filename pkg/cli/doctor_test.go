@@ -209,6 +209,12 @@ var traps = []struct {
 	{"openclaw", "readable backup", []harm{write(".openclaw/openclaw.json.bak.2", "$CONFIG")}, "permission fail: bak.2"},
 }
 
+// A printedCheck is a result as --json has it.
+type printedCheck struct {
+	check.Result
+	Fix string
+}
+
 func TestDoctorNamesEachTrapAsTheRootCause(t *testing.T) {
 	for _, tt := range traps {
 		t.Run(tt.client+"/"+tt.name, func(t *testing.T) {
@@ -226,10 +232,10 @@ func TestDoctorNamesEachTrapAsTheRootCause(t *testing.T) {
 			}
 			report := filepath.Join(t.TempDir(), "report.md")
 			out := ccp(t, w.env, nil, exit, "", "doctor", "--no-probe", "--json", "--report", report)
-			var result struct{ Checks []check.Result }
+			var result struct{ Checks []printedCheck }
 			_, object, _ := strings.Cut(out, "{\n") // after what went to stderr
 			w.must(json.Unmarshal([]byte("{"+object), &result))
-			i := slices.IndexFunc(result.Checks, func(r check.Result) bool { return r.Failed() || exit == 0 && strings.Contains(r.Detail, detail) })
+			i := slices.IndexFunc(result.Checks, func(r printedCheck) bool { return r.Failed() || exit == 0 && strings.Contains(r.Detail, detail) })
 			if i < 0 {
 				t.Fatalf("nothing about it in %s", out)
 			}

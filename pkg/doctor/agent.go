@@ -64,7 +64,7 @@ func (c *Checker) Agent(ctx context.Context, agent clients.Agent) []check.Result
 			healthy = append(healthy, s)
 		}
 	}
-	leaky := slices.ContainsFunc(exposed, func(r check.Result) bool { return r.Repair != nil && r.Repair.Path == agent.Config.Path && r.Failed() })
+	leaky := slices.ContainsFunc(exposed, func(r check.Result) bool { return r.Fix.Path == agent.Config.Path && r.Failed() })
 	return slices.Concat(results, slices.Concat(each...), c.emit(agent, c.probe(ctx, agent, healthy, leaky)))
 }
 

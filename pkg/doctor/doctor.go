@@ -188,11 +188,7 @@ func (d *Doctor) examine(ctx context.Context, checker *Checker, ledger *plan.Led
 func (d *Doctor) hook(p patient) []check.Result {
 	var results []check.Result
 	for _, f := range d.HookFaults(p.Agent) {
-		r := check.Hook.Is(check.Fail, "the hook will not fire: %s (%s)", f.Detail, f.File).Do("%s", f.Fix)
-		if f.Fix == clients.Repair {
-			r.Repair = &check.Repair{Kind: check.Register}
-		}
-		results = append(results, r)
+		results = append(results, check.Hook.Is(check.Fail, "the hook will not fire: %s (%s)", f.Detail, f.File).With(f.Fix))
 	}
 	if len(results) == 0 {
 		results = append(results, check.Hook.Is(check.OK, "the agent's files say that it runs the hook"))

@@ -9,6 +9,7 @@ import (
 	"ccp/clients"
 	"ccp/clients/all"
 	"ccp/pkg/base/check"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/rollout"
 	"ccp/pkg/plan"
@@ -19,7 +20,7 @@ import (
 func (d *Doctor) Fix(ctx context.Context, results []check.Result, user rollout.User) []string {
 	done, tried := []string{}, map[string]bool{}
 	for _, r := range results {
-		if r.Repair == nil {
+		if !r.Fix.Automatic() || r.Fix.Repair == fault.ReplaceServer {
 			continue
 		}
 		what, repair := d.repair(r, user)
@@ -39,18 +40,18 @@ func (d *Doctor) Fix(ctx context.Context, results []check.Result, user rollout.U
 }
 
 func (d *Doctor) repair(r check.Result, user rollout.User) (what string, run func(context.Context) error) {
-	switch r.Repair.Kind {
-	case check.Private:
-		return "made " + r.Repair.Path + " private", func(context.Context) error { return plan.MakePrivate(r.Repair.Path) }
-	case check.Pull:
+	switch r.Fix.Repair {
+	case fault.MakePrivate:
+		return "made " + r.Fix.Path + " private", func(context.Context) error { return plan.MakePrivate(r.Fix.Path) }
+	case fault.Pull:
 		return "pulled the bundle", d.Pull
-	case check.Place:
-		m := rollout.Machine{Env: d.Env, Home: r.Repair.Path}
+	case fault.CopyProgram:
+		m := rollout.Machine{Env: d.Env, Home: r.Fix.Path}
 		return "copied ccp to " + m.Hook().Program, func(context.Context) error { return m.PlaceProgram() }
-	case check.Register:
+	case fault.RegisterHook:
 		return "registered the hook in " + r.Client, func(ctx context.Context) error { return d.register(ctx, r.Client, user) }
 	}
-	return fmt.Sprintf("set required = false for %s in %s", r.Server, r.Repair.Path), func(ctx context.Context) error { return d.lift(ctx, r, user) }
+	return fmt.Sprintf("set required = false for %s in %s", r.Server, r.Fix.Path), func(ctx context.Context) error { return d.lift(ctx, r, user) }
 }
 
 // register needs no server, unlike a pull.
@@ -78,8 +79,8 @@ func (d *Doctor) lift(ctx context.Context, r check.Result, user rollout.User) er
 		return err
 	}
 	agent := agents[0]
-	if r.Repair.Path != agent.Config.Path {
-		return fmt.Errorf("%s is not your own config: set required = false for %s there yourself", r.Repair.Path, r.Server)
+	if r.Fix.Path != agent.Config.Path {
+		return fmt.Errorf("%s is not your own config: set required = false for %s there yourself", r.Fix.Path, r.Server)
 	}
 	if err := user.Confirm(ctx, "%s is failing and keeps %s from starting. Set required = false, so that it starts without that server?", r.Server, agent.Spec().Label); err != nil {
 		return err

@@ -66,8 +66,7 @@ func gateProgram(s subject) []check.Result {
 	program := s.found.Command[0]
 	r := check.Config.Is(check.Fail, "the copy of ccp that runs its gate is missing from %s", program).Do("give ccp's path in %s", s.found.File)
 	if ccpHome, _ := gateEnv(s.agent.Env, gate).CCPHome(); filepath.Dir(program) == home.Programs.In(ccpHome) {
-		r = r.Do("run 'ccp doctor --fix'")
-		r.Repair = &check.Repair{Kind: check.Place, Path: ccpHome}
+		r.Fix = fault.Remedy{Repair: fault.CopyProgram, Path: ccpHome}
 	}
 	return []check.Result{r}
 }

@@ -7,6 +7,7 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/base/check"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/plan"
@@ -39,8 +40,8 @@ func (c *Checker) permissions(ctx context.Context, agent clients.Agent, survey c
 			continue
 		}
 		if !private {
-			r := check.Permission.Is(status, "%s holds a token, and other users can read it", path).Do("run 'ccp doctor --fix', which makes it private")
-			r.Repair = &check.Repair{Kind: check.Private, Path: path}
+			r := check.Permission.Is(status, "%s holds a token, and other users can read it", path)
+			r.Fix = fault.Remedy{Repair: fault.MakePrivate, Path: path}
 			results = append(results, r)
 		}
 		if tracked {

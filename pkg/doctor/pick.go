@@ -20,7 +20,7 @@ func (c *Checker) Pick(agents []clients.Agent, name string) (clients.Agent, *cli
 	for _, agent := range agents {
 		survey := agent.Inspect(agent)
 		if r, _ := check.FirstFailure(survey.Problems); survey.Unread {
-			unread = fault.Usage.Errorf("%s", r.Detail).Hint("%s", r.Fix)
+			unread = fault.Usage.Errorf("%s", r.Detail).Fix(r.Fix)
 		}
 		for _, s := range c.subjects(agent, survey) {
 			if s.name == name && s.found != nil {
@@ -51,5 +51,5 @@ func (c *Checker) Pick(agents []clients.Agent, name string) (clients.Agent, *cli
 	if !failed {
 		r = results[0]
 	}
-	return clients.Agent{}, nil, fault.Drifted.Errorf("%s was not contacted: %s", name, r.Detail).Hint("%s", cmp.Or(r.Fix, "use it through the agent"))
+	return clients.Agent{}, nil, fault.Drifted.Errorf("%s was not contacted: %s", name, r.Detail).Fix(cmp.Or(r.Fix, fault.Manual("use it through the agent")))
 }

@@ -38,7 +38,7 @@ func (r Report) Markdown() []byte {
 	}
 	b.WriteString("# ccp doctor report\n\n")
 	if cause, failed := check.FirstFailure(r.Checks); failed {
-		fmt.Fprintf(&b, "**Root cause** (%s): %s\n\n**Fix:** %s\n\n", cause.Layer, text(Describe(cause)), text(cause.Fix))
+		fmt.Fprintf(&b, "**Root cause** (%s): %s\n\n**Fix:** %s\n\n", cause.Layer, text(Describe(cause)), text(cause.Fix.String()))
 	} else {
 		b.WriteString("No check failed.\n\n")
 	}
@@ -58,7 +58,7 @@ func (r Report) Markdown() []byte {
 	}
 	b.WriteString("\n## Checks\n\n| Status | Layer | Agent | Server | Detail | Fix | Took |\n|---|---|---|---|---|---|--:|\n")
 	for _, c := range r.Checks {
-		row(string(c.Status), string(c.Layer), c.Client, c.Server, c.Detail, c.Fix, milliseconds(c.Took))
+		row(string(c.Status), string(c.Layer), c.Client, c.Server, c.Detail, c.Fix.String(), milliseconds(c.Took))
 	}
 	return []byte(b.String())
 }

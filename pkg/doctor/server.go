@@ -12,6 +12,7 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/base/check"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/home/installs"
 	"ccp/pkg/mcp/servercheck"
@@ -52,9 +53,8 @@ func (c *Checker) server(ctx context.Context, s subject, broken bool) []check.Re
 		results = append(results, c.denied(s, tools)...)
 	}
 	if r, failed := check.FirstFailure(results); failed && s.found != nil && s.found.Required && s.found.Off == nil {
-		lift := r.Layer.Is(check.Fail, "it is marked required, so %s will not start at all while it fails", s.agent.Spec().Label).
-			Do("fix the failure above, or run 'ccp doctor --fix' to lift required")
-		lift.Repair = &check.Repair{Kind: check.Lift, Path: s.found.File}
+		lift := r.Layer.Is(check.Fail, "it is marked required, so %s will not start at all while it fails", s.agent.Spec().Label)
+		lift.Fix = fault.Remedy{Repair: fault.MakeOptional, Path: s.found.File}
 		results = append(results, lift)
 	}
 	for i := range results {

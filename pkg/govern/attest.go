@@ -1,6 +1,7 @@
 package govern
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -38,7 +39,7 @@ type Seen struct {
 	Warnings []error
 
 	manifest frost.Verified
-	fixes    map[frost.Finding]string
+	fixes    map[frost.Finding]fault.Remedy
 	named    bool
 }
 
@@ -219,27 +220,30 @@ func (h *Host) keep(r frost.Receipt) (string, error) {
 	return path, nil
 }
 
-// Remedy says what to do about a finding.
-func (s *Seen) Remedy(f frost.Finding) string {
+// Fix returns what ends a finding.
+func (s *Seen) Fix(f frost.Finding) fault.Remedy {
+	fix := cmp.Or(s.fixes[f], fault.Remedy{Repair: fault.Pull})
 	if s.named && f.Place != frost.PlaceBundle {
-		return strings.ReplaceAll(s.remedy(f), "'ccp pull", "'ccp pull --client "+string(f.Place))
+		fix.Client = string(f.Place)
 	}
-	return s.remedy(f)
+	return fix
 }
 
-func (s *Seen) remedy(f frost.Finding) string {
-	if fix := s.fixes[f]; fix != "" {
-		return f.Detail + "; " + fix
+// Remedy tells a person what to do about a finding.
+func (s *Seen) Remedy(f frost.Finding) string {
+	if _, noted := s.fixes[f]; noted {
+		return f.Detail + "; " + s.Fix(f).String()
 	}
+	pull := "run '" + s.Fix(f).PullCommand() + "'"
 	switch f.Code {
 	case frost.Missing:
-		return "run 'ccp pull' to restore it"
+		return pull + " to restore it"
 	case frost.Modified:
-		return "run 'ccp pull' to restore it; the changed file is set aside"
+		return pull + " to restore it; the changed file is set aside"
 	case frost.ModeMismatch:
-		return "run 'ccp pull' to set its mode"
+		return pull + " to set its mode"
 	case frost.Unexpected:
-		return "run 'ccp pull' to set it aside"
+		return pull + " to set it aside"
 	}
-	return "run 'ccp pull' to repair it"
+	return pull + " to repair it"
 }

@@ -33,8 +33,7 @@ func (h *Host) Checks(ctx context.Context, agents []clients.Agent) []check.Resul
 }
 
 func pullFixes(r check.Result) check.Result {
-	r.Repair = &check.Repair{Kind: check.Pull}
-	return r.Do("run 'ccp pull' or 'ccp doctor --fix'")
+	return r.With(fault.Remedy{Repair: fault.Pull})
 }
 
 // checkStanding finds out whether this machine could attest now.
@@ -68,10 +67,10 @@ func checkBundle(in *Inspection) []check.Result {
 	var results []check.Result
 	var drift []string
 	for _, f := range in.Findings {
-		switch remedy := in.Remedy(f); {
+		switch remedy := in.Fix(f); {
 		case strings.HasPrefix(string(f.Code), frost.CodePrefixCCP+"hook_"): // the hook layer's
-		case f.Detail != "" && !strings.Contains(remedy, clients.Repair):
-			results = append(results, check.Governance.Is(check.Fail, "%s in %s: %s", f.Path, f.Place, f.Code).Do("%s", remedy))
+		case remedy != fault.Remedy{Repair: fault.Pull}:
+			results = append(results, check.Governance.Is(check.Fail, "%s in %s (%s): %s", f.Path, f.Place, f.Code, f.Detail).With(remedy))
 		default:
 			drift = append(drift, f.Path+" in "+string(f.Place)+" ("+string(f.Code)+")")
 		}

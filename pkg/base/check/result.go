@@ -50,36 +50,20 @@ type Result struct {
 	Client string `json:"client,omitempty"`
 	Server string `json:"server,omitempty"`
 	Detail string `json:"detail"` // one plain sentence
-	Fix    string `json:"fix"`    // the command or step; every failure has one
+	// Fix is never empty for a failure.
+	Fix fault.Remedy `json:"fix"`
 	// Said is what a server or an agent said about it, redacted. Being someone
 	// else's text, it stays out of reports.
-	Said   string        `json:"said,omitempty"`
-	Took   time.Duration `json:"-"`
-	Repair *Repair       `json:"-"` // what --fix can do about it
+	Said string        `json:"said,omitempty"`
+	Took time.Duration `json:"-"`
 }
-
-// A Repair is a safe change that removes a failure's cause.
-type Repair struct {
-	Kind RepairKind
-	Path string
-}
-
-// A RepairKind is one of the changes that doctor makes.
-type RepairKind int
-
-// The repairs.
-const (
-	Private  RepairKind = iota // take the file at Path away from other users
-	Pull                       // fetch and repair the bundle
-	Register                   // register the hook again
-	Lift                       // stop the server's entry in Path from being required
-	Place                      // copy ccp into the CCP_HOME at Path
-)
 
 // Sort puts results in the order of their layers, so that the first failure is the
 // root cause.
 func Sort(results []Result) {
-	slices.SortStableFunc(results, func(a, b Result) int { return slices.Index(Layers, a.Layer) - slices.Index(Layers, b.Layer) })
+	slices.SortStableFunc(results, func(a, b Result) int {
+		return slices.Index(Layers, a.Layer) - slices.Index(Layers, b.Layer)
+	})
 }
 
 // Is returns a result in layer l.
@@ -87,17 +71,24 @@ func (l Layer) Is(status Status, format string, args ...any) Result {
 	return Result{Layer: l, Status: status, Detail: fmt.Sprintf(format, args...)}
 }
 
-// Failure returns a failure in layer l that has err's text and hints, or the
-// given fix where err has no hint.
-func (l Layer) Failure(err error, fix string) Result {
-	return l.Is(Fail, "%v", err).Do("%s", cmp.Or(strings.Join(fault.Hints(err), "; "), fix))
+// Failure returns a failure in layer l that has err's text and remedies, or the
+// given step where err has no remedy.
+func (l Layer) Failure(err error, step string) Result {
+	r := l.Is(Fail, "%v", err)
+	if remedies := fault.Remedies(err); len(remedies) == 1 {
+		return r.With(remedies[0])
+	}
+	return r.Do("%s", cmp.Or(strings.Join(fault.Hints(err), "; "), step))
 }
 
-// Do returns r with its fix.
-func (r Result) Do(format string, args ...any) Result {
-	r.Fix = fmt.Sprintf(format, args...)
+// With returns r with its remedy.
+func (r Result) With(fix fault.Remedy) Result {
+	r.Fix = fix
 	return r
 }
+
+// Do returns r with a step for a person as its remedy.
+func (r Result) Do(format string, args ...any) Result { return r.With(fault.Manual(format, args...)) }
 
 // About returns r as a result about one server.
 func (r Result) About(server string) Result {

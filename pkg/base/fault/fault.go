@@ -1,5 +1,4 @@
-// Package fault gives an error the exit code that it causes and the advice
-// that goes with it.
+// Package fault gives an error the exit code that it causes and the remedies that go with it.
 package fault
 
 import (
@@ -25,9 +24,9 @@ const (
 
 // An Error is a cause, its exit code and the next steps.
 type Error struct {
-	code  Code
-	err   error
-	hints []string
+	code     Code
+	err      error
+	remedies []Remedy
 }
 
 // Errorf returns an error with exit code c. It overrides the code of an error
@@ -39,10 +38,13 @@ func (c Code) Errorf(format string, args ...any) *Error {
 // Wrap gives err, which must not be nil, the exit code c.
 func (c Code) Wrap(err error) *Error { return &Error{code: c, err: err} }
 
-// Hint returns a copy of e with one more next step.
-func (e *Error) Hint(format string, args ...any) *Error {
-	return &Error{e.code, e.err, append(slices.Clip(e.hints), fmt.Sprintf(format, args...))}
+// Fix returns a copy of e with more remedies.
+func (e *Error) Fix(remedies ...Remedy) *Error {
+	return &Error{e.code, e.err, slices.Concat(e.remedies, remedies)}
 }
+
+// Hint returns a copy of e with one more step for a person to take.
+func (e *Error) Hint(format string, args ...any) *Error { return e.Fix(Manual(format, args...)) }
 
 func (e *Error) Error() string { return e.err.Error() }
 func (e *Error) Unwrap() error { return e.err }
@@ -56,13 +58,4 @@ func CodeOf(err error) Code {
 		return e.code
 	}
 	return Failed
-}
-
-// Hints returns the next steps in err's chain, innermost first.
-func Hints(err error) []string {
-	e, ok := errors.AsType[*Error](err)
-	if !ok {
-		return nil
-	}
-	return append(Hints(e.err), e.hints...)
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/signal"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -37,7 +36,7 @@ func Execute(ctx context.Context, root *cobra.Command, c *Console, args []string
 	root.SetOut(c.Out)
 	root.SetErr(c.Err)
 	started := false
-	watch(root, &started)
+	noteStart(root, &started)
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if status, ok := errors.AsType[ExitStatus](err); ok {
@@ -47,12 +46,7 @@ func Execute(ctx context.Context, root *cobra.Command, c *Console, args []string
 		c.JSON = c.JSON || slices.Contains(args, "--json") // parsing may have stopped short of it
 		err = fault.Usage.Wrap(err).Hint("see '%s --help'", cmd.CommandPath())
 	}
-	if err != nil {
-		c.Notef("%s: %s", root.Name(), strings.ReplaceAll(err.Error(), "\n", "; ")) // as errors.Join parts them
-		for _, hint := range fault.Hints(err) {
-			c.Notef("%s: hint: %s", root.Name(), hint)
-		}
-	}
+	c.PrintError(root.Name(), err)
 	if c.JSON && (started || err != nil) {
 		if jsonErr := c.printJSON(err); jsonErr != nil {
 			c.Notef("%s: %v", root.Name(), jsonErr)
@@ -62,13 +56,24 @@ func Execute(ctx context.Context, root *cobra.Command, c *Console, args []string
 	return int(fault.CodeOf(err))
 }
 
+// PrintError writes each cause of err to stderr, followed by its own hints. It writes nothing for nil.
+func (c *Console) PrintError(program string, err error) {
+	for _, cause := range fault.Causes(err) {
+		c.Notef("%s: %s", program, cause.Message)
+		for _, remedy := range cause.Remedies {
+			c.Notef("%s: hint: %s", program, remedy)
+		}
+	}
+}
+
 // AddFlags gives every command of a tree --json and --yes.
 func (c *Console) AddFlags(root *cobra.Command) {
 	root.PersistentFlags().BoolVar(&c.JSON, "json", false, "print one JSON object on stdout, errors included")
 	root.PersistentFlags().BoolVarP(&c.Yes, "yes", "y", false, "answer set-up questions with yes")
 }
 
-func watch(cmd *cobra.Command, started *bool) {
+// noteStart makes each command in a tree set started when its own code begins to run.
+func noteStart(cmd *cobra.Command, started *bool) {
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			*started = true
@@ -80,14 +85,15 @@ func watch(cmd *cobra.Command, started *bool) {
 		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	}
 	for _, sub := range cmd.Commands() {
-		watch(sub, started)
+		noteStart(sub, started)
 	}
 }
 
 type jsonError struct {
-	Message string     `json:"message"`
-	Hints   []string   `json:"hints"`
-	Exit    fault.Code `json:"exit"`
+	Message string         `json:"message"`
+	Hints   []fault.Remedy `json:"hints"`
+	Causes  []fault.Cause  `json:"causes"` // the same, failure by failure
+	Exit    fault.Code     `json:"exit"`
 }
 
 // printJSON prints the result's fields, the warnings and the error as one object.
@@ -98,7 +104,7 @@ func (c *Console) printJSON(failure error) error {
 	}
 	tail.Warnings = c.warnings
 	if failure != nil {
-		tail.Error = &jsonError{failure.Error(), append([]string{}, fault.Hints(failure)...), fault.CodeOf(failure)}
+		tail.Error = &jsonError{failure.Error(), fault.Remedies(failure), fault.Causes(failure), fault.CodeOf(failure)}
 	}
 	object := map[string]json.RawMessage{}
 	for _, part := range []any{c.result, tail} {

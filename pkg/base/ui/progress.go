@@ -43,5 +43,6 @@ func progressLine(label string, done, total int64, elapsed time.Duration) string
 	if total <= 0 {
 		return Sprintf("%s (%s)", label, elapsed)
 	}
-	return Sprintf("%s: %d%%, %s of %s (%s)", label, done*100/total, humanize.Bytes(uint64(done)), humanize.Bytes(uint64(total)), elapsed)
+	return Sprintf("%s: %d%%, %s of %s (%s)",
+		label, done*100/total, humanize.Bytes(uint64(done)), humanize.Bytes(uint64(total)), elapsed)
 }

@@ -48,7 +48,8 @@ func (c *Console) AskYes(ctx context.Context, question string) (bool, error) {
 func (c *Console) Choose(ctx context.Context, question, flag string, options []string) (string, error) {
 	list := strings.Join(options, ", ")
 	if !c.Interactive() {
-		return "", fault.Usage.Errorf("there is no terminal to ask: %s", question).Hint("pass %s with one of: %s", flag, list)
+		return "", fault.Usage.Errorf("there is no terminal to ask: %s", question).
+			Hint("pass %s with one of: %s", flag, list)
 	}
 	for i, option := range options {
 		c.Notef("  %d) %s", i+1, option)

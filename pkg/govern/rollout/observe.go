@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"ccp/clients"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
 	"ccp/pkg/home/bundle"
 	"ccp/pkg/plan"
@@ -27,12 +28,15 @@ type Report struct {
 	Places       []frost.Place
 	Observations []frost.Observation
 	Notes        []frost.Finding
-	Fixes        map[frost.Finding]string // for the notes; they name local paths, so they stay here
+	Fixes        map[frost.Finding]fault.Remedy // for the notes; they name local paths, so they stay here
 }
 
-func (r *Report) note(f frost.Finding, fix string) {
+func (r *Report) note(f frost.Finding, fix fault.Remedy) {
 	r.Notes, r.Fixes[f] = append(r.Notes, f), fix
 }
+
+// pullAfter is the remedy of a pull that works once the user has taken a step.
+func pullAfter(step string) fault.Remedy { return fault.Remedy{Step: step, Repair: fault.Pull} }
 
 // HookFaults says, from files alone, why an agent would not run the hook.
 func (m Machine) HookFaults(agent clients.Agent) []clients.HookFault {
@@ -54,7 +58,7 @@ func (m Machine) HookFaults(agent clients.Agent) []clients.HookFault {
 // the agent will run the hook and has the bundle's servers. It starts no program,
 // and reports nothing from the user's own skills.
 func (m Machine) Observe(ctx context.Context, agents []clients.Agent, b frost.Verified) (Report, error) {
-	r := Report{Fixes: map[frost.Finding]string{}}
+	r := Report{Fixes: map[frost.Finding]fault.Remedy{}}
 	if len(agents) == 0 {
 		return r, nil
 	}
@@ -77,7 +81,7 @@ func (m Machine) Observe(ctx context.Context, agents []clients.Agent, b frost.Ve
 		for _, s := range skills(b) {
 			if !made[s.name] && !s.canStandIn(ctx, agent.SkillDir(s.name)) {
 				r.note(frost.Finding{Code: CodeSkillTaken, Path: "skills/" + s.name, Place: place, Detail: "the user has a skill of this name"},
-					"rename your own "+agent.SkillDir(s.name)+", then run 'ccp pull'")
+					pullAfter("rename your own "+agent.SkillDir(s.name)))
 				continue
 			}
 			made[s.name] = true

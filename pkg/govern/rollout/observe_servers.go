@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"ccp/clients"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/serverlist"
@@ -39,7 +40,7 @@ func (m Machine) observeServers(ctx context.Context, r *Report, ledger *plan.Led
 	}
 	list, err := (&Source{Active: active, Bundle: b}).Servers(ctx)
 	if _, ok := errors.AsType[*serverlist.Error](err); ok {
-		r.note(frost.Finding{Code: CodeServersUnchecked, Path: serverlist.Path, Place: frost.PlaceBundle, Detail: "this ccp cannot read the list"}, "upgrade ccp: "+err.Error())
+		r.note(frost.Finding{Code: CodeServersUnchecked, Path: serverlist.Path, Place: frost.PlaceBundle, Detail: "this ccp cannot read the list"}, fault.Manual("upgrade ccp: %v", err))
 	}
 	if err != nil {
 		return ctx.Err() // a changed or missing list is graded with the bundle's other files
@@ -48,7 +49,7 @@ func (m Machine) observeServers(ctx context.Context, r *Report, ledger *plan.Led
 		w := witness{r, agent, placeOf(agents, i)}
 		if err := w.observe(ledger, list, m.serverItems(ledger, agent, list, func(string) bool { return false })); err != nil {
 			r.note(frost.Finding{Code: CodeServersUnchecked, Path: reportPath(agent, agent.Config.Path), Place: w.place, Detail: "the agent's servers cannot be read or put right"},
-				fmt.Sprintf("%v; correct that, then %s", err, clients.Repair))
+				pullAfter(err.Error()+"; correct that"))
 		}
 	}
 	return nil
@@ -62,7 +63,7 @@ type witness struct {
 }
 
 // found adds a finding, unless that server has one.
-func (w witness) found(code frost.Code, name, detail, fix string) {
+func (w witness) found(code frost.Code, name, detail string, fix fault.Remedy) {
 	// A user may have put a URL or a token where the name goes.
 	if len(name) > 64 || strings.ContainsAny(name, "/=?") || serverlist.HoldsCredential("", name) {
 		name = "(name withheld)"
@@ -100,7 +101,7 @@ func (w witness) observe(ledger *plan.Ledger, list serverlist.List, items []plan
 	for _, project := range projects {
 		for _, name := range project.Disabled {
 			if slices.Contains(listed, name) {
-				w.found(CodeServerDisabled, name, "it is disabled for a project", clients.Repair)
+				w.found(CodeServerDisabled, name, "it is disabled for a project", fault.Remedy{Repair: fault.Pull})
 			}
 		}
 		for _, name := range project.Servers {
@@ -115,13 +116,13 @@ func (w witness) observe(ledger *plan.Ledger, list serverlist.List, items []plan
 	for _, f := range own {
 		switch isListed := slices.Contains(listed, f.Name); {
 		case isListed && f.Shadows:
-			w.found(CodeServerTaken, f.Name, "another entry of this name overrides the company's", "rename or remove it in "+f.File)
+			w.found(CodeServerTaken, f.Name, "another entry of this name overrides the company's", fault.Manual("rename or remove it in %s", f.File))
 		case isListed && f.Off != nil:
 			w.found(CodeServerDisabled, f.Name, "the agent's settings leave it out", f.Off.Fix)
 		case isListed, !list.ReportUnlisted, unlisted == maxUnlisted, f.Scope == clients.Managed, f.Scope == clients.System:
 		case f.Shadows || !isIssued(f.Server) && !slices.ContainsFunc(issued, func(r plan.Record) bool { return serverName(r.Slot) == f.Name }):
 			unlisted++
-			w.found(CodeServerUnlisted, f.Name, "the bundle does not list this server", "remove it from "+f.File+", or ask the publisher to list it")
+			w.found(CodeServerUnlisted, f.Name, "the bundle does not list this server", fault.Manual("remove it from %s, or ask the admin to list it", f.File))
 		}
 	}
 	return nil
@@ -132,19 +133,19 @@ func (w witness) step(s plan.Step, survey clients.Survey) {
 	name := serverName(s.Slot)
 	switch {
 	case s.Action == plan.Add && definedElsewhere(survey, name):
-		w.found(CodeServerTaken, name, "another of the agent's files has a server of this name", "rename or remove that one, which 'ccp doctor' shows, then "+clients.Repair)
+		w.found(CodeServerTaken, name, "another of the agent's files has a server of this name", pullAfter("rename or remove that one, which 'ccp doctor' shows"))
 	case s.Action == plan.Add:
-		w.found(CodeServerMissing, name, "the agent does not have this server", clients.Repair)
+		w.found(CodeServerMissing, name, "the agent does not have this server", fault.Remedy{Repair: fault.Pull})
 	case s.Action == plan.Update:
-		w.found(CodeServerModified, name, "the entry is not the bundle's, or is disabled", clients.Repair)
+		w.found(CodeServerModified, name, "the entry is not the bundle's, or is disabled", fault.Remedy{Repair: fault.Pull})
 	case s.Action == plan.Remove:
-		w.found(CodeServerUnlisted, name, "the bundle no longer lists this server", clients.Repair)
+		w.found(CodeServerUnlisted, name, "the bundle no longer lists this server", fault.Remedy{Repair: fault.Pull})
 	case s.Action == plan.Yield && s.Holder == plan.Publisher:
-		w.found(CodeServerTaken, name, "a server from an access code has this name", "ask the publisher to rename the bundle's")
+		w.found(CodeServerTaken, name, "a server from an access code has this name", fault.Manual("ask the admin to rename the bundle's"))
 	case s.Action == plan.Yield && s.Holder != "":
-		w.found(CodeServerTaken, name, "a server from a plugin has this name", "run 'ccp mcp remove "+name+"' and 'ccp pull'")
+		w.found(CodeServerTaken, name, "a server from a plugin has this name", pullAfter("run 'ccp mcp remove "+name+"'"))
 	case s.Action == plan.Yield:
 		w.found(CodeServerTaken, name, "the user has a server of this name",
-			fmt.Sprintf("rename yours at %s:%d, or have 'ccp pull --yes' replace it", s.File.Path, s.Line))
+			fault.Remedy{Repair: fault.ReplaceServer, Path: fmt.Sprintf("%s:%d", s.File.Path, s.Line)})
 	}
 }

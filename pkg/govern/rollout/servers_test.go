@@ -9,6 +9,7 @@ import (
 
 	"ccp/clients"
 	"ccp/clients/all"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/serverlist"
 	"ccp/pkg/mcp/mcpconn"
@@ -39,7 +40,7 @@ func pull(t testing.TB, m Machine, turn turn, text string, replace ...plan.Slot)
 	list, err := serverlist.Parse([]byte(text))
 	must(t, err)
 	must(t, m.applyServers(t.Context(), turn, list, replace))
-	w := witness{&Report{Fixes: map[frost.Finding]string{}}, turn.agent, turn.place}
+	w := witness{&Report{Fixes: map[frost.Finding]fault.Remedy{}}, turn.agent, turn.place}
 	must(t, w.observe(turn.ledger, list, m.serverItems(turn.ledger, turn.agent, list, m.isSet)))
 	return w.Notes
 }

@@ -126,7 +126,7 @@ func TestEachFaultIsNamedInItsLayer(t *testing.T) {
 			for _, r := range results {
 				switch {
 				case r.Layer == tt.layer:
-					if failed = r.Failed(); r.Status != tt.status || !strings.Contains(r.Detail, tt.want) || r.Status != check.OK && r.Fix == "" {
+					if failed = r.Failed(); r.Status != tt.status || !strings.Contains(r.Detail, tt.want) || r.Status != check.OK && r.Fix.Step == "" {
 						t.Errorf("got %+v", r)
 					}
 				case failed && r.Status != check.Skip, r.Failed():
