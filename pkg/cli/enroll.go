@@ -14,6 +14,7 @@ import (
 	"ccp/pkg/base/secret"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/govern"
+	"ccp/pkg/home/identity"
 )
 
 type enrollOptions struct {
@@ -94,7 +95,7 @@ func (a *app) printIdentity(ctx context.Context, invite secret.Value, o enrollOp
 	}
 	if a.ui.JSON {
 		a.ui.SecretResult(struct {
-			govern.Identity
+			identity.Identity
 			Floor  int64  `json:"floor"`
 			Secret string `json:"identity"`
 		}{job.Identity, job.Floor, job.Secret.Reveal()})

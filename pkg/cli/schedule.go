@@ -11,8 +11,8 @@ import (
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/ui"
-	"ccp/pkg/govern"
 	"ccp/pkg/govern/schedule"
+	"ccp/pkg/home/identity"
 )
 
 func (a *app) scheduleCommand() *cobra.Command {
@@ -43,7 +43,7 @@ enrolment. Run this again to record those that are set now.`,
 				return fault.Usage.Errorf("a schedule needs a stored identity, and %s is never stored", host.IdentityVar).Hint("keep 'ccp sync --every 1h' running instead")
 			}
 			if h.Status().Identity == nil {
-				return fault.Usage.Wrap(govern.ErrNotEnrolled).Hint("run 'ccp enroll --schedule' with an invite")
+				return fault.Usage.Wrap(identity.ErrNotEnrolled).Hint("run 'ccp enroll --schedule' with an invite")
 			}
 			if current, _ := s.Current(); current != nil && !cmd.Flag("every").Changed {
 				every = current.Every()

@@ -15,8 +15,10 @@ import (
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
+	"ccp/pkg/frost/ccpdclient"
 	"ccp/pkg/home"
 	"ccp/pkg/home/bundle"
+	"ccp/pkg/home/identity"
 )
 
 const receiptsKept = 20
@@ -50,8 +52,8 @@ type Attested struct {
 	File    string        // where the receipt is kept; "" if it could not be
 }
 
-func newAttestation(e *enrolment) *frost.Attestation {
-	return &frost.Attestation{Authority: e.trust.Authority(), Channel: e.Channel, NoModes: !bundle.HasModes, Places: []frost.Place{frost.PlaceBundle}}
+func newAttestation(e *identity.Enrolment) *frost.Attestation {
+	return &frost.Attestation{Authority: e.Trust.Authority(), Channel: e.Channel, NoModes: !bundle.HasModes, Places: []frost.Place{frost.PlaceBundle}}
 }
 
 // Attest hashes the disk, sends what it saw and returns the server's verdict.
@@ -61,8 +63,8 @@ func (h *Host) Attest(ctx context.Context, o AttestOptions) (*Attested, error) {
 	if err != nil {
 		return nil, err
 	}
-	key, err := h.privateKey(ctx)
-	if errors.Is(err, errKeyLost) {
+	key, err := h.identity.Key(ctx)
+	if errors.Is(err, identity.ErrKeyLost) {
 		return nil, hint(err, "ask the operator for an invite, and run 'ccp enroll'; pulling works meanwhile")
 	} else if err != nil {
 		return nil, err
@@ -86,7 +88,7 @@ func (h *Host) Attest(ctx context.Context, o AttestOptions) (*Attested, error) {
 	if out.Receipt, err = server.Attest(ctx, a); err != nil {
 		return nil, explainAttestation(err, e, a)
 	}
-	rotated, err := e.verifying(ctx, server, func(t frost.Trust) error {
+	rotated, err := verify(ctx, e, server, func(t frost.Trust) error {
 		_, err := t.VerifyReceipt(out.Receipt, a)
 		return err
 	})
@@ -94,11 +96,11 @@ func (h *Host) Attest(ctx context.Context, o AttestOptions) (*Attested, error) {
 		err = fmt.Errorf("%w: it names %s, and this machine is %s", frost.ErrMismatch, out.Receipt.Name, e.Name)
 	}
 	if err != nil {
-		return nil, untrusted("receipt", err)
+		return nil, ccpdclient.Untrusted("receipt", err)
 	}
 	history.Reported()
 	if out.File, err = h.keep(out.Receipt); err == nil && rotated {
-		err = h.advancePin(ctx, e.trust)
+		err = h.advancePin(ctx, e.Trust)
 	}
 	if err != nil {
 		out.Warnings = append(out.Warnings, fmt.Errorf("the verdict stands, but this machine could not record it: %w", err))
@@ -107,7 +109,7 @@ func (h *Host) Attest(ctx context.Context, o AttestOptions) (*Attested, error) {
 }
 
 // observe fills in the bundle that the host has, and what is in its root and agents.
-func (h *Host) observe(ctx context.Context, e *enrolment, agents []clients.Agent, a *frost.Attestation, out *Seen) error {
+func (h *Host) observe(ctx context.Context, e *identity.Enrolment, agents []clients.Agent, a *frost.Attestation, out *Seen) error {
 	// A pull swaps the root in one step, but not the agents' copies.
 	if len(agents) > 0 {
 		unlock, err := h.bundles.Lock(ctx)
@@ -134,7 +136,7 @@ func (h *Host) observe(ctx context.Context, e *enrolment, agents []clients.Agent
 	case err != nil:
 		return err
 	}
-	manifest, err := active.Manifest(e.trust)
+	manifest, err := active.Manifest(e.Trust)
 	if err != nil {
 		damaged("manifest.json", err)
 	} else if err := expired(manifest, frost.At(h.now())); err != nil {
@@ -150,8 +152,8 @@ func (h *Host) observe(ctx context.Context, e *enrolment, agents []clients.Agent
 	return err
 }
 
-func explainAttestation(err error, e *enrolment, a *frost.Attestation) error {
-	switch refusal(err) {
+func explainAttestation(err error, e *identity.Enrolment, a *frost.Attestation) error {
+	switch ccpdclient.RefusalCode(err) {
 	case frost.CodeNotEnrolled:
 		return fault.Failed.Errorf("%w: %s has no enrolment for %s (key %s)", ErrLostEnrolment, e.Server, e.Name, a.KeyID).
 			Hint("the installed bundle stays in force; ask the operator for an invite, and run 'ccp enroll'")
@@ -166,7 +168,7 @@ func explainAttestation(err error, e *enrolment, a *frost.Attestation) error {
 	return err
 }
 
-func revoked(e *enrolment) error {
+func revoked(e *identity.Enrolment) error {
 	return fault.Failed.Errorf("%w: the identity %s was revoked, or replaced by another machine (key %s)", ErrLostEnrolment, e.Name, e.KeyID).
 		Hint("the installed bundle stays in force; to come back, ask the operator for 'ccpd invite --replace %s', and run 'ccp enroll'", e.Name)
 }
@@ -182,11 +184,11 @@ func (h *Host) advancePin(ctx context.Context, later frost.Trust) error {
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(later.Chain().Roots, func(r frost.Root) bool { return r.Digest() == e.Pin }) {
+	if !slices.ContainsFunc(later.Chain().Roots, func(r frost.Root) bool { return r.Digest() == e.Trust.Pin() }) {
 		return nil
 	}
-	e.trust = later
-	return h.save(e)
+	e.Trust = later
+	return h.identity.Save(e)
 }
 
 func (h *Host) receiptsDir() string { return home.Receipts.In(h.home) }

@@ -12,6 +12,7 @@ import (
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
+	"ccp/pkg/home/identity"
 )
 
 // silence is how long a machine may go without a receipt before doctor remarks on it.
@@ -22,7 +23,7 @@ func (h *Host) Checks(ctx context.Context, agents []clients.Agent) []check.Resul
 	start := time.Now()
 	in, err := h.Inspect(ctx, agents)
 	switch {
-	case errors.Is(err, ErrNotEnrolled):
+	case errors.Is(err, identity.ErrNotEnrolled):
 		return []check.Result{check.Governance.Is(check.Skip, "this machine is not enrolled with a ccpd")}
 	case err != nil:
 		return []check.Result{check.Governance.Failure(err, "run 'ccp enroll' again")}

@@ -10,6 +10,8 @@ import (
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
+	"ccp/pkg/frost/ccpdclient"
+	"ccp/pkg/home/identity"
 	"ccp/pkg/home/keystore"
 )
 
@@ -19,7 +21,6 @@ var ErrOtherAuthority = errors.New("the invite is from another authority")
 const (
 	purgeHint      = "to start afresh, run 'ccp uninstall --purge', then 'ccp enroll' with this invite"
 	sameInviteHint = "run 'ccp enroll' again with the same invite: this machine keeps its key, so that is safe"
-	unspentHint    = "the invite was not sent, and is still good"
 )
 
 // EnrollOptions hold what the user expects of an invite, from another source.
@@ -31,7 +32,7 @@ type EnrollOptions struct {
 
 // Enrolled is the outcome of [Host.Enroll].
 type Enrolled struct {
-	Identity
+	identity.Identity
 	PublisherKey frost.KeyID    `json:"publisher_key"`
 	Key          keystore.Place `json:"key"`
 
@@ -61,37 +62,39 @@ func (h *Host) Enroll(ctx context.Context, text secret.Value, o EnrollOptions) (
 
 	before, err := h.enrolment()
 	damaged := errors.Is(err, safefile.ErrCorrupt)
-	if err != nil && !damaged && !errors.Is(err, ErrNotEnrolled) {
+	if err != nil && !damaged && !errors.Is(err, identity.ErrNotEnrolled) {
 		return nil, err
 	}
 	if err := h.keepsPin(before, trust, invite); err != nil {
 		return nil, err
 	}
-	if _, err = h.privateKey(ctx); errors.Is(err, errKeyLost) {
-		err = h.makeKey(ctx)
+	key, err := h.identity.Key(ctx)
+	if errors.Is(err, identity.ErrKeyLost) {
+		key, err = h.identity.NewKey(ctx)
 	}
 	if err != nil {
-		return nil, hint(err, unspentHint)
+		return nil, hint(err, ccpdclient.InviteNotSent)
 	}
-	reply, err := redeem(ctx, server, invite, h.key)
-	if refusal(err) == frost.CodeRevoked || refusal(err) == frost.CodeKeyInUse && before == nil && !damaged {
+	reply, err := redeem(ctx, server, invite, key)
+	if ccpdclient.RefusalCode(err) == frost.CodeRevoked || ccpdclient.RefusalCode(err) == frost.CodeKeyInUse && before == nil && !damaged {
 		// The key is at its end, or is left from an enrolment whose reply was lost, under another name.
-		if err = h.makeKey(ctx); err == nil {
-			reply, err = redeem(ctx, server, invite, h.key)
+		key, err = h.identity.NewKey(ctx)
+		if err == nil {
+			reply, err = redeem(ctx, server, invite, key)
 		}
 	}
 	if err != nil {
 		return nil, explainEnrolment(err, hint(err, sameInviteHint))
 	}
 
-	e := &enrolment{Identity: Identity{reply.Name, invite.Server, reply.Channel, reply.KeyID, frost.At(h.now())}, trust: trust}
+	e := &identity.Enrolment{Identity: identity.Identity{Name: reply.Name, Server: invite.Server, Channel: reply.Channel, KeyID: reply.KeyID, Enrolled: frost.At(h.now())}, Trust: trust}
 	if before != nil && before.KeyID == e.KeyID {
 		e.Enrolled = before.Enrolled
 	}
-	if err := h.save(e); err != nil {
+	if err := h.identity.Save(e); err != nil {
 		return nil, fault.Failed.Errorf("the server accepted the invite, but the identity cannot be saved: %w", err).Hint(sameInviteHint)
 	}
-	place, err := h.secrets.Locate(keyName)
+	place, err := h.identity.KeyPlace()
 	return &Enrolled{e.Identity, trust.Root().PublisherKey.ID(), place, secret.New(reply.ReadToken), reply.ReadTokenExpires, damaged}, err
 }
 
@@ -105,14 +108,11 @@ func (h *Host) openInvite(ctx context.Context, text secret.Value, o EnrollOption
 	default:
 		server = h.dial(invite.Server)
 		if trust, err = establishTrust(ctx, server, invite, o); err != nil {
-			err = hint(err, unspentHint)
+			err = hint(err, ccpdclient.InviteNotSent)
 		}
 	}
 	return invite, server, trust, err
 }
-
-// hint adds a next step to err and keeps its exit code.
-func hint(err error, next string) error { return fault.CodeOf(err).Wrap(err).Hint("%s", next) }
 
 func establishTrust(ctx context.Context, server authority, invite frost.Invite, o EnrollOptions) (frost.Trust, error) {
 	const ask = "ask the operator which is right, by a way other than the one the invite came by"
@@ -125,7 +125,7 @@ func establishTrust(ctx context.Context, server authority, invite frost.Invite, 
 	}
 	trust, err := frost.VerifyTrust(chain, invite.Root)
 	if err != nil {
-		return frost.Trust{}, untrusted("trust root", err)
+		return frost.Trust{}, ccpdclient.Untrusted("trust root", err)
 	}
 	if o.PublisherKey != "" {
 		id, err := frost.ParseKeyID(o.PublisherKey)
@@ -141,11 +141,11 @@ func establishTrust(ctx context.Context, server authority, invite frost.Invite, 
 }
 
 // keepsPin refuses a trust root that the one pinned before does not lead to.
-func (h *Host) keepsPin(before *enrolment, trust frost.Trust, invite frost.Invite) error {
+func (h *Host) keepsPin(before *identity.Enrolment, trust frost.Trust, invite frost.Invite) error {
 	var cause string
 	if before != nil {
-		if _, err := frost.VerifyTrust(trust.Chain(), before.Pin); err != nil {
-			cause = fmt.Sprintf("this machine is enrolled as %s with %s, publisher key %s", before.Name, before.Server, before.trust.Root().PublisherKey.ID())
+		if _, err := frost.VerifyTrust(trust.Chain(), before.Trust.Pin()); err != nil {
+			cause = fmt.Sprintf("this machine is enrolled as %s with %s, publisher key %s", before.Name, before.Server, before.Trust.Root().PublisherKey.ID())
 		}
 	} else if active, err := h.bundles.Active(); err == nil {
 		// With the identity gone, the installed bundle still shows whom the host trusted.
@@ -157,18 +157,7 @@ func (h *Host) keepsPin(before *enrolment, trust frost.Trust, invite frost.Invit
 		return nil
 	}
 	return fault.Refused.Errorf("%w (%s, publisher key %s): %s", ErrOtherAuthority, invite.Server, trust.Root().PublisherKey.ID(), cause).
-		Hint(unspentHint).Hint(purgeHint)
-}
-
-func (h *Host) makeKey(ctx context.Context) error {
-	key := frost.NewKey()
-	_, err := h.secrets.Set(ctx, keyName, secret.New(key.Export()))
-	if errors.Is(err, keystore.ErrLocked) {
-		return hint(err, "on a machine where nobody can unlock it, set "+keystore.KeyringVar+"=file to keep the key in a private file")
-	} else if err == nil {
-		h.key = key
-	}
-	return err
+		Hint(ccpdclient.InviteNotSent).Hint(purgeHint)
 }
 
 func redeem(ctx context.Context, server authority, invite frost.Invite, key *frost.PrivateKey) (frost.EnrollReply, error) {
@@ -177,7 +166,7 @@ func redeem(ctx context.Context, server authority, invite frost.Invite, key *fro
 		return reply, err
 	}
 	if err := reply.Validate(key.Public()); err != nil {
-		return reply, untrusted("enrolment reply", err)
+		return reply, ccpdclient.Untrusted("enrolment reply", err)
 	}
 	return reply, nil
 }
@@ -185,7 +174,7 @@ func redeem(ctx context.Context, server authority, invite frost.Invite, key *fro
 // explainEnrolment explains a refusal, and returns otherwise for any other error.
 func explainEnrolment(err, otherwise error) error {
 	const newInvite = "ask the operator for a new invite"
-	switch refusal(err) {
+	switch ccpdclient.RefusalCode(err) {
 	case frost.CodeInviteSpent:
 		return fault.Spent.Errorf("the invite was already redeemed with another key").
 			Hint("if that was not you, have the operator revoke that identity").Hint(newInvite)

@@ -15,6 +15,8 @@ import (
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
+	"ccp/pkg/home"
+	"ccp/pkg/home/identity"
 	"ccp/pkg/home/keystore"
 )
 
@@ -106,7 +108,7 @@ func TestSpentOrExpiredInvite(t *testing.T) {
 	r.service.Now = func() time.Time { return time.Now().Add(2 * time.Hour) }
 	r.mu.Unlock()
 	r.fails(r.tryEnroll(late, EnrollOptions{}), fault.Spent, nil)
-	r.fails(r.tryAttest(), fault.Usage, ErrNotEnrolled)
+	r.fails(r.tryAttest(), fault.Usage, identity.ErrNotEnrolled)
 }
 
 func TestEchoedInviteSecretIsMasked(t *testing.T) {
@@ -127,7 +129,7 @@ func TestDamagedIdentityIsRestoredByItsOwnAuthorityOnly(t *testing.T) {
 	invite := r.invite("laptop")
 	r.enroll(invite)
 	r.pull()
-	for _, path := range r.host().enrolmentPaths() {
+	for _, path := range []string{home.Identity.In(r.home), home.SpareIdentity.In(r.home)} {
 		r.write(path, "{")
 	}
 	foreign := newRig(t).invite("laptop")
@@ -139,12 +141,13 @@ func TestDamagedIdentityIsRestoredByItsOwnAuthorityOnly(t *testing.T) {
 func TestLostKeyIsNeverReplacedByAttest(t *testing.T) {
 	r := enrolled(t)
 	must(t, os.RemoveAll(filepath.Join(r.home, "secrets")))
-	r.refuses(r.tryAttest, fault.Failed, errKeyLost)
+	r.refuses(r.tryAttest, fault.Failed, identity.ErrKeyLost)
 	r.enroll(r.invite("laptop-2"))
 	r.recovers(first)
 
 	// A key that the server has never seen.
-	must(t, r.host().makeKey(t.Context()))
+	_, err := r.host().identity.NewKey(t.Context())
+	must(t, err)
 	if err := r.tryAttest(); !errors.Is(err, ErrLostEnrolment) || fault.CodeOf(err) != fault.Failed {
 		t.Errorf("got %v", err)
 	}

@@ -32,7 +32,7 @@ func (h *Host) Inspect(ctx context.Context, agents []clients.Agent) (*Inspection
 		return nil, err
 	}
 	out.Verdict, out.Findings = frost.Grade(out.manifest, a)
-	_, out.KeyErr = h.privateKey(ctx)
+	_, out.KeyErr = h.identity.Key(ctx)
 	offer, _, err := h.newest(ctx, e, h.dial(e.Server))
 	out.Latest, out.ServerErr = offer.Bundle.Manifest().Version, err
 	return out, nil

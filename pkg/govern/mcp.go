@@ -12,6 +12,7 @@ import (
 	"ccp/pkg/base/httpx"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
+	"ccp/pkg/frost/ccpdclient"
 	"ccp/pkg/mcp/mcpconn"
 )
 
@@ -24,25 +25,11 @@ func (h *Host) UseTransport(name string, network http.RoundTripper) error {
 		if network == nil {
 			network = httpx.NewTransport()
 		}
-		h.dial = func(server string) authority { return tools{server + frost.PathMCP, patient{network}} }
+		h.dial = func(server string) authority { return tools{server + frost.PathMCP, ccpdclient.WithTimeouts(network)} }
 	default:
 		return fault.Usage.Errorf("there is no transport %.40q", name).Hint("set --transport or CCP_TRANSPORT to rest or mcp")
 	}
 	return nil
-}
-
-// patient gives up on a stalled or crawling server, as the REST transport does.
-type patient struct{ next http.RoundTripper }
-
-func (p patient) RoundTrip(req *http.Request) (*http.Response, error) {
-	s := newStream(req.Context(), req.URL, patience, int(max(req.ContentLength, 0)))
-	resp, err := p.next.RoundTrip(req.WithContext(s.ctx))
-	if err != nil {
-		defer s.stop()
-		return nil, s.explain(err)
-	}
-	s.body, resp.Body = resp.Body, s
-	return resp, nil
 }
 
 // tools is the MCP transport.
@@ -62,7 +49,7 @@ func (t tools) Enroll(ctx context.Context, token secret.Value, req frost.EnrollR
 		return reply, err
 	}
 	offered := func(tool string) frost.Record { return frost.Record{"MCP", "tool", tool} }
-	if err := offers(about.Bootstrap, offered(frost.ToolEnroll), offered(frost.ToolBundle), offered(frost.ToolAttest)); err != nil {
+	if err := ccpdclient.CheckBootstrap(about.Bootstrap, offered(frost.ToolEnroll), offered(frost.ToolBundle), offered(frost.ToolAttest)); err != nil {
 		return reply, err
 	}
 	readToken, err := t.once(ctx, token, frost.ToolEnroll, frost.EnrollArguments(req), "enrolment reply", &reply)
@@ -94,7 +81,7 @@ func (t tools) MyData(ctx context.Context, r *frost.MeRequest) (me frost.MyData,
 	return me, err
 }
 
-func (t tools) GrantRead(ctx context.Context, r *frost.MeRequest) (grant frost.ReadGrant, err error) {
+func (t tools) NewReadToken(ctx context.Context, r *frost.MeRequest) (grant frost.ReadGrant, err error) {
 	token, err := t.once(ctx, secret.Value{}, frost.ToolMe, frost.MeArguments{Request: r}, "read token", &grant)
 	grant.Token = token
 	return grant, err
@@ -151,10 +138,10 @@ func (s *session) call(tool string, args any, what string, into any) (readToken 
 		if frost.Decode(text, &reply) != nil || reply.Error == nil {
 			return "", err
 		}
-		return "", refused(s.url, reply.Error.Code.Status(), text, s.token)
+		return "", ccpdclient.StatusError(s.url, reply.Error.Code.Status(), text, s.token)
 	}
 	if err := frost.Decode(text, into); err != nil {
-		return "", untrusted(what, err)
+		return "", ccpdclient.Untrusted(what, err)
 	}
 	readToken, _ = result.Meta[frost.MetaReadToken].(string)
 	return readToken, nil
@@ -169,7 +156,7 @@ func (s *session) explain(err error) error {
 	case !ok || failure.Stage == mcpconn.Tool:
 		return err
 	case failure.Status > http.StatusOK:
-		return refused(s.url, failure.Status, nil, s.token)
+		return ccpdclient.StatusError(s.url, failure.Status, nil, s.token)
 	}
 	return fault.Unreachable.Wrap(err)
 }
@@ -193,7 +180,7 @@ func (c *chunks) Read(p []byte) (int, error) {
 			return 0, err
 		}
 		if len(chunk.Data) == 0 || chunk.More && len(chunk.Data) != frost.ChunkBytes {
-			return 0, untrusted("content", errors.New("a chunk has the wrong length")) // or it could be fed a byte at a time
+			return 0, ccpdclient.Untrusted("content", errors.New("a chunk has the wrong length")) // or it could be fed a byte at a time
 		}
 		if c.unread, c.offset = chunk.Data, c.offset+frost.ChunkBytes; !chunk.More {
 			c.digests, c.offset = c.digests[len(batch):], 0

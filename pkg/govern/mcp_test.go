@@ -13,6 +13,7 @@ import (
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
+	"ccp/pkg/frost/ccpdclient"
 )
 
 func (r *rig) over(transport string) *Host {
@@ -99,7 +100,7 @@ func TestNoInviteIsSentOnABadBootstrap(t *testing.T) {
 				altered(w, req)
 			})
 			_, err := r.over(transport).Enroll(t.Context(), invite, EnrollOptions{})
-			if fault.CodeOf(err) != c.code || !strings.Contains(strings.Join(fault.Hints(err), " "), unspentHint) {
+			if fault.CodeOf(err) != c.code || !strings.Contains(strings.Join(fault.Hints(err), " "), ccpdclient.InviteNotSent) {
 				t.Errorf("%s: %v", c.new, err)
 			}
 		}

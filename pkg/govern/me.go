@@ -7,6 +7,8 @@ import (
 	"maps"
 
 	"ccp/pkg/frost"
+	"ccp/pkg/frost/ccpdclient"
+	"ccp/pkg/home/identity"
 )
 
 // Me returns everything that the server holds on this host's identity. The
@@ -23,13 +25,13 @@ func (h *Host) Me(ctx context.Context) (*frost.MyData, error) {
 		if err != nil {
 			return nil, err
 		}
-		_, err = e.verifying(ctx, server, func(t frost.Trust) error { return checkPage(t, e.KeyID, &page) })
+		_, err = verify(ctx, e, server, func(t frost.Trust) error { return checkPage(t, e.KeyID, &page) })
 		if err != nil {
-			return nil, untrusted("record", err)
+			return nil, ccpdclient.Untrusted("record", err)
 		}
 		for _, item := range page.Evidence {
 			if seen[item.Receipt.Nonce] {
-				return nil, untrusted("record", errors.New("it repeats a receipt"))
+				return nil, ccpdclient.Untrusted("record", errors.New("it repeats a receipt"))
 			}
 			seen[item.Receipt.Nonce] = true
 		}
@@ -67,33 +69,33 @@ func (h *Host) NewReadToken(ctx context.Context) (grant frost.ReadGrant, page st
 	if err != nil {
 		return grant, "", err
 	}
-	if grant, err = ask(ctx, h, e, frost.PurposeReadToken, "", h.dial(e.Server).GrantRead); err != nil {
+	if grant, err = ask(ctx, h, e, frost.PurposeReadToken, "", h.dial(e.Server).NewReadToken); err != nil {
 		return grant, "", err
 	}
 	if err := grant.Validate(); err != nil {
-		return frost.ReadGrant{}, "", untrusted("read token", err)
+		return frost.ReadGrant{}, "", ccpdclient.Untrusted("read token", err)
 	}
 	return grant, e.Server + frost.PathMePage, nil
 }
 
 // ask signs a request and sends it.
-func ask[Reply any](ctx context.Context, h *Host, e *enrolment, purpose frost.Purpose, cursor string,
+func ask[Reply any](ctx context.Context, h *Host, e *identity.Enrolment, purpose frost.Purpose, cursor string,
 	send func(context.Context, *frost.MeRequest) (Reply, error),
 ) (reply Reply, err error) {
 	const enrolAgain = "ask the operator for an invite, and run 'ccp enroll'"
-	key, err := h.privateKey(ctx)
-	if errors.Is(err, errKeyLost) {
+	key, err := h.identity.Key(ctx)
+	if errors.Is(err, identity.ErrKeyLost) {
 		return reply, hint(err, enrolAgain)
 	} else if err != nil {
 		return reply, err
 	}
 	r := &frost.MeRequest{Cursor: cursor}
-	r.SignedRequest = frost.SignedRequest{Authority: e.trust.Authority(), Time: frost.At(h.now()), Purpose: purpose, Payload: r.Arguments()}
+	r.SignedRequest = frost.SignedRequest{Authority: e.Trust.Authority(), Time: frost.At(h.now()), Purpose: purpose, Payload: r.Arguments()}
 	if err := r.Sign(key); err != nil {
 		return reply, err
 	}
 	reply, err = send(ctx, r)
-	switch refusal(err) {
+	switch ccpdclient.RefusalCode(err) {
 	case frost.CodeClockSkew:
 		err = hint(err, "set this machine's clock")
 	case frost.CodeNotEnrolled:
@@ -101,7 +103,7 @@ func ask[Reply any](ctx context.Context, h *Host, e *enrolment, purpose frost.Pu
 	case frost.CodeRevoked:
 		err = revoked(e)
 	case frost.CodeWrongAuthority:
-		err = untrusted("identity", err)
+		err = ccpdclient.Untrusted("identity", err)
 	}
 	return reply, err
 }

@@ -11,9 +11,11 @@ import (
 	"ccp/clients"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
+	"ccp/pkg/frost/ccpdclient"
 	"ccp/pkg/govern/rollout"
 	"ccp/pkg/govern/serverlist"
 	"ccp/pkg/home/bundle"
+	"ccp/pkg/home/identity"
 	"ccp/pkg/plan"
 )
 
@@ -84,8 +86,8 @@ func (h *Host) Pull(ctx context.Context, o PullOptions) (*Pulled, error) {
 	}
 	server := h.dial(e.Server)
 	offer, rotated, err := h.newest(ctx, e, server)
-	if err == nil && (rotated || e.spare) {
-		err = h.save(e)
+	if err == nil && (rotated || e.FromSpare) {
+		err = h.identity.Save(e)
 	}
 	if err != nil {
 		return nil, err
@@ -96,8 +98,8 @@ func (h *Host) Pull(ctx context.Context, o PullOptions) (*Pulled, error) {
 		return nil, stale
 	}
 	offer.Vet, offer.ResetFloor, offer.Progress = h.vet, o.ResetFloor, o.Progress
-	if e.job != nil {
-		offer.Floor, offer.FloorID = e.job.Floor, e.job.FloorID
+	if e.Job != nil {
+		offer.Floor, offer.FloorID = e.Job.Floor, e.Job.FloorID
 	}
 	change, err := h.bundles.Install(ctx, offer)
 	if _, ok := errors.AsType[*fs.PathError](err); ok {
@@ -109,7 +111,7 @@ func (h *Host) Pull(ctx context.Context, o PullOptions) (*Pulled, error) {
 	// Still under the lock, so that an attestation sees the root and the agents at one version.
 	src := &rollout.Source{Active: change.Active, Bundle: offer.Bundle, Replace: o.Replace}
 	spread, err := h.machine.Apply(ctx, o.Agents, src, offer.Now)
-	if e.job != nil {
+	if e.Job != nil {
 		err = errors.Join(err, h.share(ctx, o.Agents, src, change.Switched, offer.Now))
 	}
 	return &Pulled{
@@ -121,9 +123,9 @@ func (h *Host) Pull(ctx context.Context, o PullOptions) (*Pulled, error) {
 
 // newest fetches the channel's manifest and verifies it against the pin. It
 // reports whether e has moved on to a later root, for the caller to save.
-func (h *Host) newest(ctx context.Context, e *enrolment, server authority) (bundle.Offer, bool, error) {
+func (h *Host) newest(ctx context.Context, e *identity.Enrolment, server authority) (bundle.Offer, bool, error) {
 	raw, err := server.Manifest(ctx, e.Channel)
-	if refusal(err) == frost.CodeNoBundle {
+	if ccpdclient.RefusalCode(err) == frost.CodeNoBundle {
 		err = fault.Unknown.Errorf("%w on channel %s of %s", ErrNothingPublished, e.Channel, e.Server).
 			Hint("once the operator has run 'ccpd publish', run 'ccp pull'")
 	}
@@ -132,10 +134,10 @@ func (h *Host) newest(ctx context.Context, e *enrolment, server authority) (bund
 	}
 	var m frost.Manifest
 	if err := frost.Decode(raw, &m); err != nil {
-		return bundle.Offer{}, false, untrusted("manifest", err)
+		return bundle.Offer{}, false, ccpdclient.Untrusted("manifest", err)
 	}
 	var v frost.Verified
-	rotated, err := e.verifying(ctx, server, func(t frost.Trust) (err error) {
+	rotated, err := verify(ctx, e, server, func(t frost.Trust) (err error) {
 		v, err = t.VerifyManifest(m)
 		return err
 	})
@@ -143,9 +145,9 @@ func (h *Host) newest(ctx context.Context, e *enrolment, server authority) (bund
 		err = fmt.Errorf("%w: it is for channel %s, and this machine follows %s", frost.ErrMismatch, v.Channel(), e.Channel)
 	}
 	if err != nil {
-		return bundle.Offer{}, false, untrusted("manifest", err)
+		return bundle.Offer{}, false, ccpdclient.Untrusted("manifest", err)
 	}
-	return bundle.Offer{Bundle: v, Raw: raw, Trust: e.trust, Now: frost.At(h.now()), Fetch: server.Blobs}, rotated, nil
+	return bundle.Offer{Bundle: v, Raw: raw, Trust: e.Trust, Now: frost.At(h.now()), Fetch: server.Blobs}, rotated, nil
 }
 
 func expired(v frost.Verified, now frost.Time) error {

@@ -12,6 +12,7 @@ import (
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
+	"ccp/pkg/home/identity"
 )
 
 // decodeFile reads a message as a shell or an editor may have saved it. A file
@@ -52,14 +53,14 @@ func ReadTrust(path string) (frost.Trust, error) {
 
 // Trust returns the pinned trust root, without a connection.
 func (h *Host) Trust() (frost.Trust, error) {
-	e, err := h.identity()
-	if errors.Is(err, ErrNotEnrolled) || err == nil && e.unproven {
+	e, err := h.identity.Load()
+	if errors.Is(err, identity.ErrNotEnrolled) || err == nil && e.NeedsTrust {
 		err = fault.Usage.Errorf("this machine has no pinned trust root").Hint("pass --trust with the server's %s, saved to a file", frost.PathTrust)
 	}
 	if err != nil {
 		return frost.Trust{}, err
 	}
-	return e.trust, nil
+	return e.Trust, nil
 }
 
 // VerifyReceipt reads a receipt and checks it against trust, offline. A receipt

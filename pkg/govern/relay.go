@@ -11,6 +11,8 @@ import (
 	"ccp/pkg/base/httpx"
 	"ccp/pkg/enforce/approval"
 	"ccp/pkg/frost"
+	"ccp/pkg/frost/ccpdclient"
+	"ccp/pkg/home/identity"
 )
 
 // maxInboxBytes bounds what an approver downloads at once.
@@ -27,17 +29,13 @@ type relay struct {
 // touches nothing. A nil transport is the real network.
 func NewRelay(env host.Env, transport http.RoundTripper) approval.Relay { return relay{env, transport} }
 
-func relayServer(server string, transport http.RoundTripper) rest {
-	return rest{server, httpx.New(httpx.Options{Transport: transport, Timeout: -1}), patience}
-}
-
 func (r relay) Identity() (string, frost.KeyID, error) {
 	h, err := Open(r.env, r.transport)
 	if err != nil {
 		return "", frost.KeyID{}, err
 	}
-	e, err := h.identity()
-	if errors.Is(err, ErrNotEnrolled) {
+	e, err := h.identity.Load()
+	if errors.Is(err, identity.ErrNotEnrolled) {
 		return "", frost.KeyID{}, approval.ErrNoServer
 	} else if err != nil {
 		return "", frost.KeyID{}, err
@@ -48,17 +46,17 @@ func (r relay) Identity() (string, frost.KeyID, error) {
 func (r relay) File(ctx context.Context, f frost.ApprovalFiling) ([]frost.ApprovalGrant, error) {
 	var reply frost.ApprovalGrants
 	f.Purpose, f.Payload = frost.PurposeApprovalFile, f.Arguments()
-	err := r.send(ctx, call{path: frost.PathApprovalFile, body: &f}, &f.SignedRequest, &reply)
+	err := r.send(ctx, ccpdclient.Request{Path: frost.PathApprovalFile, Body: &f}, &f.SignedRequest, &reply)
 	return reply.Grants, err
 }
 
 func (r relay) Withdraw(ctx context.Context, request frost.Digest) error {
 	signed := &frost.SignedRequest{Purpose: frost.PurposeApprovalWithdraw, Payload: request}
-	return r.send(ctx, call{path: frost.PathApprovalWithdraw, body: signed}, signed, &struct{}{})
+	return r.send(ctx, ccpdclient.Request{Path: frost.PathApprovalWithdraw, Body: signed}, signed, &struct{}{})
 }
 
 // send completes signed, which is part of c's body, and makes the call.
-func (r relay) send(ctx context.Context, c call, signed *frost.SignedRequest, reply any) error {
+func (r relay) send(ctx context.Context, c ccpdclient.Request, signed *frost.SignedRequest, reply any) error {
 	h, err := Open(r.env, r.transport)
 	if err != nil {
 		return err
@@ -67,23 +65,22 @@ func (r relay) send(ctx context.Context, c call, signed *frost.SignedRequest, re
 	if err != nil {
 		return err
 	}
-	key, err := h.privateKey(ctx)
+	key, err := h.identity.Key(ctx)
 	if err != nil {
 		return err
 	}
-	signed.Authority, signed.Time = e.trust.Authority(), frost.At(h.now())
+	signed.Authority, signed.Time = e.Trust.Authority(), frost.At(h.now())
 	if err := signed.Sign(key); err != nil {
 		return err
 	}
-	server := relayServer(e.Server, r.transport)
-	if r.transport == nil {
-		defer server.client.CloseIdleConnections()
-	}
-	return server.decode(ctx, c, "reply", frost.MaxSmallBytes, reply)
+	server := ccpdclient.New(e.Server, r.transport)
+	defer server.Close()
+	c.Reply = "reply"
+	return server.Call(ctx, c, reply)
 }
 
 type inbox struct {
-	rest
+	*ccpdclient.Client
 	authority frost.Digest // zero until the server is asked
 }
 
@@ -96,26 +93,24 @@ func OpenInbox(env host.Env, transport http.RoundTripper, server string) (approv
 		if err != nil {
 			return nil, fault.Usage.Errorf("--server: %w", err)
 		}
-		return &inbox{rest: relayServer(base, transport)}, nil
+		return &inbox{Client: ccpdclient.New(base, transport)}, nil
 	}
 	h, err := Open(env, transport)
 	if err != nil {
 		return nil, err
 	}
-	e, err := h.identity()
-	if errors.Is(err, ErrNotEnrolled) {
+	e, err := h.identity.Load()
+	if errors.Is(err, identity.ErrNotEnrolled) {
 		return nil, approval.ErrNoServer
 	} else if err != nil {
 		return nil, err
 	}
-	in := &inbox{rest: relayServer(e.Server, transport)}
-	if !e.unproven {
-		in.authority = e.trust.Authority()
+	in := &inbox{Client: ccpdclient.New(e.Server, transport)}
+	if !e.NeedsTrust {
+		in.authority = e.Trust.Authority()
 	}
 	return in, nil
 }
-
-func (in *inbox) Server() string { return in.base }
 
 func (in *inbox) List(ctx context.Context, approver *frost.PrivateKey) ([]frost.RelayedApproval, error) {
 	if in.authority.IsZero() {
@@ -124,7 +119,7 @@ func (in *inbox) List(ctx context.Context, approver *frost.PrivateKey) ([]frost.
 		if err != nil {
 			return nil, err
 		} else if len(chain.Roots) == 0 {
-			return nil, untrusted("trust root", errors.New("it is empty"))
+			return nil, ccpdclient.Untrusted("trust root", errors.New("it is empty"))
 		}
 		in.authority = chain.Roots[0].Digest()
 	}
@@ -136,7 +131,7 @@ func (in *inbox) List(ctx context.Context, approver *frost.PrivateKey) ([]frost.
 			return nil, err
 		}
 		var page frost.ApprovalPage
-		if err := in.decode(ctx, call{path: frost.PathApprovalList, body: query}, "list of requests", frost.MaxApprovalPageBytes, &page); err != nil {
+		if err := in.Call(ctx, ccpdclient.Request{Path: frost.PathApprovalList, Body: query, Reply: "list of requests", Limit: frost.MaxApprovalPageBytes}, &page); err != nil {
 			return nil, err
 		}
 		all = append(all, page.Requests...)
@@ -145,9 +140,9 @@ func (in *inbox) List(ctx context.Context, approver *frost.PrivateKey) ([]frost.
 		}
 		size += frost.MaxApprovalPageBytes / 2 // what a server puts in a page that is not the last
 	}
-	return nil, untrusted("list of requests", httpx.ErrTooLarge)
+	return nil, ccpdclient.Untrusted("list of requests", httpx.ErrTooLarge)
 }
 
 func (in *inbox) Grant(ctx context.Context, g frost.ApprovalGrant) error {
-	return in.decode(ctx, call{path: frost.PathApprovalGrant, body: g}, "reply", frost.MaxSmallBytes, &struct{}{})
+	return in.Call(ctx, ccpdclient.Request{Path: frost.PathApprovalGrant, Body: g, Reply: "reply"}, &struct{}{})
 }

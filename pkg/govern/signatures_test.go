@@ -21,6 +21,8 @@ import (
 	"ccp/pkg/base/httpx"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
+	"ccp/pkg/frost/ccpdclient"
+	"ccp/pkg/home"
 )
 
 func TestClass01EmptyValueNeverSwitchesVerificationOff(t *testing.T) {
@@ -39,8 +41,8 @@ func TestClass01EmptyValueNeverSwitchesVerificationOff(t *testing.T) {
 	e, err := r.host().enrolment()
 	must(t, err)
 	kept := contents(t, r.home)
-	for _, path := range r.host().enrolmentPaths() {
-		r.write(path, strings.ReplaceAll(read(t, path), `"pin": "`+e.Pin.String()+`",`, ""))
+	for _, path := range []string{home.Identity.In(r.home), home.SpareIdentity.In(r.home)} {
+		r.write(path, strings.ReplaceAll(read(t, path), `"pin": "`+e.Trust.Pin().String()+`",`, ""))
 	}
 	r.refuses(r.tryPull, fault.Failed, safefile.ErrCorrupt)
 	r.lie(frost.PathTrust, answer(http.StatusOK, `{"roots":[]}`))
@@ -239,7 +241,11 @@ func TestClass13EndlessSlowOrMalformedInput(t *testing.T) {
 
 	impatient := func() error {
 		h := r.host()
-		h.dial = func(url string) authority { return rest{url, httpx.New(httpx.Options{}), 200 * time.Millisecond} }
+		h.dial = func(url string) authority {
+			client := ccpdclient.New(url, nil)
+			client.IdleTimeout = 200 * time.Millisecond
+			return client
+		}
 		_, err := h.Pull(t.Context(), PullOptions{})
 		return err
 	}
@@ -270,7 +276,7 @@ func TestClass17ReplayedAttestation(t *testing.T) {
 	if failed.Nonce == retried.Nonce || failed.Signature == retried.Signature {
 		t.Error("a retry repeats the nonce or the signature")
 	}
-	if _, err := r.service.Attest(t.Context(), &retried); refusal(err) != frost.CodeReplay {
+	if _, err := r.service.Attest(t.Context(), &retried); ccpdclient.RefusalCode(err) != frost.CodeReplay {
 		t.Errorf("a replay: %v", err)
 	}
 	r.recovers(first)

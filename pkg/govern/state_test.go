@@ -17,6 +17,7 @@ import (
 	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
 	"ccp/pkg/home/bundle"
+	"ccp/pkg/home/identity"
 )
 
 func TestClass06Rollback(t *testing.T) {
@@ -263,7 +264,7 @@ func TestPurgeCopesWithAnyStateAndKeepsEdits(t *testing.T) {
 		must(t, err)
 		equal(t, []string{"mine"}, slices.Collect(maps.Values(contents(t, purged.Aside))))
 		equal(t, 1, len(r.disk()))
-		r.refuses(r.tryPull, fault.Usage, ErrNotEnrolled)
+		r.refuses(r.tryPull, fault.Usage, identity.ErrNotEnrolled)
 		equal(t, Status{}, r.host().Status())
 	}
 }

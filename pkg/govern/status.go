@@ -9,6 +9,7 @@ import (
 	"ccp/pkg/frost"
 	"ccp/pkg/home"
 	"ccp/pkg/home/bundle"
+	"ccp/pkg/home/identity"
 	"ccp/pkg/home/keystore"
 	"ccp/pkg/plan"
 )
@@ -16,12 +17,12 @@ import (
 // A Status is what a host's files say. Each part is nil where there is none, or
 // where it is damaged, which is then among the Problems.
 type Status struct {
-	Identity    *Identity       `json:"identity"`
-	Key         *keystore.Place `json:"key,omitempty"`
-	Bundle      *Bundle         `json:"bundle"`
-	LastReceipt *LastReceipt    `json:"last_receipt"`
-	LastSync    *LastSync       `json:"last_sync"`
-	Problems    []error         `json:"-"` // with their hints
+	Identity    *identity.Identity `json:"identity"`
+	Key         *keystore.Place    `json:"key,omitempty"`
+	Bundle      *Bundle            `json:"bundle"`
+	LastReceipt *LastReceipt       `json:"last_receipt"`
+	LastSync    *LastSync          `json:"last_sync"`
+	Problems    []error            `json:"-"` // with their hints
 }
 
 // A LastReceipt sums up the newest verified receipt. Its time is the last proven
@@ -39,7 +40,7 @@ type LastReceipt struct {
 func (h *Host) Status() Status {
 	var s Status
 	problem := func(err error) bool {
-		if err != nil && !errors.Is(err, ErrNotEnrolled) && !errors.Is(err, bundle.ErrNone) {
+		if err != nil && !errors.Is(err, identity.ErrNotEnrolled) && !errors.Is(err, bundle.ErrNone) {
 			s.Problems = append(s.Problems, err)
 		}
 		return err != nil
@@ -51,27 +52,27 @@ func (h *Host) Status() Status {
 	if !problem(err) {
 		s.Bundle = describe(active, frost.Verified{})
 	}
-	e, err := h.identity()
+	e, err := h.identity.Load()
 	if problem(err) {
 		return s
 	}
 	s.Identity = &e.Identity
-	if e.unproven {
+	if e.NeedsTrust {
 		return s
 	}
-	if e.job == nil {
-		if place, err := h.secrets.Locate(keyName); !problem(err) {
+	if e.Job == nil {
+		if place, err := h.identity.KeyPlace(); !problem(err) {
 			s.Key = &place
 		}
 	}
 	if s.Bundle != nil {
-		if manifest, err := active.Manifest(e.trust); !problem(err) {
+		if manifest, err := active.Manifest(e.Trust); !problem(err) {
 			s.Bundle = describe(active, manifest)
 			problem(expired(manifest, frost.At(h.now())))
 		}
 	}
 	if paths := h.receipts(); len(paths) > 0 {
-		s.LastReceipt, err = readReceipt(paths[len(paths)-1], e.trust)
+		s.LastReceipt, err = readReceipt(paths[len(paths)-1], e.Trust)
 		problem(err)
 	}
 	return s
@@ -87,8 +88,8 @@ func readReceipt(path string, trust frost.Trust) (*LastReceipt, error) {
 
 // Purged is the outcome of [Host.Purge].
 type Purged struct {
-	Identity *Identity // who the host was; nil if not known
-	Aside    string    // the folder of set-aside files, which stays; "" if there are none
+	Identity *identity.Identity // who the host was; nil if not known
+	Aside    string             // the folder of set-aside files, which stays; "" if there are none
 	Warnings []error
 }
 
@@ -104,21 +105,19 @@ func (h *Host) Purge(ctx context.Context) (*Purged, error) {
 		return nil, err
 	}
 	defer unlock()
-	if e, err := h.storedEnrolment(); err == nil {
+	if e, err := h.identity.LoadMachine(); err == nil {
 		out.Identity = &e.Identity
 	}
 	// The pin goes last: until then, a purge that was cut short can be pulled back.
 	if out.Aside, err = h.bundles.Purge(ctx, frost.At(h.now())); err != nil {
 		return nil, err
 	}
-	h.key = nil
-	if err := h.secrets.Delete(ctx, keyName); errors.Is(err, keystore.ErrLocked) {
+	if err := h.identity.DeleteKey(ctx); errors.Is(err, keystore.ErrLocked) {
 		out.Warnings = append(out.Warnings, err)
 	} else if err != nil {
 		return nil, err
 	}
-	paths := h.enrolmentPaths()
-	for _, path := range []string{h.receiptsDir(), h.refusalPath(), h.syncPath(), h.jobPath(), paths[1], paths[0]} {
+	for _, path := range []string{h.receiptsDir(), h.refusalPath(), h.syncPath(), home.Job.In(h.home), home.SpareIdentity.In(h.home), home.Identity.In(h.home)} {
 		if err := os.RemoveAll(path); err != nil {
 			return nil, err
 		}

@@ -46,7 +46,7 @@ func (h *Host) lastSync() (*LastSync, error) {
 // RecordSync keeps a sync's verdict, if any, and its error for [Host.Status]. It
 // leaves no trace where this CCP_HOME is not the identity's.
 func (h *Host) RecordSync(verdict frost.Verdict, failure error) error {
-	if _, err := h.identity(); fault.CodeOf(err) == fault.Usage {
+	if _, err := h.identity.Load(); fault.CodeOf(err) == fault.Usage {
 		return nil
 	}
 	s := LastSync{Time: frost.At(h.now()), Verdict: verdict, Exit: fault.CodeOf(failure)}
@@ -74,7 +74,7 @@ func (h *Host) Repeat(ctx context.Context, every time.Duration, round func() err
 		if ctx.Err() != nil {
 			return nil
 		}
-		if _, gone := h.identity(); fault.CodeOf(gone) == fault.Usage {
+		if _, gone := h.identity.Load(); fault.CodeOf(gone) == fault.Usage {
 			return gone
 		}
 		if outages++; fault.CodeOf(err) != fault.Unreachable {

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -13,74 +14,43 @@ import (
 
 	"ccp/pkg/authority"
 	"ccp/pkg/authority/store"
-	"ccp/pkg/base/fault"
-	"ccp/pkg/base/httpx"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
+	"ccp/pkg/frost/ccpdclient"
 )
 
 // A Client is the [authority.Operator] of a server elsewhere. Its refusals are the
 // *frost.Error values that the server's service gave.
 type Client struct {
-	base   string
+	server *ccpdclient.Client
 	token  secret.Value
-	client *http.Client
 }
 
 // Dial returns the operator API at url, a result of frost.ParseServerURL. It
 // makes no connection yet.
 func Dial(url string, token secret.Value) *Client {
-	transport := httpx.NewTransport()
-	transport.ResponseHeaderTimeout = 2 * time.Minute // an upload may take as long as it needs
-	return &Client{url, token, httpx.New(httpx.Options{Transport: transport, Timeout: -1})}
+	server := ccpdclient.New(url, nil)
+	server.IdleTimeout = 2 * time.Minute // a large batch keeps the server busy for a while
+	return &Client{server, token}
 }
 
 // Close releases its connections.
 func (r *Client) Close() error {
-	r.client.CloseIdleConnections()
+	r.server.Close()
 	return nil
 }
 
-// call GETs path, or POSTs in, a reader or a value for JSON, and decodes the reply.
+// call GETs path, or POSTs in, and decodes the reply.
 func (r *Client) call(ctx context.Context, path string, in, out any) error {
-	method, contentType := http.MethodPost, "application/octet-stream"
-	body, streamed := in.(io.Reader)
-	if !streamed {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, 10*time.Minute)
-		defer cancel()
+	request := ccpdclient.Request{Path: path, Body: in, Token: r.token, Reply: "reply", Limit: frost.MaxReceiptBytes}
+	data, err := r.server.Read(ctx, request)
+	if refusal, ok := errors.AsType[*frost.Error](err); ok {
+		return refusal
 	}
-	if in == nil {
-		method = http.MethodGet
-	} else if !streamed {
-		data, err := json.Marshal(in)
-		if err != nil {
-			return err
-		}
-		body, contentType = bytes.NewReader(data), "application/json"
+	if err == nil && json.Unmarshal(data, out) != nil {
+		return ccpdclient.NotCcpd(r.server.Server(), http.StatusOK)
 	}
-	req, err := http.NewRequestWithContext(ctx, method, r.base+path, body)
-	if err != nil {
-		return err
-	}
-	req.Header.Set("Content-Type", contentType)
-	req.Header.Set("Authorization", "Bearer "+r.token.Reveal())
-	reply, err := httpx.Fetch(r.client, req, frost.MaxReceiptBytes)
-	if err != nil {
-		return err
-	}
-	var refused frost.ErrorReply
-	switch {
-	case reply.Status == http.StatusOK && json.Unmarshal(reply.Body, out) == nil:
-		return nil
-	case reply.Status >= http.StatusInternalServerError, reply.Status == http.StatusTooManyRequests:
-		return fault.Unreachable.Errorf("%s cannot serve this now: HTTP %d", r.base, reply.Status).Hint("try again later")
-	case json.Unmarshal(reply.Body, &refused) == nil && refused.Error != nil && refused.Error.Code != "":
-		return refused.Error
-	case reply.Status == http.StatusRequestEntityTooLarge:
-		return fault.Failed.Errorf("a proxy in front of %s found the request too large", r.base).Hint("raise its limit for paths under %s", pathOperator)
-	}
-	return fault.Unreachable.Errorf("what answers at %s is not ccpd: HTTP %d", r.base, reply.Status).Hint("check --server, and any proxy in front of it")
+	return err
 }
 
 func ask[Out any](ctx context.Context, r *Client, path string, in any) (out Out, err error) {
