@@ -21,7 +21,7 @@ const maxProbed = 4
 // A Checker holds the settings of one run.
 type Checker struct {
 	Dialer   mcpconn.Dialer
-	Grants   []installs.Grant
+	Grants   []installs.Record
 	Deadline time.Time // for every connection together
 	Probe    bool      // also ask the agent's own program
 	Stdio    bool      // also start stdio servers
@@ -100,7 +100,7 @@ func parses(agent clients.Agent, s clients.Survey) check.Result {
 
 // moved reports tokens that are in a file which the agent no longer reads here.
 func (c *Checker) moved(agent clients.Agent) []check.Result {
-	if slices.ContainsFunc(c.Grants, func(g installs.Grant) bool { return g.Config == agent.Config.Path }) {
+	if slices.ContainsFunc(c.Grants, func(g installs.Record) bool { return g.Config == agent.Config.Path }) {
 		return nil
 	}
 	var results []check.Result

@@ -44,7 +44,7 @@ type patient struct {
 
 // patients returns the agents as this environment finds them, and those that ccp
 // set up under a profile or governs elsewhere.
-func (d *Doctor) patients(grants []installs.Grant) ([]patient, error) {
+func (d *Doctor) patients(grants []installs.Record) ([]patient, error) {
 	ids := d.Clients
 	if len(ids) == 0 {
 		ids = all.IDs()
@@ -70,7 +70,7 @@ func (d *Doctor) patients(grants []installs.Grant) ([]patient, error) {
 			return nil, err
 		}
 		moved := slices.ContainsFunc(c.Spec().Vars, func(key string) bool { return d.Env.Get(key) != "" })
-		if len(d.Clients) > 0 || agent.Detected() || moved || slices.ContainsFunc(grants, func(g installs.Grant) bool { return g.Agent.Client == id }) {
+		if len(d.Clients) > 0 || agent.Detected() || moved || slices.ContainsFunc(grants, func(g installs.Record) bool { return g.Agent.Client == id }) {
 			add(patient{Agent: agent})
 		}
 	}

@@ -22,7 +22,7 @@ type Report struct {
 	Identity    string
 	Bundle      string
 	LastReceipt string
-	Installs    []installs.Grant
+	Installs    []installs.Record
 	Fixed       []string
 	Checks      []check.Result
 }

@@ -23,9 +23,9 @@ import (
 type subject struct {
 	agent   clients.Agent
 	name    string
-	found   *clients.Found  // nil if the agent has no such entry
-	ignored *check.Result   // if it is in a place that the agent does not read
-	grant   *installs.Grant // nil unless a code paid for it
+	found   *clients.Found   // nil if the agent has no such entry
+	ignored *check.Result    // if it is in a place that the agent does not read
+	grant   *installs.Record // nil unless a code paid for it
 	issued  installs.Server
 }
 

@@ -1,6 +1,5 @@
-// Package installs remembers what publishers have granted this machine: which agent
-// has tokens, for which URLs, and until when. The tokens themselves are only in
-// the agent's config.
+// Package installs keeps a record of each redeemed code: which agent has tokens, for
+// which URLs, and until when. The tokens themselves are only in the agent's config.
 package installs
 
 import (
@@ -17,12 +16,12 @@ import (
 )
 
 const (
-	format = 1
-	notice = 14 * 24 * time.Hour
+	format       = 1
+	expiryNotice = 14 * 24 * time.Hour
 )
 
-// A Grant is the outcome of one redeemed code.
-type Grant struct {
+// A Record describes what one redeemed code yielded.
+type Record struct {
 	Agent     home.AgentRef `json:"agent"`
 	Config    string        `json:"config"` // the file that holds the tokens
 	Guide     string        `json:"guide"`
@@ -49,65 +48,66 @@ func Fingerprint(v secret.Value) string {
 }
 
 // Due reports whether the tokens have expired or will within 14 days.
-func (g Grant) Due(now time.Time) bool { return g.Expires.Sub(now) <= notice }
+func (r Record) Due(now time.Time) bool { return r.Expires.Sub(now) <= expiryNotice }
 
 // Expiry says when the tokens expire, to follow "the tokens".
-func (g Grant) Expiry(now time.Time) string {
-	if now.After(g.Expires) {
-		return "expired on " + g.Expires.Local().Format(time.DateOnly)
+func (r Record) Expiry(now time.Time) string {
+	if now.After(r.Expires) {
+		return "expired on " + r.Expires.Local().Format(time.DateOnly)
 	}
-	return "expire on " + g.Expires.Local().Format(time.DateOnly)
+	return "expire on " + r.Expires.Local().Format(time.DateOnly)
 }
 
 // Renewal returns the step that replaces the tokens.
-func (g Grant) Renewal() string {
+func (r Record) Renewal() string {
 	command := "ccp install"
-	if g.Guide != "" {
-		command += " " + g.Guide
+	if r.Guide != "" {
+		command += " " + r.Guide
 	}
-	command += " --client " + g.Agent.Client
-	if g.Agent.Profile != "" {
-		command += " --profile " + g.Agent.Profile
+	command += " --client " + r.Agent.Client
+	if r.Agent.Profile != "" {
+		command += " --profile " + r.Agent.Profile
 	}
 	return "get a new code from the operator and run '" + command + "'"
 }
 
-// A Store is the grants in a CCP_HOME. Writers hold the plan's ledger open.
+// A Store holds the install records of a CCP_HOME. Its writers must hold the plan's ledger open.
 type Store struct{ Home string }
 
 func (s Store) path() string { return home.Installs.In(s.Home) }
 
-// All returns every grant.
-func (s Store) All() ([]Grant, error) {
-	var grants []Grant
-	if err := safefile.LoadState(s.path(), format, &grants); err != nil && !errors.Is(err, fs.ErrNotExist) {
+// All returns every record.
+func (s Store) All() ([]Record, error) {
+	var records []Record
+	if err := safefile.LoadState(s.path(), format, &records); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	return grants, nil
+	return records, nil
 }
 
-// Put stores g in place of the grant for the same config, which it returns.
-func (s Store) Put(g Grant) (replaced []Grant, err error) {
-	return s.change(func(old Grant) bool { return old.Config == g.Config }, g)
+// Put stores r in place of the record for the same config, which it returns.
+func (s Store) Put(r Record) (replaced []Record, err error) {
+	return s.change(func(old Record) bool { return old.Config == r.Config }, r)
 }
 
-// Drop forgets the grants that match, and returns them.
-func (s Store) Drop(match func(Grant) bool) ([]Grant, error) { return s.change(match) }
+// Drop forgets the records that match, and returns them.
+func (s Store) Drop(match func(Record) bool) ([]Record, error) { return s.change(match) }
 
-func (s Store) change(drop func(Grant) bool, add ...Grant) (dropped []Grant, err error) {
-	grants, err := s.All()
+func (s Store) change(drop func(Record) bool, add ...Record) (dropped []Record, err error) {
+	records, err := s.All()
 	if err != nil && !errors.Is(err, safefile.ErrCorrupt) {
 		return nil, err
 	}
-	var kept []Grant
-	for _, g := range grants {
-		if drop(g) {
-			dropped = append(dropped, g)
+	var kept []Record
+	for _, r := range records {
+		if drop(r) {
+			dropped = append(dropped, r)
 		} else {
-			kept = append(kept, g)
+			kept = append(kept, r)
 		}
 	}
-	if kept = append(kept, add...); len(kept) > 0 {
+	kept = append(kept, add...)
+	if len(kept) > 0 {
 		return dropped, safefile.SaveState(s.path(), format, kept)
 	}
 	return dropped, os.RemoveAll(s.path())

@@ -41,8 +41,8 @@ type Installer struct {
 
 // An Outcome is a finished install.
 type Outcome struct {
-	Grant    installs.Grant
-	Replaced []installs.Grant
+	Grant    installs.Record
+	Replaced []installs.Record
 	Steps    []plan.Step
 	Checks   []check.Result
 	Reload   string // the publisher's own advice: untrusted text
@@ -88,7 +88,7 @@ func (o *offer) items(tokens bootstrap.Grant) []plan.Item {
 	return o.agent.ServerItems(plan.Publisher, servers...)
 }
 
-func (o *offer) grant(tokens bootstrap.Grant) installs.Grant {
+func (o *offer) grant(tokens bootstrap.Grant) installs.Record {
 	g := newGrant(o.agent, time.Now())
 	g.InstallID = tokens.InstallID
 	if o.guide.Loopback() {
@@ -103,8 +103,8 @@ func (o *offer) grant(tokens bootstrap.Grant) installs.Grant {
 	return g
 }
 
-func newGrant(agent clients.Agent, issued time.Time) installs.Grant {
-	return installs.Grant{Agent: agent.Ref(), Config: agent.Config.Path, Expires: issued.Add(bootstrap.TokenLifetime).UTC().Truncate(time.Second)}
+func newGrant(agent clients.Agent, issued time.Time) installs.Record {
+	return installs.Record{Agent: agent.Ref(), Config: agent.Config.Path, Expires: issued.Add(bootstrap.TokenLifetime).UTC().Truncate(time.Second)}
 }
 
 // scope is the publisher's entries in one config: another profile has its own.
@@ -231,7 +231,7 @@ func (in *Installer) redeem(ctx context.Context, o *offer, code secret.Value) (*
 		return nil, unfinished(o.agent, err)
 	default:
 		p.Discard()
-		_, _ = in.Grants().Drop(func(g installs.Grant) bool { return g.InstallID == tokens.InstallID })
+		_, _ = in.Grants().Drop(func(g installs.Record) bool { return g.InstallID == tokens.InstallID })
 		for _, old := range out.Replaced {
 			_, _ = in.Grants().Put(old) // the config still has its tokens
 		}

@@ -99,7 +99,7 @@ func (in *Installer) finish(ctx context.Context, agent clients.Agent) (*Outcome,
 }
 
 // holds reports whether items are the entries with g's tokens.
-func holds(g installs.Grant, items []plan.Item) bool {
+func holds(g installs.Record, items []plan.Item) bool {
 	return len(items) == len(g.Servers) && !slices.ContainsFunc(items, func(it plan.Item) bool {
 		return !slices.ContainsFunc(g.Servers, func(s installs.Server) bool { return s.Fingerprint == installs.Fingerprint(secret.New(token(it))) })
 	})
@@ -107,9 +107,9 @@ func holds(g installs.Grant, items []plan.Item) bool {
 
 // recall returns the grant that items belong to. If the run died before it could
 // record one, the entries themselves tell all but the install's id.
-func (in *Installer) recall(agent clients.Agent, items []plan.Item, written time.Time) installs.Grant {
+func (in *Installer) recall(agent clients.Agent, items []plan.Item, written time.Time) installs.Record {
 	known, _ := in.Grants().All()
-	if i := slices.IndexFunc(known, func(g installs.Grant) bool { return holds(g, items) }); i >= 0 {
+	if i := slices.IndexFunc(known, func(g installs.Record) bool { return holds(g, items) }); i >= 0 {
 		return known[i]
 	}
 	g := newGrant(agent, written)

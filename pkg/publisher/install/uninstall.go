@@ -24,9 +24,9 @@ type Schedule interface {
 // A Removal is a finished uninstall.
 type Removal struct {
 	Steps    []plan.Step
-	Stopped  bool             // there was a schedule, and it runs no more
-	Schedule []plan.Step      // the removal of its files
-	Grants   []installs.Grant // whose tokens stay valid until the operator revokes them
+	Stopped  bool              // there was a schedule, and it runs no more
+	Schedule []plan.Step       // the removal of its files
+	Grants   []installs.Record // whose tokens stay valid until the operator revokes them
 }
 
 // Uninstall removes what ccp wrote for the named clients, or for all and then the
@@ -89,11 +89,11 @@ func (in *Installer) removeEntries(ctx context.Context, clientIDs []string, agen
 	if len(ledger.Records) == 0 && len(clientIDs) == 0 {
 		errs = append(errs, m.RemoveProgram())
 	}
-	r.Grants, err = in.Grants().Drop(func(g installs.Grant) bool {
+	r.Grants, err = in.Grants().Drop(func(g installs.Record) bool {
 		left := ledger.Owned(func(s plan.Slot) bool { return s.Owner == plan.Publisher && s.File.Path == g.Config })
 		return len(left) == 0 && chosen(plan.Slot{Client: g.Agent.Client})
 	})
-	r.Grants = slices.DeleteFunc(r.Grants, func(g installs.Grant) bool { return time.Now().After(g.Expires) })
+	r.Grants = slices.DeleteFunc(r.Grants, func(g installs.Record) bool { return time.Now().After(g.Expires) })
 	return errors.Join(append(errs, err)...)
 }
 

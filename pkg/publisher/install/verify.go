@@ -17,7 +17,7 @@ const verifyTimeout = 15 * time.Second
 // verify runs doctor's checks on the new entries as they stand in the config.
 func (in *Installer) verify(ctx context.Context, agent clients.Agent, out *Outcome, listed [][]string) error {
 	checker := doctor.Checker{
-		Dialer: mcpconn.Dialer{Env: in.Env, Transport: in.Transport}, Grants: []installs.Grant{out.Grant},
+		Dialer: mcpconn.Dialer{Env: in.Env, Transport: in.Transport}, Grants: []installs.Record{out.Grant},
 		Deadline: time.Now().Add(verifyTimeout), Probe: !in.NoProbe, Listed: listed,
 	}
 	for _, s := range out.Grant.Servers {
