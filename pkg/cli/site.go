@@ -9,6 +9,7 @@ import (
 	"ccp/clients"
 	"ccp/clients/all"
 	"ccp/pkg/base/fault"
+	"ccp/pkg/home/installs"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/publisher/bootstrap"
 	"ccp/pkg/publisher/site"
@@ -69,7 +70,7 @@ func (a *app) onSite(project string, o siteOptions, work func(*site.Driver) (flo
 	entries, targets := map[string]*clients.Found{}, map[string]mcpconn.Target{}
 	for _, role := range append([]string{bootstrap.Deployer}, more...) {
 		var err error
-		if agent, entries[role], err = a.entry(bootstrap.ServerName(role), o.entryOptions); err != nil {
+		if agent, entries[role], err = a.entry(installs.ServerName(role), o.entryOptions); err != nil {
 			return fault.CodeOf(err).Wrap(err).Hint("'ccp site' uses the servers that 'ccp install' sets up")
 		}
 		o.clients, targets[role] = []string{agent.ID()}, entries[role].Target

@@ -11,7 +11,6 @@ import (
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/plan"
-	"ccp/pkg/publisher/bootstrap"
 )
 
 // permissions looks for credentials that others can read. A publisher's token is a
@@ -59,7 +58,7 @@ func (c *Checker) permissions(ctx context.Context, agent clients.Agent, survey c
 func holds(path string, credentials []secret.Value) check.Status {
 	data, _ := plan.ReadFile(path) // what this user cannot read is not this user's token
 	switch {
-	case bootstrap.HasToken(data):
+	case secret.PublisherTokens(secret.New(string(data))) != nil:
 		return check.Fail
 	case slices.ContainsFunc(credentials, func(v secret.Value) bool { return len(v.Reveal()) >= 6 && bytes.Contains(data, []byte(v.Reveal())) }):
 		return check.Warn

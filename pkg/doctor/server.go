@@ -16,7 +16,6 @@ import (
 	"ccp/pkg/base/secret"
 	"ccp/pkg/home/installs"
 	"ccp/pkg/mcp/servercheck"
-	"ccp/pkg/publisher/bootstrap"
 )
 
 // A subject is a server's name in one agent, and all that is known about it.
@@ -129,10 +128,10 @@ func (c *Checker) credential(s subject) []check.Result {
 	fail := func(layer check.Layer, fix, format string, args ...any) []check.Result {
 		return []check.Result{layer.Is(check.Fail, format, args...).Do("%s", fix)}
 	}
-	if role := bootstrap.TokenRole(f.Token().Reveal()); role != "" && bootstrap.IsServer(s.name) && s.name != bootstrap.ServerName(role) {
+	if role := f.Token().TokenRole(); role != "" && installs.IsServer(s.name) && s.name != installs.ServerName(role) {
 		return fail(check.Auth, "swap the two Authorization headers back in "+f.File, "it has the %s's token: the role tokens are swapped", role)
 	}
-	for _, token := range bootstrap.Tokens(append(slices.Collect(maps.Values(f.Headers)), secret.New(f.URL))) {
+	for _, token := range secret.PublisherTokens(append(slices.Collect(maps.Values(f.Headers)), secret.New(f.URL))...) {
 		for _, g := range c.Grants {
 			for _, issued := range g.Servers {
 				if issued.Fingerprint == installs.Fingerprint(token) && issued.URL != f.URL {

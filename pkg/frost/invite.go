@@ -6,11 +6,10 @@ import (
 	"encoding/base32"
 	"fmt"
 	"io"
-	"net/netip"
-	"net/url"
-	"strconv"
 	"strings"
 	"unicode"
+
+	"ccp/pkg/base/httpx"
 )
 
 // Every secret is a prefix followed by lower-case letters and digits.
@@ -129,27 +128,14 @@ func ParseServerURL(raw string) (string, error) {
 	if len(raw) > maxURLBytes {
 		return "", invalid(what, "it is longer than %d bytes", maxURLBytes)
 	}
-	u, err := url.Parse(raw)
+	u, err := httpx.ParseSecureURL("it", raw)
 	switch {
-	case err != nil, u.Hostname() == "", u.Scheme != "https" && u.Scheme != "http":
-		return "", invalid(what, "want one like https://ccpd.example.com")
-	case u.User != nil, strings.ContainsAny(raw, "?#"):
-		return "", invalid(what, "it may have no user name, password, query or fragment")
+	case err != nil:
+		return "", invalid(what, "%v; write one like https://ccpd.example.com", err)
+	case strings.ContainsAny(raw, "?#"):
+		return "", invalid(what, "it may have no query or fragment")
 	case strings.ContainsFunc(u.Host, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return "", invalid(what, "write its host in ASCII (xn--)")
-	case u.Scheme == "http" && !IsLoopback(u.Hostname()):
-		return "", invalid(what, "%q is not a loopback host, so it needs https", u.Hostname())
-	}
-	if port := u.Port(); port != "" {
-		if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
-			return "", invalid(what, "its port is not between 1 and 65535")
-		}
 	}
 	return u.Scheme + "://" + strings.ToLower(u.Host) + strings.TrimRight(u.EscapedPath(), "/"), nil
-}
-
-// IsLoopback reports whether a host name or address means this machine.
-func IsLoopback(host string) bool {
-	addr, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && addr.IsLoopback()
 }

@@ -66,7 +66,7 @@ func Direct(name, url string, auth plugins.Auth, write bool) (plugins.Record, er
 	if !slices.Contains([]plugins.Auth{"", plugins.OAuth, plugins.Token, plugins.NoAuth}, auth) {
 		return r, fault.Usage.Errorf("--auth must be oauth, token or none")
 	}
-	_, err := parseURL("--url", url)
+	_, err := httpx.ParseSecureURL("--url", strings.TrimSpace(url))
 	return r, cmp.Or(plugins.CheckName(name), err)
 }
 
@@ -151,7 +151,7 @@ func (m *Manager) Add(ctx context.Context, r plugins.Record, agents []clients.Ag
 }
 
 func (m *Manager) consent(ctx context.Context, r plugins.Record) error {
-	u, err := parseURL("the server's URL", r.URL)
+	u, err := httpx.ParseSecureURL("the server's URL", strings.TrimSpace(r.URL))
 	if err != nil {
 		return err
 	}

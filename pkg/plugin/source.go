@@ -58,23 +58,9 @@ func (p Plugin) Matches(words []string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, strings.ToLower(word)) })
 }
 
-// parseURL reads the address of a catalog or a server.
-func parseURL(what, text string) (*url.URL, error) {
-	u, err := url.Parse(strings.TrimSpace(text))
-	switch {
-	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https":
-		return nil, fault.Usage.Errorf("%s is not an http or https URL", what).Hint("give one such as https://plugins.example.com")
-	case u.User != nil:
-		return nil, fault.Usage.Errorf("%s holds a user name or password", what).Hint("leave them out")
-	case u.Scheme == "http" && !httpx.IsLoopback(u):
-		return nil, fault.Refused.Errorf("%s, on %s, is not encrypted", what, httpx.Origin(u)).Hint("use its https URL")
-	}
-	return u, nil
-}
-
 // parseSource takes a catalog's origin or its full route.
 func parseSource(text string) (*url.URL, error) {
-	u, err := parseURL("a catalog's address", text)
+	u, err := httpx.ParseSecureURL("a catalog's address", strings.TrimSpace(text))
 	if err != nil {
 		return nil, err
 	}
@@ -173,12 +159,12 @@ func (p Plugin) validate(source *url.URL) error {
 	if err := plugins.CheckName(p.Key); err != nil {
 		return err
 	}
-	endpoint, err := parseURL("its endpoint_url", p.Endpoint)
+	endpoint, err := httpx.ParseSecureURL("its endpoint_url", strings.TrimSpace(p.Endpoint))
 	if err != nil {
 		return err
 	}
-	if httpx.IsLoopback(endpoint) && !httpx.IsLoopback(source) {
-		return errors.New("its endpoint_url is on this machine, and its catalog is not")
+	if httpx.MayBeLocal(endpoint) && !httpx.IsLoopback(source) {
+		return errors.New("its endpoint_url may be on this machine, and its catalog is not")
 	}
 	if len(p.Tools) > maxTools {
 		return fmt.Errorf("it names more than %d tools", maxTools)

@@ -50,7 +50,7 @@ func TestACatalogThatCannotBeTrustedGrantsNothing(t *testing.T) {
 	}{
 		{"/v1", "/v2", "schema", fault.Unreachable},
 		{"]}]}]}", "]}]}]}" + strings.Repeat(" ", 16<<20), "large", fault.Unreachable},
-		{"https://a", "http://a", "not encrypted", fault.Refused},
+		{"https://a", "http://a", "unencrypted", fault.Refused},
 		{"https://a.example", "http://127.0.0.1:1", "on this machine", fault.Refused},
 		{`"read_only":true`, `"read_only":"yes"`, "cannot be a JSON string", fault.Refused},
 		{`{"id":"set"`, strings.Repeat("{},", 5000) + `{"id":"set"`, "more than 5000 tools", fault.Refused},

@@ -14,7 +14,7 @@ import (
 
 	"ccp/pkg/authority/server"
 	"ccp/pkg/base/fault"
-	"ccp/pkg/frost"
+	"ccp/pkg/base/httpx"
 )
 
 // proxiedAddress is where to listen when a reverse proxy answers at the URL.
@@ -80,7 +80,7 @@ func defaultAddress(serverURL string, secure bool) string {
 		return proxiedAddress
 	case !secure:
 		return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "80")) // an http URL is on loopback
-	case frost.IsLoopback(u.Hostname()):
+	case httpx.IsLoopback(u):
 		return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443"))
 	}
 	return ":" + cmp.Or(u.Port(), "443")

@@ -9,13 +9,10 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/url"
-	"strings"
 	"time"
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
-	"ccp/pkg/frost"
 )
 
 // ErrTooLarge marks a reply that is past its size limit.
@@ -112,19 +109,3 @@ func Fetch(c *http.Client, req *http.Request, limit int64) (Reply, error) {
 	}
 	return Reply{resp.StatusCode, resp.Header, body}, nil
 }
-
-// Origin returns u's scheme, host and port in one spelling. It holds nothing
-// secret, unlike the rest of a URL.
-func Origin(u *url.URL) string {
-	name := strings.ToLower(u.Host)
-	switch u.Scheme {
-	case "http":
-		name = strings.TrimSuffix(name, ":80")
-	case "https":
-		name = strings.TrimSuffix(name, ":443")
-	}
-	return u.Scheme + "://" + name
-}
-
-// IsLoopback reports whether u names this machine.
-func IsLoopback(u *url.URL) bool { return frost.IsLoopback(u.Hostname()) }

@@ -12,10 +12,10 @@ import (
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/serverlist"
 	"ccp/pkg/home/bundle"
+	"ccp/pkg/home/installs"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/plan"
 	"ccp/pkg/plan/splice"
-	"ccp/pkg/publisher/bootstrap"
 )
 
 // Servers reads the bundle's servers.toml, if it has one, and checks its digest.
@@ -102,7 +102,7 @@ func definedElsewhere(survey clients.Survey, name string) bool {
 
 // isIssued reports whether s holds a token that an access code paid for.
 func isIssued(s clients.Server) bool {
-	return bootstrap.IsServer(s.Name) && bootstrap.TokenRole(s.Token().Reveal()) != ""
+	return installs.IsServer(s.Name) && s.Token().TokenRole() != ""
 }
 
 // stepsOf lists a plan for an agent's servers. It knows a publisher's entry by its

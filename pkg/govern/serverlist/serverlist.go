@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"ccp/pkg/base/fault"
 	"ccp/pkg/base/httpx"
 	"ccp/pkg/plan/splice"
 )
@@ -168,13 +168,13 @@ const useVariable = "name a variable with bearer_env or header_env, or set login
 
 func (s *Entry) readRemote(t table) {
 	s.URL, s.Login = t.text("url"), t.flag("login")
-	switch u, err := url.Parse(s.URL); {
-	case err != nil || u.Hostname() == "" || u.Fragment != "" || strings.Contains(s.URL, " "):
-		t.fail("url", "url must be a whole address, such as https://wiki.example.com/mcp")
-	case u.User != nil || HoldsCredential("", s.URL):
+	switch u, err := httpx.ParseSecureURL("url", s.URL); {
+	case errors.Is(err, httpx.ErrUserInfo) || HoldsCredential("", s.URL):
 		t.fail("url", "url seems to hold a credential; %s", useVariable)
-	case u.Scheme != "https" && (u.Scheme != "http" || !httpx.IsLoopback(u)):
+	case fault.CodeOf(err) == fault.Refused:
 		t.fail("url", "url must be https, unless it is on loopback")
+	case err != nil || u.Fragment != "" || strings.Contains(s.URL, " "):
+		t.fail("url", "url must be a whole address, such as https://wiki.example.com/mcp")
 	}
 	if s.Login && t.has("gate") && !s.Gate {
 		t.fail("gate", "login = true needs the gate, which holds the sign-in; remove gate = false")

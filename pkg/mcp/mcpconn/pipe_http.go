@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -57,14 +56,12 @@ type exchange struct {
 }
 
 func (d Dialer) httpPipe(ctx context.Context, t Target, to Receiver) (Pipe, error) {
-	u, err := url.Parse(t.URL)
-	switch {
-	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
-		return nil, fault.Usage.Errorf("the server's URL is not an http or https URL")
-	case u.User != nil:
-		return nil, fault.Usage.Errorf("the server's URL holds a user name or password").Hint("pass the credential in a variable")
-	case u.Scheme == "http" && !httpx.IsLoopback(u) && (len(t.Headers) > 0 || len(t.Secrets()) > 0):
-		return nil, fault.Refused.Errorf("a credential would go to %s unencrypted", httpx.Origin(u)).Hint("use the server's https URL")
+	parse := httpx.ParseURL
+	if len(t.Headers) > 0 || len(t.Secrets()) > 0 {
+		parse = httpx.ParseSecureURL
+	}
+	if _, err := parse("the server's URL", t.URL); err != nil {
+		return nil, err
 	}
 	for name, value := range t.Headers {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value.Reveal()) {

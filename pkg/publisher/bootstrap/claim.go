@@ -16,11 +16,11 @@ import (
 
 const (
 	codePrefix      = "ccpc_"
-	validatorPrefix = "ccpv_"
-	deployerPrefix  = "ccpd_"
+	validatorPrefix = secret.ValidatorPrefix
+	deployerPrefix  = secret.DeployerPrefix
 	codeDigits      = 32
 	installDigits   = 32
-	tokenDigits     = 48
+	tokenDigits     = secret.TokenDigits
 	dummyMark       = "dead0c0de0dead0c0de0dead" // no issuer makes this, by chance or by counting
 )
 

@@ -123,7 +123,7 @@ func FuzzParseClaim(f *testing.F) {
 		if err != nil && (fault.CodeOf(err) != fault.Spent || secret.Redact(err.Error()) != err.Error()) {
 			t.Errorf("exit %d: %v", fault.CodeOf(err), err)
 		}
-		if err == nil && (TokenRole(g.Tokens[Validator].Reveal()) != Validator || TokenRole(g.Tokens[Deployer].Reveal()) != Deployer) {
+		if err == nil && (g.Tokens[Validator].TokenRole() != Validator || g.Tokens[Deployer].TokenRole() != Deployer) {
 			t.Error("a token of the wrong role was accepted")
 		}
 	})

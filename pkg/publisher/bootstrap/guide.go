@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/httpx"
 )
 
 // What the contract fixes.
@@ -59,13 +60,14 @@ func ParseGuide(raw string) (Guide, error) {
 		return Guide{}, fault.Usage.Errorf("the guide's address is not a URL").Hint(hint).Hint(codeHint)
 	}
 	origin := u.Scheme + "://" + strings.ToLower(u.Host)
+	_, unusable := httpx.ParseURL("the guide's address", raw)
 	var g Guide
 	switch {
 	case u.User != nil:
 		return Guide{}, fault.Refused.Errorf("the guide's URL holds user info, which the contract forbids").Hint(hint)
 	case u.RawQuery != "" || u.ForceQuery || (u.Fragment != "" && u.EscapedFragment() != "install"):
 		return Guide{}, fault.Refused.Errorf("the guide's URL holds parameters; only #install may follow the origin").Hint(codeHint)
-	case u.Scheme == "http" && isDevelopmentHost(u.Hostname()) && hasUsablePort(u):
+	case u.Scheme == "http" && isDevelopmentHost(u.Hostname()) && unusable == nil:
 		g.loopback = origin
 	case strings.TrimSuffix(origin, ":443") != Origin:
 		return Guide{}, fault.Refused.Errorf("%s is not a trusted guide origin", quote(origin)).Hint(hint)

@@ -9,13 +9,14 @@ import (
 	"time"
 
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/plan/splice"
 )
 
 // The two roles, which name a [Server] and its token in a [Grant].
 const (
-	Validator = "validator"
-	Deployer  = "deployer"
+	Validator = secret.Validator
+	Deployer  = secret.Deployer
 )
 
 // maxToolTimeout is the longest delay, in whole seconds, that the timers of a

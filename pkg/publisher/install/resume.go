@@ -31,7 +31,7 @@ func issued(agent clients.Agent, path string) []plan.Item {
 	var items []plan.Item
 	for _, name := range doc.Keys(d.Servers) {
 		entry, _ := doc.Get(d.At(name))
-		if s := d.Read(name, clients.Map(entry)); bootstrap.IsServer(name) && bootstrap.TokenRole(s.Token().Reveal()) != "" {
+		if s := d.Read(name, clients.Map(entry)); installs.IsServer(name) && s.Token().TokenRole() != "" {
 			it := agent.ServerItems(plan.Publisher, s.WithToken(s.Token()))[0]
 			it.Value = entry
 			items = append(items, it)
@@ -116,7 +116,7 @@ func (in *Installer) recall(agent clients.Agent, items []plan.Item, written time
 	g.InstallID = "(id unknown)"
 	for _, it := range items {
 		s := agent.Spec().Dialect.Read(it.At[len(it.At)-1], clients.Map(it.Value))
-		g.Servers = append(g.Servers, installs.Server{Name: s.Name, Role: bootstrap.TokenRole(token(it)), URL: s.URL, Fingerprint: installs.Fingerprint(s.Token())})
+		g.Servers = append(g.Servers, installs.Server{Name: s.Name, Role: secret.New(token(it)).TokenRole(), URL: s.URL, Fingerprint: installs.Fingerprint(s.Token())})
 	}
 	return g
 }
