@@ -136,7 +136,7 @@ func Merged(d Dialect, layers []Layer, inspect func(f *Found, entry map[string]a
 			if !ok {
 				continue
 			}
-			before, entry = entry, Map(Merge(entry, part))
+			before, entry = entry, Map(Merge(entry, part, ReplaceLists))
 			if moved := entry["url"] != before["url"] || entry["command"] != before["command"]; f.File == "" || moved {
 				f.Scope, f.File, f.Shadows = l.Scope, l.Path, own
 				// The project names the address, and the user's credential goes along.
@@ -160,14 +160,26 @@ func sendsCredential(d Dialect, entry map[string]any) bool {
 	return entry[d.Headers] != nil || entry[d.BearerEnv] != nil || entry[d.HeaderEnv] != nil
 }
 
-// Merge lays one parsed value over another: maps merge, and anything else replaces.
-func Merge(base, over any) any {
+// A ListRule says what an agent does with a list that two files set.
+type ListRule int
+
+// The list rules.
+const (
+	ReplaceLists ListRule = iota
+	JoinLists
+)
+
+// Merge lays one parsed value over another. Maps merge, lists follow the rule, and anything else is replaced.
+func Merge(base, over any, lists ListRule) any {
+	if lists == JoinLists && List(base) != nil && List(over) != nil {
+		return slices.Concat(List(base), List(over))
+	}
 	if Map(base) == nil || Map(over) == nil {
 		return over
 	}
 	merged := maps.Clone(Map(base))
 	for key, value := range Map(over) {
-		merged[key] = Merge(merged[key], value)
+		merged[key] = Merge(merged[key], value, lists)
 	}
 	return merged
 }

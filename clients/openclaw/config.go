@@ -2,7 +2,6 @@ package openclaw
 
 import (
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -67,7 +66,7 @@ func (in includer) expand(value any, from string, depth int) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		merged = merge(merged, included)
+		merged = clients.Merge(merged, included, clients.JoinLists)
 	}
 	if merged != nil && len(object) == 0 {
 		return merged, nil
@@ -78,7 +77,7 @@ func (in includer) expand(value any, from string, depth int) (any, error) {
 			return nil, err
 		}
 	}
-	return merge(merged, object), nil
+	return clients.Merge(merged, object, clients.JoinLists), nil
 }
 
 func (in includer) refuse(path string, depth int) string {
@@ -93,19 +92,4 @@ func (in includer) refuse(path string, depth int) string {
 		return "does not exist"
 	}
 	return ""
-}
-
-// merge lays over on base: maps merge, lists join, and anything else is replaced.
-func merge(base, over any) any {
-	if clients.List(base) != nil && clients.List(over) != nil {
-		return slices.Concat(clients.List(base), clients.List(over))
-	}
-	if clients.Map(base) == nil || clients.Map(over) == nil {
-		return over
-	}
-	merged := maps.Clone(clients.Map(base))
-	for key, value := range clients.Map(over) {
-		merged[key] = merge(merged[key], value)
-	}
-	return merged
 }

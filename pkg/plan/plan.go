@@ -176,7 +176,7 @@ func (l *Ledger) Survey(scope Scope) []Entry {
 		if r.IsTree() {
 			entry := Entry{Slot: r.Slot, State: Unreadable}
 			var found []frost.Observation
-			if found, entry.Err = look(r.Slot, r.Files); entry.Err == nil {
+			if found, entry.Err = observeFolder(r.Slot, r.Files); entry.Err == nil {
 				entry.State = treeState(bundle.Compare(r.Files, found), found)
 			}
 			entries = append(entries, entry)
@@ -196,14 +196,14 @@ func (l *Ledger) Survey(scope Scope) []Entry {
 	return entries
 }
 
-// A sighting is what a document holds in a record's slot.
-type sighting struct {
+// A slotContent is what a document holds in a record's slot.
+type slotContent struct {
 	state         State
 	value         any
 	index, length int // of a member and its list
 }
 
-func (r Record) locate(doc *splice.Doc) sighting {
+func (r Record) locate(doc *splice.Doc) slotContent {
 	value, ok := doc.Get(r.At)
 	index, length := -1, 0
 	if r.Member {
@@ -216,11 +216,11 @@ func (r Record) locate(doc *splice.Doc) sighting {
 	}
 	switch {
 	case !ok:
-		return sighting{state: Missing}
+		return slotContent{state: Missing}
 	case r.digestOf(value) == r.Digest:
-		return sighting{Intact, value, index, length}
+		return slotContent{Intact, value, index, length}
 	case len(r.Marks) == 0 || r.marked(value):
-		return sighting{Modified, value, index, length}
+		return slotContent{Modified, value, index, length}
 	}
-	return sighting{Foreign, value, index, length}
+	return slotContent{Foreign, value, index, length}
 }

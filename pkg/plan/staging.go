@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"ccp/pkg/base/safefile"
-	"ccp/pkg/frost"
 )
 
 // A stagingArea holds the new files of trees out of sight, in one batch per
@@ -28,7 +27,8 @@ func (area stagingArea) fill(ctx context.Context, folders []*folder) map[*folder
 	failed := map[*folder]error{}
 	for parent, folders := range siblings {
 		sweep(parent)
-		if folders = slices.DeleteFunc(folders, func(f *folder) bool { return !f.step.Writes() }); len(folders) == 0 {
+		folders = slices.DeleteFunc(folders, func(f *folder) bool { return !f.step.Writes() })
+		if len(folders) == 0 {
 			continue
 		}
 		batch, err := safefile.NewBatch(parent)
@@ -58,7 +58,7 @@ func (area stagingArea) discard() {
 	}
 }
 
-// sweep removes the batches of killed runs, and no folder that a person named.
+// sweep removes the batches that killed runs left. It matches their whole name, to spare a user's folder.
 func sweep(parent string) {
 	entries, _ := os.ReadDir(parent)
 	for _, e := range entries {
@@ -71,12 +71,7 @@ func sweep(parent string) {
 
 func (f *folder) stage(ctx context.Context, batch *safefile.Batch) error {
 	tree := f.step.item.Tree
-	for _, d := range f.diffs {
-		i, wanted := slices.BinarySearchFunc(tree.Files, d.Path, func(a frost.Artifact, path string) int { return strings.Compare(a.Path, path) })
-		if !wanted {
-			continue
-		}
-		file := tree.Files[i]
+	for _, file := range f.repair.Needed() {
 		name := path.Join(filepath.Base(f.step.File.Path), file.Path)
 		if err := batch.Add(name, fs.FileMode(file.Mode), func(w io.Writer) error { return tree.Copy(ctx, w, file) }); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -38,13 +39,12 @@ func TextTree(files map[string]string) *Tree {
 type folder struct {
 	step   Step
 	made   string
-	theirs bool            // the user made the folder
-	diffs  []frost.Finding // between the disk and the wanted files
-	strays []frost.Finding // those that are not ccp's to delete
+	theirs bool // the user made the folder
+	repair bundle.Repair
 }
 
-// look hashes what is in a slot's folder. In a shared one it sees only the named files.
-func look(s Slot, named ...[]frost.Artifact) ([]frost.Observation, error) {
+// observeFolder hashes what is in a slot's folder. In a shared one it sees only the named files.
+func observeFolder(s Slot, named ...[]frost.Artifact) ([]frost.Observation, error) {
 	site := bundle.Site{Dir: s.File.Path}
 	if s.Shared {
 		site.Dir, _ = safefile.Resolve(site.Dir)
@@ -77,28 +77,28 @@ func (l *Ledger) planFolder(it Item) (*folder, error) {
 		want, f.step.Action = it.Tree.Files, Update
 	}
 	f.step.record = Record{Slot: it.Slot, Files: want}
-	found, err := look(it.Slot, had, want)
+	found, err := observeFolder(it.Slot, had, want)
 	if err != nil {
 		return nil, err
 	}
-	f.diffs = bundle.Compare(want, found)
+	f.repair = bundle.Repair{Dir: it.File.Path, Want: want, Diffs: bundle.Compare(want, found), Shared: it.Shared}
 	drift := bundle.Compare(had, found)
 	f.step.State = treeState(drift, found)
 	// What already is as wanted is no drift: a killed run may have put it there.
 	differs := map[string]bool{}
-	for _, d := range f.diffs {
+	for _, d := range f.repair.Diffs {
 		differs[d.Path] = true
 	}
-	f.strays = slices.DeleteFunc(drift, func(d frost.Finding) bool { return !differs[d.Path] })
+	f.repair.Strays = slices.DeleteFunc(drift, func(d frost.Finding) bool { return !differs[d.Path] })
 	if i >= 0 {
-		f.step.Drift = f.strays
+		f.step.Drift = f.repair.Strays
 	}
 	info, _ := os.Lstat(it.File.Path)
 	switch {
 	case it.Tree == nil && len(found) == 0:
 		f.step.Action = Forget
 	case it.Tree == nil:
-	case len(f.diffs) == 0:
+	case len(f.repair.Diffs) == 0:
 		// The user's own folder stays theirs, also where it is the same as ours.
 		f.step.Action, f.theirs = Keep, i < 0 && !it.Named
 	case i < 0 && !it.Named && info != nil && (len(found) > 0 || !info.IsDir()):
@@ -178,8 +178,9 @@ func (f *folder) parent() string {
 // apply moves the staged files in, and notes the folders that then need a sync.
 func (f *folder) apply(area stagingArea, touched map[string]bool) error {
 	dir := f.step.File.Path
-	// Two folders up, where the agent does not look.
-	aside := bundle.NewAside(filepath.Join(filepath.Dir(filepath.Dir(dir)), asideName, filepath.Base(dir)), frost.At(time.Now()))
+	// Whatever loads the folder also reads the one above it, so nothing is set aside there.
+	outside := cmp.Or(f.step.Home, filepath.Dir(filepath.Dir(dir)))
+	aside := bundle.NewAside(filepath.Join(outside, asideName, filepath.Base(dir)), frost.At(time.Now()))
 	defer func() { f.step.Aside = aside.Used() }()
 	if err := f.clear(&aside); err != nil || !f.step.Writes() {
 		return err
@@ -188,28 +189,10 @@ func (f *folder) apply(area stagingArea, touched map[string]bool) error {
 		touched[filepath.Dir(dir)] = true
 		return os.Rename(area.dirOf(f), dir)
 	}
-	for _, d := range f.diffs {
-		if d.Code == frost.Unexpected {
-			continue
-		}
-		to := filepath.Join(dir, d.Path)
-		if info, _ := os.Lstat(to); info != nil && info.IsDir() { // empty, or with litter alone
-			if err := aside.Take(dir, d.Path); err != nil {
-				return err
-			}
-		}
-		if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
-			return err
-		}
-		if err := os.Rename(filepath.Join(area.dirOf(f), d.Path), to); err != nil {
-			return err
-		}
-		touched[filepath.Dir(to)] = true
-	}
-	return nil
+	return f.repair.PutBack(area.dirOf(f), &aside)
 }
 
-// clear sets aside what someone else wrote, and deletes ccp's own unwanted files.
+// clear takes out what is not wanted, which for a removal is the whole folder.
 func (f *folder) clear(aside *bundle.Aside) error {
 	dir := f.step.File.Path
 	if info, _ := os.Lstat(dir); info != nil && !info.IsDir() && !f.step.Shared {
@@ -218,27 +201,17 @@ func (f *folder) clear(aside *bundle.Aside) error {
 		}
 		return aside.Take(filepath.Split(dir))
 	}
-	if err := aside.TakeStrays(dir, f.strays); err != nil {
+	if err := f.repair.Clear(aside); err != nil || !f.step.drops() {
 		return err
 	}
-	if f.step.drops() && !f.step.Shared {
-		for _, name := range []string{".git", ".hg", ".svn"} { // never graded, but someone's work
-			if err := aside.Take(dir, name); err != nil {
-				return err
-			}
-		}
-		return os.RemoveAll(dir) // all that is left is ccp's, or litter
-	}
-	for _, d := range f.diffs {
-		if path := filepath.Join(dir, d.Path); d.Code == frost.Unexpected {
-			if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-			prune(filepath.Dir(path), dir+string(filepath.Separator))
-		}
-	}
-	if f.step.drops() {
+	if f.step.Shared {
 		prune(filepath.Join(f.parent(), filepath.Base(dir)), f.made)
+		return nil
 	}
-	return nil
+	for _, name := range []string{".git", ".hg", ".svn"} { // these are never graded, but hold someone's work
+		if err := aside.Take(dir, name); err != nil {
+			return err
+		}
+	}
+	return os.RemoveAll(dir) // all that is left is litter
 }

@@ -233,8 +233,8 @@ func (ls Layers) Hidden(server, tool string) (Decision, bool) {
 }
 
 // tables lists the settings that apply to a server.
-func (ls Layers) tables(name string) []server {
-	var list []server
+func (ls Layers) tables(name string) []serverSettings {
+	var list []serverSettings
 	for _, l := range ls {
 		for _, table := range l.servers {
 			if anyGlob(table.names, Fold(name)) != no {
@@ -258,5 +258,5 @@ func (ls Layers) Results(server string) ResultRules {
 
 // NeedsUpstream reports whether Call.Upstream bears on a server's calls.
 func (ls Layers) NeedsUpstream(name string) bool {
-	return slices.ContainsFunc(ls.tables(name), func(s server) bool { return s.database != nil })
+	return slices.ContainsFunc(ls.tables(name), func(s serverSettings) bool { return s.database != nil })
 }

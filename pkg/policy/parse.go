@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"ccp/manifests"
+	"ccp/pkg/base/tomltable"
 	"ccp/pkg/policy/approverkey"
 	"ccp/pkg/policy/database"
 	"ccp/pkg/policy/mask"
@@ -24,7 +25,7 @@ type File struct {
 type Layer struct {
 	name    string
 	groups  map[string][]string
-	servers []server
+	servers []serverSettings
 	rules   []*rule
 }
 
@@ -34,8 +35,8 @@ func (l *Layer) Name() string { return l.name }
 // Len returns how many rules and server tables the layer has.
 func (l *Layer) Len() int { return len(l.rules) + len(l.servers) }
 
-// A server is the settings for the servers whose names match.
-type server struct {
+// serverSettings apply to the servers whose names match.
+type serverSettings struct {
 	names    []string // one folded pattern
 	source   Source
 	fallback *rule // the default, if there is one
@@ -49,33 +50,33 @@ func Parse(name string, files ...File) (*Layer, error) {
 	l := &Layer{name: name, groups: map[string][]string{}}
 	roots := make([]table, len(files))
 	for i, f := range files {
-		roots[i] = readDocument(f)
-		roots[i].only("approvers", "server", "rule")
-		l.readApprovers(roots[i].table("approvers"))
+		roots[i] = tomltable.Read(f.Name, f.Data, MaxBytes)
+		roots[i].Only("approvers", "server", "rule")
+		l.readApprovers(roots[i].Table("approvers"))
 	}
 	check := func() error {
 		for _, root := range roots {
-			if root.doc.err != nil {
-				return root.doc.err
+			if root.Err() != nil {
+				return root.Err()
 			}
 		}
 		return nil
 	}
-	if err := check(); err != nil { // first, since it may be why a group is missing
+	if err := check(); err != nil { // a fault so far may be why a group is missing
 		return nil, err
 	}
 	for _, root := range roots {
-		servers := root.table("server")
-		for _, name := range servers.keys() {
-			servers.checkGlob(name, name)
-			l.readServer(name, servers.table(name))
+		servers := root.Table("server")
+		for _, name := range servers.Keys() {
+			checkGlob(servers, name, name)
+			l.readServer(name, servers.Table(name))
 		}
 	}
 	for _, root := range roots {
-		for _, t := range root.tables("rule") {
+		for _, t := range root.Tables("rule") {
 			r := l.readRule(t, nil)
 			if r.sql != nil && !l.hasDatabase(r.servers) {
-				t.fail("sql", "sql needs a [server.NAME.database] table or a preset that says which arguments hold SQL")
+				t.Fail("sql", "sql needs a [server.NAME.database] table or a preset that says which arguments hold SQL")
 			}
 			l.rules = append(l.rules, r)
 		}
@@ -88,98 +89,98 @@ func Parse(name string, files ...File) (*Layer, error) {
 
 // hasDatabase reports whether a server that a rule could match has database settings.
 func (l *Layer) hasDatabase(patterns []string) bool {
-	return slices.ContainsFunc(l.servers, func(s server) bool {
+	return slices.ContainsFunc(l.servers, func(s serverSettings) bool {
 		overlaps := func(p string) bool { return max(anyGlob(s.names, p), anyGlob([]string{p}, s.names[0])) != no }
 		return s.database != nil && (patterns == nil || slices.ContainsFunc(patterns, overlaps))
 	})
 }
 
 func (l *Layer) readApprovers(t table) {
-	for _, group := range t.keys() {
+	for _, group := range t.Keys() {
 		if l.groups[group] != nil {
-			t.fail(group, "the group %q is defined in another file too", group)
+			t.Fail(group, "the group %q is defined in another file too", group)
 		}
-		l.groups[group] = t.texts(group)
+		l.groups[group] = texts(t, group)
 		for _, text := range l.groups[group] {
 			if err := approverkey.CheckPublicKey(text); err != nil {
-				t.fail(group, "the group %q has a malformed key: %v", group, err)
+				t.Fail(group, "the group %q has a malformed key: %v", group, err)
 			}
 		}
 	}
 }
 
 func (l *Layer) source(t table, key string) Source {
-	return Source{Layer: l.name, File: t.doc.name, Line: t.line(key)}
+	return Source{Layer: l.name, File: t.File(), Line: t.Line(key)}
 }
 
 func (l *Layer) readServer(name string, t table) {
-	t.only("default", "by", "reason", "preset", "groups", "max_result_bytes", "mask", "database", "pins")
+	t.Only("default", "by", "reason", "preset", "groups", "max_result_bytes", "mask", "database", "pins")
 	s := l.readSettings(t, nil)
 	s.names = []string{foldGlob(name)}
-	if t.has("pins") {
+	if t.Has("pins") {
 		s.pins = l.readPins(t)
 	}
-	if t.has("preset") {
+	if t.Has("preset") {
 		l.applyPreset(&s, t)
-	} else if t.has("groups") {
-		t.fail("groups", "groups gives approvers to a preset, and there is no preset")
+	} else if t.Has("groups") {
+		t.Fail("groups", "groups gives approvers to a preset, and there is no preset")
 	}
 	if s.database != nil {
 		if err := s.database.Validate(); err != nil {
-			t.fail("database", "%v", err)
+			t.Fail("database", "%v", err)
 		}
 	}
 	l.servers = append(l.servers, s)
 }
 
-func (l *Layer) readSettings(t table, roles map[string]string) server {
-	s := server{source: l.source(t, "database")}
-	if t.has("default") {
-		s.fallback = &rule{source: l.source(t, "default"), reason: t.text("reason")}
+func (l *Layer) readSettings(t table, roles map[string]string) serverSettings {
+	s := serverSettings{source: l.source(t, "database")}
+	if t.Has("default") {
+		s.fallback = &rule{source: l.source(t, "default"), reason: t.Text("reason")}
 		s.fallback.source.Name = "default"
 		s.fallback.action, s.fallback.groups = l.readAction(t, "default", roles)
-	} else if t.has("by") {
-		t.fail("by", `by needs default = "approve"`)
+	} else if t.Has("by") {
+		t.Fail("by", `by needs default = "approve"`)
 	}
-	s.results.MaxBytes = int(get[int64](t, "max_result_bytes", "a whole number"))
-	if t.has("max_result_bytes") && s.results.MaxBytes <= 0 {
-		t.fail("max_result_bytes", "max_result_bytes must be more than zero")
+	s.results.MaxBytes = int(t.Int("max_result_bytes"))
+	if t.Has("max_result_bytes") && s.results.MaxBytes <= 0 {
+		t.Fail("max_result_bytes", "max_result_bytes must be more than zero")
 	}
-	s.results.Mask = t.texts("mask")
+	s.results.Mask = texts(t, "mask")
 	for _, kind := range s.results.Mask {
 		if !mask.Known(kind) {
-			t.fail("mask", "%q is no kind of secret that ccp can mask", kind)
+			t.Fail("mask", "%q is no kind of secret that ccp can mask", kind)
 		}
 	}
-	if t.has("database") {
+	if t.Has("database") {
 		s.database = new(database.Settings)
-		t.table("database").decode(s.database)
+		t.Table("database").Decode(s.database)
 	}
 	return s
 }
 
 // applyPreset takes in a preset's rules for s, and its settings where s has none.
-func (l *Layer) applyPreset(s *server, t table) {
-	name := t.text("preset")
+func (l *Layer) applyPreset(s *serverSettings, t table) {
+	name := t.Text("preset")
 	data, ok := manifests.Preset(name)
 	if !ok {
-		t.fail("preset", "there is no preset %q; there are %s", name, strings.Join(manifests.Presets(), ", "))
+		t.Fail("preset", "there is no preset %q; there are %s", name, strings.Join(manifests.Presets(), ", "))
 		return
 	}
-	root, groups := readDocument(File{"preset " + name, data}), t.table("groups")
-	root.only("server", "rule")
+	root, groups := tomltable.Read("preset "+name, data, MaxBytes), t.Table("groups")
+	root.Only("server", "rule")
 	used := roles(root)
-	groups.only(used...)
+	groups.Only(used...)
 	bound := map[string]string{}
 	for _, role := range used {
-		bound[role] = cmp.Or(groups.text(role), role)
+		bound[role] = cmp.Or(groups.Text(role), role)
 		if l.groups[bound[role]] == nil {
-			t.fail("groups", "the preset's role %q needs a group from [approvers], and there is no %q; set groups = { %s = \"GROUP\" }", role, bound[role], role)
+			t.Fail("groups", "the preset's role %q needs a group from [approvers], and there is no %q; set groups = { %s = \"GROUP\" }", role, bound[role], role)
 		}
 	}
-	servers := root.table("server")
-	for _, name := range servers.keys() {
-		preset := l.readSettings(servers.table(name), bound)
+	servers := root.Table("server")
+	for _, name := range servers.Keys() {
+		preset := l.readSettings(servers.Table(name), bound)
 		s.fallback = cmp.Or(s.fallback, preset.fallback)
 		s.results = ResultRules{cmp.Or(s.results.MaxBytes, preset.results.MaxBytes), append(preset.results.Mask, s.results.Mask...)}
 		if s.database != nil && preset.database != nil {
@@ -187,26 +188,26 @@ func (l *Layer) applyPreset(s *server, t table) {
 		}
 		s.database = cmp.Or(s.database, preset.database)
 	}
-	for _, each := range root.tables("rule") {
+	for _, each := range root.Tables("rule") {
 		r := l.readRule(each, bound)
 		r.servers = s.names
-		r.source = Source{l.name, t.doc.name, t.line("preset"), strings.TrimSuffix(root.doc.name+": "+r.source.Name, ": ")}
+		r.source = Source{l.name, t.File(), t.Line("preset"), strings.TrimSuffix(root.File()+": "+r.source.Name, ": ")}
 		l.rules = append(l.rules, r)
 	}
-	if root.doc.err != nil {
-		t.fail("preset", "%v", root.doc.err)
+	if root.Err() != nil {
+		t.Fail("preset", "%v", root.Err())
 	}
 }
 
 // roles lists the approver groups that a preset names.
 func roles(root table) []string {
 	var names []string
-	servers := root.table("server")
-	for _, name := range servers.keys() {
-		names = append(names, servers.table(name).texts("by")...)
+	servers := root.Table("server")
+	for _, name := range servers.Keys() {
+		names = append(names, texts(servers.Table(name), "by")...)
 	}
-	for _, t := range root.tables("rule") {
-		names = append(names, t.texts("by")...)
+	for _, t := range root.Tables("rule") {
+		names = append(names, texts(t, "by")...)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
@@ -214,19 +215,20 @@ func roles(root table) []string {
 
 // readAction reads an action and, for approve, its groups. roles renames them.
 func (l *Layer) readAction(t table, key string, roles map[string]string) (Action, []Group) {
-	action := Action(slices.Index(actions, t.text(key)))
+	action := Action(slices.Index(actions, t.Text(key)))
 	if action < 0 {
-		t.fail(key, "%s must be one of %s", key, strings.Join(actions, ", "))
+		t.Fail(key, "%s must be one of %s", key, strings.Join(actions, ", "))
 	}
-	if action == Approve && !t.has("by") {
-		t.fail(key, "approve needs by, the group from [approvers] that signs")
-	} else if action != Approve && t.has("by") {
-		t.fail("by", "by needs %s = \"approve\"", key)
+	if action == Approve && !t.Has("by") {
+		t.Fail(key, "approve needs by, the group from [approvers] that signs")
+	} else if action != Approve && t.Has("by") {
+		t.Fail("by", "by needs %s = \"approve\"", key)
 	}
 	var groups []Group
-	for _, name := range t.texts("by") {
-		if name = cmp.Or(roles[name], name); l.groups[name] == nil {
-			t.fail("by", "there is no group %q in [approvers]", name)
+	for _, name := range texts(t, "by") {
+		name = cmp.Or(roles[name], name)
+		if l.groups[name] == nil {
+			t.Fail("by", "there is no group %q in [approvers]", name)
 		}
 		groups = append(groups, Group{l.name, name, l.groups[name]})
 	}

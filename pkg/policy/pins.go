@@ -9,17 +9,17 @@ type Pins struct {
 }
 
 func (l *Layer) readPins(server table) *Pins {
-	t := server.table("pins")
-	t.only("instructions", "tools")
+	t := server.Table("pins")
+	t.Only("instructions", "tools")
 	read := func(t table, key string) string {
-		if t.has(key) && !pin.Valid(t.text(key)) {
-			t.fail(key, "the pin of %s must be a digest, as 'ccp mcp tools NAME --pins' prints it", key)
+		if t.Has(key) && !pin.Valid(t.Text(key)) {
+			t.Fail(key, "the pin of %s must be a digest, as 'ccp mcp tools NAME --pins' prints it", key)
 		}
-		return t.text(key)
+		return t.Text(key)
 	}
 	p := &Pins{pin.Set{Instructions: read(t, "instructions"), Tools: map[string]string{}}, l.source(server, "pins")}
-	tools := t.table("tools")
-	for _, name := range tools.keys() {
+	tools := t.Table("tools")
+	for _, name := range tools.Keys() {
 		p.Tools[name] = read(tools, name)
 	}
 	return p
@@ -46,7 +46,7 @@ type Ruling struct {
 // on the named tools and on the rest.
 func Fixed(source Source, name string, pins pin.Set, tools map[string]Ruling, rest Ruling) *Layer {
 	names := []string{Fold(name)}
-	l := &Layer{name: source.Layer, servers: []server{{
+	l := &Layer{name: source.Layer, servers: []serverSettings{{
 		names: names, pins: &Pins{pins, source}, fallback: &rule{source: source, action: rest.Action, reason: rest.Reason},
 	}}}
 	for tool, r := range tools {

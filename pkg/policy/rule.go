@@ -36,40 +36,40 @@ type rule struct {
 
 func (l *Layer) readRule(t table, roles map[string]string) *rule {
 	conditions := []string{"server", "tool", "args", "unless_args", "has_args", "sql", "command", "path"}
-	t.only(append(conditions, "access", "action", "by", "name", "reason", "terminal", "expires", "state", "gate")...)
+	t.Only(append(conditions, "access", "action", "by", "name", "reason", "terminal", "expires", "state", "gate")...)
 	r := &rule{
-		source: l.source(t, ""), reason: t.text("reason"), terminal: t.text("terminal"),
-		servers: names(t, "server"), tools: names(t, "tool"), hasArgs: t.globs("has_args"), sql: t.texts("sql"), paths: t.globs("path"),
+		source: l.source(t, ""), reason: t.Text("reason"), terminal: t.Text("terminal"),
+		servers: names(t, "server"), tools: names(t, "tool"), hasArgs: globs(t, "has_args"), sql: texts(t, "sql"), paths: globs(t, "path"),
 		args: readArguments(t, "args", ""), unlessArgs: readArguments(t, "unless_args", ""),
-		needsGate: get[bool](t, "gate", "true or false") || t.has("state"),
+		needsGate: t.Bool("gate") || t.Has("state"),
 	}
-	r.source.Name = t.text("name")
+	r.source.Name = t.Text("name")
 	r.action, r.groups = l.readAction(t, "action", roles)
-	if roles == nil && !slices.ContainsFunc(conditions, t.has) {
-		t.fail("", `the rule has no condition; for every call, write tool = "*"`)
+	if roles == nil && !slices.ContainsFunc(conditions, t.Has) {
+		t.Fail("", `the rule has no condition; for every call, write tool = "*"`)
 	}
 	classes := []string{database.Read.String(), database.Review.String(), database.Destructive.String()}
 	for _, class := range r.sql {
 		if !slices.Contains(classes, class) {
-			t.fail("sql", "sql must be one of %s", strings.Join(classes, ", "))
+			t.Fail("sql", "sql must be one of %s", strings.Join(classes, ", "))
 		}
 	}
 	r.readOwnTools(t)
-	if t.has("expires") {
-		if r.expires, _ = time.ParseDuration(t.text("expires")); r.expires <= 0 || r.action != Approve {
-			t.fail("expires", `expires must be a time such as "15m", on a rule with action = "approve"`)
+	if t.Has("expires") {
+		if r.expires, _ = time.ParseDuration(t.Text("expires")); r.expires <= 0 || r.action != Approve {
+			t.Fail("expires", `expires must be a time such as "15m", on a rule with action = "approve"`)
 		}
 	}
-	if state := t.table("state"); t.has("state") {
-		state.only("tool", "args", "select")
-		r.stateTool, r.stateArgs = state.text("tool"), state.table("args").values
+	if state := t.Table("state"); t.Has("state") {
+		state.Only("tool", "args", "select")
+		r.stateTool, r.stateArgs = state.Text("tool"), state.Table("args").Values
 		if r.stateTool == "" || r.action != Approve {
-			t.fail("state", `state needs a tool, on a rule with action = "approve"`)
+			t.Fail("state", `state needs a tool, on a rule with action = "approve"`)
 		}
-		if state.has("select") {
+		if state.Has("select") {
 			var err error
-			if r.stateSelect, err = regexp.Compile(state.text("select")); err != nil || r.stateSelect.MatchString("") {
-				state.fail("select", "select must be a regular expression that does not match empty text")
+			if r.stateSelect, err = regexp.Compile(state.Text("select")); err != nil || r.stateSelect.MatchString("") {
+				state.Fail("select", "select must be a regular expression that does not match empty text")
 			}
 		}
 	}
@@ -80,67 +80,67 @@ func (l *Layer) readRule(t table, roles map[string]string) *rule {
 func (r *rule) readOwnTools(t table) {
 	for _, own := range []string{"command", "path"} {
 		for _, mcp := range []string{"server", "sql", "state", "gate"} {
-			if t.has(own) && t.has(mcp) {
-				t.fail(own, "%s is for the agent's own tools and %s for MCP servers, so the rule can never match; write two rules", own, mcp)
+			if t.Has(own) && t.Has(mcp) {
+				t.Fail(own, "%s is for the agent's own tools and %s for MCP servers, so the rule can never match; write two rules", own, mcp)
 			}
 		}
 	}
-	for _, text := range t.texts("command") {
+	for _, text := range texts(t, "command") {
 		words, err := shell.Words(text)
 		if err != nil {
-			t.fail("command", "the command %q %v", text, err)
+			t.Fail("command", "the command %q %v", text, err)
 		}
 		for _, word := range words {
-			t.checkGlob("command", word)
+			checkGlob(t, "command", word)
 		}
 		r.commands = append(r.commands, words)
 	}
 	for _, pattern := range r.paths {
 		if strings.Contains(pattern, "$") || strings.HasPrefix(pattern, "~") && !strings.HasPrefix(pattern+"/", "~/") || slices.Contains(strings.Split(pattern, "/"), "..") {
-			t.fail("path", "the path %q can never match: start it with ~/ or /, with no variable and no ..", pattern)
+			t.Fail("path", "the path %q can never match: start it with ~/ or /, with no variable and no ..", pattern)
 		}
 	}
 	r.access = shell.Read | shell.Write
-	if t.has("access") {
-		if r.access = map[string]shell.Access{"read": shell.Read, "write": shell.Write}[t.text("access")]; r.access == 0 || r.paths == nil {
-			t.fail("access", "access must be read or write, on a rule with a path")
+	if t.Has("access") {
+		if r.access = map[string]shell.Access{"read": shell.Read, "write": shell.Write}[t.Text("access")]; r.access == 0 || r.paths == nil {
+			t.Fail("access", "access must be read or write, on a rule with a path")
 		}
 	}
 }
 
 func names(t table, key string) []string {
-	patterns := t.globs(key)
+	patterns := globs(t, key)
 	for i, pattern := range patterns {
 		if patterns[i] = foldGlob(pattern); key == "tool" && strings.HasPrefix(pattern, "mcp__") {
-			t.fail(key, "%q is one agent's spelling; name the server in server, and the tool alone in tool", pattern)
+			t.Fail(key, "%q is one agent's spelling; name the server in server, and the tool alone in tool", pattern)
 		}
 	}
 	return patterns
 }
 
 func readArguments(parent table, key, prefix string) []argument {
-	t := parent.table(key)
-	if parent.has(key) && len(t.values) == 0 {
-		parent.fail(key, "%s is empty", key)
+	t := parent.Table(key)
+	if parent.Has(key) && len(t.Values) == 0 {
+		parent.Fail(key, "%s is empty", key)
 	}
 	var list []argument
-	for _, name := range t.keys() {
-		if _, nested := t.values[name].(map[string]any); nested {
+	for _, name := range t.Keys() {
+		if _, nested := t.Values[name].(map[string]any); nested {
 			list = append(list, readArguments(t, name, prefix+name+".")...)
 			continue
 		}
 		a := argument{path: prefix + name}
-		for _, member := range t.members(name) {
+		for _, member := range members(t, name) {
 			switch value := member.(type) {
 			case string:
-				t.checkGlob(name, value)
+				checkGlob(t, name, value)
 				a.patterns = append(a.patterns, value)
 			case int64, bool:
 				a.patterns = append(a.patterns, fmt.Sprint(value))
 			case float64:
 				a.patterns = append(a.patterns, strconv.FormatFloat(value, 'f', -1, 64))
 			default:
-				t.fail(name, "%s must be a string, a number, true or false, or a list of them", name)
+				t.Fail(name, "%s must be a string, a number, true or false, or a list of them", name)
 			}
 		}
 		list = append(list, a)

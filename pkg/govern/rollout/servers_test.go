@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"ccp/clients"
@@ -43,12 +42,6 @@ func pull(t testing.TB, m Machine, turn turn, text string, replace ...plan.Slot)
 	w := witness{&Report{Fixes: map[frost.Finding]fault.Remedy{}}, turn.agent, turn.place}
 	must(t, w.observe(turn.ledger, list, m.serverItems(turn.ledger, turn.agent, list, m.isSet)))
 	return w.Notes
-}
-
-func TestTheListKnowsEveryClient(t *testing.T) {
-	if !slices.Equal(serverlist.ClientIDs(), all.IDs()) {
-		t.Errorf("servers.toml takes %q, and the clients are %q", serverlist.ClientIDs(), all.IDs())
-	}
 }
 
 func TestServersComeAndGoInRealConfigs(t *testing.T) {

@@ -4,7 +4,6 @@ package serverlist
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -12,9 +11,10 @@ import (
 	"sync"
 	"time"
 
+	"ccp/clients/all"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/httpx"
-	"ccp/pkg/plan/splice"
+	"ccp/pkg/base/tomltable"
 )
 
 const (
@@ -23,7 +23,6 @@ const (
 
 	maxBytes   = 1 << 20
 	maxServers = 100
-	maxName    = 30 // OpenClaw cuts longer ones in its tool names
 	format     = 1
 )
 
@@ -53,9 +52,6 @@ type Entry struct {
 	Clients                 []string      // empty for all
 }
 
-// ClientIDs returns the ids that an entry may be limited to.
-func ClientIDs() []string { return []string{"codex", "claude", "hermes", "openclaw"} }
-
 // For returns the servers that a client gets.
 func (l List) For(client string) []Entry {
 	return slices.DeleteFunc(slices.Clone(l.Servers), func(s Entry) bool { return len(s.Clients) > 0 && !slices.Contains(s.Clients, client) })
@@ -72,17 +68,7 @@ func (s Entry) Variables() []string {
 }
 
 // An Error is a fault in the list.
-type Error struct {
-	Line    int // 0 for the file as a whole
-	Problem string
-}
-
-func (e *Error) Error() string {
-	if e.Line == 0 {
-		return Path + ": " + e.Problem
-	}
-	return fmt.Sprintf("%s:%d: %s", Path, e.Line, e.Problem)
-}
+type Error = tomltable.Error
 
 func pattern(expr string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
@@ -91,7 +77,7 @@ func pattern(expr string) func() *regexp.Regexp {
 var (
 	// Agents join a server's name to a tool's with two underscores.
 	serverName = pattern(`^[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*$`)
-	// OpenClaw expands no other names.
+	// Every agent fills in a name in capitals.
 	variableName = pattern(`^[A-Z_][A-Z0-9_]*$`)
 	envName      = pattern(`^[A-Za-z_]\w*$`)
 	headerName   = pattern(`^[A-Za-z][\w-]*$`)
@@ -99,67 +85,68 @@ var (
 
 // Parse reads a list. Its error is an [*Error].
 func Parse(data []byte) (List, error) {
-	if len(data) > maxBytes {
-		return List{}, &Error{0, fmt.Sprintf("it is larger than the limit of %d MB", maxBytes>>20)}
+	root := tomltable.Read(Path, data, maxBytes)
+	if n := root.Int("format"); n > format {
+		root.Fail("format", "format %d is newer than this program reads; upgrade it", n)
 	}
-	doc, err := splice.Parse(splice.TOML, data)
-	if syntax, ok := errors.AsType[*splice.Error](err); ok {
-		return List{}, &Error{syntax.Line, "it is not valid TOML: " + syntax.Cause}
-	} else if err != nil {
-		return List{}, &Error{0, err.Error()}
+	root.Only("format", "report_unlisted", "server")
+	list := List{ReportUnlisted: root.Bool("report_unlisted")}
+	servers := root.Table("server")
+	if len(servers.Values) > maxServers {
+		root.Fail("server", "it lists more than %d servers", maxServers)
 	}
-	values, _ := doc.Get(nil)
-	root := table{document: &document{Doc: doc}}
-	root.values, _ = values.(map[string]any)
-	if n := get[int64](root, "format", "a whole number"); n > format {
-		root.fail("format", "format %d is newer than this program reads; upgrade it", n)
-	}
-	root.only("format", "report_unlisted", "server")
-	list := List{ReportUnlisted: root.flag("report_unlisted")}
-	servers := root.table("server")
-	if len(servers.values) > maxServers {
-		root.fail("server", "it lists more than %d servers", maxServers)
-	}
-	// Codex turns hyphens into underscores.
 	taken := map[string]string{}
-	for _, name := range doc.Keys(servers.at) {
-		if root.err != nil {
+	for _, name := range servers.KeysByLine() {
+		if root.Err() != nil {
 			break
 		}
-		folded := strings.ToLower(strings.ReplaceAll(name, "-", "_"))
-		switch {
-		case len(name) > maxName || !serverName().MatchString(name):
-			servers.fail(name, "a server's name starts with a letter, and has at most %d letters and digits with single - or _ between them", maxName)
-		case slices.Contains([]string{"workspace", "claude_in_chrome", "computer_use", "codex_apps"}, folded):
-			servers.fail(name, "an agent keeps the name %s for itself; choose another", name)
-		case taken[folded] != "":
-			servers.fail(name, "some agents cannot tell %s from %s; rename one", name, taken[folded])
-		}
-		taken[folded] = name
-		list.Servers = append(list.Servers, readServer(name, servers.table(name)))
+		checkName(servers, name, taken)
+		list.Servers = append(list.Servers, readEntry(name, servers.Table(name)))
 	}
-	if root.err != nil {
-		return List{}, root.err
+	if root.Err() != nil {
+		return List{}, root.Err()
 	}
 	return list, nil
 }
 
-func readServer(name string, t table) Entry {
+// checkName refuses a name that some agent could not use, and adds it to those taken.
+func checkName(servers table, name string, taken map[string]string) {
+	if !serverName().MatchString(name) {
+		servers.Fail(name, "a server's name starts with a letter, and has letters and digits with single - or _ between them")
+	}
+	// Agents respell a server's name in the names of its tools.
+	folded := strings.ToLower(strings.ReplaceAll(name, "-", "_"))
+	for _, agent := range all.Specs() {
+		if limit := agent.MaxServerName; limit > 0 && len(name) > limit {
+			servers.Fail(name, "a server's name has at most %d characters, as %s cuts longer ones", limit, agent.Label)
+		}
+		if slices.Contains(agent.ReservedNames, folded) {
+			servers.Fail(name, "%s keeps the name %s for itself; choose another", agent.Label, name)
+		}
+	}
+	if taken[folded] != "" {
+		servers.Fail(name, "some agents cannot tell %s from %s; rename one", name, taken[folded])
+	}
+	taken[folded] = name
+}
+
+func readEntry(name string, t table) Entry {
 	remote, local := []string{"url", "headers", "bearer_env", "header_env", "login"}, []string{"command", "args", "env", "env_vars"}
-	t.only(slices.Concat(remote, local, []string{"gate", "timeout_sec", "startup_timeout_sec", "clients"})...)
-	s := Entry{Name: name, Gate: t.flag("gate"), Timeout: t.seconds("timeout_sec"), StartupTimeout: t.seconds("startup_timeout_sec"), Clients: t.texts("clients")}
+	t.Only(slices.Concat(remote, local, []string{"gate", "timeout_sec", "startup_timeout_sec", "clients"})...)
+	s := Entry{Name: name, Gate: t.Bool("gate"), Timeout: seconds(t, "timeout_sec"), StartupTimeout: seconds(t, "startup_timeout_sec"), Clients: texts(t, "clients")}
 	switch {
-	case t.has("url"):
-		t.without(local, "url")
+	case t.Has("url"):
+		without(t, local, "url")
 		s.readRemote(t)
-	case t.has("command"):
-		t.without(remote, "command")
+	case t.Has("command"):
+		without(t, remote, "command")
 		s.readLocal(t)
 	default:
-		t.fail("", "%s needs a url or a command", name)
+		t.Fail("", "%s needs a url or a command", name)
 	}
-	if t.has("clients") && (len(s.Clients) == 0 || slices.ContainsFunc(s.Clients, func(id string) bool { return !slices.Contains(ClientIDs(), id) })) {
-		t.fail("clients", "clients must list some of %s", strings.Join(ClientIDs(), ", "))
+	unknown := func(id string) bool { return !slices.Contains(all.IDs(), id) }
+	if t.Has("clients") && (len(s.Clients) == 0 || slices.ContainsFunc(s.Clients, unknown)) {
+		t.Fail("clients", "clients must list some of %s", strings.Join(all.IDs(), ", "))
 	}
 	return s
 }
@@ -167,53 +154,54 @@ func readServer(name string, t table) Entry {
 const useVariable = "name a variable with bearer_env or header_env, or set login = true"
 
 func (s *Entry) readRemote(t table) {
-	s.URL, s.Login = t.text("url"), t.flag("login")
+	s.URL, s.Login = text(t, "url"), t.Bool("login")
 	switch u, err := httpx.ParseSecureURL("url", s.URL); {
 	case errors.Is(err, httpx.ErrUserInfo) || HoldsCredential("", s.URL):
-		t.fail("url", "url seems to hold a credential; %s", useVariable)
+		t.Fail("url", "url seems to hold a credential; %s", useVariable)
 	case fault.CodeOf(err) == fault.Refused:
-		t.fail("url", "url must be https, unless it is on loopback")
+		t.Fail("url", "url must be https, unless it is on loopback")
 	case err != nil || u.Fragment != "" || strings.Contains(s.URL, " "):
-		t.fail("url", "url must be a whole address, such as https://wiki.example.com/mcp")
+		t.Fail("url", "url must be a whole address, such as https://wiki.example.com/mcp")
 	}
-	if s.Login && t.has("gate") && !s.Gate {
-		t.fail("gate", "login = true needs the gate, which holds the sign-in; remove gate = false")
+	if s.Login && t.Has("gate") && !s.Gate {
+		t.Fail("gate", "login = true needs the gate, which holds the sign-in; remove gate = false")
 	}
 	s.Gate = s.Gate || s.Login
 	sent := map[string]bool{"authorization": s.Login}
 	send := func(t table, key, header string) {
 		if !headerName().MatchString(header) {
-			t.fail(key, "a header's name has only letters, digits, - and _")
+			t.Fail(key, "a header's name has only letters, digits, - and _")
 		} else if sent[strings.ToLower(header)] {
-			t.fail(key, "the header %s is given twice; login and bearer_env each give Authorization", header)
+			t.Fail(key, "the header %s is given twice; login and bearer_env each give Authorization", header)
 		}
 		sent[strings.ToLower(header)] = true
 	}
-	if t.has("bearer_env") {
-		s.BearerEnv = t.variable("bearer_env", t.text("bearer_env"))
+	if t.Has("bearer_env") {
+		s.BearerEnv = variable(t, "bearer_env", text(t, "bearer_env"))
 		send(t, "bearer_env", "Authorization")
 	}
-	s.Headers = t.each("headers", func(t table, header, value string) {
-		if send(t, header, header); HoldsCredential(header, value) {
-			t.fail(header, "the header %s seems to hold a credential; %s", header, useVariable)
+	s.Headers = each(t, "headers", func(t table, header, value string) {
+		send(t, header, header)
+		if HoldsCredential(header, value) {
+			t.Fail(header, "the header %s seems to hold a credential; %s", header, useVariable)
 		} else if strings.TrimSpace(value) == "" {
-			t.fail(header, "the header %s is empty", header)
+			t.Fail(header, "the header %s is empty", header)
 		}
 	})
-	s.HeaderEnv = t.each("header_env", func(t table, header, variable string) {
+	s.HeaderEnv = each(t, "header_env", func(t table, header, name string) {
 		send(t, header, header)
-		t.variable(header, variable)
+		variable(t, header, name)
 	})
 }
 
 func (s *Entry) readLocal(t table) {
 	const advice = "have the program read a variable, and name that in env_vars"
-	s.Command = append([]string{t.text("command")}, t.texts("args")...)
+	s.Command = append([]string{text(t, "command")}, texts(t, "args")...)
 	if program := s.Command[0]; strings.TrimSpace(program) == "" || strings.Contains(program, " ") && !strings.ContainsAny(strings.Fields(program)[0], `/\`) {
-		t.fail("command", "command must be one program; put its arguments in args")
+		t.Fail("command", "command must be one program; put its arguments in args")
 	}
 	if HoldsCredential("", s.Command[0]) {
-		t.fail("command", "command seems to hold a credential; %s", advice)
+		t.Fail("command", "command seems to hold a credential; %s", advice)
 	}
 	for i, arg := range s.Command[1:] {
 		flag := s.Command[i]
@@ -221,21 +209,21 @@ func (s *Entry) readLocal(t table) {
 			flag = ""
 		}
 		if HoldsCredential(flag, arg) {
-			t.fail("args", "argument %d seems to hold a credential; %s", i+1, advice)
+			t.Fail("args", "argument %d seems to hold a credential; %s", i+1, advice)
 		}
 	}
-	s.EnvVars = t.texts("env_vars")
+	s.EnvVars = texts(t, "env_vars")
 	for _, name := range s.EnvVars {
-		t.variable("env_vars", name)
+		variable(t, "env_vars", name)
 	}
-	s.Env = t.each("env", func(t table, name, value string) {
+	s.Env = each(t, "env", func(t table, name, value string) {
 		switch {
 		case !envName().MatchString(name):
-			t.fail(name, "a variable's name has only letters, digits and _")
+			t.Fail(name, "a variable's name has only letters, digits and _")
 		case slices.Contains(s.EnvVars, name):
-			t.fail(name, "%s is in both env and env_vars", name)
+			t.Fail(name, "%s is in both env and env_vars", name)
 		case HoldsCredential(name, value):
-			t.fail(name, "%s seems to hold a credential; name it in env_vars, and have each user set it", name)
+			t.Fail(name, "%s seems to hold a credential; name it in env_vars, and have each user set it", name)
 		}
 	})
 }

@@ -50,10 +50,7 @@ func (a *Aside) TakeStrays(root string, diffs []frost.Finding) error {
 		if err := a.Take(root, d.Path); err != nil {
 			return err
 		}
-		// Where case is ignored, an emptied "Hooks" would stand in for "hooks".
-		for dir := filepath.Dir(filepath.FromSlash(d.Path)); dir != "." && os.Remove(filepath.Join(root, dir)) == nil; {
-			dir = filepath.Dir(dir)
-		}
+		removeEmptyParents(root, d.Path)
 	}
 	return nil
 }

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -25,8 +23,8 @@ type Offer struct {
 
 	// Fetch returns the untrusted stream of at most frost.MaxBatch blobs.
 	Fetch func(context.Context, []frost.Digest) (io.ReadCloser, error)
-	// Vet, if set, has the last word on a new version: its files are whole and
-	// verified under root, and an error keeps it from becoming active.
+	// Vet, if set, checks a new version once its files are whole and verified
+	// under root. An error keeps the version from becoming active.
 	Vet func(ctx context.Context, root string, b frost.Verified) error
 	// Progress, if set, is told how many bytes of the download have arrived.
 	Progress func(done, total int64)
@@ -162,9 +160,9 @@ func (in *install) repaired(code frost.Code, path string) {
 	in.change.Repairs = append(in.change.Repairs, frost.Repair{Time: in.Now, Code: code, Path: path, Place: frost.PlaceBundle})
 }
 
-// remember keeps the drift for the next attestation. It comes before the repair,
+// saveHistory keeps the drift for the next attestation. It comes before the repair,
 // so that a kill cannot erase the evidence.
-func (in *install) remember() error {
+func (in *install) saveHistory() error {
 	return in.store.AddHistory(slices.DeleteFunc(slices.Clone(in.change.Repairs), func(r frost.Repair) bool {
 		return !r.Code.IsExtension() && IsDocs(r.Path)
 	}))
@@ -195,7 +193,7 @@ func (in *install) replace(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := in.remember(); err != nil {
+	if err := in.saveHistory(); err != nil {
 		return err
 	}
 	r := &in.record
@@ -214,23 +212,17 @@ func (in *install) replace(ctx context.Context) error {
 	if err := safefile.SaveState(in.store.recordPath(), format, r); err != nil {
 		return err
 	}
-	// The sweep of the old folder rescues whatever this cannot.
+	// What cannot be moved now is set aside when the old folder is removed.
 	_ = in.aside.TakeStrays(in.old.Root, in.drift)
 	return nil
 }
 
-// repair puts the active folder right where it is, one atomic step per file.
+// repair restores the files of the active folder.
 func (in *install) repair(ctx context.Context) error {
-	var restore []frost.Artifact
-	for _, d := range in.drift {
-		if d.Code == frost.Missing || d.Code == frost.Modified {
-			a, _ := in.Bundle.Artifact(d.Path)
-			restore = append(restore, a)
-		}
-	}
+	r := Repair{Dir: in.old.Root, Want: in.Bundle.Artifacts(), Diffs: in.drift, Strays: in.drift}
 	var staged string
-	if len(restore) > 0 {
-		batch, err := in.stage(ctx, restore)
+	if needed := r.Needed(); len(needed) > 0 {
+		batch, err := in.stage(ctx, needed)
 		if err != nil {
 			return err
 		}
@@ -240,66 +232,14 @@ func (in *install) repair(ctx context.Context) error {
 		}
 		staged = filepath.Join(batch.Dir(), rootName)
 	}
-	if err := in.remember(); err != nil {
+	if err := in.saveHistory(); err != nil {
 		return err
 	}
-	if err := in.aside.TakeStrays(in.old.Root, in.drift); err != nil {
+	if err := r.Clear(&in.aside); err != nil {
 		return err
 	}
-	if err := in.putBack(staged); err != nil || !in.rebuilt {
+	if err := r.PutBack(staged, &in.aside); err != nil || !in.rebuilt {
 		return err
 	}
 	return safefile.SaveState(in.store.recordPath(), format, in.record)
-}
-
-// putBack sets modes and moves the staged files into the active root.
-func (in *install) putBack(staged string) error {
-	root, err := os.OpenRoot(in.old.Root)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = root.Close() }()
-	touched := map[string]bool{}
-	for _, d := range in.drift {
-		name := filepath.FromSlash(d.Path)
-		switch d.Code {
-		case frost.ModeMismatch:
-			a, _ := in.Bundle.Artifact(d.Path)
-			err = root.Chmod(name, fs.FileMode(a.Mode))
-		case frost.Missing, frost.Modified:
-			// Such as a folder that has taken the file's name.
-			if err = in.aside.Take(in.old.Root, d.Path); err == nil {
-				err = makeWritable(root, filepath.Dir(name), touched)
-			}
-			if err == nil {
-				err = os.Rename(filepath.Join(staged, name), filepath.Join(in.old.Root, name))
-			}
-		}
-		if err != nil {
-			return err
-		}
-	}
-	for dir := range touched {
-		if err := safefile.SyncDir(filepath.Join(in.old.Root, dir)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// makeWritable makes dir and its parents exist and take new names.
-func makeWritable(root *os.Root, dir string, done map[string]bool) error {
-	if done[dir] {
-		return nil
-	}
-	if dir != "." {
-		if err := makeWritable(root, filepath.Dir(dir), done); err != nil {
-			return err
-		}
-	}
-	done[dir] = true
-	if err := root.Mkdir(dir, 0o700); !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return root.Chmod(dir, 0o700)
 }

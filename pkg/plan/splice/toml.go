@@ -1,7 +1,6 @@
 package splice
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -9,6 +8,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"ccp/pkg/base/tomltable"
 )
 
 // A tomlDoc is a TOML document: its values, and the statements that define them.
@@ -83,23 +84,8 @@ func parseTOML(src text) (*tomlDoc, error) {
 }
 
 func tomlError(err error) error {
-	const twice = "a key or table is defined twice"
-	e := &Error{Cause: classify(err.Error(), "invalid TOML syntax", [][2]string{
-		{"already", twice},
-		{"should be a", twice},
-		{"escape", "a string holds an invalid escape"},
-		{"UTF-8", "the text is not UTF-8"},
-		{"string", "a string is malformed or not closed"},
-		{"expected '='", "expected an equals sign after the key"},
-		{"table name", "a table header is not closed"},
-		{"nested", "values are nested too deeply"},
-		{"expected newline", "expected the end of the line"},
-		{"value", "expected a valid value"},
-	})}
-	if located, ok := errors.AsType[*toml.DecodeError](err); ok {
-		e.Line, e.Column = located.Position()
-	}
-	return e
+	line, column, cause := tomltable.Syntax(err)
+	return &Error{Line: line, Column: column, Cause: cause}
 }
 
 // tomlPlain turns the dates in a decoded value into strings, in place.

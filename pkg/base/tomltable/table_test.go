@@ -1,0 +1,29 @@
+package tomltable
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestAFaultHasTheLineOfItsKeyHoweverTheTableIsWritten(t *testing.T) {
+	for text, want := range map[string]string{
+		"[[rule]]\nname = 'a'\n[[rule]]\n\nname = 1":            "f:5: name must be a string",
+		"rule = [\n  {name = 'a'},\n  # why\n  {name = 1},\n]":  "f:4: name must be a string",
+		"rule = [\n  {name = 'a'},\n  {},\n]":                   "f:3: it has no name",
+		"\ufeffrule = [{list = [\r\n'a',\r\n], name = 1}]":      "f:3: name must be a string",
+		"[[rule]]\nname = 'a'\nname = 'b'":                      "f:3: it is not valid TOML: a key or table is defined",
+		"[[rule]]\nname = 'a'\nhunter2 = 'b'\n[[rule.hunter2]]": "f:4: it is not valid TOML",
+		"[[rule]]\nname = hunter2":                              "f:2: it is not valid TOML",
+	} {
+		root := Read("f", []byte(text), 1<<20)
+		for _, rule := range root.Tables("rule") {
+			if rule.Text("name") == "" {
+				rule.Fail("", "it has no name")
+			}
+		}
+		err := root.Err()
+		if err == nil || !strings.HasPrefix(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q: got %v, want %s", text, err, want)
+		}
+	}
+}
