@@ -13,28 +13,26 @@ import (
 
 var versionNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d+\.\d+\.\d+`) })
 
-// Version runs the agent's program, and returns its release and whether it runs.
-func (r *Runner) Version(ctx context.Context) (string, check.Result) {
+// CheckVersion runs the agent's program. The first result says whether it runs. If a hook is in use, a
+// second warns of a release before blocksSince, the first known to block a call whose hook times out.
+func (r *Runner) CheckVersion(ctx context.Context, hook *Hook, blocksSince string) []check.Result {
 	label := r.Spec().Label
 	out, err := r.Run(ctx, "--version")
 	version := versionNumber().FindString(out.Stdout)
-	if err == nil && out.Exit == 0 && version != "" {
-		return version, check.Client.Is(check.OK, "%s %s runs", label, version)
+	if err != nil || out.Exit != 0 || version == "" {
+		result := check.Client.Is(check.Fail, "`%s --version` fails", r.ID()).Do("install %s again", label)
+		result.Said = out.Summary()
+		if err != nil {
+			result.Said = err.Error()
+		}
+		return []check.Result{result}
 	}
-	result := check.Client.Is(check.Fail, "`%s --version` fails", r.ID()).Do("install %s again", label)
-	if result.Said = out.Summary(); err != nil {
-		result.Said = err.Error()
+	results := []check.Result{check.Client.Is(check.OK, "%s %s runs", label, version)}
+	if hook != nil && slices.Compare(numbers(version), numbers(blocksSince)) < 0 {
+		warning := check.Hook.Is(check.Warn, "%s %s may run a call when its hook times out", label, version)
+		results = append(results, warning.Do("update it to %s or later", blocksSince))
 	}
-	return "", result
-}
-
-// FailsOpen warns, if a hook is in use, of a release before the first that is known
-// to block a call whose hook times out.
-func (r *Runner) FailsOpen(hook *Hook, version, since string) []check.Result {
-	if hook == nil || version == "" || slices.Compare(numbers(version), numbers(since)) >= 0 {
-		return nil
-	}
-	return []check.Result{check.Hook.Is(check.Warn, "%s %s may run a call when its hook times out", r.Spec().Label, version).Do("update it to %s or later", since)}
+	return results
 }
 
 func numbers(version string) []int {

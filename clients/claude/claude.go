@@ -74,6 +74,11 @@ func (Client) Locate(env host.Env, _ string) (clients.Home, error) {
 	}, nil
 }
 
+// Examine implements clients.Client.
+func (Client) Examine(ctx context.Context, r *clients.Runner, hook *clients.Hook) []check.Result {
+	return r.CheckVersion(ctx, hook, "2.1.295")
+}
+
 // Probe implements clients.Client.
 func (Client) Probe(ctx context.Context, r *clients.Runner, names []string) []check.Result {
 	return r.ProbeEach(ctx, get, names)

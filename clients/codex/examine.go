@@ -11,9 +11,8 @@ import (
 
 // Examine implements clients.Client.
 func (Client) Examine(ctx context.Context, r *clients.Runner, hook *clients.Hook) []check.Result {
-	version, runs := r.Version(ctx)
-	results := append([]check.Result{runs}, r.FailsOpen(hook, version, "0.177.4")...)
-	if runs.Failed() {
+	results := r.CheckVersion(ctx, hook, "0.177.4")
+	if results[0].Failed() {
 		return results
 	}
 	rules, _ := os.ReadDir(filepath.Join(r.Dir, "rules"))

@@ -103,6 +103,11 @@ func profileDir(dir, profile string) (string, error) {
 	return filepath.Join(root, "profiles", profile), nil
 }
 
+// Examine implements clients.Client.
+func (Client) Examine(ctx context.Context, r *clients.Runner, hook *clients.Hook) []check.Result {
+	return r.CheckVersion(ctx, hook, "0.21.0")
+}
+
 // Probe implements clients.Client.
 func (Client) Probe(ctx context.Context, r *clients.Runner, names []string) []check.Result {
 	return r.ProbeEach(ctx, test, names)

@@ -118,6 +118,20 @@ func firstExisting(paths []string) string {
 	return paths[0]
 }
 
+// Examine implements clients.Client. Only OpenClaw knows all the keys that it accepts.
+func (Client) Examine(ctx context.Context, r *clients.Runner, _ *clients.Hook) []check.Result {
+	results := r.CheckVersion(ctx, nil, "") // ccp's own plugin blocks a call whose hook times out
+	if results[0].Failed() || !clients.Exists(r.Config.Path) {
+		return results
+	}
+	// Its complaint is not quoted: it may hold a value from the file.
+	if out, err := r.Run(ctx, "config", "validate", "--json"); err == nil && out.Exit != 0 {
+		results = append(results, check.Config.Is(check.Fail, "OpenClaw refuses %s, so its gateway will not start", r.Config.Path).
+			Do("run 'openclaw config validate' to see which key"))
+	}
+	return results
+}
+
 // Probe implements clients.Client.
 func (Client) Probe(ctx context.Context, r *clients.Runner, names []string) []check.Result {
 	return r.ProbeEach(ctx, probe, names)

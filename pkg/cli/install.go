@@ -146,6 +146,11 @@ func (a *app) dryRunInvite(text secret.Value, ids []string) error {
 }
 
 func (a *app) pickAgent(ctx context.Context, agents []clients.Agent) (clients.Agent, error) {
+	served := slices.DeleteFunc(slices.Clone(agents), func(agent clients.Agent) bool { return !install.Serves(agent) })
+	if len(served) == 0 && len(agents) > 0 {
+		return agents[0], nil // the install says why it is refused
+	}
+	agents = served
 	var ids []string
 	for _, agent := range agents {
 		ids = append(ids, agent.ID())
@@ -153,7 +158,8 @@ func (a *app) pickAgent(ctx context.Context, agents []clients.Agent) (clients.Ag
 	switch len(agents) {
 	case 0:
 		return clients.Agent{}, fault.Usage.Errorf("no agent was found on this machine").
-			Hint("pass --client with one of: %s; add --no-probe if it is not installed yet", strings.Join(all.IDs(), ", "))
+			Hint("pass --client with one of: %s; add --no-probe if it is not installed yet",
+				strings.Join(bootstrap.ClientIDs(), ", "))
 	case 1:
 		return agents[0], nil
 	}

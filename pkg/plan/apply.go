@@ -76,7 +76,7 @@ func (e *edit) write(ctx context.Context, l *Ledger) error {
 	}
 	if e.vanishes() {
 		if e.file.Lock == FileLock {
-			_ = os.Remove(e.file.Path + ".lock") // made with the file
+			_ = os.Remove(e.file.lockPath()) // made with the file
 		}
 		prune(filepath.Dir(e.target), e.scaffold.Made)
 	}

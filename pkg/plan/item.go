@@ -12,6 +12,8 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	"ccp/pkg/frost"
 	"ccp/pkg/plan/splice"
@@ -28,12 +30,24 @@ const (
 	Schedule  Owner = "schedule"
 )
 
+const pluginPrefix = "plugin:"
+
+// Plugin returns the owner of the entries of a server that the user added.
+func Plugin(name string) Owner { return Owner(pluginPrefix + name) }
+
+// IsPlugin reports whether o came from [Plugin].
+func (o Owner) IsPlugin() bool { return strings.HasPrefix(string(o), pluginPrefix) }
+
 // A File is a document that ccp shares with an agent and its user or, with no
 // format, the folder of a [Tree].
 type File struct {
 	Path   string        `json:"path"`
 	Format splice.Format `json:"format,omitempty"`
 	Lock   Lock          `json:"lock,omitempty"`
+	// LockPath is where the lock is. If empty, it is Path plus ".lock", beside a link and not its target.
+	LockPath string `json:"lock_path,omitempty"`
+	// LockExpiry is the age at which the agent takes a lock for abandoned. If zero, it is ten seconds.
+	LockExpiry time.Duration `json:"lock_expiry,omitempty"`
 	// Copies are globs for the agent's backups of the file. What ccp removes from
 	// the file it removes from them too, or a restore would bring tokens back.
 	Copies []string `json:"copies,omitempty"`

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,8 +14,7 @@ import (
 	"ccp/pkg/base/safefile"
 )
 
-// A Lock is the way an agent guards a file. Each uses the file's name plus
-// ".lock", beside a link rather than its target.
+// A Lock is the way an agent guards a file.
 type Lock string
 
 // The locks. With none, only the comparison before the rename guards a file.
@@ -24,14 +24,10 @@ const (
 	FileLock Lock = "flock" // an advisory lock
 )
 
-const (
-	lockStale = 10 * time.Second
-	// Long enough to outlast a lock that was abandoned just now.
-	lockPatience = lockStale + 2*time.Second
-)
+func (f File) lockPath() string { return cmp.Or(f.LockPath, f.Path+".lock") }
 
 func (f File) lock(ctx context.Context) (unlock func(), err error) {
-	path := f.Path + ".lock"
+	path, expiry := f.lockPath(), cmp.Or(f.LockExpiry, 10*time.Second)
 	try := tryDirLock
 	switch f.Lock {
 	case "":
@@ -44,8 +40,9 @@ func (f File) lock(ctx context.Context) (unlock func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
-	for deadline := time.Now().Add(lockPatience); time.Now().Before(deadline); {
-		if unlock, err = try(path); !errors.Is(err, fs.ErrExist) {
+	// The wait outlasts a lock that was abandoned just now.
+	for deadline := time.Now().Add(expiry + 2*time.Second); time.Now().Before(deadline); {
+		if unlock, err = try(path, expiry); !errors.Is(err, fs.ErrExist) {
 			return unlock, err
 		}
 		select {
@@ -57,13 +54,13 @@ func (f File) lock(ctx context.Context) (unlock func(), err error) {
 	return nil, fault.Usage.Errorf("the agent is holding its lock, %s", path).Hint("let it finish or quit it, then run this again")
 }
 
-func old(path string) bool {
+func expired(path string, expiry time.Duration) bool {
 	info, err := os.Stat(path)
-	return err == nil && time.Since(info.ModTime()) > lockStale
+	return err == nil && time.Since(info.ModTime()) > expiry
 }
 
-func tryDirLock(path string) (func(), error) {
-	if old(path) {
+func tryDirLock(path string, expiry time.Duration) (func(), error) {
+	if expired(path, expiry) {
 		_ = os.Remove(path)
 	}
 	if err := os.Mkdir(path, 0o700); err != nil {
@@ -75,7 +72,7 @@ func tryDirLock(path string) (func(), error) {
 			select {
 			case <-released:
 				return
-			case now := <-time.After(lockStale / 4):
+			case now := <-time.After(expiry / 4):
 				_ = os.Chtimes(path, now, now)
 			}
 		}
@@ -91,12 +88,12 @@ type pidLock struct {
 	CreatedAt time.Time `json:"createdAt"`
 }
 
-func tryPIDLock(path string) (func(), error) {
+func tryPIDLock(path string, expiry time.Duration) (func(), error) {
 	if data, err := os.ReadFile(path); err == nil {
 		var holder pidLock
 		// A file with no process in it may be one that its holder is still writing.
 		_ = json.Unmarshal(data, &holder)
-		if holder.PID == 0 && old(path) || holder.PID != 0 && !safefile.Alive(holder.PID) {
+		if holder.PID == 0 && expired(path, expiry) || holder.PID != 0 && !safefile.Alive(holder.PID) {
 			_ = os.Remove(path)
 		}
 	}

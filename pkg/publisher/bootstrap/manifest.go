@@ -29,7 +29,7 @@ const maxToolTimeout = (1<<31 - 1) / 1000
 type Manifest struct {
 	PairID  string
 	Servers []Server // the validator, then the deployer
-	Clients []Client // codex, claude, hermes, openclaw
+	Clients []Client // one for each of [ClientIDs]
 }
 
 // A Server is one of the publisher's two MCP servers.
@@ -78,6 +78,9 @@ func ParseManifest(g Guide, data []byte) (*Manifest, error) {
 	}
 	return newManifest(doc, pair), nil
 }
+
+// ClientIDs returns the agents that the contract names. A code serves no other.
+func ClientIDs() []string { return []string{"codex", "claude", "hermes", "openclaw"} }
 
 // Client returns the entry for an agent, or the zero Client if id names none.
 func (m *Manifest) Client(id string) Client {

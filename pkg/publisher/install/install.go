@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"ccp/clients"
@@ -57,7 +58,14 @@ type offer struct {
 	servers  []clients.Server // in the manifest's order, with no tokens
 }
 
+// Serves reports whether a publisher's code can serve an agent.
+func Serves(agent clients.Agent) bool { return slices.Contains(bootstrap.ClientIDs(), agent.ID()) }
+
 func (in *Installer) offer(ctx context.Context, guide bootstrap.Guide, agent clients.Agent) (*offer, error) {
+	if !Serves(agent) {
+		return nil, fault.Usage.Errorf("a publisher's code cannot serve %s", agent.Spec().Label).
+			Hint("pass --client with one of: %s; no code was used", strings.Join(bootstrap.ClientIDs(), ", "))
+	}
 	m, err := in.fetchManifest(ctx, guide)
 	if err != nil {
 		return nil, err
