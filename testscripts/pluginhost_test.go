@@ -37,13 +37,13 @@ func pluginHostOf(ts *testscript.TestScript) *standin.PluginHost {
 //	stop                         close its port
 //	tool PATH NAME FIELD [VALUE] set description, schema, scopes or readonly, adding the tool if need be; or remove
 //	fault [NAME [VALUE...]]      switch one more fault on, or all off
-//	expire, end                  end the access tokens, or the whole grants
+//	expire, end                  end the access tokens, or the whole sign-ins
 //	log                          print what it has seen, and set $ACCESS and $REFRESH to the last tokens
 func pluginHost(ts *testscript.TestScript, neg bool, args []string) {
 	usage(ts, !neg && len(args) > 0, "pluginhost VERB [ARG...]")
 	switch args[0] {
 	case "start":
-		startPluginHost(ts)
+		usePluginHost(ts, standin.StartPluginHost())
 	case "stop":
 		pluginHostOf(ts).Close()
 	case "tool":
@@ -54,7 +54,7 @@ func pluginHost(ts *testscript.TestScript, neg bool, args []string) {
 	case "expire":
 		pluginHostOf(ts).ExpireTokens()
 	case "end":
-		pluginHostOf(ts).EndGrants()
+		pluginHostOf(ts).EndSignIns()
 	case "log":
 		l := pluginHostOf(ts).Log()
 		_, _ = fmt.Fprintf(ts.Stdout(), "calls: %s\nscopes: %s\nregistrations: %d\nrefreshes: %d\nreuses: %d\nrevocations: %d\n",
@@ -68,8 +68,8 @@ func pluginHost(ts *testscript.TestScript, neg bool, args []string) {
 	}
 }
 
-func startPluginHost(ts *testscript.TestScript) {
-	h := standin.StartPluginHost()
+// usePluginHost makes h the host of a story, which ends it.
+func usePluginHost(ts *testscript.TestScript, h *standin.PluginHost) {
 	ts.Defer(h.Close)
 	pluginHosts.Store(ts, h)
 	ts.Setenv("HOST", h.URL)

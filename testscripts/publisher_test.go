@@ -21,6 +21,15 @@ func publisherOf(ts *testscript.TestScript) *standin.Publisher {
 	return p.(*standin.Publisher)
 }
 
+// usePublisher makes p the publisher of a story, which ends it.
+func usePublisher(ts *testscript.TestScript, p *standin.Publisher) {
+	ts.Defer(p.Close)
+	publishers.Store(ts, p)
+	ts.Setenv("GUIDE", p.URL)
+	ts.Setenv("VALIDATOR", p.ValidatorURL)
+	ts.Setenv("DEPLOYER", p.DeployerURL)
+}
+
 var claimFaults = map[string]standin.ClaimFault{
 	"lost": standin.ClaimLost, "truncated": standin.ClaimTruncated, "503": standin.ClaimServerError, "redirect": standin.ClaimRedirect,
 	"malformed": standin.ClaimMalformed, "cacheable": standin.ClaimCacheable, "echo": standin.ClaimEchoCode,
@@ -39,11 +48,7 @@ func publisher(ts *testscript.TestScript, neg bool, args []string) {
 	if args[0] == "start" {
 		p, err := standin.StartPublisher()
 		ts.Check(err)
-		ts.Defer(p.Close)
-		publishers.Store(ts, p)
-		ts.Setenv("GUIDE", p.URL)
-		ts.Setenv("VALIDATOR", p.ValidatorURL)
-		ts.Setenv("DEPLOYER", p.DeployerURL)
+		usePublisher(ts, p)
 	}
 	switch p := publisherOf(ts); args[0] {
 	case "start", "code":

@@ -15,7 +15,6 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"ccp/pkg/base/host"
-	"ccp/pkg/testkit/testenv"
 )
 
 func init() { commands["quickstart"] = quickstart }
@@ -23,7 +22,6 @@ func init() { commands["quickstart"] = quickstart }
 // quickstart lets a story follow docs/quickstart.md, with a free port for its own:
 //
 //	blocks COUNT  write the page's sh blocks, whole, to 1.sh, 2.sh...; set $ADDRESS
-//	listening     wait for the server
 //	signin FILE   paste a token into the fleet page, and print what a browser gets
 func quickstart(ts *testscript.TestScript, neg bool, args []string) {
 	usage(ts, !neg && len(args) > 0, "quickstart VERB [ARG]")
@@ -43,8 +41,6 @@ func quickstart(ts *testscript.TestScript, neg bool, args []string) {
 			script := strings.Replace(block[1], "ccpd serve", "exec ccpd serve", 1)
 			ts.Check(os.WriteFile(ts.MkAbs(strconv.Itoa(i+1)+".sh"), []byte(script), 0o600))
 		}
-	case "listening":
-		testenv.WaitForListener(ts, ts.Getenv("ADDRESS"))
 	case "signin":
 		jar, err := cookiejar.New(nil)
 		ts.Check(err)

@@ -21,33 +21,49 @@ import (
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/cli"
+	"ccp/pkg/testkit/testenv"
 )
 
 func TestMain(m *testing.M) {
 	program := func(run func(context.Context, []string, host.Env, *ui.Console) int) func() {
 		return func() { os.Exit(run(context.Background(), os.Args[1:], host.Current(), ui.Stdio())) }
 	}
-	testscript.Main(m, map[string]func(){"ccp": program(cli.Run), "ccpd": program(ccpd.Run)})
+	testscript.Main(m, map[string]func(){
+		"ccp": program(cli.Run), "ccpd": program(ccpd.Run),
+		"ccp-at": atTime(program(cli.Run)), "ccpd-at": atTime(program(ccpd.Run)),
+	})
 }
 
 // commands are the words that stories may use. Each file of this package adds its own.
 var commands = map[string]func(*testscript.TestScript, bool, []string){
-	"exits":    exits,
-	"mode":     mode,
-	"nowhere":  nowhere,
-	"replace":  replace,
-	"contains": contains,
+	"exits":     exits,
+	"mode":      mode,
+	"nowhere":   nowhere,
+	"replace":   replace,
+	"contains":  contains,
+	"listening": listening,
 }
 
 func TestScripts(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("the stories use sh scripts and Unix modes")
 	}
-	testscript.Run(t, testscript.Params{Dir: ".", Setup: setup, Cmds: commands, RequireUniqueNames: true})
+	runStories(t, testscript.Params{Dir: "."})
 }
+
+func runStories(t *testing.T, params testscript.Params) {
+	params.Setup, params.Cmds, params.RequireUniqueNames = setup, commands, true
+	testscript.Run(t, params)
+}
+
+// testOf returns the subtest that runs a story.
+func testOf(ts *testscript.TestScript) testing.TB { return ts.Value(testKey{}).(testing.TB) }
+
+type testKey struct{}
 
 // setup confines a story to $WORK/home, and its PATH to ccp, ccpd and $WORK/bin.
 func setup(e *testscript.Env) error {
+	e.Values[testKey{}] = e.T()
 	programs := filepath.SplitList(e.Getenv("PATH"))[0]
 	home, bin := filepath.Join(e.WorkDir, "home"), filepath.Join(e.WorkDir, "bin")
 	e.Vars = append(e.Vars, host.Scratch(home, runtime.GOOS).Vars...)
@@ -122,4 +138,10 @@ func contains(ts *testscript.TestScript, neg bool, args []string) {
 	if text := ts.ReadFile(args[1]); strings.Contains(text, args[0]) == neg {
 		ts.Fatalf("%s holds %q: %v\n%s", args[1], args[0], neg, text)
 	}
+}
+
+// listening waits for a server that was started in the background.
+func listening(ts *testscript.TestScript, neg bool, args []string) {
+	usage(ts, !neg && len(args) == 1, "listening ADDRESS")
+	testenv.WaitForListener(ts, args[0])
 }

@@ -44,7 +44,7 @@ func TestRealAgentsWorkOnWithASignedOutGate(t *testing.T) {
 	defer h.Close()
 	h.SetFaults(standin.PluginFaults{Strict: true})
 	m.signIn("mcp", "add", "harbor-berths", "--catalog", h.URL, "--client", "codex,claude", "--yes", "--no-probe")
-	h.EndGrants()
+	h.EndSignIns()
 	for _, id := range []string{"codex", "claude"} {
 		prompt, shown := m.turn(id, step{command: "echo works"})
 		if !strings.Contains(shown[0], "works") {

@@ -31,7 +31,7 @@ const (
 )
 
 // A Claim is one request to the claim endpoint. The last three fields are set
-// if it was granted, whether or not the reply arrived.
+// if it was accepted, whether or not the reply arrived.
 type Claim struct {
 	Code, ClientID string
 	Status         int // what it deserved, before any fault
@@ -64,7 +64,7 @@ func (p *Publisher) NewInstall() Claim {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var c Claim
-	p.grant(&c)
+	p.issueTokens(&c)
 	return c
 }
 
@@ -146,16 +146,28 @@ func (p *Publisher) redeem(claim Claim, wellFormed bool) (_ Claim, refusal strin
 		claim.Status, refusal = http.StatusUnauthorized, "invalid_or_expired_code"
 	default:
 		c.used = true
-		p.grant(&claim)
+		p.issueTokens(&claim)
 	}
 	p.claims = append(p.claims, claim)
 	return claim, refusal
 }
 
-// grant needs p.mu.
-func (p *Publisher) grant(c *Claim) {
+// RestoreInstall makes the tokens that another run of the publisher issued work again.
+func (p *Publisher) RestoreInstall(c Claim) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.acceptTokens(c)
+}
+
+// issueTokens needs p.mu.
+func (p *Publisher) issueTokens(c *Claim) {
 	c.Status, c.InstallID = http.StatusOK, randomHex(32)
 	c.ValidatorToken, c.DeployerToken = "ccpv_"+randomHex(48), "ccpd_"+randomHex(48)
+	p.acceptTokens(*c)
+}
+
+// acceptTokens needs p.mu.
+func (p *Publisher) acceptTokens(c Claim) {
 	expires := p.now().Add(bootstrap.TokenLifetime)
 	p.tokens[c.ValidatorToken] = token{bootstrap.Validator, c.InstallID, expires}
 	p.tokens[c.DeployerToken] = token{bootstrap.Deployer, c.InstallID, expires}

@@ -1,7 +1,6 @@
 package standin
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"net"
@@ -10,6 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 )
+
+// anyPort is the address of a free port on loopback.
+const anyPort = "127.0.0.1:0"
 
 // connKey finds a request's connection in its context.
 type connKey struct{}
@@ -28,7 +30,7 @@ type httpServer struct {
 func (s *httpServer) start() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	listener, err := net.Listen("tcp", cmp.Or(s.addr, "127.0.0.1:0"))
+	listener, err := net.Listen("tcp", s.addr)
 	if err != nil {
 		return err
 	}

@@ -15,8 +15,8 @@ import (
 	"time"
 )
 
-// An oauthGrant is one consent, and the family of tokens that come from it.
-type oauthGrant struct {
+// A signIn is one consent, and the family of tokens that come from it.
+type signIn struct {
 	client, redirect, challenge string
 	scopes                      []string
 	refresh                     string // the one that is not spent
@@ -24,24 +24,24 @@ type oauthGrant struct {
 }
 
 type accessToken struct {
-	grant   *oauthGrant
+	signIn  *signIn
 	expires time.Time
 }
 
 type issuerState struct {
 	clients map[string][]string // to redirect URIs
-	codes   map[string]*oauthGrant
-	refresh map[string]*oauthGrant
+	codes   map[string]*signIn
+	refresh map[string]*signIn
 	access  map[string]accessToken
 }
 
 func newIssuerState() issuerState {
-	return issuerState{map[string][]string{}, map[string]*oauthGrant{}, map[string]*oauthGrant{}, map[string]accessToken{}}
+	return issuerState{map[string][]string{}, map[string]*signIn{}, map[string]*signIn{}, map[string]accessToken{}}
 }
 
-func (s issuerState) grantOf(token string) *oauthGrant {
-	if t, ok := s.access[token]; ok && !t.grant.ended && time.Now().Before(t.expires) {
-		return t.grant
+func (s issuerState) signInOf(token string) *signIn {
+	if t, ok := s.access[token]; ok && !t.signIn.ended && time.Now().Before(t.expires) {
+		return t.signIn
 	}
 	return nil
 }
@@ -53,11 +53,33 @@ func (h *PluginHost) ExpireTokens() {
 	clear(h.issuer.access)
 }
 
-// EndGrants ends every sign-in, and forgets every client.
-func (h *PluginHost) EndGrants() {
+// EndSignIns ends every sign-in, and forgets every client.
+func (h *PluginHost) EndSignIns() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.issuer = newIssuerState()
+}
+
+// A SavedSignIn is all that the issuer needs to renew a sign-in.
+type SavedSignIn struct {
+	Client, Refresh string
+	Scopes          []string
+}
+
+// SaveSignIn describes the sign-in that a refresh token belongs to.
+func (h *PluginHost) SaveSignIn(refresh string) SavedSignIn {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	s := h.issuer.refresh[refresh]
+	return SavedSignIn{Client: s.client, Refresh: s.refresh, Scopes: s.scopes}
+}
+
+// RestoreSignIn makes a sign-in from another run of the host renewable again.
+func (h *PluginHost) RestoreSignIn(s SavedSignIn) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.issuer.clients[s.Client] = []string{}
+	h.issuer.refresh[s.Refresh] = &signIn{client: s.Client, refresh: s.Refresh, scopes: s.Scopes}
 }
 
 func (h *PluginHost) issuerRoutes(mux *http.ServeMux) {
@@ -116,7 +138,7 @@ func (h *PluginHost) register(w http.ResponseWriter, r *http.Request) {
 // authorize stands for the consent page: the user answers at once.
 func (h *PluginHost) authorize(w http.ResponseWriter, r *http.Request) {
 	q := r.URL.Query()
-	g := &oauthGrant{
+	g := &signIn{
 		client: q.Get("client_id"), redirect: q.Get("redirect_uri"), challenge: q.Get("code_challenge"),
 		scopes: strings.Fields(q.Get("scope") + " " + h.faults.ExtraScope),
 	}
@@ -141,15 +163,15 @@ func (h *PluginHost) authorize(w http.ResponseWriter, r *http.Request) {
 	http.Redirect(w, r, g.redirect+"?"+back.Encode(), http.StatusFound)
 }
 
-// redeem returns the grant that a token request proves, or the OAuth error.
-func (h *PluginHost) redeem(form func(string) string) (*oauthGrant, string) {
+// redeem returns the sign-in that a token request proves, or the OAuth error.
+func (h *PluginHost) redeem(form func(string) string) (*signIn, string) {
 	if h.issuer.clients[form("client_id")] == nil {
 		return nil, "invalid_client"
 	}
 	if form("resource") != h.resource() {
 		return nil, "invalid_target"
 	}
-	var g *oauthGrant
+	var g *signIn
 	switch form("grant_type") {
 	case "authorization_code":
 		g = h.issuer.codes[form("code")]
@@ -197,7 +219,7 @@ func (h *PluginHost) token(w http.ResponseWriter, r *http.Request) {
 
 func (h *PluginHost) revoke(_ http.ResponseWriter, r *http.Request) {
 	token := r.PostFormValue("token")
-	if g := cmp.Or(h.issuer.refresh[token], h.issuer.grantOf(token)); g != nil && !g.ended && g.client == r.PostFormValue("client_id") {
+	if g := cmp.Or(h.issuer.refresh[token], h.issuer.signInOf(token)); g != nil && !g.ended && g.client == r.PostFormValue("client_id") {
 		g.ended = true
 		h.log.Revocations++
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -84,21 +85,33 @@ type PluginLog struct {
 	Tokens        []string // every access and refresh token issued
 	Registrations int
 	Refreshes     int
-	Reuses        int // of a spent refresh token, which ends its grant
-	Revocations   int // of a grant that was still good
+	Reuses        int // of a spent refresh token, which ends its sign-in
+	Revocations   int // of a sign-in that was still good
 }
 
 // StartPluginHost serves harbor-berths at /mcp/berths and harbor-tides at /mcp/tides.
 func StartPluginHost() *PluginHost {
-	h := &PluginHost{live: harborPlugins(), issuer: newIssuerState()}
+	h, err := StartPluginHostAt(anyPort)
+	if err != nil {
+		panic(err) // as httptest does when loopback has no free port
+	}
+	return h
+}
+
+// StartPluginHostAt is [StartPluginHost] on a given address.
+func StartPluginHostAt(address string) (*PluginHost, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	h := &PluginHost{URL: "http://" + listener.Addr().String(), live: harborPlugins(), issuer: newIssuerState()}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /catalog/plugins", h.catalog)
 	mux.HandleFunc("/mcp/{plugin}", h.mcp)
 	h.issuerRoutes(mux)
-	h.server = httptest.NewUnstartedServer(mux)
-	h.URL = "http://" + h.server.Listener.Addr().String()
+	h.server = &httptest.Server{Listener: listener, Config: &http.Server{Handler: mux}}
 	h.server.Start()
-	return h
+	return h, nil
 }
 
 // Close stops the host.
@@ -211,7 +224,7 @@ func (h *PluginHost) mcp(w http.ResponseWriter, r *http.Request) {
 	if i := slices.IndexFunc(tools, func(t PluginTool) bool { return t.Name == message.Params.Name }); i >= 0 {
 		needs = tools[i].Scopes
 	}
-	status, challenge := h.judge(bearer(r), needs)
+	status, challenge := h.checkToken(bearer(r), needs)
 	if status != http.StatusOK && (faults.Strict || faults.StaticToken != "") {
 		w.Header().Set("WWW-Authenticate", challenge)
 		http.Error(w, "refused: "+bearer(r), status)
@@ -256,8 +269,8 @@ func (h *PluginHost) challenge(problem string) string {
 	return fmt.Sprintf(`Bearer resource_metadata="%s/.well-known/oauth-protected-resource", error=%q`, h.URL, problem)
 }
 
-// judge returns the HTTP status that a token deserves, and the challenge if it is not 200.
-func (h *PluginHost) judge(token string, needs []string) (int, string) {
+// checkToken returns the HTTP status that a token deserves, and the challenge if it is not 200.
+func (h *PluginHost) checkToken(token string, needs []string) (int, string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	switch f := h.faults; {
@@ -266,7 +279,7 @@ func (h *PluginHost) judge(token string, needs []string) (int, string) {
 	case f.StaticToken != "":
 		return http.StatusUnauthorized, "Bearer"
 	}
-	g := h.issuer.grantOf(token)
+	g := h.issuer.signInOf(token)
 	if g == nil || h.faults.RejectTokens {
 		return http.StatusUnauthorized, h.challenge("invalid_token")
 	}

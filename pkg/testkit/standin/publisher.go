@@ -68,8 +68,12 @@ type Faults struct {
 const MovedManifestPath = "/moved/mcp-install.json"
 
 // StartPublisher starts a publisher on three free ports of 127.0.0.1.
-func StartPublisher() (*Publisher, error) {
+func StartPublisher() (*Publisher, error) { return StartPublisherAt(anyPort, anyPort, anyPort) }
+
+// StartPublisherAt starts a publisher whose three servers listen on the given addresses.
+func StartPublisherAt(guideAddr, validatorAddr, deployerAddr string) (*Publisher, error) {
 	p := &Publisher{codes: map[string]*code{}, tokens: map[string]token{}, sites: newSites()}
+	p.guide.addr, p.validator.addr, p.deployer.addr = guideAddr, validatorAddr, deployerAddr
 	guide, validator, deployer := http.NewServeMux(), http.NewServeMux(), http.NewServeMux()
 	p.guide.handler, p.validator.handler, p.deployer.handler = guide, validator, deployer
 	if err := errors.Join(p.guide.start(), p.validator.start(), p.deployer.start()); err != nil {

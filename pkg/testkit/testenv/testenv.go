@@ -74,3 +74,9 @@ func Scratch(t testing.TB) host.Env {
 	}
 	return host.Scratch(home, runtime.GOOS)
 }
+
+// isolatedVar names the test for which [Isolate] started this process.
+const isolatedVar = "CCP_TEST_ISOLATED"
+
+// Isolated reports whether [Isolate] started this process.
+func Isolated() bool { return os.Getenv(isolatedVar) != "" }
