@@ -2,11 +2,13 @@ package signin
 
 import (
 	"context"
-	"encoding/json"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
+
+	"ccp/pkg/base/safefile"
 )
 
 // Purge forgets every sign-in. It asks the issuers to revoke them, and waits only
@@ -14,12 +16,11 @@ import (
 func (s *Store) Purge(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	dir := os.DirFS(s.dir)
-	files, _ := fs.Glob(dir, "server-*.json") // the pattern is sound
+	files, _ := fs.Glob(os.DirFS(s.dir), "server-*.json") // the pattern is sound
 	var wg sync.WaitGroup
 	for _, file := range files {
 		var e envelope
-		if data, err := fs.ReadFile(dir, file); err == nil && json.Unmarshal(data, &e) == nil {
+		if safefile.LoadState(filepath.Join(s.dir, file), format, &e) == nil {
 			wg.Go(func() { _, _ = s.Logout(ctx, e.Status.Name) }) // its file goes either way
 		}
 	}
