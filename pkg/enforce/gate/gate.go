@@ -328,11 +328,12 @@ func (s *session) Fail(id rawjson.Value, err error) {
 }
 
 // End implements [mcpconn.Receiver].
-func (s *session) End(err error) {
-	if err == nil {
-		err = errFinished
+func (s *session) End(exit error) {
+	if exit == nil {
+		s.stop(errFinished)
+		return
 	}
-	s.stop(err)
+	s.stop(s.Upstream.ProgramEnded(exit).Hint("read its messages above, then restart the server from the agent"))
 }
 
 // explain gives an error and its hints as one text.

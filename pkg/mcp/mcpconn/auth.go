@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 
 	"ccp/pkg/base/fault"
@@ -42,7 +41,8 @@ func (a authorized) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Body != nil {
 		buffer := bytes.NewBuffer(make([]byte, 0, max(req.ContentLength, 0)+bytes.MinRead))
 		_, err := buffer.ReadFrom(req.Body)
-		if _ = req.Body.Close(); err != nil {
+		_ = req.Body.Close()
+		if err != nil {
 			return nil, err
 		}
 		body = buffer.Bytes()
@@ -62,7 +62,8 @@ func (a authorized) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		resp.Request = try
 		challenge := resp.Header.Values("WWW-Authenticate")
-		lacksScope := resp.StatusCode == http.StatusForbidden && slices.ContainsFunc(challenge, func(c string) bool { return strings.Contains(c, "insufficient_scope") })
+		lacksScope := resp.StatusCode == http.StatusForbidden &&
+			strings.Contains(strings.Join(challenge, " "), "insufficient_scope")
 		if req.Method != http.MethodPost || resp.StatusCode != http.StatusUnauthorized && !lacksScope {
 			return resp, nil
 		}
@@ -84,26 +85,6 @@ func sentToken(req *http.Request) secret.Value {
 
 // unauthorized makes an Authorizer's advice the failure of the Auth stage.
 func (t Target) unauthorized(status int, challenge []string, advice error) *fault.Error {
-	failure := fault.CodeOf(advice).Wrap(t.fail(&Error{Stage: Auth, Status: status, Challenge: challenge}, "%v", advice))
-	for _, hint := range fault.Hints(advice) {
-		failure = failure.Hint("%s", hint)
-	}
-	return failure
-}
-
-// afterRefusal handles a challenge that came with HTTP 200, and returns nil if
-// the request is to be sent again. Unlike a 401, such an answer may come from a
-// tool that has done part of its work, so only a harmless request is repeated.
-func (t Target) afterRefusal(ctx context.Context, sent secret.Value, challenge []string, repeated bool, harmless func() bool) error {
-	var advice error
-	if repeated {
-		advice = t.Auth.GiveUp(sent, challenge)
-	} else if advice = t.Auth.Renew(ctx, sent, challenge); advice == nil {
-		if harmless() {
-			return nil
-		}
-		advice = fault.Failed.Errorf("the server refused the token in its answer; ccp has renewed the token, but does not repeat a call that may write").
-			Hint("check that the call had no effect, then make it again")
-	}
-	return t.unauthorized(http.StatusOK, challenge, advice)
+	failure := t.fail(&Error{Stage: Auth, Status: status, Challenge: challenge}, "%v", advice)
+	return fault.CodeOf(advice).Wrap(failure).Fix(fault.Remedies(advice)...)
 }

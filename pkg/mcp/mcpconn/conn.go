@@ -1,26 +1,34 @@
 // Package mcpconn is the only code that opens an MCP connection. It speaks the
 // revisions from 2026-07-28 back, and its errors say how far a connection got.
+//
+// There is one transport, the [Pipe]. It owns a server's process or its HTTP
+// client, the session, the sign-in retries and the errors. The gate uses it as it
+// is, because it must pass on another client's bytes, ids and handshake, which the
+// SDK's transports would decode and rewrite. A [Conn], for ccp's own requests, is
+// the SDK's session running over a Pipe.
 package mcpconn
 
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
-	"ccp/pkg/base/httpx"
 	"ccp/pkg/base/secret"
 )
 
-// Limits on what a server may send.
 const (
-	maxReply = 64 << 20
+	// clientName is how ccp introduces itself to a server.
+	clientName = "ccp"
+	// maxTools is the most tools that a server may list.
 	maxTools = 10_000
 )
 
@@ -45,56 +53,42 @@ type Dialer struct {
 type Conn struct {
 	target  Target
 	session *mcp.ClientSession
-	watch   *watcher // nil for stdio
+	link    *link // nil for a gate in this process
+	life    context.Context
 	cancel  context.CancelFunc
 }
 
 // Open connects to t. The connection ends when ctx does. Credentials go to t's
 // URL alone: no redirect is followed.
 func (d Dialer) Open(ctx context.Context, t Target) (*Conn, error) {
+	return d.open(ctx, t, mcp.ClientOptions{})
+}
+
+func (d Dialer) open(ctx context.Context, t Target, options mcp.ClientOptions) (*Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	c := &Conn{target: t, cancel: cancel}
-	var transport mcp.Transport
-	var err error
-	if t.URL == "" {
-		if transport, err = d.stdio(ctx, t); err != nil {
-			cancel()
-			return nil, err
-		}
-	} else {
-		c.watch = d.newWatcher(ctx, t)
-		transport = &mcp.StreamableClientTransport{
-			Endpoint:             t.URL,
-			HTTPClient:           httpx.New(httpx.Options{Transport: c.watch, Timeout: -1}),
-			DisableStandaloneSSE: true,
-			MaxRetries:           -1,
-		}
-	}
-	if c.session, err = newClient(mcp.ClientOptions{}).Connect(ctx, transport, nil); err != nil {
-		defer cancel()
-		// A server of 2026-07-28 alone refuses the token, and then the older handshake.
-		if err = c.explain(err, Protocol); c.watch != nil && c.watch.barred.Load() != nil && failedAt(err, Protocol) {
-			err = c.watch.barred.Load()
-		}
+	l, err := d.link(ctx, t)
+	if err != nil {
+		cancel()
 		return nil, err
+	}
+	c := &Conn{target: t, link: l, life: ctx, cancel: cancel}
+	return c.handshake(ctx, l, options)
+}
+
+// handshake offers the server only what options has handlers for. It closes c if it fails.
+func (c *Conn) handshake(ctx context.Context, over mcp.Transport, options mcp.ClientOptions) (_ *Conn, err error) {
+	options.Capabilities = &mcp.ClientCapabilities{}
+	client := mcp.NewClient(&mcp.Implementation{Name: clientName, Version: host.Version}, &options)
+	c.session, err = client.Connect(ctx, over, nil)
+	if err != nil {
+		defer c.cancel()
+		return nil, c.explain(ctx, err, Protocol)
 	}
 	return c, nil
 }
 
-func (d Dialer) stdio(ctx context.Context, t Target) (mcp.Transport, error) {
-	cmd, err := d.command(ctx, t)
-	return &mcp.CommandTransport{Command: cmd, TerminateDuration: time.Second}, err
-}
-
-// newClient offers a server only what options has handlers for.
-func newClient(options mcp.ClientOptions) *mcp.Client {
-	options.Capabilities = &mcp.ClientCapabilities{}
-	return mcp.NewClient(&mcp.Implementation{Name: "ccp", Version: host.Version}, &options)
-}
-
-// Close ends the connection.
+// Close ends the connection. A slow server gets one second to notice.
 func (c *Conn) Close() {
-	// Saying goodbye is a courtesy that a slow server does not get to prolong.
 	defer time.AfterFunc(time.Second, c.cancel).Stop()
 	_ = c.session.Close()
 	c.cancel()
@@ -106,10 +100,19 @@ func (c *Conn) Revision() string { return c.session.InitializeResult().ProtocolV
 // Skew returns how far this machine's clock is ahead of the server's, or 0 if
 // the server sent no time.
 func (c *Conn) Skew() time.Duration {
-	if c.watch == nil {
-		return 0
+	if p := c.overHTTP(); p != nil {
+		return time.Duration(p.skew.Load())
 	}
-	return time.Duration(c.watch.skew.Load())
+	return 0
+}
+
+// overHTTP returns c's pipe, or nil if the server is a program.
+func (c *Conn) overHTTP() *httpPipe {
+	if c.link == nil {
+		return nil
+	}
+	p, _ := c.link.pipe.(*httpPipe)
+	return p
 }
 
 // Tools lists the server's tools, through every page.
@@ -120,7 +123,7 @@ func (c *Conn) Tools(ctx context.Context) ([]*mcp.Tool, error) {
 			err = fmt.Errorf("it lists more than the limit of %d tools", maxTools)
 		}
 		if err != nil {
-			return nil, c.explain(err, Tool)
+			return nil, c.explain(ctx, err, Tool)
 		}
 		tools = append(tools, tool)
 	}
@@ -133,29 +136,41 @@ func (c *Conn) Call(ctx context.Context, name string, args json.RawMessage) (*mc
 	if len(args) == 0 {
 		args = json.RawMessage("{}")
 	}
-	params := &mcp.CallToolParams{Name: name, Arguments: args}
-	result, err := c.session.CallTool(ctx, params)
-	for repeated := false; err == nil && result.IsError && result.Meta[challengeKey] != nil && c.watch != nil && c.target.Auth != nil; repeated = true {
-		raw, _ := json.Marshal(result) // it came from JSON
-		if err := c.target.afterRefusal(ctx, *c.watch.sent.Load(), challengeIn(raw), repeated, func() bool { return c.onlyReads(ctx, name) }); err != nil {
-			return nil, err
-		}
-		result, err = c.session.CallTool(ctx, params)
-	}
+	result, err := c.session.CallTool(ctx, &mcp.CallToolParams{Name: name, Arguments: args})
 	switch {
 	case err != nil:
-		return nil, c.explain(err, Tool)
+		return nil, c.explain(ctx, err, Tool)
 	case !result.IsError:
 		return result, nil
-	case result.Meta[challengeKey] != nil: // some servers refuse a sign-in with HTTP 200
+	case result.Meta[challengeKey] != nil: // Some servers refuse a sign-in with HTTP 200.
 		return result, c.target.fail(&Error{Stage: Auth, Said: Text(result)}, "the server asks for a sign-in")
 	}
 	return result, c.target.fail(&Error{Stage: Tool, Said: Text(result)}, "%s reports an error", name)
 }
 
-func (c *Conn) onlyReads(ctx context.Context, name string) bool {
-	tools, _ := c.Tools(ctx)
-	return slices.ContainsFunc(tools, func(t *mcp.Tool) bool { return t.Name == name && t.Annotations != nil && t.Annotations.ReadOnlyHint })
+// explain names the cause of an error from the SDK. An error that the server
+// answered with belongs to the given stage.
+func (c *Conn) explain(ctx context.Context, err error, stage Stage) error {
+	if ctx.Err() == nil && c.life.Err() != nil {
+		ctx = c.life
+	}
+	if ctx.Err() != nil {
+		if p := c.overHTTP(); p != nil && !p.responded.Load() {
+			return c.target.unreachable(p.url, ctx.Err())
+		}
+		return c.target.gaveUp(ctx, stage)
+	}
+	if errors.Is(err, mcp.ErrConnectionClosed) && c.link != nil && c.link.life.Err() != nil {
+		err = context.Cause(c.link.life)
+	}
+	if failure, ok := errors.AsType[*fault.Error](err); ok {
+		return failure
+	}
+	if answer, ok := errors.AsType[*jsonrpc.Error](err); ok {
+		e := &Error{Stage: stage, Said: answer.Message}
+		return c.target.fail(e, "the server answers with error %d", answer.Code)
+	}
+	return c.target.notMCP(err)
 }
 
 // Text joins the text of a result. It is not redacted.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -26,7 +27,7 @@ func (*refusal) Error() string { return "the server asks for a sign-in" }
 
 // challengeIn returns the challenge of a result that is an error, or nil.
 func challengeIn(result rawjson.Value) (challenge []string) {
-	if !bytes.Contains(result, []byte("www_authenticate")) { // far cheaper than parsing each result
+	if !bytes.Contains(result, []byte("www_authenticate")) { // This is far cheaper than parsing each result.
 		return nil
 	}
 	found := result.Get("_meta", challengeKey)
@@ -39,76 +40,92 @@ func challengeIn(result rawjson.Value) (challenge []string) {
 	return challenge
 }
 
-// A lobby is where a client waits while its server lets nobody in without a
-// sign-in. An agent whose handshake fails drops the server until it is restarted,
-// so the pipe answers for the server, with no tools, and joins it after a login.
-type lobby struct {
-	occupied atomic.Bool // the server has not had the client's handshake
-	watching atomic.Bool
-	entering sync.Mutex
-	barred   atomic.Pointer[error] // why the client's discovery failed, until its next message
+// A signInState is what a pipe remembers while its server wants a sign-in. An agent
+// whose handshake fails drops the server until it is restarted, so the pipe answers
+// for the server, with no tools, and makes the real handshake after a login.
+type signInState struct {
+	handshakeOwed atomic.Bool // the server has not had the client's handshake
+	watching      atomic.Bool // awaitLogin is running
+	handshaking   sync.Mutex
+	// discoveryRefused is why the client's discovery failed, until its next message.
+	discoveryRefused atomic.Pointer[error]
 }
 
-// deliver is post for a client's message.
-func (p *httpPipe) deliver(ctx context.Context, m *wire.Message, answer func(*wire.Message)) error {
-	if p.target.Auth == nil {
-		return p.post(ctx, m, answer)
-	}
+// deliver sends a client's message, and deals with a refused sign-in.
+func (p *httpPipe) deliver(ctx context.Context, m *wire.Message, answer answerFunc) error {
+	refused := p.signIn.discoveryRefused.Swap(nil)
 	var err error
-	if barred := p.lobby.barred.Swap(nil); barred != nil && m.Method == wire.Initialize {
-		// A server of 2026-07-28 alone rejects the fallback, which would hide the cause.
-		pass := answer
-		answer = func(reply *wire.Message) {
-			if reply.Error == nil {
-				pass(reply)
-			} else {
-				p.to.Fail(m.ID, *barred)
-			}
-		}
-	}
 	switch {
 	case m.Method == wire.Initialize:
-		p.lobby.occupied.Store(false)
-	case !p.lobby.occupied.Load():
+		p.signIn.handshakeOwed.Store(false)
+	case !p.signIn.handshakeOwed.Load():
 	case !m.IsRequest():
 		return nil
 	default:
-		err = p.enter(ctx)
+		err = p.makeOwedHandshake(ctx)
 	}
-	if err == nil {
+	switch {
+	case err != nil:
+	case m.Method == wire.Initialize && refused != nil:
+		var rejected bool
+		err = p.postSignedIn(ctx, m, func(reply *wire.Message) {
+			rejected = reply.Error != nil
+			if !rejected {
+				answer(reply)
+			}
+		})
+		// A server of 2026-07-28 alone rejects the older handshake, which would hide the cause.
+		if rejected || failedAt(err, Protocol) {
+			return *refused
+		}
+	default:
 		err = p.postSignedIn(ctx, m, answer)
 	}
-	if m.Method == wire.Discover && failedAt(err, Auth) {
-		p.lobby.barred.Store(new(err))
+	if !failedAt(err, Auth) {
+		return err
 	}
-	if failedAt(err, Auth) && m.IsRequest() && !p.fromCCP(m) {
-		return p.standIn(m, err, answer)
+	if m.Method == wire.Discover {
+		p.signIn.discoveryRefused.Store(new(err))
+	}
+	if p.target.Auth != nil && m.IsRequest() && !p.fromCCP(m) {
+		return p.answerForServer(m, err, answer)
 	}
 	return err
 }
 
-func (p *httpPipe) postSignedIn(ctx context.Context, m *wire.Message, answer func(*wire.Message)) error {
+// postSignedIn is post that renews the token after a challenge that came with HTTP
+// 200. Unlike a 401, such an answer may come from a tool that has done part of its
+// work, so only a request that changes nothing is repeated.
+func (p *httpPipe) postSignedIn(ctx context.Context, m *wire.Message, answer answerFunc) error {
 	for repeated := false; ; repeated = true {
 		err := p.post(ctx, m, answer)
 		refused, ok := errors.AsType[*refusal](err)
 		if !ok {
 			return err
 		}
-		if err := p.target.afterRefusal(ctx, refused.sent, refused.challenge, repeated, func() bool { return p.harmless(ctx, m) }); err != nil {
-			return err
+		var advice error
+		if repeated {
+			advice = p.target.Auth.GiveUp(refused.sent, refused.challenge)
+		} else {
+			advice = p.target.Auth.Renew(ctx, refused.sent, refused.challenge)
+		}
+		if advice == nil && !p.onlyReads(ctx, m) {
+			advice = fault.Failed.Errorf("the server refused the token in its answer; " +
+				"ccp has renewed the token, but does not repeat a call that may write").
+				Hint("check that the call had no effect, then make it again")
+		}
+		if advice != nil {
+			return p.target.unauthorized(http.StatusOK, refused.challenge, advice)
 		}
 	}
 }
 
-// harmless reports whether m is a listing, or calls a tool that the server says only reads.
-func (p *httpPipe) harmless(ctx context.Context, m *wire.Message) bool {
+// onlyReads reports whether m is a listing, or calls a tool that the server says only reads.
+func (p *httpPipe) onlyReads(ctx context.Context, m *wire.Message) bool {
 	if m.Method != wire.ToolsCall {
 		return strings.HasSuffix(m.Method, "/list")
 	}
-	tools, _ := p.target.AllTools(m.OwnMeta(), func(params rawjson.Value) (page rawjson.Value, err error) {
-		err = p.post(ctx, wire.Request(wire.NewID(), wire.ToolsList, params), func(reply *wire.Message) { page = reply.Result })
-		return page, err
-	})
+	tools, _ := p.listTools(ctx, m)
 	return slices.ContainsFunc(tools, func(tool rawjson.Value) bool {
 		return tool.Get("name").Text() == m.Params.Get("name").Text() && tool.Get("annotations", "readOnlyHint").Is('t')
 	})
@@ -122,21 +139,22 @@ func (p *httpPipe) fromCCP(m *wire.Message) bool {
 	if p.hello != nil {
 		client = p.hello.Params.Get("clientInfo")
 	}
-	return strings.HasPrefix(m.ID.Text(), "ccp-") || client.Get("name").Text() == "ccp"
+	return strings.HasPrefix(m.ID.Text(), "ccp-") || client.Get("name").Text() == clientName
 }
 
-// standIn answers what a client needs in order to start, and fails all else with why.
-func (p *httpPipe) standIn(m *wire.Message, why error, answer func(*wire.Message)) error {
+// answerForServer answers what a client needs in order to start, and fails all else with why.
+func (p *httpPipe) answerForServer(m *wire.Message, why error, answer answerFunc) error {
 	var result rawjson.Value
 	switch {
-	case m.Revision() != "": // a client whose discovery fails goes on to initialize
+	case m.Revision() != "": // A client whose discovery fails goes on to initialize.
 		return why
 	case m.Method == wire.Initialize:
-		p.lobby.occupied.Store(true)
+		p.signIn.handshakeOwed.Store(true)
 		p.to.Fail(nil, why)
-		result = rawjson.Obj("protocolVersion", m.Params.Get("protocolVersion"), "serverInfo", rawjson.Obj("name", "ccp gate", "version", host.Version),
+		result = rawjson.Obj("protocolVersion", m.Params.Get("protocolVersion"),
+			"serverInfo", rawjson.Obj("name", "ccp gate", "version", host.Version),
 			"capabilities", rawjson.Obj("tools", rawjson.Obj("listChanged", true)))
-	case m.Method == wire.ToolsList && p.lobby.occupied.Load():
+	case m.Method == wire.ToolsList && p.signIn.handshakeOwed.Load():
 		result = rawjson.Obj("tools", rawjson.Array())
 	case m.Method == "ping":
 		result = rawjson.Obj()
@@ -145,51 +163,57 @@ func (p *httpPipe) standIn(m *wire.Message, why error, answer func(*wire.Message
 	}
 	reply := wire.Answer(m.ID, result)
 	if m.Method == wire.Initialize {
-		// Only in the bytes for the client: Result is what gets compared with the
-		// server's pins, and these words are not the server's.
-		advice := strings.Join(append([]string{why.Error()}, fault.Hints(why)...), "; ")
+		// The advice goes only in the bytes for the client. Result is compared with
+		// the server's pins, and these words are not the server's.
+		advice := fault.Describe(why)
 		text := rawjson.String("This server has no tools until the user signs in. Tell the user: " + advice + ".")
 		reply.Raw = wire.Answer(m.ID, result.Object().With("instructions", text).Value()).Raw
 	}
 	answer(reply)
-	if p.lobby.occupied.Load() && p.lobby.watching.CompareAndSwap(false, true) {
+	if p.signIn.handshakeOwed.Load() && p.signIn.watching.CompareAndSwap(false, true) {
 		go p.awaitLogin()
 	}
 	return nil
 }
 
+// awaitLogin makes the owed handshake as soon as the user has signed in.
 func (p *httpPipe) awaitLogin() {
-	defer p.lobby.watching.Store(false)
-	for p.lobby.occupied.Load() && p.target.Auth.Wait(p.life) {
+	defer p.signIn.watching.Store(false)
+	for p.signIn.handshakeOwed.Load() && p.target.Auth.Wait(p.life) {
 		// A client with no tools sends nothing more, so an outage has to be waited out here.
-		for err := p.enter(p.life); err != nil && p.life.Err() == nil; err = p.enter(p.life) {
-			if p.to.Fail(nil, err); failedAt(err, Auth) || within(p.life.Done(), maxRetry) {
+		for {
+			err := p.makeOwedHandshake(p.life)
+			if err == nil || p.life.Err() != nil {
+				break
+			}
+			p.to.Fail(nil, err)
+			if failedAt(err, Auth) || within(p.life.Done(), maxRetry) {
 				break
 			}
 		}
 	}
 }
 
-// enter gives the server the handshake that the lobby answered.
-func (p *httpPipe) enter(ctx context.Context) error {
-	p.lobby.entering.Lock()
-	defer p.lobby.entering.Unlock()
-	if !p.lobby.occupied.Load() {
+// makeOwedHandshake gives the server the handshake that the pipe answered for it.
+func (p *httpPipe) makeOwedHandshake(ctx context.Context) error {
+	p.signIn.handshaking.Lock()
+	defer p.signIn.handshaking.Unlock()
+	if !p.signIn.handshakeOwed.Load() {
 		return nil
 	}
 	p.mu.Lock()
 	hello := p.hello
 	p.mu.Unlock()
-	if err := p.greet(ctx, hello); err != nil {
+	if err := p.repeatHandshake(ctx, hello); err != nil {
 		return err
 	}
-	p.lobby.occupied.Store(false)
+	p.signIn.handshakeOwed.Store(false)
 	p.to.Receive(wire.Request(nil, "notifications/tools/list_changed", nil))
 	return nil
 }
 
-// greet repeats a client's handshake.
-func (p *httpPipe) greet(ctx context.Context, hello *wire.Message) error {
+// repeatHandshake sends a client's handshake again, and keeps the answer from it.
+func (p *httpPipe) repeatHandshake(ctx context.Context, hello *wire.Message) error {
 	if err := p.post(ctx, hello.With("id", wire.NewID()), func(*wire.Message) {}); err != nil {
 		return err
 	}

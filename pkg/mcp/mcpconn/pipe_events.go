@@ -39,7 +39,8 @@ func (s *eventStream) read(body io.Reader, take func([]byte) bool) (done bool, e
 		value = bytes.TrimPrefix(value, []byte(" "))
 		switch string(field) {
 		case "data":
-			if data = append(append(data, value...), '\n'); len(data) > wire.MaxMessage {
+			data = append(append(data, value...), '\n')
+			if len(data) > wire.MaxMessage {
 				return false, wire.ErrTooLarge
 			}
 		case "event":
@@ -55,7 +56,10 @@ func (s *eventStream) read(body io.Reader, take func([]byte) bool) (done bool, e
 			continue
 		}
 		s.lastID = id
-		if (kind == "" || kind == "message") && len(bytes.TrimSpace(data)) > 0 && take(data) {
+		if (kind == "" || kind == "message") && len(bytes.TrimSpace(data)) > 0 {
+			done = take(data)
+		}
+		if done {
 			return true, nil
 		}
 		data, kind = nil, ""
@@ -81,7 +85,8 @@ func eventLines() bufio.SplitFunc {
 				end = from + i
 			}
 		}
-		if searched = end; end == len(data) {
+		searched = end
+		if end == len(data) {
 			return 0, nil, nil
 		}
 		searched, afterCR = 0, data[end] == '\r'
@@ -89,29 +94,31 @@ func eventLines() bufio.SplitFunc {
 	}
 }
 
-// follow reads the stream that answers a request. Before 2026-07-28 a server may
+// readStream reads the stream that answers a request. Before 2026-07-28 a server may
 // close it early, and the client picks it up again with GET.
-func (p *httpPipe) follow(ctx context.Context, resp *http.Response, take func([]byte) bool, resumable bool) error {
+func (p *httpPipe) readStream(ctx context.Context, resp *http.Response, take func([]byte) bool, resumable bool) error {
 	s := &eventStream{retry: defaultRetry}
 	done, err := s.read(resp.Body, take)
-	if done { // reading to the end keeps the connection for the next request
+	if done { // Reading to the end keeps the connection for the next request.
 		defer time.AfterFunc(noticeWait, func() { _ = resp.Body.Close() }).Stop()
 		_, _ = io.Copy(io.Discard, resp.Body)
 	}
-	for failures := 0; !done && resumable && s.lastID != "" && failures < maxResumes && !errors.Is(err, wire.ErrTooLarge); failures++ {
-		if within(ctx.Done(), min(s.retry, maxRetry)) {
+	for failures := 0; !done && resumable && s.lastID != "" && failures < maxResumes; failures++ {
+		if errors.Is(err, wire.ErrTooLarge) || within(ctx.Done(), min(s.retry, maxRetry)) {
 			break
 		}
 		var status int
-		if status, done, err = p.get(ctx, s, take); status == http.StatusOK {
+		status, done, err = p.get(ctx, s, take)
+		if status == http.StatusOK {
 			failures = -1
 		}
 	}
 	return err
 }
 
-// get reads a GET stream. The status is 200 only for a stream, and 0 with no response.
-func (p *httpPipe) get(ctx context.Context, s *eventStream, take func([]byte) bool) (status int, done bool, err error) {
+// get reads a GET stream. It returns the status, which is 200 only for a stream and
+// 0 with no response, and whether take is done.
+func (p *httpPipe) get(ctx context.Context, s *eventStream, take func([]byte) bool) (int, bool, error) {
 	req := p.request(ctx, http.MethodGet, nil)
 	req.Header.Set("Accept", "text/event-stream")
 	if s.lastID != "" {
@@ -119,7 +126,7 @@ func (p *httpPipe) get(ctx context.Context, s *eventStream, take func([]byte) bo
 	}
 	resp, err := p.client.Do(req)
 	if err != nil {
-		return 0, false, p.watch.unreachable(req, err)
+		return 0, false, p.target.unreachable(p.url, err)
 	}
 	defer func() { _ = resp.Body.Close() }()
 	switch {
@@ -128,7 +135,7 @@ func (p *httpPipe) get(ctx context.Context, s *eventStream, take func([]byte) bo
 	case !isStream(resp):
 		return http.StatusNotAcceptable, false, nil
 	}
-	done, err = s.read(resp.Body, take)
+	done, err := s.read(resp.Body, take)
 	return http.StatusOK, done, err
 }
 
@@ -150,7 +157,8 @@ func (p *httpPipe) listen() {
 		} else if status != 0 && status < 500 {
 			return
 		}
-		if pause = min(pause, maxRetry); within(p.life.Done(), pause) {
+		pause = min(pause, maxRetry)
+		if within(p.life.Done(), pause) {
 			return
 		}
 	}

@@ -14,10 +14,7 @@ import (
 	"ccp/pkg/mcp/wire"
 )
 
-const (
-	maxPages       = 1000
-	maxSchemaDepth = 32
-)
+const maxSchemaDepth = 32
 
 // paramHeaders knows which arguments each tool wants repeated in headers.
 type paramHeaders struct {
@@ -48,8 +45,8 @@ func bindings(schema rawjson.Value, path []string) (found []binding) {
 	return found
 }
 
-// mirror repeats parts of a 2026-07-28 message in headers, as that revision requires.
-func (p *httpPipe) mirror(ctx context.Context, m *wire.Message, header http.Header) {
+// copyToHeaders repeats parts of a 2026-07-28 message in headers, as that revision requires.
+func (p *httpPipe) copyToHeaders(ctx context.Context, m *wire.Message, header http.Header) {
 	header.Set("Mcp-Method", m.Method)
 	switch m.Method {
 	case "resources/read":
@@ -76,28 +73,31 @@ func (p *httpPipe) mirror(ctx context.Context, m *wire.Message, header http.Head
 // if the client calls one from memory.
 func (p *httpPipe) bindingsOf(ctx context.Context, call *wire.Message) []binding {
 	name := call.Params.Get("name").Text()
-	var cursor rawjson.Value
-	for range maxPages {
-		if known, ok := p.params.tools.Load(name); ok {
-			return known.([]binding)
+	known, ok := p.params.tools.Load(name)
+	if !ok && p.kind == otherClient { // The SDK lists the tools itself when a server misses a header.
+		if _, err := p.listTools(ctx, call); err != nil {
+			return nil // The call will meet the same fault.
 		}
-		list := wire.Request(wire.NewID(), wire.ToolsList, rawjson.Obj("_meta", call.OwnMeta(), "cursor", cursor))
-		cursor = nil
-		if p.post(ctx, list, func(page *wire.Message) { cursor = page.Result.Get("nextCursor") }) != nil {
-			return nil // the call will meet the same fault
-		}
-		if cursor.Text() == "" {
-			break
-		}
+		known, _ = p.params.tools.LoadOrStore(name, []binding(nil))
 	}
-	known, _ := p.params.tools.LoadOrStore(name, []binding(nil))
-	return known.([]binding)
+	found, _ := known.([]binding)
+	return found
+}
+
+// listTools lists the server's tools in the name of call's client, which sees nothing of it.
+func (p *httpPipe) listTools(ctx context.Context, call *wire.Message) ([]rawjson.Value, error) {
+	return p.target.AllTools(call.OwnMeta(), func(params rawjson.Value) (page rawjson.Value, err error) {
+		list := wire.Request(wire.NewID(), wire.ToolsList, params)
+		err = p.post(ctx, list, func(reply *wire.Message) { page = reply.Result })
+		return page, err
+	})
 }
 
 func headerValue(text string) string {
 	const prefix, suffix = "=?base64?", "?="
-	if text == strings.TrimSpace(text) && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) &&
-		(!strings.HasPrefix(text, prefix) || !strings.HasSuffix(text, suffix)) {
+	printable := !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
+	looksEncoded := strings.HasPrefix(text, prefix) && strings.HasSuffix(text, suffix)
+	if printable && !looksEncoded && text == strings.TrimSpace(text) {
 		return text
 	}
 	return prefix + base64.StdEncoding.EncodeToString([]byte(text)) + suffix

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
@@ -30,16 +32,32 @@ const (
 	noticeWait    = time.Second
 )
 
+// A clientKind says whose messages an [httpPipe] carries.
+type clientKind int
+
+const (
+	// otherClient believes that it speaks stdio. The pipe listens for the server's
+	// own messages on its behalf, and looks up the headers that a tool wants.
+	otherClient clientKind = iota
+	// ownClient is ccp, which wants no request made that it did not ask for.
+	ownClient
+)
+
 // An httpPipe turns stdio's one ordered stream into streamable HTTP's exchanges.
 type httpPipe struct {
-	target Target
-	to     Receiver
-	client *http.Client
-	watch  *watcher // for its judgement only
-	life   context.Context
-	stop   context.CancelFunc
-	params paramHeaders
-	lobby  lobby
+	target    Target
+	url       *url.URL
+	to        Receiver
+	kind      clientKind
+	client    *http.Client
+	closeIdle func()
+	life      context.Context
+	stop      context.CancelFunc
+	params    paramHeaders
+	signIn    signInState
+	// These two are kept only for ccp's own client.
+	responded atomic.Bool  // whether the last request has had a response's headers
+	skew      atomic.Int64 // how far this machine's clock is ahead of the server's
 
 	mu       sync.Mutex
 	barrier  chan struct{} // closes when the last handshake or notification is through
@@ -49,18 +67,32 @@ type httpPipe struct {
 	hello    *wire.Message // the client's initialize
 }
 
+// An answerFunc takes the answer to a request.
+type answerFunc func(reply *wire.Message)
+
 // An exchange is a request that awaits its answer.
 type exchange struct {
 	modern bool
 	cancel context.CancelFunc
 }
 
-func (d Dialer) httpPipe(ctx context.Context, t Target, to Receiver) (Pipe, error) {
+// checkURL refuses a URL that would expose a credential. [Dialer.Open] does not, so
+// that doctor can examine an entry that an agent already uses this way.
+func (t Target) checkURL() error {
 	parse := httpx.ParseURL
 	if len(t.Headers) > 0 || len(t.Secrets()) > 0 {
 		parse = httpx.ParseSecureURL
 	}
-	if _, err := parse("the server's URL", t.URL); err != nil {
+	_, err := parse("the server's URL", t.URL)
+	return err
+}
+
+func (d Dialer) httpPipe(ctx context.Context, t Target, to Receiver, kind clientKind) (Pipe, error) {
+	u, err := httpx.ParseURL("the server's URL", t.URL)
+	if errors.Is(err, httpx.ErrUserInfo) { // That is for checkURL to refuse.
+		u, err = url.Parse(t.URL)
+	}
+	if err != nil {
 		return nil, err
 	}
 	for name, value := range t.Headers {
@@ -68,12 +100,25 @@ func (d Dialer) httpPipe(ctx context.Context, t Target, to Receiver) (Pipe, erro
 			return nil, fault.Usage.Errorf("the header %q has a name or value that HTTP cannot carry", name)
 		}
 	}
-	p := &httpPipe{target: t, to: to, open: map[string]*exchange{}, barrier: make(chan struct{})}
+	p := &httpPipe{target: t, url: u, to: to, kind: kind, open: map[string]*exchange{}, barrier: make(chan struct{})}
 	close(p.barrier)
 	p.life, p.stop = context.WithCancel(ctx)
-	p.watch = d.newWatcher(p.life, t)
-	p.client = httpx.New(httpx.Options{Transport: p.watch.next, Timeout: -1})
+	p.client, p.closeIdle = d.httpClient(t)
 	return p, nil
+}
+
+// httpClient makes the client for every request to an MCP server, so it is where a
+// server's certificates and proxy are settled.
+func (d Dialer) httpClient(t Target) (client *http.Client, closeIdle func()) {
+	transport, closeIdle := d.Transport, func() {}
+	if transport == nil {
+		network := httpx.NewTransport()
+		transport, closeIdle = network, network.CloseIdleConnections
+	}
+	if t.Auth != nil {
+		transport = authorized{t, transport}
+	}
+	return httpx.New(httpx.Options{Transport: transport, Timeout: -1}), closeIdle
 }
 
 func (p *httpPipe) Send(m *wire.Message) {
@@ -112,7 +157,7 @@ func (p *httpPipe) Send(m *wire.Message) {
 		defer cancel()
 		defer after()
 		defer through()
-		if m.Method != "" { // a handshake may be waiting for the client's answer
+		if m.Method != "" { // A response does not wait, since a handshake may be waiting for it.
 			<-turn
 		}
 		err := p.deliver(ctx, m, func(reply *wire.Message) {
@@ -130,7 +175,7 @@ func (p *httpPipe) Send(m *wire.Message) {
 }
 
 // hold makes later messages wait until through is called, or for limit after
-// the messages before it. The caller has p.mu.
+// the messages before it. The caller holds p.mu.
 func (p *httpPipe) hold(limit time.Duration) (through func()) {
 	previous, next, done := p.barrier, make(chan struct{}), make(chan struct{})
 	p.barrier = next
@@ -144,8 +189,9 @@ func (p *httpPipe) hold(limit time.Duration) (through func()) {
 
 // request is the one place where a request gets its credentials and session.
 func (p *httpPipe) request(ctx context.Context, method string, body []byte) *http.Request {
-	req, _ := http.NewRequestWithContext(ctx, method, p.target.URL, bytes.NewReader(body)) // the URL was checked
-	req.GetBody = nil                                                                      // or net/http may send it again
+	req, _ := http.NewRequestWithContext(ctx, method, p.target.URL, bytes.NewReader(body)) // The URL was checked.
+	// With GetBody set, net/http may send the request again.
+	req.GetBody = nil
 	for name, value := range p.target.Headers {
 		req.Header.Set(name, value.Reveal())
 	}
@@ -163,7 +209,7 @@ func (p *httpPipe) request(ctx context.Context, method string, body []byte) *htt
 
 // post sends m once. A request's answer goes to answer, and all else that comes
 // with it to the receiver.
-func (p *httpPipe) post(ctx context.Context, m *wire.Message, answer func(*wire.Message)) error {
+func (p *httpPipe) post(ctx context.Context, m *wire.Message, answer answerFunc) error {
 	req := p.request(ctx, http.MethodPost, m.Raw)
 	req.Header.Set("Content-Type", "application/json")
 	revision := m.Revision()
@@ -173,37 +219,57 @@ func (p *httpPipe) post(ctx context.Context, m *wire.Message, answer func(*wire.
 	}
 	if revision != "" {
 		req.Header.Set(revisionHeader, revision)
-		p.mirror(ctx, m, req.Header)
+		p.copyToHeaders(ctx, m, req.Header)
+	}
+	timed := p.kind == ownClient && m.IsRequest()
+	if timed {
+		p.responded.Store(false)
 	}
 	resp, err := p.client.Do(req)
 	if err != nil {
-		return p.watch.unreachable(req, err)
+		return p.target.unreachable(p.url, err)
 	}
 	defer func() { _ = resp.Body.Close() }()
+	if timed {
+		p.responded.Store(true)
+		if sent, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
+			p.skew.Store(int64(time.Since(sent)))
+		}
+	}
 	if session := req.Header.Get(sessionHeader); session != "" && resp.StatusCode == http.StatusNotFound {
-		p.renew(session)
-		return p.target.fail(&Error{Stage: Protocol, Status: resp.StatusCode}, "%s has ended the session and did not take the request", req.URL.Host).
+		p.renewSession(session)
+		failure := &Error{Stage: Protocol, Status: resp.StatusCode}
+		return p.target.fail(failure, "%s has ended the session and did not take the request", p.url.Host).
 			Hint("try again: a new session is being started")
 	}
-	if resp.StatusCode/100 != 2 {
-		return p.rejected(req, resp, m, answer)
-	}
-	if failure := p.watch.judge(req, resp); failure != nil {
+	if failure := p.target.checkResponse(p.url.Host, resp); failure != nil {
 		return failure
 	}
+	if resp.StatusCode/100 != 2 {
+		return p.rejected(resp, m, answer)
+	}
 	if !m.IsRequest() {
-		if m.Method == initialized {
+		if m.Method == initialized && p.kind == otherClient {
 			go p.listen()
 		}
 		return nil
 	}
+	return p.readAnswer(ctx, resp, m, answer)
+}
+
+// readAnswer reads the body of a successful response to the request m.
+func (p *httpPipe) readAnswer(ctx context.Context, resp *http.Response, m *wire.Message, answer answerFunc) error {
 	answered := false
+	var unreadable error
 	var refused *refusal
 	take := func(data []byte) (done bool) {
 		reply, err := parseBody(data)
 		mine := (reply.Method == "" || reply.Result != nil) && wire.Key(reply.ID) == wire.Key(m.ID)
 		switch {
 		case err != nil:
+			if !reply.Raw.Is('{') || reply.Raw.Valid() { // Otherwise it may only be cut short.
+				unreadable = err
+			}
 			p.target.refuse(p, p.to, reply, err)
 		case !mine:
 			p.to.Receive(reply)
@@ -216,39 +282,41 @@ func (p *httpPipe) post(ctx context.Context, m *wire.Message, answer func(*wire.
 		answered = answered || mine
 		return answered
 	}
+	var err error
 	if isStream(resp) {
-		err = p.follow(ctx, resp, take, revision == "")
-	} else if data, readErr := readBody(resp); len(data) > 0 && readErr == nil {
-		take(data)
+		err = p.readStream(ctx, resp, take, m.Revision() == "")
 	} else {
-		err = readErr
+		var data []byte
+		data, err = readBody(resp)
+		if err == nil && len(data) > 0 {
+			take(data)
+		}
 	}
-	if refused != nil {
-		return refused
-	}
-	if answered {
-		return nil
-	}
+	const hint = "it may have been carried out, so check before repeating it"
 	failure := &Error{Stage: Protocol}
-	if err != nil {
+	switch {
+	case refused != nil:
+		return refused
+	case answered:
+		return nil
+	case err != nil:
 		failure.Said = err.Error()
+	case unreadable != nil:
+		return p.target.notMCP(unreadable).Hint(hint)
 	}
-	return p.target.fail(failure, "%s took the request, but its answer did not arrive", req.URL.Host).
-		Hint("it may have been carried out, so check before repeating it")
+	return p.target.fail(failure, "%s took the request, but its answer did not arrive", p.url.Host).Hint(hint)
 }
 
 // rejected handles an HTTP error. A JSON-RPC error in it goes to the client,
 // which chooses its revision by it.
-func (p *httpPipe) rejected(req *http.Request, resp *http.Response, m *wire.Message, answer func(*wire.Message)) error {
-	if failure := p.watch.judge(req, resp); failure != nil {
-		return failure
-	}
+func (p *httpPipe) rejected(resp *http.Response, m *wire.Message, answer answerFunc) error {
 	data, _ := readBody(resp)
 	if reply, err := parseBody(data); err == nil && m.IsRequest() && reply.Error.Get("code") != nil {
 		answer(reply.With("id", m.ID).With("error", reply.Error.MapText(p.target.Redact)))
 		return nil
 	}
-	return p.target.fail(&Error{Stage: Protocol, Status: resp.StatusCode}, "%s rejects the request (HTTP %d)", req.URL.Host, resp.StatusCode)
+	failure := &Error{Stage: Protocol, Status: resp.StatusCode}
+	return p.target.fail(failure, "%s rejects the request (HTTP %d)", p.url.Host, resp.StatusCode)
 }
 
 // learn keeps what later requests need from an answer.
@@ -263,9 +331,9 @@ func (p *httpPipe) learn(m, reply *wire.Message, header http.Header) {
 	}
 }
 
-// renew repeats the client's handshake, since over stdio a client cannot know
+// renewSession repeats the client's handshake, since over stdio a client cannot know
 // that its session has ended.
-func (p *httpPipe) renew(ended string) {
+func (p *httpPipe) renewSession(ended string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.session != ended {
@@ -282,13 +350,17 @@ func (p *httpPipe) renew(ended string) {
 		if renewed {
 			return
 		}
-		if err := p.greet(p.life, hello); err != nil && p.life.Err() == nil {
+		if err := p.repeatHandshake(p.life, hello); err != nil && p.life.Err() == nil {
 			p.to.Fail(nil, err)
 		}
 	}()
 }
 
 func (p *httpPipe) Close() {
+	defer p.closeIdle()
+	if p.life.Err() != nil {
+		return // It was closed already, or its time is up.
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(p.life), exitGrace)
 	defer cancel()
 	p.mu.Lock()
@@ -296,10 +368,12 @@ func (p *httpPipe) Close() {
 	p.mu.Unlock()
 	within(last, exitGrace/2)
 	p.stop()
-	if req := p.request(ctx, http.MethodDelete, nil); req.Header.Get(sessionHeader) != "" {
-		if resp, err := p.client.Do(req); err == nil {
-			_ = resp.Body.Close()
-		}
+	req := p.request(ctx, http.MethodDelete, nil)
+	if req.Header.Get(sessionHeader) == "" {
+		return
+	}
+	if resp, err := p.client.Do(req); err == nil {
+		_ = resp.Body.Close()
 	}
 }
 

@@ -76,10 +76,11 @@ func NewID() rawjson.Value { return rawjson.String("ccp-" + rand.Text()) }
 
 // With returns m with one member replaced.
 func (m *Message) With(name string, value rawjson.Value) *Message {
-	return build(m.members.With(name, value).Value())
+	return New(m.members.With(name, value).Value())
 }
 
-func build(raw rawjson.Value) *Message {
+// New returns the message in raw, which the caller has encoded itself. It checks nothing.
+func New(raw rawjson.Value) *Message {
 	m := &Message{Raw: raw}
 	m.fill(raw.Object())
 	return m
@@ -95,12 +96,12 @@ func (m *Message) fill(members rawjson.Object) {
 
 // Request returns a request, or with no id a notification.
 func Request(id rawjson.Value, method string, params rawjson.Value) *Message {
-	return build(rawjson.Obj("jsonrpc", "2.0", "id", id, "method", method, "params", params))
+	return New(rawjson.Obj("jsonrpc", "2.0", "id", id, "method", method, "params", params))
 }
 
 // Answer returns a successful response.
 func Answer(id, result rawjson.Value) *Message {
-	return build(rawjson.Obj("jsonrpc", "2.0", "id", id, "result", result))
+	return New(rawjson.Obj("jsonrpc", "2.0", "id", id, "result", result))
 }
 
 // Failure returns an error response.
@@ -108,7 +109,7 @@ func Failure(id rawjson.Value, code int, text string) *Message {
 	if id == nil {
 		id = rawjson.Value("null")
 	}
-	return build(rawjson.Obj("jsonrpc", "2.0", "id", id, "error", rawjson.Obj("code", code, "message", text)))
+	return New(rawjson.Obj("jsonrpc", "2.0", "id", id, "error", rawjson.Obj("code", code, "message", text)))
 }
 
 // TextContent returns a block of a tool's result.
@@ -160,7 +161,7 @@ func parse(line []byte, read func([]byte) (rawjson.Object, error)) (*Message, er
 
 // salvage makes out whose a broken message was from its two ends: the id may come last.
 func salvage(line []byte) *Message {
-	m := build(bytes.TrimSpace(line))
+	m := New(bytes.TrimSpace(line))
 	if at := bytes.LastIndex(line, []byte(`"id"`)); m.ID == nil && at >= 0 {
 		if tail, err := rawjson.Parse(slices.Concat([]byte("{"), line[at:])); err == nil {
 			m.fill(append(m.members, tail...))
