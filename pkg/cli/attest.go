@@ -1,12 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -16,9 +11,14 @@ import (
 	"ccp/pkg/govern"
 )
 
-func (a *app) attestCommand() *cobra.Command {
-	var ids []string
-	var receiptFile, junitFile string
+type attestOptions struct {
+	govern.AttestOptions
+	receiptFile, junitFile string
+	transport              transportOption
+}
+
+func attestCommand(a *app) *cobra.Command {
+	var o attestOptions
 	cmd := &cobra.Command{
 		Use:   "attest",
 		Short: "Report what is on this machine, and get a signed verdict",
@@ -32,80 +32,35 @@ the server is unreachable, and 7 if its receipt does not verify.`,
 			if err := noEmptyFlags(cmd, "receipt", "junit"); err != nil {
 				return err
 			}
-			if receiptFile != "" && junitFile != "" && a.env.Abs(receiptFile) == a.env.Abs(junitFile) {
-				return fault.Usage.Errorf("--receipt and --junit name the same file").Hint("give each its own")
-			}
-			var attested *govern.Attested
-			h, err := a.governed()
-			if err == nil {
-				attested, err = a.attest(cmd.Context(), h, ids)
-			}
-			if err == nil {
-				a.ui.Result(struct {
-					*verdictReport
-					Bundle *govern.Bundle `json:"bundle"`
-				}{newVerdictReport(attested), attested.Bundle})
-				err = a.printAttested(attested)
-			}
-			return firstAndSecond(err, errors.Join(a.writeReceipt(receiptFile, attested), a.writeJUnit(junitFile, attested, err)))
+			return o.run(cmd.Context(), a)
 		},
 	}
-	clientFlag(cmd, &ids, "an agent to report on")
-	cmd.Flags().StringVar(&receiptFile, "receipt", "", "write the signed receipt to `FILE`, whatever the verdict")
-	cmd.Flags().StringVar(&junitFile, "junit", "", "write a JUnit report to `FILE`, also without a verdict")
-	a.transportFlag(cmd)
+	clientFlag(cmd, &o.Clients, "an agent to report on")
+	cmd.Flags().StringVar(&o.receiptFile, "receipt", "", "write the signed receipt to `FILE`, whatever the verdict")
+	cmd.Flags().StringVar(&o.junitFile, "junit", "", "write a JUnit report to `FILE`, also without a verdict")
+	o.transport.addFlag(cmd)
 	return cmd
 }
 
-// attest reports on the named agents or, with none, those that this machine
-// governs. A job's are only ever those that it names.
-func (a *app) attest(ctx context.Context, h *govern.Host, ids []string) (*govern.Attested, error) {
-	if h.IsJob() && len(ids) == 0 {
-		return h.Attest(ctx, govern.AttestOptions{})
-	}
-	m, err := a.machine()
-	if err != nil {
-		return nil, err
-	}
-	choice, err := m.Choose(ids, false)
-	if err != nil {
-		return nil, err
-	}
-	return h.Attest(ctx, govern.AttestOptions{Agents: choice.Agents, Named: len(ids) > 0})
-}
-
-func (a *app) writeReceipt(file string, at *govern.Attested) error {
-	switch {
-	case file == "":
-		return nil
-	case at != nil:
-		data, err := json.MarshalIndent(at.Receipt, "", "  ")
-		return cmp.Or(err, a.writeReport(file, append(data, '\n')))
-	case govern.IsReceipt(a.env.Abs(file)):
-		// An earlier run's receipt must not pass for this one's.
-		return os.Remove(a.env.Abs(file))
-	}
-	return nil
-}
-
-func (a *app) writeJUnit(file string, at *govern.Attested, failure error) error {
-	if file == "" {
-		return nil
-	}
-	data, err := govern.JUnit(at, failure)
+func (o attestOptions) run(ctx context.Context, a *app) error {
+	reports, err := govern.NewReportFiles(a.env, o.receiptFile, o.junitFile)
 	if err != nil {
 		return err
 	}
-	return a.writeReport(file, data)
-}
-
-// writeReport writes in place, as a shell's redirection would, so file may be a pipe.
-func (a *app) writeReport(file string, data []byte) error {
-	file = a.env.Abs(file)
-	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
-		return err
+	var attested *govern.Attested
+	h, err := o.transport.open(a)
+	if err == nil {
+		attested, err = h.Attest(ctx, o.AttestOptions)
 	}
-	return os.WriteFile(file, data, 0o644)
+	if err == nil {
+		a.ui.Result(struct {
+			*verdictReport
+			Bundle *govern.Bundle `json:"bundle"`
+		}{newVerdictReport(attested), attested.Bundle})
+		printAttested(a.ui, attested)
+		err = attested.Err()
+	}
+	return fault.Join(err, reports.Write(attested, err))
 }
 
 // A verdictReport is the JSON form of a receipt. No list in it is null.
@@ -129,45 +84,32 @@ func newVerdictReport(at *govern.Attested) *verdictReport {
 	for i, f := range r.Findings {
 		findings[i] = findingReport{f, at.Remedy(f)}
 	}
-	return &verdictReport{r.Verdict, findings, append([]frost.Repair{}, r.History...), r.Places, r.LatestVersion, at.File}
+	history := append([]frost.Repair{}, r.History...)
+	return &verdictReport{r.Verdict, findings, history, r.Places, r.LatestVersion, at.File}
 }
 
-// printAttested shows a verdict, and returns an error for any but compliant.
-func (a *app) printAttested(at *govern.Attested) error {
+func printAttested(c *ui.Console, at *govern.Attested) {
 	for _, w := range at.Warnings {
-		a.ui.Warnf("%v", w)
+		c.Warnf("%v", w)
 	}
 	r := at.Receipt
 	if r.Verdict == frost.Unknown {
-		a.ui.Printf("%s is %s: not a pass and not a failure.\n", r.Name, r.Verdict)
+		c.Printf("%s is %s: not a pass and not a failure.\n", r.Name, r.Verdict)
 	} else {
-		a.ui.Printf("%s is %s, by version %d of %s (graded: %s).\n", r.Name, r.Verdict, r.BundleVersion, r.Channel, graded(r.Places))
+		c.Printf("%s is %s, by version %d of %s (graded: %s).\n", r.Name, r.Verdict, r.BundleVersion, r.Channel, graded(r.Places))
 	}
 	for _, f := range r.Findings {
-		a.ui.Printf("  %-13s  %s: %s\n", f.Code, placed(f.Place, f.Path), at.Remedy(f))
+		c.Printf("  %-13s  %s: %s\n", f.Code, placed(f.Place, f.Path), at.Remedy(f))
 	}
 	if n := len(r.History); n > 0 {
-		a.ui.Printf("  Reported as history: %s since the last attestation.\n", ui.Count(n, "repair"))
+		c.Printf("  Reported as history: %s since the last attestation.\n", ui.Count(n, "repair"))
 	}
 	if r.BundleVersion > 0 && r.LatestVersion > r.BundleVersion {
-		a.ui.Printf("  Version %d is published: run 'ccp pull'.\n", r.LatestVersion)
+		c.Printf("  Version %d is published: run 'ccp pull'.\n", r.LatestVersion)
 	}
 	if at.File != "" {
-		a.ui.Printf("  Receipt: %s\n", at.File)
+		c.Printf("  Receipt: %s\n", at.File)
 	}
-	switch {
-	case r.Verdict == frost.Compliant:
-		return nil
-	case r.Verdict == frost.Drifted:
-		return fault.Drifted.Errorf("drifted, with %s", ui.Count(len(r.Findings), "finding")).Hint("apply the remedy beside each finding, then run 'ccp attest'")
-	case r.LatestVersion == 0:
-		return fault.Unknown.Errorf("no verdict: nothing is published on channel %s", r.Channel).
-			Hint("once the operator has run 'ccpd publish', run 'ccp pull'")
-	case at.Bundle == nil:
-		return fault.Unknown.Errorf("no verdict: this machine has no bundle").Hint("run 'ccp pull', then 'ccp attest'")
-	}
-	return fault.Unknown.Errorf("no verdict: the server has no record of this machine's bundle, version %d", at.Bundle.Version).
-		Hint("run 'ccp pull', then 'ccp attest'")
 }
 
 // placed names a path for people: with its agent, unless it is in the bundle root.

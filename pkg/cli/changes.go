@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"ccp/pkg/base/ui"
 	"ccp/pkg/plan"
 )
 
@@ -24,36 +25,37 @@ func newChange(s plan.Step) change {
 var pastTense = map[plan.Action]string{plan.Add: "added", plan.Update: "updated", plan.Replace: "replaced", plan.Remove: "removed"}
 
 // printSteps says what an applied plan changed.
-func (a *app) printSteps(steps []plan.Step) []change {
+func printSteps(c *ui.Console, steps []plan.Step) []change {
 	changes := []change{}
 	file := ""
 	for _, s := range steps {
 		verb := pastTense[s.Action]
 		if s.Action == plan.Forget && s.State == plan.Foreign {
-			a.ui.Warnf("left %s in %s, because it is no longer the entry that ccp wrote", s.At, s.File.Path)
+			c.Warnf("left %s in %s, because it is no longer the entry that ccp wrote", s.At, s.File.Path)
 		}
 		switch {
 		case s.Action != plan.Yield:
 		case s.IsTree():
-			a.ui.Warnf("left your own %s alone; rename it to get the company's", s.File.Path)
+			c.Warnf("left your own %s alone; rename it to get the company's", s.File.Path)
 		case s.Replaceable():
-			a.ui.Warnf("your own %s at %s:%d has the name of a company server, and stays unless you agree to replace it", s.At, s.File.Path, s.Line)
+			c.Warnf("your own %s at %s:%d has the name of a company server, and stays unless you agree to replace it", s.At, s.File.Path, s.Line)
 		default:
-			a.ui.Warnf("did not add %s to %s, because that name is taken; 'ccp attest' says what to do", s.At, s.File.Path)
+			c.Warnf("did not add %s to %s, because that name is taken; 'ccp attest' says what to do", s.At, s.File.Path)
 		}
 		switch {
 		case verb == "":
 			continue
 		case len(s.At) == 0:
-			a.ui.Printf("%s%s %s\n", strings.ToUpper(verb[:1]), verb[1:], s.File.Path)
+			c.Printf("%s%s %s\n", strings.ToUpper(verb[:1]), verb[1:], s.File.Path)
 		case s.File.Path != file:
-			a.ui.Printf("Changed %s\n", s.File.Path)
+			c.Printf("Changed %s\n", s.File.Path)
 			fallthrough
 		default:
-			a.ui.Printf("  %s %s\n", verb, s.At)
+			c.Printf("  %s %s\n", verb, s.At)
 		}
-		if file = s.File.Path; s.Aside != "" {
-			a.ui.Printf("  What was not ccp's is set aside in %s\n", s.Aside)
+		file = s.File.Path
+		if s.Aside != "" {
+			c.Printf("  What was not ccp's is set aside in %s\n", s.Aside)
 		}
 		changes = append(changes, newChange(s))
 	}
@@ -61,30 +63,35 @@ func (a *app) printSteps(steps []plan.Step) []change {
 }
 
 // printDiff shows what a plan would write, and none of the user's own lines.
-func (a *app) printDiff(steps []plan.Step) ([]change, error) {
+func printDiff(c *ui.Console, steps []plan.Step) ([]change, error) {
 	changes := []change{}
 	for i, s := range steps {
 		if i == 0 || s.File.Path != steps[i-1].File.Path {
-			a.ui.Printf("--- %s\n+++ %s\n", s.File.Path, s.File.Path)
+			c.Printf("--- %s\n+++ %s\n", s.File.Path, s.File.Path)
 		}
-		c := newChange(s)
-		a.ui.Printf("@@ %s %s @@\n", s.Action, cmp.Or(s.At.String(), "folder"))
+		item := newChange(s)
+		c.Printf("@@ %s %s @@\n", s.Action, cmp.Or(s.At.String(), "folder"))
 		switch s.Action {
 		case plan.Replace:
-			a.ui.Printf("-(the entry at line %d, which ccp did not write: it will ask first)\n", s.Line)
+			c.Printf("-(the entry at line %d, which ccp did not write: it will ask first)\n", s.Line)
 		case plan.Update, plan.Remove:
-			a.ui.Printf("-(ccp's entry at line %d)\n", s.Line)
+			c.Printf("-(ccp's entry at line %d)\n", s.Line)
 		}
 		if s.Writes() {
 			var err error
-			if c.Text, err = s.Text(); err != nil {
+			item.Text, err = s.Text()
+			if err != nil {
 				return nil, err
 			}
 		}
-		for line := range strings.Lines(c.Text) {
-			a.ui.Printf("+%s\n", strings.TrimRight(line, "\r\n"))
+		for line := range strings.Lines(item.Text) {
+			c.Printf("+%s\n", strings.TrimRight(line, "\r\n"))
 		}
-		changes = append(changes, c)
+		changes = append(changes, item)
 	}
 	return changes, nil
 }
+
+func (a *app) printSteps(steps []plan.Step) []change { return printSteps(a.ui, steps) }
+
+func (a *app) printDiff(steps []plan.Step) ([]change, error) { return printDiff(a.ui, steps) }

@@ -99,14 +99,8 @@ func (a *app) doctor(ctx context.Context, o doctorOptions) error {
 }
 
 func (a *app) repairByPull(ctx context.Context, h *govern.Host) error {
-	agents, remember, err := a.enlist(ctx, nil, false)
-	if err != nil {
-		return err
-	}
-	if _, err := h.Pull(ctx, govern.PullOptions{Agents: agents}); err != nil {
-		return err
-	}
-	return remember()
+	_, err := h.Pull(ctx, govern.PullOptions{User: a.ui})
+	return err
 }
 
 // runChecks fills in the checklist on a terminal while the doctor works.

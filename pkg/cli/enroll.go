@@ -2,30 +2,30 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"ccp/clients"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/govern"
+	"ccp/pkg/govern/schedule"
 	"ccp/pkg/home/identity"
 )
 
 type enrollOptions struct {
-	server, publisherKey string
-	clients              []string
-	schedule             bool
+	expected      govern.Expected
+	clients       []string
+	schedule      bool
+	printIdentity bool
+	transport     transportOption
 }
 
-func (a *app) enrollCommand() *cobra.Command {
+func enrollCommand(a *app) *cobra.Command {
 	var o enrollOptions
-	var printIdentity bool
 	cmd := &cobra.Command{
 		Use:   "enroll",
 		Short: "Redeem an invite from your company's ccpd, then pull and attest",
@@ -53,43 +53,29 @@ CI secret store, and jobs get it as CCP_IDENTITY.`,
 			if err != nil {
 				return err
 			}
-			if printIdentity {
-				return a.printIdentity(cmd.Context(), invite, o)
+			if o.printIdentity {
+				return o.runForJobs(cmd.Context(), a, invite)
 			}
-			return a.enroll(cmd.Context(), invite, o)
+			return o.run(cmd.Context(), a, invite)
 		},
 	}
-	cmd.Flags().StringVar(&o.server, "server", "", "refuse an invite that does not lead to this `URL`")
-	cmd.Flags().StringVar(&o.publisherKey, "publisher-key", "", "refuse an invite whose publisher key has another `ID`")
+	cmd.Flags().StringVar(&o.expected.Server, "server", "", "refuse an invite that does not lead to this `URL`")
+	cmd.Flags().StringVar(&o.expected.PublisherKey, "publisher-key", "", "refuse an invite whose signing key has another `ID`")
 	clientFlag(cmd, &o.clients, "an agent to govern")
-	cmd.Flags().BoolVar(&printIdentity, "print-identity", false, "print a secret for CCP_IDENTITY, and keep nothing on this machine")
+	cmd.Flags().BoolVar(&o.printIdentity, "print-identity", false, "print a secret for CCP_IDENTITY, and keep nothing on this machine")
 	scheduleFlag(cmd, &o.schedule)
-	a.transportFlag(cmd)
+	o.transport.addFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("print-identity", "client")
 	cmd.MarkFlagsMutuallyExclusive("print-identity", "schedule")
 	return cmd
 }
 
-// noEmptyFlags keeps an unset variable in a script from switching a check off.
-func noEmptyFlags(cmd *cobra.Command, names ...string) error {
-	for _, name := range names {
-		if f := cmd.Flag(name); f.Changed && f.Value.String() == "" {
-			return fault.Usage.Errorf("--%s is empty", name).Hint("give it a value, or leave it out")
-		}
-	}
-	return nil
-}
-
-func (o enrollOptions) expected() govern.EnrollOptions {
-	return govern.EnrollOptions{Server: o.server, PublisherKey: o.publisherKey}
-}
-
-func (a *app) printIdentity(ctx context.Context, invite secret.Value, o enrollOptions) error {
-	h, err := a.governed()
+func (o enrollOptions) runForJobs(ctx context.Context, a *app, invite secret.Value) error {
+	h, err := o.transport.open(a)
 	if err != nil {
 		return err
 	}
-	job, err := h.EnrollJob(ctx, invite, o.expected())
+	job, err := h.EnrollJob(ctx, invite, o.expected)
 	if err != nil {
 		return err
 	}
@@ -110,105 +96,43 @@ func (a *app) printIdentity(ctx context.Context, invite secret.Value, o enrollOp
 	return nil
 }
 
-// enlist picks the agents to govern and gets the user's consent, before anything changes.
-func (a *app) enlist(ctx context.Context, ids []string, every bool) (agents []clients.Agent, remember func() error, err error) {
-	m, err := a.machine()
-	if err != nil {
-		return nil, nil, err
-	}
-	choice, err := m.Choose(ids, every)
-	if err != nil {
-		return nil, nil, err
-	}
-	if every && a.ui.Yes {
-		choice.AgreeToLater()
-	}
-	err = choice.Consent(ctx, a.ui)
-	return choice.Agents, func() error { return m.Remember(choice) }, err
-}
-
-// enroll redeems invite, then pulls and attests.
-func (a *app) enroll(ctx context.Context, invite secret.Value, o enrollOptions) error {
-	h, err := a.governed()
+func (o enrollOptions) run(ctx context.Context, a *app, invite secret.Value) error {
+	h, err := o.transport.open(a)
 	if err != nil {
 		return err
 	}
-	s, err := a.scheduler()
-	if err != nil {
-		return err
+	out, err := h.Enroll(ctx, invite, govern.EnrollOptions{
+		Expected: o.expected, Clients: o.clients, Schedule: o.schedule, User: a.ui, Show: enrollStages{a},
+	})
+	if out != nil {
+		a.ui.Result(struct {
+			Identity *govern.Enrolled `json:"identity"`
+			syncReport
+			scheduleReport
+		}{out.Enrolled, newSyncReport(out.Synced), scheduleReport{out.Schedule}})
 	}
-	agents, remember, err := a.enlist(ctx, o.clients, len(o.clients) == 0)
-	if err != nil {
-		return err
-	}
-	var result enrollReport
-	if result.Identity, err = h.Enroll(ctx, invite, o.expected()); err != nil {
-		return err
-	}
-	a.ui.Result(&result)
-	a.printEnrolled(result.Identity)
-	if err := errors.Join(remember(), s.Record()); err != nil {
-		return afterEnrolment(err, "run 'ccp enroll' again")
-	}
-	err = a.firstSync(ctx, h, agents, &result)
-	if ctx.Err() != nil {
-		return err
-	}
-	// Also after a failure, which a later sync may well put right.
-	var scheduleErr error
-	if result.Schedule, scheduleErr = a.offerSchedule(ctx, s, o.schedule); scheduleErr != nil {
-		scheduleErr = afterEnrolment(scheduleErr, "run 'ccp schedule'")
-	}
-	return firstAndSecond(err, scheduleErr)
+	return err
 }
 
-type enrollReport struct {
-	Identity *govern.Enrolled `json:"identity"`
-	*govern.Pulled
-	*verdictReport
-	scheduleReport
-}
+// enrollStages prints the stages of an enrolment.
+type enrollStages struct{ a *app }
 
-func (a *app) firstSync(ctx context.Context, h *govern.Host, agents []clients.Agent, result *enrollReport) (err error) {
-	result.Pulled, err = a.pullInto(ctx, h, govern.PullOptions{Agents: agents})
-	empty := errors.Is(err, govern.ErrNothingPublished)
-	if err != nil && !empty {
-		return afterEnrolment(err, "run 'ccp pull', then 'ccp attest'")
-	}
-	// Also with nothing published: the operator then sees that the machine is there.
-	attested, err := h.Attest(ctx, govern.AttestOptions{Agents: agents})
-	if err != nil {
-		return afterEnrolment(err, "run 'ccp attest'")
-	}
-	result.verdictReport = newVerdictReport(attested)
-	if empty && attested.Bundle == nil {
-		a.ui.Printf("Nothing is published on channel %s yet, so there is no bundle and the verdict is %s.\n"+
-			"Once the operator has published one, run 'ccp pull' and 'ccp attest'.\n", result.Identity.Channel, attested.Receipt.Verdict)
-		return nil
-	}
-	return a.printAttested(attested)
-}
+func (s enrollStages) Enrolled(e *govern.Enrolled)        { printEnrolled(s.a.ui, e) }
+func (s enrollStages) Pulled(p *govern.Pulled)            { printPulled(s.a.ui, p) }
+func (s enrollStages) Attested(at *govern.Attested)       { printAttested(s.a.ui, at) }
+func (s enrollStages) Scheduled(sched *schedule.Schedule) { printSchedule(s.a.ui, sched) }
 
-// afterEnrolment keeps a later failure from reading as a wasted invite.
-func afterEnrolment(err error, next string) error {
-	code := fault.CodeOf(err)
-	if errors.Is(err, govern.ErrLostEnrolment) {
-		err, next = errors.New(err.Error()), "run 'ccp enroll' again with the same invite" // without its advice to get another
-	}
-	return code.Errorf("this machine is enrolled, but: %w", err).Hint("the invite has done its job; to finish, %s", next)
-}
-
-func (a *app) printEnrolled(e *govern.Enrolled) {
+func printEnrolled(c *ui.Console, e *govern.Enrolled) {
 	if e.ReplacedDamaged {
-		a.ui.Warnf("this machine's identity was damaged, so the trust root is pinned anew from this invite")
+		c.Warnf("this machine's identity was damaged, so the trust root is pinned anew from this invite")
 	}
-	a.ui.Printf("Enrolled as %s with %s, on channel %s.\n", e.Name, e.Server, e.Channel)
-	a.ui.Printf("  Publisher key  %s (pinned)\n", e.PublisherKey)
-	a.ui.Printf("  Machine key    %s, kept in %s\n", e.KeyID, e.Key)
-	if !a.ui.JSON && ui.IsTerminal(a.ui.Out) {
+	c.Printf("Enrolled as %s with %s, on channel %s.\n", e.Name, e.Server, e.Channel)
+	c.Printf("  Signing key    %s (pinned)\n", e.PublisherKey)
+	c.Printf("  Machine key    %s, kept in %s\n", e.KeyID, e.Key)
+	if !c.JSON && ui.IsTerminal(c.Out) {
 		// Past the console, which would mask it. Its shape has been checked.
-		_, _ = fmt.Fprintf(a.ui.Out, "  Read token     %s\n", e.ReadToken.Reveal())
-		a.ui.Printf("                 It lets a person see this machine's records until %s. ccp keeps no copy.\n",
+		_, _ = fmt.Fprintf(c.Out, "  Read token     %s\n", e.ReadToken.Reveal())
+		c.Printf("                 It lets a person see this machine's records until %s. ccp keeps no copy.\n",
 			e.ReadTokenExpires.Time().Format(time.DateOnly))
 	}
 }

@@ -125,7 +125,7 @@ func (a *app) installInvite(ctx context.Context, invite secret.Value, o installO
 	if o.dryRun {
 		return a.dryRunInvite(invite, o.clients)
 	}
-	return a.enroll(ctx, invite, enrollOptions{clients: o.clients, schedule: o.schedule})
+	return enrollOptions{clients: o.clients, schedule: o.schedule}.run(ctx, a, invite)
 }
 
 func (a *app) dryRunInvite(text secret.Value, ids []string) error {

@@ -225,10 +225,14 @@ func (a *app) policyEnable(ctx context.Context, ids []string, preset string) err
 	if len(ids) == 0 {
 		return fault.Usage.Errorf("no agent was found for this user").Hint("pass --client with one of: %s", strings.Join(all.IDs(), ", "))
 	}
-	agents, remember, err := a.enlist(ctx, ids, false)
+	choice, err := m.Choose(ids, false)
 	if err != nil {
 		return err
 	}
+	if err := choice.Consent(ctx, a.ui); err != nil {
+		return err
+	}
+	agents := choice.Agents
 	if fresh {
 		if err := errors.Join(os.MkdirAll(m.Home, 0o700), safefile.Write(path, []byte(starter), safefile.Private)); err != nil {
 			return err
@@ -243,7 +247,7 @@ func (a *app) policyEnable(ctx context.Context, ids []string, preset string) err
 		Policy  string   `json:"policy"`
 		Changes []change `json:"changes"`
 	}{path, a.printSteps(out.Steps)})
-	if err := errors.Join(err, remember()); err != nil {
+	if err := errors.Join(err, m.Remember(choice)); err != nil {
 		return err
 	}
 	for _, agent := range agents {

@@ -6,12 +6,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern"
 )
 
-func (a *app) receiptCommand() *cobra.Command {
-	var trustFile, publisherKey string
+type receiptOptions struct{ trustFile, signingKey string }
+
+func receiptCommand(a *app) *cobra.Command {
+	var o receiptOptions
 	verify := &cobra.Command{
 		Use:   "verify FILE",
 		Short: "Check a receipt's signature, offline",
@@ -24,67 +27,65 @@ valid receipt that says "drifted" is valid evidence of drift.`,
 			if err := noEmptyFlags(cmd, "trust", "publisher-key"); err != nil {
 				return err
 			}
-			var result struct {
-				Valid        bool         `json:"valid"`
-				PublisherKey *frost.KeyID `json:"publisher_key,omitempty"`
-				*frost.Receipt
-			}
-			a.ui.Result(&result)
-			trust, err := a.trustRoot(trustFile, publisherKey)
-			if err != nil {
-				return err
-			}
-			r, err := govern.VerifyReceipt(a.env.Abs(args[0]), trust)
-			if errors.Is(err, frost.ErrUntrustedKey) {
-				return fault.Refused.Wrap(err).Hint("if the server's keys were rotated, pass --trust with its current %s", frost.PathTrust)
-			} else if err != nil {
-				return err
-			}
-			r.Findings = append([]frost.Finding{}, r.Findings...)
-			result.Valid, result.PublisherKey, result.Receipt = true, new(trust.Root().PublisherKey.ID()), &r
-			a.ui.Printf("The receipt is valid, by the authority with publisher key %s.\n", result.PublisherKey)
-			a.printReceipt(r)
-			return nil
+			return o.run(a, args[0])
 		},
 	}
-	verify.Flags().StringVar(&trustFile, "trust", "", "a `FILE` with the server's /v1/trust (default: this machine's pinned root)")
-	verify.Flags().StringVar(&publisherKey, "publisher-key", "", "refuse a trust root that has no publisher key with this `ID`")
+	verify.Flags().StringVar(&o.trustFile, "trust", "", "a `FILE` with the server's /v1/trust (default: this machine's pinned root)")
+	verify.Flags().StringVar(&o.signingKey, "publisher-key", "", "refuse a trust root that has no signing key with this `ID`")
 	cmd := &cobra.Command{Use: "receipt", Short: "Check a receipt offline"}
 	cmd.AddCommand(verify)
 	return cmd
 }
 
-func (a *app) trustRoot(file, publisherKey string) (trust frost.Trust, err error) {
-	if file != "" {
-		trust, err = govern.ReadTrust(a.env.Abs(file))
-	} else if h, openErr := a.governed(); openErr != nil {
-		err = openErr
-	} else {
-		trust, err = h.Trust()
+func (o receiptOptions) run(a *app, file string) error {
+	var result struct {
+		Valid      bool         `json:"valid"`
+		SigningKey *frost.KeyID `json:"publisher_key,omitempty"`
+		*frost.Receipt
 	}
-	if err != nil || publisherKey == "" {
-		return trust, err
+	a.ui.Result(&result)
+	trust, err := o.trustRoot(a)
+	if err == nil && o.signingKey != "" {
+		trust, err = govern.WithSigningKey(trust, o.signingKey)
 	}
-	id, err := frost.ParseKeyID(publisherKey)
 	if err != nil {
-		return trust, fault.Usage.Errorf("--publisher-key: %w", err)
+		return err
 	}
-	if trust, err = frost.VerifyTrustKey(trust.Chain(), id); err != nil {
-		return trust, fault.Refused.Errorf("the trust root is not that of publisher key %s: %w", id, err).Hint("ask the operator which is right")
+	r, err := govern.VerifyReceipt(a.env.Abs(file), trust)
+	if errors.Is(err, frost.ErrUntrustedKey) {
+		return fault.Refused.Wrap(err).
+			Hint("if the server's keys were rotated, pass --trust with its current %s", frost.PathTrust)
+	} else if err != nil {
+		return err
 	}
-	return trust, nil
+	r.Findings = append([]frost.Finding{}, r.Findings...)
+	result.Valid, result.SigningKey, result.Receipt = true, new(trust.Root().PublisherKey.ID()), &r
+	a.ui.Printf("The receipt is valid, by the authority with signing key %s.\n", result.SigningKey)
+	printReceipt(a.ui, r)
+	return nil
 }
 
-func (a *app) printReceipt(r frost.Receipt) {
+func (o receiptOptions) trustRoot(a *app) (frost.Trust, error) {
+	if o.trustFile != "" {
+		return govern.ReadTrust(a.env.Abs(o.trustFile))
+	}
+	h, err := govern.Open(a.env, a.transport)
+	if err != nil {
+		return frost.Trust{}, err
+	}
+	return h.Trust()
+}
+
+func printReceipt(c *ui.Console, r frost.Receipt) {
 	if r.Verdict == frost.Unknown {
-		a.ui.Printf("At %s, the verdict on %s was %s: not a pass and not a failure.\n", r.Time, r.Name, r.Verdict)
+		c.Printf("At %s, the verdict on %s was %s: not a pass and not a failure.\n", r.Time, r.Name, r.Verdict)
 	} else {
-		a.ui.Printf("At %s, %s was %s, by version %d of %s (graded: %s).\n", r.Time, r.Name, r.Verdict, r.BundleVersion, r.Channel, graded(r.Places))
+		c.Printf("At %s, %s was %s, by version %d of %s (graded: %s).\n", r.Time, r.Name, r.Verdict, r.BundleVersion, r.Channel, graded(r.Places))
 	}
 	for _, f := range r.Findings {
-		a.ui.Printf("  %-13s  %s\n", f.Code, placed(f.Place, f.Path))
+		c.Printf("  %-13s  %s\n", f.Code, placed(f.Place, f.Path))
 	}
 	if r.Verdict == frost.Drifted {
-		a.ui.Printf("It is valid evidence of drift, not of compliance.\n")
+		c.Printf("It is valid evidence of drift, not of compliance.\n")
 	}
 }

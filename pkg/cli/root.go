@@ -7,8 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/ui"
+	"ccp/pkg/govern"
 )
 
 // app is what every command runs in.
@@ -16,7 +18,6 @@ type app struct {
 	env       host.Env
 	ui        *ui.Console
 	transport http.RoundTripper // nil for the real network
-	via       string            // --transport
 }
 
 // The groups of the help text, by who uses the commands.
@@ -52,7 +53,7 @@ func (a *app) root() *cobra.Command {
 		Short:   "Connect AI coding agents to your company's MCP servers, keep its rules in force, and prove it",
 		Version: host.Version,
 
-		PersistentPreRun: func(cmd *cobra.Command, _ []string) { a.prepare(cmd) },
+		PersistentPreRun: func(cmd *cobra.Command, _ []string) { prepare(a, cmd) },
 	}
 	group := func(id, title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: id, Title: title})
@@ -61,15 +62,19 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group(groupStart, "Start here:", a.installCommand(), a.attestCommand(), a.doctorCommand())
-	group(groupDeveloper, "For developers:", a.statusCommand(), a.mcpCommand(), a.siteCommand(), a.approvalCommand(), a.policyCommand(), a.uninstallCommand())
-	group(groupGovern, "Governed machines and CI:", a.enrollCommand(), a.pullCommand(), a.syncCommand(), a.scheduleCommand(), a.receiptCommand(), a.meCommand(), a.adminEntryCommand())
+	group(groupStart, "Start here:", a.installCommand(), attestCommand(a), a.doctorCommand())
+	group(groupDeveloper, "For developers:",
+		statusCommand(a), a.mcpCommand(), a.siteCommand(), a.approvalCommand(), a.policyCommand(),
+		uninstallCommand(a))
+	group(groupGovern, "Governed machines and CI:",
+		enrollCommand(a), pullCommand(a), syncCommand(a), scheduleCommand(a),
+		receiptCommand(a), meCommand(a), a.adminEntryCommand())
 	group(groupAgent, "Run by agents, not people:", a.hookCommand(), a.gateCommand())
 	return root
 }
 
 // prepare does what every command owes a person, and agents have no time for.
-func (a *app) prepare(cmd *cobra.Command) {
+func prepare(a *app, cmd *cobra.Command) {
 	m, err := a.machine()
 	if err != nil || cmd.GroupID == groupAgent {
 		return
@@ -79,5 +84,11 @@ func (a *app) prepare(cmd *cobra.Command) {
 			a.ui.Warnf("the copy of ccp that agents run could not be upgraded: %v", err)
 		}
 	}
-	a.remind(cmd)
+	remindOfExpiry(a.ui, m.Home, cmd)
 }
+
+// governed opens this machine's governance state, on the transport of CCP_TRANSPORT.
+func (a *app) governed() (*govern.Host, error) { return transportOption("").open(a) }
+
+// warn reports a problem that does not end the command, with its advice.
+func (a *app) warn(err error) { a.ui.Warnf("%s", fault.Describe(err)) }

@@ -12,6 +12,7 @@ import (
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/govern"
+	"ccp/pkg/home/installs"
 	"ccp/pkg/home/plugins"
 	"ccp/pkg/mcp/signin"
 	"ccp/pkg/plan"
@@ -23,7 +24,6 @@ type statusReport struct {
 	Unfinished []string        `json:"unfinished"` // clients whose install the next run finishes
 	Plugins    []pluginStatus  `json:"plugins"`
 	Entries    []entryStatus   `json:"entries"`
-	scheduleReport
 	govern.Status
 }
 
@@ -42,49 +42,42 @@ type entryStatus struct {
 	State  plan.State `json:"state"`
 }
 
-func (a *app) statusCommand() *cobra.Command {
+func statusCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "status",
 		Short: "Show what ccp has installed on this machine",
 		Long:  "Show what ccp has installed on this machine. It reads files only; 'ccp doctor' also connects.",
 		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return a.status() },
+		RunE:  func(*cobra.Command, []string) error { return status(a) },
 	}
 }
 
-func (a *app) status() error {
-	in, err := a.installer()
+func status(a *app) error {
+	h, err := govern.Open(a.env, a.transport)
 	if err != nil {
 		return err
 	}
-	ledger, err := plan.Read(in.Home)
-	if err != nil {
-		return err
-	}
-	h, err := a.governed()
+	ledger, err := plan.Read(h.Home())
 	if err != nil {
 		return err
 	}
 	r := statusReport{Installs: []installStatus{}, Unfinished: []string{}, Status: h.Status()}
 	a.ui.Result(&r)
 	if ledger.Damaged {
-		a.ui.Warnf("ccp's ledger in %s is damaged; 'ccp uninstall' and 'ccp pull' cope with that", in.Home)
+		a.ui.Warnf("ccp's ledger in %s is damaged; 'ccp uninstall' and 'ccp pull' cope with that", h.Home())
 	}
-	scheduler, err := a.scheduler()
-	if err == nil {
-		r.Schedule, err = scheduler.Current()
-	}
-	grants, grantsErr := in.Grants().All()
-	for _, problem := range append(r.Problems, err, grantsErr) {
+	records, err := installs.Store{Home: h.Home()}.All()
+	for _, problem := range append(r.Problems, err) {
 		if problem != nil {
 			a.warn(problem)
 		}
 	}
-	for _, g := range grants {
-		r.Installs = append(r.Installs, installStatus{g.Agent.Client, g.Config, g.InstallID, g.Expires})
-		a.ui.Printf("Install %s for %s: the tokens %s.\n", g.InstallID, g.Agent.Client, g.Expiry(time.Now()))
-		if g.Due(time.Now()) && !ui.IsTerminal(a.ui.Err) { // a terminal has had its reminder
-			a.ui.Printf("  To renew them, %s.\n", g.Renewal())
+	for _, record := range records {
+		client := record.Agent.Client
+		r.Installs = append(r.Installs, installStatus{client, record.Config, record.InstallID, record.Expires})
+		a.ui.Printf("Install %s for %s: the tokens %s.\n", record.InstallID, client, record.Expiry(time.Now()))
+		if record.Due(time.Now()) && !ui.IsTerminal(a.ui.Err) { // a terminal has had its reminder
+			a.ui.Printf("  To renew them, %s.\n", record.Renewal())
 		}
 	}
 	for _, agent := range all.Detected(a.env, "") {
@@ -93,17 +86,17 @@ func (a *app) status() error {
 			a.ui.Printf("The install for %s is unfinished: run 'ccp install --client %s', which needs no code.\n", agent.ID(), agent.ID())
 		}
 	}
-	r.Plugins = a.printPlugins(in.Home)
-	a.printGovernance(r.Status)
-	a.printSchedule(r.Schedule)
-	r.Entries = a.printEntries(ledger.Survey(plan.Of("")))
+	r.Plugins = printPlugins(a, h.Home())
+	printGovernance(a.ui, r.Status, h.IsJob())
+	printSchedule(a.ui, r.Schedule)
+	r.Entries = printEntries(a.ui, ledger.Survey(plan.Of("")))
 	if len(r.Installs)+len(r.Unfinished)+len(r.Entries)+len(r.Plugins) == 0 && r.Identity == nil && r.Bundle == nil {
 		a.ui.Printf("Nothing is installed. Run 'ccp install' with a code or an invite.\n")
 	}
 	return nil
 }
 
-func (a *app) printPlugins(home string) []pluginStatus {
+func printPlugins(a *app, home string) []pluginStatus {
 	records, err := plugins.Store{Home: home}.All()
 	if err != nil {
 		a.warn(err)
@@ -112,7 +105,8 @@ func (a *app) printPlugins(home string) []pluginStatus {
 	signIns, openErr := signin.Open(a.env, a.transport)
 	for _, r := range records {
 		p := newPluginStatus(r)
-		if a.printPlugin(p); r.Auth != plugins.NoAuth && openErr == nil {
+		a.printPlugin(p)
+		if r.Auth != plugins.NoAuth && openErr == nil {
 			if s, err := signIns.Status(r.Name); err == nil && s.URL == r.URL && !s.Expired() {
 				p.SignIn = &s
 			} else {
@@ -124,79 +118,70 @@ func (a *app) printPlugins(home string) []pluginStatus {
 	return list
 }
 
-// warn reports a problem that does not end the command, with its advice.
-func (a *app) warn(err error) {
-	a.ui.Warnf("%s", fault.Describe(err))
-}
-
-func (a *app) printGovernance(s govern.Status) {
+func printGovernance(c *ui.Console, s govern.Status, isJob bool) {
 	if id := s.Identity; id != nil {
 		key := "a place that is not known"
 		if s.Key != nil {
 			key = s.Key.String()
-		} else if a.env.Get(host.IdentityVar) != "" {
+		} else if isJob {
 			key = host.IdentityVar
 		}
-		a.ui.Printf("Enrolled as %s with %s, on channel %s; the key is in %s.\n", id.Name, id.Server, id.Channel, key)
+		c.Printf("Enrolled as %s with %s, on channel %s; the key is in %s.\n", id.Name, id.Server, id.Channel, key)
 	}
 	if b := s.Bundle; b != nil {
-		a.ui.Printf("Bundle version %d, published %s: %s in %s\n", b.Version, b.Published, ui.Count(b.Files, "file"), b.Root)
+		c.Printf("Bundle version %d, published %s: %s in %s\n", b.Version, b.Published, ui.Count(b.Files, "file"), b.Root)
 	}
 	if r := s.LastReceipt; r != nil {
-		a.ui.Printf("Last receipt: %s at %s, by version %d.\n", r.Verdict, r.Time, r.BundleVersion)
+		c.Printf("Last receipt: %s at %s, by version %d.\n", r.Verdict, r.Time, r.BundleVersion)
 	}
 	switch last := s.LastSync; {
 	case last == nil:
 	case last.Error == "":
-		a.ui.Printf("Last sync: %s at %s.\n", last.Verdict, last.Time)
+		c.Printf("Last sync: %s at %s.\n", last.Verdict, last.Time)
 	default:
-		a.ui.Printf("Last sync: failed at %s: %s\n", last.Time, last.Error)
+		c.Printf("Last sync: failed at %s: %s\n", last.Time, last.Error)
 		for _, hint := range last.Hints {
-			a.ui.Printf("  hint: %s\n", hint)
+			c.Printf("  hint: %s\n", hint)
 		}
 		if last.Succeeded != 0 {
-			a.ui.Printf("  The last one that succeeded was at %s.\n", last.Succeeded)
+			c.Printf("  The last one that succeeded was at %s.\n", last.Succeeded)
 		}
 	}
 }
 
-func (a *app) printEntries(entries []plan.Entry) []entryStatus {
+func printEntries(c *ui.Console, entries []plan.Entry) []entryStatus {
 	slices.SortStableFunc(entries, func(x, y plan.Entry) int { return strings.Compare(x.File.Path, y.File.Path) })
 	list := []entryStatus{}
 	for i, e := range entries {
 		list = append(list, entryStatus{e.Owner, e.Client, e.File.Path, e.At.String(), e.State})
 		if e.Owner == plan.Schedule {
-			a.ui.Printf("%-46s %s\n", "The schedule's files in "+e.File.Path, e.State)
+			c.Printf("%-46s %s\n", "The schedule's files in "+e.File.Path, e.State)
 			continue
 		}
 		if e.IsTree() {
-			a.ui.Printf("%-46s %s\n", e.File.Path, e.State)
+			c.Printf("%-46s %s\n", e.File.Path, e.State)
 			continue
 		}
 		if i == 0 || e.File.Path != entries[i-1].File.Path {
-			a.ui.Printf("%s\n", e.File.Path)
+			c.Printf("%s\n", e.File.Path)
 			if e.Err != nil {
-				a.warn(e.Err)
+				c.Warnf("%s", fault.Describe(e.Err))
 			}
 		}
-		a.ui.Printf("  %-44s %s\n", e.At, e.State)
+		c.Printf("  %-44s %s\n", e.At, e.State)
 	}
 	return list
 }
 
-// remind gives a person at a terminal one line when tokens are about to expire.
-func (a *app) remind(cmd *cobra.Command) {
-	if !ui.IsTerminal(a.ui.Err) || slices.Contains([]string{"install", "uninstall"}, cmd.Name()) {
+// remindOfExpiry gives a person at a terminal one line when tokens are about to expire.
+func remindOfExpiry(c *ui.Console, ccpHome string, cmd *cobra.Command) {
+	if !ui.IsTerminal(c.Err) || slices.Contains([]string{"install", "uninstall"}, cmd.Name()) {
 		return
 	}
-	in, err := a.installer()
-	if err != nil {
-		return
-	}
-	grants, _ := in.Grants().All() // status and doctor report damaged state
-	for _, g := range grants {
-		if g.Due(time.Now()) {
-			a.ui.Notef("reminder: the tokens for %s %s; %s", g.Agent.Client, g.Expiry(time.Now()), g.Renewal())
+	records, _ := installs.Store{Home: ccpHome}.All() // status and doctor report damaged state
+	for _, r := range records {
+		if r.Due(time.Now()) {
+			c.Notef("reminder: the tokens for %s %s; %s", r.Agent.Client, r.Expiry(time.Now()), r.Renewal())
 			return
 		}
 	}

@@ -1,22 +1,26 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/base/fault"
-	"ccp/pkg/frost"
 	"ccp/pkg/govern"
+	"ccp/pkg/govern/schedule"
 )
 
 const shortestSync = 100 * time.Millisecond
 
-func (a *app) syncCommand() *cobra.Command {
-	var every time.Duration
-	var scheduled bool
+type syncOptions struct {
+	every     time.Duration
+	scheduled bool
+	transport transportOption
+}
+
+func syncCommand(a *app) *cobra.Command {
+	var o syncOptions
 	cmd := &cobra.Command{
 		Use:   "sync",
 		Short: "Pull, then attest, without asking anything",
@@ -27,83 +31,69 @@ With --every it goes on until it is interrupted, and backs off while the server 
 unreachable. 'ccp schedule' has the system run it instead.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flag("every").Changed && every < shortestSync {
-				return fault.Usage.Errorf("--every %s is shorter than %s", every, shortestSync).Hint("try --every 1h")
+			if cmd.Flag("every").Changed && o.every < shortestSync {
+				return fault.Usage.Errorf("--every %s is shorter than %s", o.every, shortestSync).Hint("try --every 1h")
 			}
-			var lost error
-			if scheduled {
-				lost = a.loadRecordedVariables()
-			}
-			a.ui.In = nil // so that no question can be put
-			h, err := a.governed()
-			if err != nil {
-				return err
-			}
-			round := func() error { return a.sync(cmd.Context(), lost) }
-			if every == 0 {
-				return round()
-			}
-			return h.Repeat(cmd.Context(), every, round, func(wait time.Duration, err error) {
-				if err != nil {
-					a.ui.Notef("ccp: %v", err)
-				}
-				a.ui.Notef("Next sync in %s.", wait.Round(shortestSync))
-			})
+			return o.run(cmd.Context(), a)
 		},
 	}
-	cmd.Flags().DurationVar(&every, "every", 0, "go on, with about this time between syncs, such as 30m")
-	cmd.Flags().BoolVar(&scheduled, "scheduled", false, "use the proxy and paths recorded at enrolment, as the schedule does")
+	cmd.Flags().DurationVar(&o.every, "every", 0, "go on, with about this time between syncs, such as 30m")
+	cmd.Flags().BoolVar(&o.scheduled, "scheduled", false, "use the proxy and paths recorded at enrolment, as the schedule does")
 	a.homeFlag(cmd)
-	a.transportFlag(cmd)
+	o.transport.addFlag(cmd)
 	return cmd
 }
 
-func (a *app) loadRecordedVariables() error {
-	s, err := a.scheduler()
+func (o syncOptions) run(ctx context.Context, a *app) error {
+	a.ui.In = nil // so that no question can be put
+	options := govern.SyncOptions{User: a.ui}
+	if o.scheduled {
+		m, err := a.machine()
+		if err != nil {
+			return err
+		}
+		a.env, options.Earlier = schedule.Scheduler{Machine: m}.RecordedEnv()
+	}
+	// Each round opens the host anew, since the machine may have been enrolled again.
+	round := func() error {
+		h, err := o.transport.open(a)
+		if err != nil {
+			return err
+		}
+		out, err := h.Sync(ctx, options)
+		a.ui.Result(newSyncReport(out))
+		if out.Pulled != nil {
+			printPulled(a.ui, out.Pulled)
+		}
+		if out.Attested != nil {
+			printAttested(a.ui, out.Attested)
+		}
+		return err
+	}
+	if o.every == 0 {
+		return round()
+	}
+	h, err := o.transport.open(a)
 	if err != nil {
 		return err
 	}
-	vars, err := s.Variables()
-	if err == nil {
-		a.env, err = a.env.Export(vars...)
-	}
-	return err
+	return h.Repeat(ctx, o.every, round, func(wait time.Duration, err error) {
+		if err != nil {
+			a.ui.PrintError("ccp", err)
+		}
+		a.ui.Notef("Next sync in %s.", wait.Round(shortestSync))
+	})
 }
 
-// sync is one round. It opens the host anew, which may have been enrolled again.
-// An earlier error is reported with its own.
-func (a *app) sync(ctx context.Context, earlier error) error {
-	h, err := a.governed()
-	if err != nil {
-		return err
-	}
-	var result struct {
-		*govern.Pulled
-		*verdictReport
-	}
-	a.ui.Result(&result)
-	var pullErr error
-	result.Pulled, pullErr = a.pull(ctx, h, nil, false)
-	var verdict frost.Verdict
-	attested, err := a.attest(ctx, h, nil)
-	if err == nil {
-		verdict, result.verdictReport = attested.Receipt.Verdict, newVerdictReport(attested)
-		err = a.printAttested(attested)
-	}
-	if ctx.Err() != nil {
-		return cmp.Or(pullErr, err)
-	}
-	err = firstAndSecond(earlier, firstAndSecond(pullErr, err))
-	if recordErr := h.RecordSync(verdict, err); recordErr != nil {
-		a.ui.Warnf("this sync could not be recorded: %v", recordErr)
-	}
-	return err
+type syncReport struct {
+	*govern.Pulled
+	*verdictReport
 }
 
-// firstAndSecond reports two failures with the exit code and advice of the first.
-func firstAndSecond(first, second error) error {
-	if first == nil || second == nil || first.Error() == second.Error() {
-		return cmp.Or(first, second)
+func newSyncReport(s govern.Synced) syncReport {
+	r := syncReport{Pulled: s.Pulled}
+	if s.Attested != nil {
+		r.verdictReport = newVerdictReport(s.Attested)
 	}
-	return fault.CodeOf(first).Errorf("%w; also: %s", first, second.Error())
+	return r
 }

@@ -14,6 +14,7 @@ import (
 	"ccp/clients"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/safefile"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
 	"ccp/pkg/frost/ccpdclient"
 	"ccp/pkg/home"
@@ -23,16 +24,22 @@ import (
 
 const receiptsKept = 20
 
-// ErrLostEnrolment means that the host has an identity which its server does not
-// accept.
-var ErrLostEnrolment = errors.New("the server no longer knows this machine")
+// A LostEnrolmentError means that the host has an identity which its server does not accept.
+type LostEnrolmentError struct{ Reason string }
+
+func (e *LostEnrolmentError) Error() string {
+	return "the server no longer knows this machine: " + e.Reason
+}
+
+func lostEnrolment(code fault.Code, format string, args ...any) *fault.Error {
+	return code.Wrap(&LostEnrolmentError{fmt.Sprintf(format, args...)})
+}
 
 // AttestOptions adjust [Host.Attest].
 type AttestOptions struct {
-	// Agents are reported on beside the bundle root. The receipt lists the places.
-	Agents []clients.Agent
-	// Named says that the user named them, so a plain pull may not reach them.
-	Named bool
+	// Clients names the agents to report on, beside the bundle root. With none, it is
+	// those that the machine governs; a job has only those that it names.
+	Clients []string
 }
 
 // Seen is what the host noted while it hashed its disk.
@@ -52,6 +59,25 @@ type Attested struct {
 	File    string        // where the receipt is kept; "" if it could not be
 }
 
+// Err returns nil for a compliant verdict, and otherwise the error that has its exit code.
+func (at *Attested) Err() error {
+	const pull = "run 'ccp pull', then 'ccp attest'"
+	switch r := at.Receipt; {
+	case r.Verdict == frost.Compliant:
+		return nil
+	case r.Verdict == frost.Drifted:
+		return fault.Drifted.Errorf("drifted, with %s", ui.Count(len(r.Findings), "finding")).
+			Hint("apply the remedy beside each finding, then run 'ccp attest'")
+	case r.LatestVersion == 0:
+		return fault.Unknown.Errorf("no verdict: nothing is published on channel %s", r.Channel).
+			Hint("once the operator has run 'ccpd publish', run 'ccp pull'")
+	case at.Bundle == nil:
+		return fault.Unknown.Errorf("no verdict: this machine has no bundle").Hint(pull)
+	}
+	return fault.Unknown.
+		Errorf("no verdict: the server has no record of this machine's bundle, version %d", at.Bundle.Version).Hint(pull)
+}
+
 func newAttestation(e *identity.Enrolment) *frost.Attestation {
 	return &frost.Attestation{Authority: e.Trust.Authority(), Channel: e.Channel, NoModes: !bundle.HasModes, Places: []frost.Place{frost.PlaceBundle}}
 }
@@ -59,6 +85,19 @@ func newAttestation(e *identity.Enrolment) *frost.Attestation {
 // Attest hashes the disk, sends what it saw and returns the server's verdict.
 // Every verdict is a success. Damaged bundle state is reported, not an error.
 func (h *Host) Attest(ctx context.Context, o AttestOptions) (*Attested, error) {
+	named := len(o.Clients) > 0
+	if h.IsJob() && !named {
+		return h.attest(ctx, nil, false)
+	}
+	choice, err := h.machine.Choose(o.Clients, false)
+	if err != nil {
+		return nil, err
+	}
+	return h.attest(ctx, choice.Agents, named)
+}
+
+// attest reports on agents. If the user named them, a plain pull may not reach them.
+func (h *Host) attest(ctx context.Context, agents []clients.Agent, named bool) (*Attested, error) {
 	e, err := h.enrolled(ctx)
 	if err != nil {
 		return nil, err
@@ -69,9 +108,9 @@ func (h *Host) Attest(ctx context.Context, o AttestOptions) (*Attested, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	out := &Attested{Seen: Seen{named: o.Named}}
+	out := &Attested{Seen: Seen{named: named}}
 	a := newAttestation(e)
-	if err := h.observe(ctx, e, o.Agents, a, &out.Seen); err != nil {
+	if err := h.observe(ctx, e, agents, a, &out.Seen); err != nil {
 		return nil, err
 	}
 	a.Time = frost.At(h.now())
@@ -85,7 +124,8 @@ func (h *Host) Attest(ctx context.Context, o AttestOptions) (*Attested, error) {
 	}
 
 	server := h.dial(e.Server)
-	if out.Receipt, err = server.Attest(ctx, a); err != nil {
+	out.Receipt, err = server.Attest(ctx, a)
+	if err != nil {
 		return nil, explainAttestation(err, e, a)
 	}
 	rotated, err := verify(ctx, e, server, func(t frost.Trust) error {
@@ -99,7 +139,8 @@ func (h *Host) Attest(ctx context.Context, o AttestOptions) (*Attested, error) {
 		return nil, ccpdclient.Untrusted("receipt", err)
 	}
 	history.Reported()
-	if out.File, err = h.keep(out.Receipt); err == nil && rotated {
+	out.File, err = h.keep(out.Receipt)
+	if err == nil && rotated {
 		err = h.advancePin(ctx, e.Trust)
 	}
 	if err != nil {
@@ -131,7 +172,7 @@ func (h *Host) observe(ctx context.Context, e *identity.Enrolment, agents []clie
 	case errors.Is(err, bundle.ErrNone):
 		return nil
 	case errors.Is(err, safefile.ErrCorrupt):
-		damaged("bundle.json", err)
+		damaged(home.BundleRecord.Name, err)
 		return nil
 	case err != nil:
 		return err
@@ -143,11 +184,15 @@ func (h *Host) observe(ctx context.Context, e *identity.Enrolment, agents []clie
 		out.Warnings = append(out.Warnings, err)
 	}
 	out.Bundle, out.manifest, a.BundleID = describe(active, manifest), manifest, active.ID
-	if a.Observations, err = bundle.Observe(ctx, bundle.Site{Dir: active.Root, Place: frost.PlaceBundle, Skip: bundle.IsDocs}); err != nil {
+	root := bundle.Site{Dir: active.Root, Place: frost.PlaceBundle, Skip: bundle.IsDocs}
+	a.Observations, err = bundle.Observe(ctx, root)
+	if err != nil {
 		return err
 	}
 	seen, err := h.machine.Observe(ctx, agents, manifest)
-	a.Places, a.Observations, a.Notes = append(a.Places, seen.Places...), append(a.Observations, seen.Observations...), append(a.Notes, seen.Notes...)
+	a.Places = append(a.Places, seen.Places...)
+	a.Observations = append(a.Observations, seen.Observations...)
+	a.Notes = append(a.Notes, seen.Notes...)
 	out.fixes = seen.Fixes
 	return err
 }
@@ -155,12 +200,12 @@ func (h *Host) observe(ctx context.Context, e *identity.Enrolment, agents []clie
 func explainAttestation(err error, e *identity.Enrolment, a *frost.Attestation) error {
 	switch ccpdclient.RefusalCode(err) {
 	case frost.CodeNotEnrolled:
-		return fault.Failed.Errorf("%w: %s has no enrolment for %s (key %s)", ErrLostEnrolment, e.Server, e.Name, a.KeyID).
+		return lostEnrolment(fault.Failed, "%s has no enrolment for %s (key %s)", e.Server, e.Name, a.KeyID).
 			Hint("the installed bundle stays in force; ask the operator for an invite, and run 'ccp enroll'")
 	case frost.CodeRevoked:
 		return revoked(e)
 	case frost.CodeWrongAuthority:
-		return fault.Refused.Errorf("%w: %s now has another trust root than the pinned one", ErrLostEnrolment, e.Server).
+		return lostEnrolment(fault.Refused, "%s now has another trust root than the pinned one", e.Server).
 			Hint("if the operator confirms that it was set up anew, run 'ccp uninstall --purge' and enrol with an invite from it")
 	case frost.CodeClockSkew:
 		return hint(err, fmt.Sprintf("set the clock: this machine's says %s", a.Time))
@@ -169,7 +214,7 @@ func explainAttestation(err error, e *identity.Enrolment, a *frost.Attestation) 
 }
 
 func revoked(e *identity.Enrolment) error {
-	return fault.Failed.Errorf("%w: the identity %s was revoked, or replaced by another machine (key %s)", ErrLostEnrolment, e.Name, e.KeyID).
+	return lostEnrolment(fault.Failed, "the identity %s was revoked, or replaced by another machine (key %s)", e.Name, e.KeyID).
 		Hint("the installed bundle stays in force; to come back, ask the operator for 'ccpd invite --replace %s', and run 'ccp enroll'", e.Name)
 }
 

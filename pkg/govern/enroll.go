@@ -3,190 +3,132 @@ package govern
 import (
 	"context"
 	"errors"
-	"fmt"
 
+	"ccp/clients"
 	"ccp/pkg/base/fault"
-	"ccp/pkg/base/host"
-	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/secret"
-	"ccp/pkg/frost"
-	"ccp/pkg/frost/ccpdclient"
-	"ccp/pkg/home/identity"
-	"ccp/pkg/home/keystore"
+	"ccp/pkg/base/ui"
+	"ccp/pkg/govern/schedule"
 )
 
-// ErrOtherAuthority means that an invite would replace the pinned trust root.
-var ErrOtherAuthority = errors.New("the invite is from another authority")
-
-const (
-	purgeHint      = "to start afresh, run 'ccp uninstall --purge', then 'ccp enroll' with this invite"
-	sameInviteHint = "run 'ccp enroll' again with the same invite: this machine keeps its key, so that is safe"
-)
-
-// EnrollOptions hold what the user expects of an invite, from another source.
-// Each may be empty: the invite pins both anyway.
+// EnrollOptions adjust [Host.Enroll].
 type EnrollOptions struct {
-	Server       string
-	PublisherKey string // a key id
+	Expected
+	// Clients names the agents to govern. With none, it is all, and any installed later.
+	Clients []string
+	// Schedule sets up a regular sync without asking.
+	Schedule bool
+	User     *ui.Console
+	Show     Stages
 }
 
-// Enrolled is the outcome of [Host.Enroll].
-type Enrolled struct {
-	identity.Identity
-	PublisherKey frost.KeyID    `json:"publisher_key"`
-	Key          keystore.Place `json:"key"`
-
-	// The read token is for a person, and is stored nowhere.
-	ReadToken        secret.Value `json:"-"`
-	ReadTokenExpires frost.Time   `json:"-"`
-	// ReplacedDamaged says that an unreadable identity, and so its pin, was replaced.
-	ReplacedDamaged bool `json:"-"`
+// Stages shows each stage of an enrolment as it ends, since questions follow.
+type Stages interface {
+	Enrolled(*Enrolled)
+	Pulled(*Pulled)
+	Attested(*Attested)
+	Scheduled(*schedule.Schedule)
 }
 
-// Enroll redeems an invite. Its secret is sent only to a server that shows the
-// trust root which the invite names, and only once the host's key is stored, so
-// whatever becomes of the reply, the same call can be made again.
-func (h *Host) Enroll(ctx context.Context, text secret.Value, o EnrollOptions) (*Enrolled, error) {
-	if h.IsJob() {
-		return nil, fault.Usage.Errorf("%s is set, so this machine has an identity already", host.IdentityVar).Hint("unset it to enrol the machine itself")
-	}
-	invite, server, trust, err := h.openInvite(ctx, text, o)
+// SetUp is the outcome of [Host.Enroll]. A stage that failed is nil.
+type SetUp struct {
+	Enrolled *Enrolled
+	Synced
+	Schedule *schedule.Schedule
+}
+
+// Enroll gets consent for the hook, redeems an invite, pulls, attests and offers a
+// schedule. Once the invite is redeemed there is an outcome, even beside an error.
+func (h *Host) Enroll(ctx context.Context, invite secret.Value, o EnrollOptions) (*SetUp, error) {
+	every := len(o.Clients) == 0
+	choice, err := h.machine.Choose(o.Clients, every)
 	if err != nil {
 		return nil, err
 	}
-	unlock, err := h.bundles.Lock(ctx)
+	if every && o.User.Yes {
+		choice.AgreeToLater()
+	}
+	if err := choice.Consent(ctx, o.User); err != nil {
+		return nil, err
+	}
+	enrolled, err := h.redeemInvite(ctx, invite, o.Expected)
 	if err != nil {
 		return nil, err
 	}
-	defer unlock()
-
-	before, err := h.enrolment()
-	damaged := errors.Is(err, safefile.ErrCorrupt)
-	if err != nil && !damaged && !errors.Is(err, identity.ErrNotEnrolled) {
-		return nil, err
+	o.Show.Enrolled(enrolled)
+	out := &SetUp{Enrolled: enrolled}
+	if err := errors.Join(h.machine.Remember(choice), h.scheduler().Record()); err != nil {
+		return out, afterEnrolment(err, "run 'ccp enroll' again")
 	}
-	if err := h.keepsPin(before, trust, invite); err != nil {
-		return nil, err
+	out.Synced, err = h.firstSync(ctx, choice.Agents, o)
+	if ctx.Err() != nil {
+		return out, err
 	}
-	key, err := h.identity.Key(ctx)
-	if errors.Is(err, identity.ErrKeyLost) {
-		key, err = h.identity.NewKey(ctx)
+	// The schedule is offered after a failure too, which a later sync may well put right.
+	var scheduleErr error
+	out.Schedule, scheduleErr = h.offerSchedule(ctx, o)
+	if scheduleErr != nil {
+		scheduleErr = afterEnrolment(scheduleErr, "run 'ccp schedule'")
 	}
-	if err != nil {
-		return nil, hint(err, ccpdclient.InviteNotSent)
-	}
-	reply, err := redeem(ctx, server, invite, key)
-	if ccpdclient.RefusalCode(err) == frost.CodeRevoked || ccpdclient.RefusalCode(err) == frost.CodeKeyInUse && before == nil && !damaged {
-		// The key is at its end, or is left from an enrolment whose reply was lost, under another name.
-		key, err = h.identity.NewKey(ctx)
-		if err == nil {
-			reply, err = redeem(ctx, server, invite, key)
-		}
-	}
-	if err != nil {
-		return nil, explainEnrolment(err, hint(err, sameInviteHint))
-	}
-
-	e := &identity.Enrolment{Identity: identity.Identity{Name: reply.Name, Server: invite.Server, Channel: reply.Channel, KeyID: reply.KeyID, Enrolled: frost.At(h.now())}, Trust: trust}
-	if before != nil && before.KeyID == e.KeyID {
-		e.Enrolled = before.Enrolled
-	}
-	if err := h.identity.Save(e); err != nil {
-		return nil, fault.Failed.Errorf("the server accepted the invite, but the identity cannot be saved: %w", err).Hint(sameInviteHint)
-	}
-	place, err := h.identity.KeyPlace()
-	return &Enrolled{e.Identity, trust.Root().PublisherKey.ID(), place, secret.New(reply.ReadToken), reply.ReadTokenExpires, damaged}, err
+	return out, fault.Join(err, scheduleErr)
 }
 
-// openInvite reads an invite and checks its server's trust root. It sends no secret.
-func (h *Host) openInvite(ctx context.Context, text secret.Value, o EnrollOptions) (invite frost.Invite, server authority, trust frost.Trust, err error) {
-	switch invite, err = frost.ParseInvite(text.Reveal()); {
-	case errors.Is(err, frost.ErrFormat):
-		err = fault.Usage.Wrap(err).Hint("upgrade ccp")
-	case err != nil:
-		err = fault.Usage.Wrap(err).Hint("copy the whole invite, as 'ccpd invite' printed it")
-	default:
-		server = h.dial(invite.Server)
-		if trust, err = establishTrust(ctx, server, invite, o); err != nil {
-			err = hint(err, ccpdclient.InviteNotSent)
-		}
+func (h *Host) firstSync(ctx context.Context, agents []clients.Agent, o EnrollOptions) (out Synced, err error) {
+	out.Pulled, err = h.pull(ctx, agents, PullOptions{User: o.User, OfferToReplace: true})
+	if out.Pulled != nil {
+		o.Show.Pulled(out.Pulled)
 	}
-	return invite, server, trust, err
+	// An empty channel is attested to as well: the operator then sees that the machine is there.
+	empty := errors.Is(err, ErrNothingPublished)
+	if err != nil && !empty {
+		return out, afterEnrolment(err, "run 'ccp pull', then 'ccp attest'")
+	}
+	out.Attested, err = h.attest(ctx, agents, false)
+	if lost, ok := errors.AsType[*LostEnrolmentError](err); ok {
+		// The usual advice, to get another invite, is left behind.
+		return out, afterEnrolment(fault.CodeOf(err).Wrap(lost), "run 'ccp enroll' again with the same invite")
+	} else if err != nil {
+		return out, afterEnrolment(err, "run 'ccp attest'")
+	}
+	if empty && out.Attested.Bundle == nil {
+		o.User.Printf("Nothing is published on channel %s yet, so there is no bundle and the verdict is %s.\n"+
+			"Once the operator has published one, run 'ccp pull' and 'ccp attest'.\n",
+			out.Attested.Receipt.Channel, out.Attested.Receipt.Verdict)
+		return out, nil
+	}
+	o.Show.Attested(out.Attested)
+	return out, out.Attested.Err()
 }
 
-func establishTrust(ctx context.Context, server authority, invite frost.Invite, o EnrollOptions) (frost.Trust, error) {
-	const ask = "ask the operator which is right, by a way other than the one the invite came by"
-	if expected, _ := frost.ParseServerURL(o.Server); o.Server != "" && expected != invite.Server {
-		return frost.Trust{}, fault.Refused.Errorf("the invite leads to %s, which is not the server that --server names", invite.Server).Hint(ask)
-	}
-	chain, err := server.Trust(ctx)
-	if err != nil {
-		return frost.Trust{}, err
-	}
-	trust, err := frost.VerifyTrust(chain, invite.Root)
-	if err != nil {
-		return frost.Trust{}, ccpdclient.Untrusted("trust root", err)
-	}
-	if o.PublisherKey != "" {
-		id, err := frost.ParseKeyID(o.PublisherKey)
-		if err == nil {
-			_, err = frost.VerifyTrustKey(chain, id)
-		}
-		if err != nil {
-			return frost.Trust{}, fault.Refused.Errorf("the invite's publisher key is %s, and --publisher-key names %.80q",
-				trust.Root().PublisherKey.ID(), o.PublisherKey).Hint(ask)
-		}
-	}
-	return trust, nil
+// afterEnrolment keeps a later failure from reading as a wasted invite.
+func afterEnrolment(err error, next string) error {
+	return fault.CodeOf(err).Errorf("this machine is enrolled, but: %w", err).
+		Hint("the invite has done its job; to finish, %s", next)
 }
 
-// keepsPin refuses a trust root that the one pinned before does not lead to.
-func (h *Host) keepsPin(before *identity.Enrolment, trust frost.Trust, invite frost.Invite) error {
-	var cause string
-	if before != nil {
-		if _, err := frost.VerifyTrust(trust.Chain(), before.Trust.Pin()); err != nil {
-			cause = fmt.Sprintf("this machine is enrolled as %s with %s, publisher key %s", before.Name, before.Server, before.Trust.Root().PublisherKey.ID())
+// offerSchedule returns the schedule in force. Only the option or a person can ask
+// for a new one; --yes alone cannot.
+func (h *Host) offerSchedule(ctx context.Context, o EnrollOptions) (*schedule.Schedule, error) {
+	if !o.Schedule {
+		current, _ := h.scheduler().Current() // a damaged record is replaced
+		if current != nil || !o.User.Interactive() {
+			return current, nil
 		}
-	} else if active, err := h.bundles.Active(); err == nil {
-		// With the identity gone, the installed bundle still shows whom the host trusted.
-		if _, err := active.Manifest(trust); errors.Is(err, frost.ErrUntrustedKey) || errors.Is(err, frost.ErrMismatch) {
-			cause = "this machine has a bundle from a different publisher"
+		if err := h.scheduler().Check(ctx, schedule.DefaultEvery); err != nil {
+			o.User.Warnf("%s", fault.Describe(err))
+			return nil, nil
+		}
+		if err := o.User.Confirm(ctx, "Keep this machine up to date, by running 'ccp sync' every hour?"); err != nil {
+			if !errors.Is(err, ui.ErrDeclined) {
+				o.User.Notef("") // ends the line of an interrupted question
+			}
+			o.User.Notef("Nothing is scheduled; 'ccp schedule' does it later.")
+			return nil, nil
 		}
 	}
-	if cause == "" {
-		return nil
+	installed, err := h.Schedule(ctx, nil)
+	if err == nil {
+		o.Show.Scheduled(installed)
 	}
-	return fault.Refused.Errorf("%w (%s, publisher key %s): %s", ErrOtherAuthority, invite.Server, trust.Root().PublisherKey.ID(), cause).
-		Hint(ccpdclient.InviteNotSent).Hint(purgeHint)
-}
-
-func redeem(ctx context.Context, server authority, invite frost.Invite, key *frost.PrivateKey) (frost.EnrollReply, error) {
-	reply, err := server.Enroll(ctx, secret.New(invite.Token()), frost.EnrollRequest{PublicKey: key.Public()})
-	if err != nil {
-		return reply, err
-	}
-	if err := reply.Validate(key.Public()); err != nil {
-		return reply, ccpdclient.Untrusted("enrolment reply", err)
-	}
-	return reply, nil
-}
-
-// explainEnrolment explains a refusal, and returns otherwise for any other error.
-func explainEnrolment(err, otherwise error) error {
-	const newInvite = "ask the operator for a new invite"
-	switch ccpdclient.RefusalCode(err) {
-	case frost.CodeInviteSpent:
-		return fault.Spent.Errorf("the invite was already redeemed with another key").
-			Hint("if that was not you, have the operator revoke that identity").Hint(newInvite)
-	case frost.CodeInviteExpired:
-		return fault.Spent.Errorf("the invite has expired").Hint(newInvite)
-	case frost.CodeInviteUnknown:
-		return fault.Spent.Errorf("the server does not know this invite").Hint(newInvite)
-	case frost.CodeNameTaken:
-		return fault.Spent.Errorf("the name that the invite assigns now belongs to another machine").Hint(newInvite)
-	case frost.CodeKeyInUse:
-		return fault.Usage.Errorf("this machine is already enrolled under another name than the invite's").
-			Hint("the invite is still good, here or on another machine").Hint(purgeHint)
-	}
-	return otherwise
+	return installed, err
 }

@@ -1,7 +1,6 @@
 package govern
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -23,7 +22,7 @@ import (
 func TestEnrolmentStoresNoSecretButItsKey(t *testing.T) {
 	r := newRig(t)
 	invite := r.invite("laptop")
-	e, err := r.host().Enroll(t.Context(), invite, EnrollOptions{Server: r.url + "/", PublisherKey: r.publisher.ID().String()})
+	e, err := r.host().redeemInvite(t.Context(), invite, Expected{Server: r.url + "/", PublisherKey: r.publisher.ID().String()})
 	must(t, err)
 	if private, _ := safefile.IsPrivate(e.Key.File); !private || e.Name != "laptop" || e.ReadToken.IsZero() {
 		t.Errorf("got %+v", e)
@@ -39,26 +38,26 @@ func TestEnrolmentStoresNoSecretButItsKey(t *testing.T) {
 func TestInviteIsSentOnlyOnceEverythingAgrees(t *testing.T) {
 	r := newRig(t)
 	invite := r.invite("laptop")
-	try := func(invite secret.Value, o EnrollOptions) func() error {
+	try := func(invite secret.Value, o Expected) func() error {
 		return func() error { return r.tryEnroll(invite, o) }
 	}
-	r.refuses(try(secret.New(invite.Reveal()[:60]), EnrollOptions{}), fault.Usage, frost.ErrInvalid)
-	for _, o := range []EnrollOptions{{Server: r.url + "/other"}, {Server: "nonsense"}, {PublisherKey: frost.NewKey().ID().String()}, {PublisherKey: "beef"}} {
+	r.refuses(try(secret.New(invite.Reveal()[:60]), Expected{}), fault.Usage, frost.ErrInvalid)
+	for _, o := range []Expected{{Server: r.url + "/other"}, {Server: "nonsense"}, {PublisherKey: frost.NewKey().ID().String()}, {PublisherKey: "beef"}} {
 		r.refuses(try(invite, o), fault.Refused, nil)
 	}
 	impostor := frost.Chain{Roots: []frost.Root{frost.NewRoot(frost.NewKey(), frost.NewKey().Public(), r.root.Time)}}
 	r.lie(frost.PathTrust, answer(http.StatusOK, asJSON(t, impostor)))
-	r.refuses(try(invite, EnrollOptions{}), fault.Refused, frost.ErrMismatch)
+	r.refuses(try(invite, Expected{}), fault.Refused, frost.ErrMismatch)
 	r.lie(frost.PathTrust, answer(http.StatusBadGateway, ""))
-	r.refuses(try(invite, EnrollOptions{}), fault.Unreachable, nil)
+	r.refuses(try(invite, Expected{}), fault.Unreachable, nil)
 	r.honest()
 
 	blocker := filepath.Join(r.home, "secrets")
 	r.write(blocker, "a file, so the key cannot be stored")
-	r.refuses(try(invite, EnrollOptions{}), fault.Failed, nil)
+	r.refuses(try(invite, Expected{}), fault.Failed, nil)
 	must(t, os.Remove(blocker))
 	r.write(filepath.Join(blocker, "host-key.json"), `{"format":1,"data":{"keyring_account":"host-key@0"}}`)
-	r.refuses(try(invite, EnrollOptions{}), fault.Failed, keystore.ErrLocked)
+	r.refuses(try(invite, Expected{}), fault.Failed, keystore.ErrLocked)
 	must(t, os.RemoveAll(blocker))
 
 	equal(t, 0, r.asked(frost.PathEnroll))
@@ -72,7 +71,7 @@ func (r *rig) loseReply(invite secret.Value) error {
 		panic(http.ErrAbortHandler)
 	})
 	defer r.honest()
-	return r.tryEnroll(invite, EnrollOptions{})
+	return r.tryEnroll(invite, Expected{})
 }
 
 func TestLostReplyIsSafeToRunAgain(t *testing.T) {
@@ -100,14 +99,14 @@ func TestSpentOrExpiredInvite(t *testing.T) {
 	r := newRig(t)
 	spent, late := r.invite("laptop"), r.invite("late")
 	r.enroll(spent)
-	r.refuses(func() error { return r.tryEnroll(late, EnrollOptions{}) }, fault.Usage, nil) // one machine, one name
+	r.refuses(func() error { return r.tryEnroll(late, Expected{}) }, fault.Usage, nil) // one machine, one name
 
 	r.env = r.env.With("CCP_HOME=" + t.TempDir())
-	r.fails(r.tryEnroll(spent, EnrollOptions{}), fault.Spent, nil)
+	r.fails(r.tryEnroll(spent, Expected{}), fault.Spent, nil)
 	r.mu.Lock()
 	r.service.Now = func() time.Time { return time.Now().Add(2 * time.Hour) }
 	r.mu.Unlock()
-	r.fails(r.tryEnroll(late, EnrollOptions{}), fault.Spent, nil)
+	r.fails(r.tryEnroll(late, Expected{}), fault.Spent, nil)
 	r.fails(r.tryAttest(), fault.Usage, identity.ErrNotEnrolled)
 }
 
@@ -118,7 +117,7 @@ func TestEchoedInviteSecretIsMasked(t *testing.T) {
 	must(t, err)
 	word := strings.TrimPrefix(parsed.Token(), frost.PrefixEnrollToken)
 	r.lie(frost.PathEnroll, answer(http.StatusBadRequest, `{"error":{"code":"bad_request","message":"what is `+word+`?"}}`))
-	if err := r.tryEnroll(invite, EnrollOptions{}); err == nil || !strings.Contains(err.Error(), "what is [redacted]?") {
+	if err := r.tryEnroll(invite, Expected{}); err == nil || !strings.Contains(err.Error(), "what is [redacted]?") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -133,7 +132,7 @@ func TestDamagedIdentityIsRestoredByItsOwnAuthorityOnly(t *testing.T) {
 		r.write(path, "{")
 	}
 	foreign := newRig(t).invite("laptop")
-	r.refuses(func() error { return r.tryEnroll(foreign, EnrollOptions{}) }, fault.Refused, ErrOtherAuthority)
+	r.refuses(func() error { return r.tryEnroll(foreign, Expected{}) }, fault.Refused, ErrOtherAuthority)
 	equal(t, true, r.enroll(invite).ReplacedDamaged)
 	r.recovers(first)
 }
@@ -148,7 +147,7 @@ func TestLostKeyIsNeverReplacedByAttest(t *testing.T) {
 	// A key that the server has never seen.
 	_, err := r.host().identity.NewKey(t.Context())
 	must(t, err)
-	if err := r.tryAttest(); !errors.Is(err, ErrLostEnrolment) || fault.CodeOf(err) != fault.Failed {
+	if err := r.tryAttest(); !isLost(err) || fault.CodeOf(err) != fault.Failed {
 		t.Errorf("got %v", err)
 	}
 }

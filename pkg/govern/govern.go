@@ -28,6 +28,7 @@ type Host struct {
 	machine  rollout.Machine
 	bundles  bundle.Store
 	identity *identity.Store
+	network  http.RoundTripper
 	dial     func(server string) authority
 	now      func() time.Time
 	sleep    func(context.Context, time.Duration) bool
@@ -55,11 +56,15 @@ func Open(env host.Env, transport http.RoundTripper) (*Host, error) {
 	if transport == nil {
 		transport = httpx.NewTransport()
 	}
-	h := &Host{home: dir, machine: rollout.Machine{Env: env, Home: dir}, bundles: bundle.In(dir), now: time.Now, sleep: sleep}
+	h := &Host{home: dir, bundles: bundle.In(dir), network: transport, now: time.Now, sleep: sleep}
+	h.machine = rollout.Machine{Env: env, Home: dir}
 	h.dial = func(server string) authority { return ccpdclient.New(server, transport) }
 	h.identity, err = identity.Open(env)
 	return h, err
 }
+
+// Home returns the path of CCP_HOME.
+func (h *Host) Home() string { return h.home }
 
 // IsJob reports whether the host's identity comes from CCP_IDENTITY.
 func (h *Host) IsJob() bool { return h.identity.IsJob() }

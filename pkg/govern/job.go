@@ -15,23 +15,24 @@ import (
 	"ccp/pkg/home/identity"
 )
 
-// A standingAnswer gives one answer to every question of consent.
-type standingAnswer bool
+// A fixedAnswer gives one answer to every question of consent.
+type fixedAnswer bool
 
-func (yes standingAnswer) Confirm(context.Context, string, ...any) error {
+func (yes fixedAnswer) Confirm(context.Context, string, ...any) error {
 	if yes {
 		return nil
 	}
 	return errors.New("nobody was asked")
 }
 
-func (standingAnswer) Warnf(string, ...any) {}
+func (fixedAnswer) Warnf(string, ...any) {}
 
-// share puts a job's agents on the roster and, when the bundle has changed, moves
+// updateSharedHome puts a job's agents on the roster and, when the bundle has changed, moves
 // those of the other jobs in this CCP_HOME to it, or they would drift in mid-job.
 // The caller holds the lock.
-func (h *Host) share(ctx context.Context, own []clients.Agent, src *rollout.Source, switched bool, now frost.Time) error {
-	agreed := func(ids []string, answer standingAnswer) (*rollout.Choice, error) {
+func (h *Host) updateSharedHome(ctx context.Context, own []clients.Agent, src *rollout.Source, switched bool) error {
+	now := frost.At(h.now())
+	agreed := func(ids []string, answer fixedAnswer) (*rollout.Choice, error) {
 		choice, err := h.machine.Choose(ids, false)
 		if err != nil {
 			return nil, err
@@ -41,7 +42,8 @@ func (h *Host) share(ctx context.Context, own []clients.Agent, src *rollout.Sour
 	if switched {
 		if others, err := agreed(nil, false); err == nil {
 			// A fault in another job's agent is for that job's attestation to report.
-			_, _ = h.machine.Apply(ctx, slices.DeleteFunc(others.Agents, func(a clients.Agent) bool { return !clients.Exists(a.Dir) }), src, now)
+			present := slices.DeleteFunc(others.Agents, func(a clients.Agent) bool { return !clients.Exists(a.Dir) })
+			_, _ = h.machine.Apply(ctx, present, src, now)
 		}
 	}
 	var ids []string
@@ -68,26 +70,28 @@ type Job struct {
 
 // EnrollJob redeems an invite for CI jobs, and keeps nothing on the host. The key
 // lives in this process alone, so a lost reply is retried here.
-func (h *Host) EnrollJob(ctx context.Context, text secret.Value, o EnrollOptions) (*Job, error) {
-	invite, server, trust, err := h.openInvite(ctx, text, o)
+func (h *Host) EnrollJob(ctx context.Context, text secret.Value, o Expected) (*Job, error) {
+	invite, trust, err := h.openInvite(ctx, text, o)
 	if err != nil {
 		return nil, err
 	}
+	server := h.dial(invite.Server)
 	key := frost.NewKey()
 	var reply frost.EnrollReply
-	err = h.persist(ctx, func() (err error) {
+	err = h.retry(ctx, func() (err error) {
 		reply, err = redeem(ctx, server, invite, key)
 		return err
 	})
 	if err != nil {
-		return nil, explainEnrolment(err, fault.Spent.Errorf("the invite may have been redeemed, by a key that is now lost: %s", err.Error()).
-			Hint("try it once more; if it is spent, have the operator revoke its name and make a new one"))
+		unknown := fault.Spent.Errorf("the invite may have been redeemed, by a key that is now lost: %s", err.Error()).
+			Hint("try it once more; if it is spent, have the operator revoke its name and make a new one")
+		return nil, explainEnrolment(err, unknown)
 	}
 
 	// The invite is spent, so nothing from here on may withhold the identity.
-	e := &identity.Enrolment{Identity: identity.Identity{Name: reply.Name, Server: invite.Server, Channel: reply.Channel, KeyID: reply.KeyID, Enrolled: frost.At(h.now())}, Trust: trust}
+	e := h.newEnrolment(invite, reply, trust)
 	var newest frost.Verified
-	err = h.persist(ctx, func() error {
+	err = h.retry(ctx, func() error {
 		offer, _, err := h.newest(ctx, e, server)
 		newest = offer.Bundle
 		return err
@@ -103,11 +107,15 @@ func (h *Host) EnrollJob(ctx context.Context, text secret.Value, o EnrollOptions
 	return out, nil
 }
 
-// persist tries again, for some seconds, while the server is unreachable.
-func (h *Host) persist(ctx context.Context, try func() error) error {
-	err := try()
-	for wait := 250 * time.Millisecond; wait <= 4*time.Second && fault.CodeOf(err) == fault.Unreachable && h.sleep(ctx, wait); wait *= 2 {
-		err = try()
+// retry tries again, for some seconds, while the server is unreachable.
+func (h *Host) retry(ctx context.Context, try func() error) error {
+	for wait := 250 * time.Millisecond; ; wait *= 2 {
+		err := try()
+		if fault.CodeOf(err) != fault.Unreachable || wait > 4*time.Second {
+			return err
+		}
+		if !h.sleep(ctx, wait) {
+			return err
+		}
 	}
-	return err
 }

@@ -21,7 +21,7 @@ import (
 func (r *rig) job() error {
 	h := r.host()
 	h.sleep = func(context.Context, time.Duration) bool { return true }
-	j, err := h.EnrollJob(r.t.Context(), r.invite("ci"), EnrollOptions{})
+	j, err := h.EnrollJob(r.t.Context(), r.invite("ci"), Expected{})
 	if err == nil {
 		r.env = r.env.With(host.IdentityVar + "=" + j.Secret.Reveal())
 	}
@@ -137,7 +137,7 @@ func TestPullReportsItsProgress(t *testing.T) {
 	r := enrolled(t)
 	r.publish(2, second)
 	var done, total int64
-	_, err := r.host().Pull(t.Context(), PullOptions{Progress: func(d, t int64) { done, total = d, t }})
+	_, err := r.host().install(t.Context(), installation{progress: func(d, t int64) { done, total = d, t }})
 	if err != nil || done == 0 || done != total {
 		t.Errorf("ended at %d of %d, %v", done, total, err)
 	}

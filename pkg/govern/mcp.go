@@ -9,25 +9,28 @@ import (
 	"net/url"
 
 	"ccp/pkg/base/fault"
-	"ccp/pkg/base/httpx"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
 	"ccp/pkg/frost/ccpdclient"
+	"ccp/pkg/govern/schedule"
 	"ccp/pkg/mcp/mcpconn"
 )
 
-// UseTransport makes h reach its server by "rest", as it does at first, or by
-// "mcp". A nil network is the real one.
-func (h *Host) UseTransport(name string, network http.RoundTripper) error {
-	switch name {
-	case "rest":
+// UseTransport makes h reach its server by "rest", as it does at first, or by "mcp".
+// A name overrides CCP_TRANSPORT, also in the schedule that h sets up.
+func (h *Host) UseTransport(name string) error {
+	if name != "" {
+		h.machine.Env = h.machine.Env.With(schedule.TransportVar + "=" + name)
+	}
+	switch name := h.machine.Env.Get(schedule.TransportVar); name {
+	case "", "rest":
 	case "mcp":
-		if network == nil {
-			network = httpx.NewTransport()
+		h.dial = func(server string) authority {
+			return tools{server + frost.PathMCP, ccpdclient.WithTimeouts(h.network)}
 		}
-		h.dial = func(server string) authority { return tools{server + frost.PathMCP, ccpdclient.WithTimeouts(network)} }
 	default:
-		return fault.Usage.Errorf("there is no transport %.40q", name).Hint("set --transport or CCP_TRANSPORT to rest or mcp")
+		return fault.Usage.Errorf("there is no transport %.40q", name).
+			Hint("set --transport or %s to rest or mcp", schedule.TransportVar)
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ import (
 
 func (r *rig) over(transport string) *Host {
 	h := r.host()
-	must(r.t, h.UseTransport(transport, nil))
+	must(r.t, h.UseTransport(transport))
 	return h
 }
 
@@ -37,7 +37,7 @@ func TestWholeLifecycleOnOneTransport(t *testing.T) {
 			content[fmt.Sprintf("skills/s/%d", i)] = fmt.Sprint(i)
 		}
 		invite := r.invite("laptop")
-		_, err := r.over(transport).Enroll(t.Context(), invite, EnrollOptions{})
+		_, err := r.over(transport).redeemInvite(t.Context(), invite, Expected{})
 		must(t, err)
 		if _, err := r.over(transport).Pull(t.Context(), PullOptions{}); !errors.Is(err, ErrNothingPublished) {
 			t.Errorf("with nothing published: %v", err)
@@ -60,7 +60,7 @@ func TestWholeLifecycleOnOneTransport(t *testing.T) {
 			}
 		}
 		r.env = r.env.With("CCP_HOME=" + t.TempDir())
-		if _, err := r.over(transport).Enroll(t.Context(), invite, EnrollOptions{}); fault.CodeOf(err) != fault.Spent {
+		if _, err := r.over(transport).redeemInvite(t.Context(), invite, Expected{}); fault.CodeOf(err) != fault.Spent {
 			t.Errorf("a spent invite: %v", err)
 		}
 	})
@@ -77,7 +77,7 @@ func TestEdgeAndOutageReadTheSameOnBothTransports(t *testing.T) {
 					answer(status, "no")(w, req)
 				})
 			}
-			_, err := r.over(transport).Enroll(t.Context(), r.invite(fmt.Sprint(status)), EnrollOptions{})
+			_, err := r.over(transport).redeemInvite(t.Context(), r.invite(fmt.Sprint(status)), Expected{})
 			if fault.CodeOf(err) != fault.Unreachable || !strings.Contains(err.Error(), want) {
 				t.Errorf("HTTP %d: %v", status, err)
 			}
@@ -99,7 +99,7 @@ func TestNoInviteIsSentOnABadBootstrap(t *testing.T) {
 				w.Header().Set("Content-Type", "application/json")
 				altered(w, req)
 			})
-			_, err := r.over(transport).Enroll(t.Context(), invite, EnrollOptions{})
+			_, err := r.over(transport).redeemInvite(t.Context(), invite, Expected{})
 			if fault.CodeOf(err) != c.code || !strings.Contains(strings.Join(fault.Hints(err), " "), ccpdclient.InviteNotSent) {
 				t.Errorf("%s: %v", c.new, err)
 			}

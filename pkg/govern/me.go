@@ -64,18 +64,18 @@ func checkPage(t frost.Trust, own frost.KeyID, page *frost.MyData) error {
 
 // NewReadToken gets a read token, which is safe to print, and the URL of the
 // page that takes it. The token is stored nowhere.
-func (h *Host) NewReadToken(ctx context.Context) (grant frost.ReadGrant, page string, err error) {
+func (h *Host) NewReadToken(ctx context.Context) (token frost.ReadGrant, page string, err error) {
 	e, err := h.enrolled(ctx)
 	if err != nil {
-		return grant, "", err
+		return token, "", err
 	}
-	if grant, err = ask(ctx, h, e, frost.PurposeReadToken, "", h.dial(e.Server).NewReadToken); err != nil {
-		return grant, "", err
+	if token, err = ask(ctx, h, e, frost.PurposeReadToken, "", h.dial(e.Server).NewReadToken); err != nil {
+		return token, "", err
 	}
-	if err := grant.Validate(); err != nil {
+	if err := token.Validate(); err != nil {
 		return frost.ReadGrant{}, "", ccpdclient.Untrusted("read token", err)
 	}
-	return grant, e.Server + frost.PathMePage, nil
+	return token, e.Server + frost.PathMePage, nil
 }
 
 // ask signs a request and sends it.

@@ -1,21 +1,23 @@
 package govern
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
+	"slices"
 
 	"ccp/clients"
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
 	"ccp/pkg/frost/ccpdclient"
 	"ccp/pkg/govern/rollout"
-	"ccp/pkg/govern/serverlist"
 	"ccp/pkg/home/bundle"
 	"ccp/pkg/home/identity"
+	"ccp/pkg/mcp/signin"
 	"ccp/pkg/plan"
 )
 
@@ -28,15 +30,19 @@ var (
 
 // PullOptions adjust [Host.Pull].
 type PullOptions struct {
-	// Agents get the hook, the skills and the servers. The user has agreed to that.
-	Agents []clients.Agent
-	// Replace is the user's own server entries that they have agreed to give up.
-	Replace []plan.Slot
+	// Clients names agents to govern. With none, the pull is for those that are
+	// governed already; a job has only those that it names.
+	Clients []string
+	// Only, if set, narrows the agents to those for which it is true.
+	Only func(clients.Agent) bool
+	// User is asked for consent to the hook, and sees the progress. If nil, nobody is there.
+	User *ui.Console
+	// OfferToReplace asks the user about each server of their own that has the name
+	// of the bundle's. Without it, even --yes replaces none.
+	OfferToReplace bool
 	// ResetFloor accepts the server's bundle even if it is older than, or
 	// differs from, one accepted before. The next attestation reports it.
 	ResetFloor bool
-	// Progress, if set, is told how many bytes of the download have arrived.
-	Progress func(done, total int64)
 }
 
 // A Bundle describes an installed bundle.
@@ -57,19 +63,98 @@ func describe(a bundle.Active, v frost.Verified) *Bundle {
 
 // Pulled is the outcome of [Host.Pull].
 type Pulled struct {
-	Bundle   *Bundle            `json:"bundle"`
-	Updated  bool               `json:"updated"` // another bundle became active
-	Previous int64              `json:"previous_version,omitempty"`
-	Fetched  int                `json:"fetched"` // blobs
-	Repairs  []frost.Repair     `json:"repairs"`
-	Aside    string             `json:"set_aside,omitempty"` // the folder of files taken out of the bundle
-	Steps    []plan.Step        `json:"-"`                   // in the agents
-	Servers  []serverlist.Entry `json:"-"`                   // those that were written
+	Bundle   *Bundle        `json:"bundle"`
+	Updated  bool           `json:"updated"` // another bundle became active
+	Previous int64          `json:"previous_version,omitempty"`
+	Fetched  int            `json:"fetched"` // blobs
+	Repairs  []frost.Repair `json:"repairs"`
+	Aside    string         `json:"set_aside,omitempty"` // the folder of files taken out of the bundle
+
+	Steps      []plan.Step     `json:"-"` // in the agents
+	Unfinished []ServerSetUp   `json:"-"`
+	Reload     []clients.Agent `json:"-"` // those whose servers have changed
 }
 
-// Pull makes the channel's newest bundle the active one, and repairs it. It needs
-// no private key. After any error the installed bundle is as whole as it was.
+// A ServerSetUp is what the user must still do before a server that was just written works.
+type ServerSetUp struct {
+	Name  string
+	Login bool     // it has no sign-in yet
+	Unset []string // the variables that it needs
+}
+
+// Pull makes the channel's newest bundle the active one, repairs it, and puts the hook,
+// skills and servers in each agent that has the user's consent. It needs no private key.
+// After any error the installed bundle is as whole as it was, and once that bundle is
+// in place there is an outcome, even beside an error.
 func (h *Host) Pull(ctx context.Context, o PullOptions) (*Pulled, error) {
+	if o.User == nil {
+		o.User = &ui.Console{Out: io.Discard, Err: io.Discard}
+	}
+	if h.IsJob() && len(o.Clients) == 0 {
+		return h.pull(ctx, nil, o)
+	}
+	choice, err := h.machine.Choose(o.Clients, false)
+	if err != nil {
+		return nil, err
+	}
+	if o.Only != nil {
+		choice.Agents = slices.DeleteFunc(choice.Agents, func(a clients.Agent) bool { return !o.Only(a) })
+	}
+	if err := choice.Consent(ctx, o.User); err != nil {
+		return nil, err
+	}
+	pulled, err := h.pull(ctx, choice.Agents, o)
+	if pulled != nil && !h.IsJob() { // jobs run side by side, so theirs are remembered under the lock
+		err = fault.Join(err, h.machine.Remember(choice))
+	}
+	return pulled, err
+}
+
+// pull is [Host.Pull] for agents that have had their consent. It asks about the user's
+// own servers between two installs, so that no lock waits for the answer.
+func (h *Host) pull(ctx context.Context, agents []clients.Agent, o PullOptions) (*Pulled, error) {
+	progress, stop := o.User.Progress("Pulling")
+	pulled, err := h.install(ctx, installation{agents: agents, resetFloor: o.ResetFloor, progress: progress})
+	stop()
+	if pulled == nil {
+		return nil, err
+	}
+	var replace []plan.Slot
+	for _, step := range pulled.Steps {
+		if !o.OfferToReplace || !step.Replaceable() {
+			continue
+		}
+		if declined := step.ConfirmReplace(ctx, o.User); declined == nil {
+			replace = append(replace, step.Slot)
+		}
+	}
+	if replace == nil {
+		return pulled, fault.Join(err, ctx.Err())
+	}
+	again, err := h.install(ctx, installation{agents: agents, replace: replace})
+	if again != nil {
+		// What still yields to the user's own entries is among the second install's steps.
+		pulled.Steps = slices.DeleteFunc(pulled.Steps, func(s plan.Step) bool { return s.Action == plan.Yield })
+		pulled.Steps, pulled.Bundle = append(pulled.Steps, again.Steps...), again.Bundle
+		pulled.Reload = withChangedServers(agents, pulled.Steps)
+		for _, server := range again.Unfinished {
+			if !slices.ContainsFunc(pulled.Unfinished, func(s ServerSetUp) bool { return s.Name == server.Name }) {
+				pulled.Unfinished = append(pulled.Unfinished, server)
+			}
+		}
+	}
+	return pulled, err
+}
+
+// An installation is the part of a pull that holds the lock, and so asks nothing.
+type installation struct {
+	agents     []clients.Agent
+	replace    []plan.Slot // the user's own servers that they have agreed to give up
+	resetFloor bool
+	progress   func(done, total int64)
+}
+
+func (h *Host) install(ctx context.Context, in installation) (*Pulled, error) {
 	if _, err := h.enrolled(ctx); err != nil {
 		return nil, err // before the lock makes any file
 	}
@@ -97,7 +182,7 @@ func (h *Host) Pull(ctx context.Context, o PullOptions) (*Pulled, error) {
 	if active, _ := h.bundles.Active(); stale != nil && active.ID != offer.Bundle.ID() {
 		return nil, stale
 	}
-	offer.Vet, offer.ResetFloor, offer.Progress = h.vet, o.ResetFloor, o.Progress
+	offer.Vet, offer.ResetFloor, offer.Progress = h.vet, in.resetFloor, in.progress
 	if e.Job != nil {
 		offer.Floor, offer.FloorID = e.Job.Floor, e.Job.FloorID
 	}
@@ -109,16 +194,45 @@ func (h *Host) Pull(ctx context.Context, o PullOptions) (*Pulled, error) {
 	}
 	_ = os.Remove(h.refusalPath())
 	// Still under the lock, so that an attestation sees the root and the agents at one version.
-	src := &rollout.Source{Active: change.Active, Bundle: offer.Bundle, Replace: o.Replace}
-	spread, err := h.machine.Apply(ctx, o.Agents, src, offer.Now)
+	src := &rollout.Source{Active: change.Active, Bundle: offer.Bundle, Replace: in.replace}
+	applied, err := h.machine.Apply(ctx, in.agents, src, offer.Now)
 	if e.Job != nil {
-		err = errors.Join(err, h.share(ctx, o.Agents, src, change.Switched, offer.Now))
+		err = fault.Join(err, h.updateSharedHome(ctx, in.agents, src, change.Switched))
 	}
 	return &Pulled{
 		Bundle: describe(change.Active, offer.Bundle), Updated: change.Switched, Previous: change.Previous,
-		Fetched: change.Fetched, Repairs: append(append([]frost.Repair{}, change.Repairs...), spread.Repairs...), Aside: change.Aside,
-		Steps: spread.Steps, Servers: spread.Servers,
-	}, cmp.Or(err, stale)
+		Fetched: change.Fetched, Aside: change.Aside,
+		Repairs: append([]frost.Repair{}, slices.Concat(change.Repairs, applied.Repairs)...),
+		Steps:   applied.Steps, Unfinished: h.unfinished(applied), Reload: withChangedServers(in.agents, applied.Steps),
+	}, fault.Join(err, stale)
+}
+
+func (h *Host) unfinished(applied rollout.Outcome) []ServerSetUp {
+	var list []ServerSetUp
+	for _, s := range applied.Servers {
+		unset := slices.DeleteFunc(s.Variables(), func(name string) bool { return h.machine.Env.Get(name) != "" })
+		if login := s.Login && !h.signedIn(s.Name, s.URL); login || len(unset) > 0 {
+			list = append(list, ServerSetUp{s.Name, login, unset})
+		}
+	}
+	return list
+}
+
+func (h *Host) signedIn(name, url string) bool {
+	store, err := signin.Open(h.machine.Env, h.network)
+	if err != nil {
+		return false
+	}
+	status, err := store.Status(name)
+	return err == nil && status.URL == url
+}
+
+func withChangedServers(agents []clients.Agent, steps []plan.Step) []clients.Agent {
+	return slices.DeleteFunc(slices.Clone(agents), func(agent clients.Agent) bool {
+		return !slices.ContainsFunc(steps, func(s plan.Step) bool {
+			return s.Owner == plan.Bundle && s.File.Path == agent.Config.Path && (s.Writes() || s.Action == plan.Remove)
+		})
+	})
 }
 
 // newest fetches the channel's manifest and verifies it against the pin. It
@@ -155,5 +269,5 @@ func expired(v frost.Verified, now frost.Time) error {
 		return nil
 	}
 	return fault.Refused.Errorf("%w: version %d was good until %s, and this machine's clock says %s", ErrExpired, v.Version(), v.Manifest().Expires, now).
-		Hint("what is installed stays in force; ask the publisher to publish again")
+		Hint("what is installed stays in force; ask the admin to publish again")
 }

@@ -63,6 +63,20 @@ func (h *Host) Trust() (frost.Trust, error) {
 	return e.Trust, nil
 }
 
+// WithSigningKey refuses a trust root that does not descend from the signing key with this id.
+func WithSigningKey(trust frost.Trust, keyID string) (frost.Trust, error) {
+	id, err := frost.ParseKeyID(keyID)
+	if err != nil {
+		return trust, fault.Usage.Errorf("--publisher-key: %w", err)
+	}
+	trust, err = frost.VerifyTrustKey(trust.Chain(), id)
+	if err != nil {
+		return trust, fault.Refused.Errorf("the trust root is not that of signing key %s: %w", id, err).
+			Hint("ask the operator which is right")
+	}
+	return trust, nil
+}
+
 // VerifyReceipt reads a receipt and checks it against trust, offline. A receipt
 // key that has since been retired counts.
 func VerifyReceipt(path string, trust frost.Trust) (frost.Receipt, error) {
@@ -80,9 +94,13 @@ func VerifyReceipt(path string, trust frost.Trust) (frost.Receipt, error) {
 	return r, nil
 }
 
-// IsReceipt reports whether the file at path has the shape of a receipt.
-func IsReceipt(path string) bool {
+// isReceipt reports whether the file at path has the shape of a receipt.
+func isReceipt(path string) bool {
 	var r frost.Receipt
 	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular() && decodeFile(path, frost.MaxReceiptBytes, &r) == nil && r.Signature != frost.Signature{} && r.Verdict != ""
+	if err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	err = decodeFile(path, frost.MaxReceiptBytes, &r)
+	return err == nil && r.Signature != frost.Signature{} && r.Verdict != ""
 }

@@ -200,14 +200,14 @@ func (r *rig) alter(path string, edit func([]byte) []byte) {
 	})
 }
 
-func (r *rig) tryEnroll(invite secret.Value, o EnrollOptions) error {
-	_, err := r.host().Enroll(r.t.Context(), invite, o)
+func (r *rig) tryEnroll(invite secret.Value, o Expected) error {
+	_, err := r.host().redeemInvite(r.t.Context(), invite, o)
 	return err
 }
 
 func (r *rig) enroll(invite secret.Value) *Enrolled {
 	r.t.Helper()
-	e, err := r.host().Enroll(r.t.Context(), invite, EnrollOptions{})
+	e, err := r.host().redeemInvite(r.t.Context(), invite, Expected{})
 	must(r.t, err)
 	return e
 }
@@ -342,4 +342,9 @@ func equal[T any](t testing.TB, want, got T) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Fatal(diff)
 	}
+}
+
+func isLost(err error) bool {
+	_, lost := errors.AsType[*LostEnrolmentError](err)
+	return lost
 }

@@ -46,7 +46,7 @@ func TestClass01EmptyValueNeverSwitchesVerificationOff(t *testing.T) {
 	}
 	r.refuses(r.tryPull, fault.Failed, safefile.ErrCorrupt)
 	r.lie(frost.PathTrust, answer(http.StatusOK, `{"roots":[]}`))
-	r.refuses(func() error { return r.tryEnroll(invite, EnrollOptions{}) }, fault.Refused, frost.ErrInvalid)
+	r.refuses(func() error { return r.tryEnroll(invite, Expected{}) }, fault.Refused, frost.ErrInvalid)
 
 	r.write(filepath.Join(r.home, "identity.json"), kept["identity.json"])
 	r.recovers(second)

@@ -200,7 +200,8 @@ func TestClass19ServerDownOrForgetful(t *testing.T) {
 	r.honest()
 
 	r.newAuthority()
-	r.refuses(r.tryAttest, fault.Refused, ErrLostEnrolment)
+	r.refuses(r.tryAttest, fault.Refused, nil)
+	equal(t, true, isLost(r.tryAttest()))
 	r.refuses(r.tryPull, fault.Unknown, ErrNothingPublished)
 	r.holds(first)
 	equal(t, asJSON(t, receipt)+"\n", read(t, r.host().Status().LastReceipt.File))
@@ -209,9 +210,9 @@ func TestClass19ServerDownOrForgetful(t *testing.T) {
 	r.refuses(r.tryPull, fault.Refused, frost.ErrUntrustedKey)
 	invite := r.invite("laptop")
 	enrolments := r.asked(frost.PathEnroll)
-	r.refuses(func() error { return r.tryEnroll(invite, EnrollOptions{}) }, fault.Refused, ErrOtherAuthority)
+	r.refuses(func() error { return r.tryEnroll(invite, Expected{}) }, fault.Refused, ErrOtherAuthority)
 	equal(t, enrolments, r.asked(frost.PathEnroll))
-	_, err := r.host().Purge(t.Context())
+	_, err := r.host().purge(t.Context())
 	must(t, err)
 	r.enroll(invite)
 	r.recovers(second)
@@ -260,7 +261,7 @@ func TestPurgeCopesWithAnyStateAndKeepsEdits(t *testing.T) {
 			}
 		}
 		equal(t, damage, len(r.host().Status().Problems) > 0)
-		purged, err := r.host().Purge(t.Context())
+		purged, err := r.host().purge(t.Context())
 		must(t, err)
 		equal(t, []string{"mine"}, slices.Collect(maps.Values(contents(t, purged.Aside))))
 		equal(t, 1, len(r.disk()))

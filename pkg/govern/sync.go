@@ -1,15 +1,18 @@
 package govern
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/secret"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
 	"ccp/pkg/home"
 )
@@ -43,9 +46,42 @@ func (h *Host) lastSync() (*LastSync, error) {
 	return &s, nil
 }
 
-// RecordSync keeps a sync's verdict, if any, and its error for [Host.Status]. It
+// Synced is the outcome of [Host.Sync]. A half that failed is nil.
+type Synced struct {
+	Pulled   *Pulled
+	Attested *Attested
+}
+
+// SyncOptions adjust [Host.Sync].
+type SyncOptions struct {
+	// User sees warnings and progress. It must have no input, so that nothing is asked.
+	User *ui.Console
+	// Earlier is a failure from before the sync, to be reported and recorded with its own.
+	Earlier error
+}
+
+// Sync pulls and then attests, whether or not the pull worked, and records how that
+// ended. Any verdict but compliant is an error.
+func (h *Host) Sync(ctx context.Context, o SyncOptions) (Synced, error) {
+	pulled, pullErr := h.Pull(ctx, PullOptions{User: o.User})
+	attested, err := h.Attest(ctx, AttestOptions{})
+	var verdict frost.Verdict
+	if err == nil {
+		verdict, err = attested.Receipt.Verdict, attested.Err()
+	}
+	if ctx.Err() != nil {
+		return Synced{pulled, attested}, cmp.Or(pullErr, err)
+	}
+	err = fault.Join(o.Earlier, pullErr, err)
+	if recordErr := h.recordSync(verdict, err); recordErr != nil {
+		o.User.Warnf("this sync could not be recorded: %v", recordErr)
+	}
+	return Synced{pulled, attested}, err
+}
+
+// recordSync keeps a sync's verdict, if any, and its error for [Host.Status]. It
 // leaves no trace where this CCP_HOME is not the identity's.
-func (h *Host) RecordSync(verdict frost.Verdict, failure error) error {
+func (h *Host) recordSync(verdict frost.Verdict, failure error) error {
 	if _, err := h.identity.Load(); fault.CodeOf(err) == fault.Usage {
 		return nil
 	}
@@ -60,7 +96,11 @@ func (h *Host) RecordSync(verdict frost.Verdict, failure error) error {
 	if failure == nil {
 		s.Succeeded = s.Time
 	} else {
-		s.Error, s.Hints = secret.Redact(failure.Error()), fault.Hints(failure)
+		var messages []string
+		for _, cause := range fault.Causes(failure) {
+			messages = append(messages, cause.Message)
+		}
+		s.Error, s.Hints = secret.Redact(strings.Join(messages, "; ")), fault.Hints(failure)
 	}
 	return safefile.SaveState(h.syncPath(), syncFormat, s)
 }
@@ -68,7 +108,9 @@ func (h *Host) RecordSync(verdict frost.Verdict, failure error) error {
 // Repeat calls round now and then about once per interval, until ctx ends or the
 // host turns out to have no usable identity. While the server is unreachable it
 // backs off. It tells wait how long each pause will be, and why.
-func (h *Host) Repeat(ctx context.Context, every time.Duration, round func() error, wait func(time.Duration, error)) error {
+func (h *Host) Repeat(
+	ctx context.Context, every time.Duration, round func() error, wait func(time.Duration, error),
+) error {
 	for outages := 0; ; {
 		err := round()
 		if ctx.Err() != nil {
@@ -77,7 +119,8 @@ func (h *Host) Repeat(ctx context.Context, every time.Duration, round func() err
 		if _, gone := h.identity.Load(); fault.CodeOf(gone) == fault.Usage {
 			return gone
 		}
-		if outages++; fault.CodeOf(err) != fault.Unreachable {
+		outages++
+		if fault.CodeOf(err) != fault.Unreachable {
 			outages = 0
 		}
 		d := pause(every, outages)

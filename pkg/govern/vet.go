@@ -55,7 +55,7 @@ func (h *Host) try(ctx context.Context, staged bundle.Active, b frost.Verified) 
 
 func (r vetRefusal) err() error {
 	return fault.Failed.Errorf("bundle version %d does not work on this machine, so it was not activated: %s", r.Version, r.Cause).
-		Hint("what was in force stays in force; install what it needs or tell the publisher, then run 'ccp pull'")
+		Hint("what was in force stays in force; install what it needs or tell the admin, then run 'ccp pull'")
 }
 
 // refusal returns the last pull's refusal, if any, as a note and as an error.

@@ -6,6 +6,7 @@ package home
 import (
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // An Entry is a file or a folder directly inside CCP_HOME.
@@ -21,7 +22,8 @@ const (
 	// Removed entries are deleted by [Purge].
 	Removed Fate = iota
 	// Released entries are deleted by their owner once nothing needs them: a lock
-	// while it is held, the ledger when it is empty, a key with its keyring item.
+	// while it is held, the ledger when it is empty, a key with its keyring item, the
+	// copy of ccp when no hook runs it.
 	Released
 	// Kept entries are the user's own, or must outlive any enrolment.
 	Kept
@@ -36,10 +38,12 @@ var (
 	SpentCodes  = define("spent-v1", Kept)
 	Aside       = define("aside", Kept)
 
-	Ledger     = define("ledger.json", Released)
-	LedgerLock = define("ledger.lock", Released)
-	BundleLock = define("bundle.lock", Released)
-	Secrets    = define("secrets", Released)
+	Ledger        = define("ledger.json", Released)
+	DamagedLedger = define("ledger.json.damaged", Released)
+	LedgerLock    = define("ledger.lock", Released)
+	BundleLock    = define("bundle.lock", Released)
+	Programs      = define("bin", Released)
+	Secrets       = define("secrets", Released)
 
 	SignIns           = define("signin", Removed)
 	Plugins           = define("plugins", Removed)
@@ -53,7 +57,6 @@ var (
 	ScheduleTask      = define("task", Removed)
 	ScheduleVariables = define("environment.json", Removed)
 	Agents            = define("agents.json", Removed)
-	Programs          = define("bin", Removed)
 	BundleRecord      = define("bundle.json", Removed)
 	Bundles           = define("bundles", Removed)
 	RepairHistory     = define("history", Removed)
@@ -73,6 +76,9 @@ func define(name string, purge Fate) Entry {
 	entries = append(entries, entry)
 	return entry
 }
+
+// Entries returns everything that may be directly inside CCP_HOME.
+func Entries() []Entry { return slices.Clone(entries) }
 
 // In returns the path of e, or of something below it, in the CCP_HOME at dir.
 func (e Entry) In(dir string, below ...string) string {

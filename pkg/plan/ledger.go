@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"ccp/pkg/base/safefile"
@@ -125,7 +126,7 @@ func (l *Ledger) Recover(lost func() []Item) error {
 
 // WasDamaged reports whether this ledger is, or has replaced, a damaged one.
 func (l *Ledger) WasDamaged() bool {
-	_, err := os.Stat(l.path + ".damaged")
+	_, err := os.Stat(l.damagedPath())
 	return l.Damaged || err == nil
 }
 
@@ -153,10 +154,13 @@ func (l *Ledger) save() error {
 		return nil
 	}
 	if l.Damaged {
-		if err := os.Rename(l.path, l.path+".damaged"); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := os.Rename(l.path, l.damagedPath()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		l.Damaged = false
 	}
 	return safefile.SaveState(l.path, ledgerFormat, l.stored)
 }
+
+// damagedPath names where a ledger that could not be read is kept.
+func (l *Ledger) damagedPath() string { return home.DamagedLedger.In(filepath.Dir(l.path)) }

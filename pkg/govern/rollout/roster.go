@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
@@ -193,6 +192,3 @@ func (m Machine) Withdraw(ids []string) error {
 	}
 	return m.Remember(&Choice{roster: r})
 }
-
-// Forget deletes the roster.
-func (m Machine) Forget() error { return os.RemoveAll(m.rosterPath()) }

@@ -3,24 +3,27 @@ package schedule
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"ccp/clients/all"
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/home"
 	"ccp/pkg/home/keystore"
 )
+
+// TransportVar chooses how ccp reaches its ccpd.
+const TransportVar = "CCP_TRANSPORT"
 
 // syncVariables returns the variables that a sync depends on and that a service manager
 // does not pass on. Those that name a file or folder are apart.
 func syncVariables() (settings, paths []string) {
 	settings = []string{
 		"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_DIR",
-		"PATH", keystore.KeyringVar, "CCP_TRANSPORT",
+		"PATH", keystore.KeyringVar, TransportVar,
 	}
 	paths = []string{"SSL_CERT_FILE", "HOME", "XDG_CONFIG_HOME", "CCP_SYSTEM_ROOT"}
 	for _, spec := range all.Specs() {
@@ -86,5 +89,12 @@ func (s Scheduler) absolute(key, value string, paths []string) string {
 	return value
 }
 
-// ForgetVariables deletes the recorded variables.
-func (s Scheduler) ForgetVariables() error { return os.RemoveAll(s.variablesPath()) }
+// RecordedEnv exports what [Scheduler.Record] kept, and returns the environment with it.
+// Beside an error it returns the environment as it is.
+func (s Scheduler) RecordedEnv() (host.Env, error) {
+	vars, err := s.Variables()
+	if err != nil {
+		return s.Env, err
+	}
+	return s.Env.Export(vars...)
+}

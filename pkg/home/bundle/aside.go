@@ -133,10 +133,10 @@ func (s Store) remove(ctx context.Context, name string, to *Aside) error {
 	return os.RemoveAll(trash)
 }
 
-// Purge removes every bundle, floor and unreported repair, in any state. Files
+// RemoveBundles removes every bundle and floor, in any state, and sets edits aside. Files
 // that were ever set aside stay, in the folder that it returns; it is "" if there
 // are none. The caller holds [Store.Lock].
-func (s Store) Purge(ctx context.Context, now frost.Time) (kept string, err error) {
+func (s Store) RemoveBundles(ctx context.Context, now frost.Time) (kept string, err error) {
 	if err := os.RemoveAll(s.recordPath()); err != nil {
 		return "", err
 	}
@@ -147,7 +147,7 @@ func (s Store) Purge(ctx context.Context, now frost.Time) (kept string, err erro
 			return "", err
 		}
 	}
-	err = errors.Join(os.RemoveAll(s.versions()), os.RemoveAll(s.historyDir()), os.RemoveAll(s.forksDir()))
+	err = os.RemoveAll(s.versions())
 	if entries, _ := os.ReadDir(filepath.Dir(to.dir)); len(entries) > 0 {
 		kept = filepath.Dir(to.dir)
 	}

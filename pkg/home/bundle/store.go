@@ -66,10 +66,6 @@ func (s Store) Lock(ctx context.Context) (unlock func(), err error) {
 	return safefile.Lock(ctx, s.lockPath())
 }
 
-// DropLock removes the lock's file, if it can, as its holder's last act on a
-// purged store.
-func (s Store) DropLock() { _ = os.Remove(s.lockPath()) }
-
 // A floor is the newest bundle accepted on a channel.
 type floor struct {
 	Version int64        `json:"version"`

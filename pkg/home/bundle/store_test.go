@@ -217,7 +217,7 @@ func TestWhatTookTheRootsPlaceIsSetAside(t *testing.T) {
 	root := f.install(1, files{"hooks/a": "one"}).Active.Root
 	must(t, os.RemoveAll(root))
 	write(t, root, "mine", 0o644)
-	kept, err := f.store.Purge(t.Context(), f.now)
+	kept, err := f.store.RemoveBundles(t.Context(), f.now)
 	must(t, err)
 	if found, _ := filepath.Glob(filepath.Join(kept, "*", "root")); len(found) != 1 {
 		t.Errorf("%q holds %v", kept, found)

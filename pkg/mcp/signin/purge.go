@@ -11,9 +11,9 @@ import (
 	"ccp/pkg/base/safefile"
 )
 
-// Purge forgets every sign-in. It asks the issuers to revoke them, and waits only
-// briefly for those or the keyring.
-func (s *Store) Purge(ctx context.Context) error {
+// LogoutAll ends every sign-in, ahead of a purge. It asks the issuers to revoke them, and
+// waits only briefly for those or the keyring.
+func (s *Store) LogoutAll(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
 	files, _ := fs.Glob(os.DirFS(s.dir), "server-*.json") // the pattern is sound
@@ -25,5 +25,4 @@ func (s *Store) Purge(ctx context.Context) error {
 		}
 	}
 	wg.Wait()
-	return os.RemoveAll(s.dir)
 }

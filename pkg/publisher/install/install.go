@@ -233,7 +233,7 @@ func (in *Installer) redeem(ctx context.Context, o *offer, code secret.Value) (*
 	// After a failure, only the disk can say how far the tokens got.
 	switch err := p.Apply(context.WithoutCancel(ctx)); {
 	case err == nil:
-	case holds(out.Grant, issued(o.agent, o.agent.Config.Path)):
+	case holds(out.Grant, rollout.IssuedItems(o.agent, o.agent.Config.Path)):
 		in.User.Warnf("the config is written, but a step after that failed: %v", err)
 	case Unfinished(o.agent):
 		return nil, unfinished(o.agent, err)

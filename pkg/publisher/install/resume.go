@@ -10,6 +10,7 @@ import (
 	"ccp/clients"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/secret"
+	"ccp/pkg/govern/rollout"
 	"ccp/pkg/home/installs"
 	"ccp/pkg/plan"
 	"ccp/pkg/publisher/bootstrap"
@@ -21,25 +22,6 @@ func unfinished(agent clients.Agent, err error) error {
 		Hint("the tokens are safe in %s; fix the cause and run the same command again: no new code is needed", path)
 }
 
-// issued returns the publisher's entries in a file shaped like the agent's config.
-func issued(agent clients.Agent, path string) []plan.Item {
-	doc, err := plan.Load(path, agent.Config.Format)
-	if err != nil {
-		return nil
-	}
-	d := agent.Spec().Dialect
-	var items []plan.Item
-	for _, name := range doc.Keys(d.Servers) {
-		entry, _ := doc.Get(d.At(name))
-		if s := d.Read(name, clients.Map(entry)); installs.IsServer(name) && s.Token().TokenRole() != "" {
-			it := agent.ServerItems(plan.Publisher, s.WithToken(s.Token()))[0]
-			it.Value = entry
-			items = append(items, it)
-		}
-	}
-	return items
-}
-
 func token(it plan.Item) string { return strings.TrimPrefix(it.Mark, "Bearer ") }
 
 // staged returns the entries that a claim paid for and that never reached the config.
@@ -48,7 +30,7 @@ func staged(agent clients.Agent) (items []plan.Item, pending bool) {
 	if err != nil || !clients.Exists(path) {
 		return nil, false
 	}
-	items = issued(agent, path)
+	items = rollout.IssuedItems(agent, path)
 	return items, len(items) > 0 && !slices.ContainsFunc(items, func(it plan.Item) bool { return bootstrap.IsDummy(token(it)) })
 }
 

@@ -1,0 +1,47 @@
+package govern
+
+import (
+	"context"
+	"time"
+
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
+	"ccp/pkg/govern/schedule"
+	"ccp/pkg/home/identity"
+)
+
+func (h *Host) scheduler() schedule.Scheduler { return schedule.Scheduler{Machine: h.machine} }
+
+// Schedule has the system run 'ccp sync' regularly. With a nil interval it keeps
+// that of the current schedule, or takes the default.
+func (h *Host) Schedule(ctx context.Context, every *time.Duration) (*schedule.Schedule, error) {
+	if h.IsJob() {
+		return nil, fault.Usage.Errorf("a schedule needs a stored identity, and %s is never stored", host.IdentityVar).
+			Hint("keep 'ccp sync --every 1h' running instead")
+	}
+	if _, err := h.identity.Load(); err != nil {
+		return nil, fault.Usage.Wrap(identity.ErrNotEnrolled).Hint("run 'ccp enroll --schedule' with an invite")
+	}
+	interval := schedule.DefaultEvery
+	if every != nil {
+		interval = *every
+	} else if current, _ := h.scheduler().Current(); current != nil {
+		interval = current.Every()
+	}
+	return h.scheduler().Install(ctx, interval)
+}
+
+// Unscheduled is the outcome of [Host.Unschedule].
+type Unscheduled struct {
+	Found bool // there was a schedule
+	// StopErr is why the service manager may still know it. Its files go anyway, so
+	// that a manager which does not answer leaves nobody stuck with them.
+	StopErr error
+}
+
+// Unschedule takes the schedule out.
+func (h *Host) Unschedule(ctx context.Context) (out Unscheduled, err error) {
+	out.Found, out.StopErr = h.scheduler().Stop(ctx)
+	_, err = h.scheduler().Remove(ctx)
+	return out, err
+}

@@ -1,0 +1,124 @@
+package govern
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	"ccp/clients"
+	"ccp/clients/all"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/govern/rollout"
+	"ccp/pkg/home/installs"
+	"ccp/pkg/plan"
+)
+
+// UninstallOptions adjust [Host.Uninstall].
+type UninstallOptions struct {
+	// Clients names the agents to remove ccp from. With none it is all, and the schedule too.
+	Clients []string
+	// Purge also forgets what ccp keeps in CCP_HOME, except for the user's own files.
+	Purge bool
+}
+
+// Uninstalled is the outcome of [Host.Uninstall].
+type Uninstalled struct {
+	Steps         []plan.Step // in the agents
+	Schedule      Unscheduled
+	ScheduleSteps []plan.Step       // the removal of its files
+	Installs      []installs.Record // whose tokens stay valid until the operator revokes them
+	Purged        *Purged           // nil unless a purge was finished
+}
+
+// Uninstall removes what ccp wrote, and nothing else. It needs no server and no keyring.
+// A file that cannot be edited does not stop the others, so there is an outcome even
+// beside an error. It does stop a purge, which would forget what is left to remove.
+func (h *Host) Uninstall(ctx context.Context, o UninstallOptions) (*Uninstalled, error) {
+	if o.Purge && len(o.Clients) > 0 {
+		return nil, fault.Usage.Errorf("--purge forgets what all agents share").Hint("leave out --client or --purge")
+	}
+	agents, err := all.Named(h.machine.Env, o.Clients, "")
+	if err != nil {
+		return nil, err
+	}
+	out := &Uninstalled{}
+	if len(o.Clients) == 0 {
+		agents = all.Detected(h.machine.Env, "")
+		// The schedule stops first, or a sync could put back what goes next.
+		out.Schedule.Found, out.Schedule.StopErr = h.scheduler().Stop(ctx)
+	}
+	err = h.removeEntries(ctx, o.Clients, agents, out)
+	if out.Schedule.Found {
+		steps, scheduleErr := h.scheduler().Remove(ctx)
+		err = fault.Join(err, scheduleErr)
+		out.ScheduleSteps = slices.DeleteFunc(slices.Concat(out.Steps, steps), func(s plan.Step) bool {
+			return s.Owner != plan.Schedule || s.Action != plan.Remove
+		})
+		out.Steps = slices.DeleteFunc(out.Steps, func(s plan.Step) bool { return s.Owner == plan.Schedule })
+	}
+	if err == nil && o.Purge {
+		out.Purged, err = h.purge(ctx)
+	}
+	return out, err
+}
+
+// removeEntries empties the ledger of these clients' entries. If the ledger is damaged,
+// it looks in the agents' configs for entries that only ccp could have written.
+func (h *Host) removeEntries(ctx context.Context, clientIDs []string, agents []clients.Agent, out *Uninstalled) error {
+	ledger, err := plan.Open(ctx, h.home)
+	if err != nil {
+		return err
+	}
+	defer ledger.Close()
+	errs := []error{h.machine.Withdraw(clientIDs), h.machine.Recover(ctx, ledger, agents)}
+	for _, agent := range agents {
+		if ledger.WasDamaged() {
+			for _, item := range rollout.IssuedItems(agent, agent.Config.Path) {
+				ledger.Reclaim(item)
+			}
+		}
+		if path, err := agent.Config.StagedPath(); err == nil && clients.Exists(path) {
+			errs = append(errs, os.Remove(path))
+		}
+	}
+	chosen := plan.Of("", clientIDs...)
+	for _, scope := range removalOrder(ledger.Owned(chosen), chosen) {
+		p, err := ledger.Plan(scope, nil)
+		if err == nil {
+			err = p.Apply(ctx)
+		}
+		if err == nil {
+			out.Steps = append(out.Steps, p.Steps()...)
+		}
+		errs = append(errs, err)
+	}
+	// A registered hook whose program is gone would block every tool call.
+	if len(ledger.Records) == 0 && len(clientIDs) == 0 {
+		errs = append(errs, h.machine.RemoveProgram())
+	}
+	dropped, err := installs.Store{Home: h.home}.Drop(func(r installs.Record) bool {
+		left := ledger.Owned(func(s plan.Slot) bool { return s.Owner == plan.Publisher && s.File.Path == r.Config })
+		return len(left) == 0 && chosen(plan.Slot{Client: r.Agent.Client})
+	})
+	out.Installs = slices.DeleteFunc(dropped, func(r installs.Record) bool { return h.now().After(r.Expires) })
+	return errors.Join(append(errs, err)...)
+}
+
+// removalOrder returns one scope per document, those with a hook first, and then
+// one for all folders, since a config may refer to them.
+func removalOrder(records []plan.Record, chosen plan.Scope) []plan.Scope {
+	var paths []string
+	for _, hook := range []bool{true, false} {
+		for _, r := range records {
+			if (r.Owner == plan.Hook) == hook && !r.IsTree() && !slices.Contains(paths, r.File.Path) {
+				paths = append(paths, r.File.Path)
+			}
+		}
+	}
+	var scopes []plan.Scope
+	for _, path := range paths {
+		scopes = append(scopes, func(s plan.Slot) bool { return chosen(s) && s.File.Path == path })
+	}
+	return append(scopes, func(s plan.Slot) bool { return chosen(s) && s.IsTree() })
+}
