@@ -45,14 +45,16 @@ func stamps(ts *testscript.TestScript, neg bool, args []string) {
 func verdicts(ts *testscript.TestScript, neg bool, args []string) {
 	usage(ts, !neg && len(args) >= 1, "verdicts COMMAND [TEXT...]")
 	const envelope = `{"cwd":"/","tool_name":%q,"tool_input":{"command":%q}}`
-	const deny = `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":"`
+	const deny = `{"hookSpecificOutput":{"hookEventName":"PreToolUse",` +
+		`"permissionDecision":"deny","permissionDecisionReason":"`
 	protocols := map[string]struct{ event, shell, denial, exit string }{
 		"codex":    {envelope, "Bash", deny, "0"},
 		"claude":   {envelope, "Bash", deny, "0"},
 		"hermes":   {envelope, "terminal", `{"decision":"block","reason":"`, "2"},
 		"openclaw": {`{"event":{"toolName":%q,"params":{"command":%q}}}`, "exec", `{"block":true,"blockReason":"`, "0"},
 	}
-	env := host.Env{Dir: ts.MkAbs("."), OS: runtime.GOOS, Vars: []string{"HOME=" + ts.Getenv("HOME"), "GORACE=" + ts.Getenv("GORACE")}}
+	vars := []string{"HOME=" + ts.Getenv("HOME"), "GORACE=" + ts.Getenv("GORACE")}
+	env := host.Env{Dir: ts.MkAbs("."), OS: runtime.GOOS, Vars: vars}
 	for _, id := range all.IDs() {
 		p, home := protocols[id], ts.Getenv("CCP_HOME")
 		cmd, err := env.Command(context.Background(), filepath.Join(home, "bin", "ccp"), "hook", id, "--home", home)
@@ -61,7 +63,8 @@ func verdicts(ts *testscript.TestScript, neg bool, args []string) {
 		out, err := cmd.Output()
 		ok := err == nil && len(out) == 0
 		if len(args) > 1 {
-			ok = json.Valid(out) && strings.HasPrefix(string(out), p.denial) && strconv.Itoa(cmd.ProcessState.ExitCode()) == p.exit &&
+			ok = json.Valid(out) && strings.HasPrefix(string(out), p.denial) &&
+				strconv.Itoa(cmd.ProcessState.ExitCode()) == p.exit &&
 				!slices.ContainsFunc(args[1:], func(text string) bool { return !strings.Contains(string(out), text) })
 		}
 		if !ok {
@@ -79,7 +82,8 @@ func manySkills(ts *testscript.TestScript, neg bool, args []string) {
 		name := fmt.Sprintf("s%d-of-%d", i, files)
 		dir := filepath.Join(ts.MkAbs(args[0]), "skills", name)
 		ts.Check(os.MkdirAll(dir, 0o755))
-		ts.Check(os.WriteFile(filepath.Join(dir, "SKILL.md"), []byte("---\nname: "+name+"\ndescription: One of many.\n---\n"), 0o644))
+		skill := "---\nname: " + name + "\ndescription: One of many.\n---\n"
+		ts.Check(os.WriteFile(filepath.Join(dir, "SKILL.md"), []byte(skill), 0o644))
 		for j := 1; j < files; j++ {
 			ts.Check(os.WriteFile(filepath.Join(dir, strconv.Itoa(j)), []byte(strconv.Itoa(j)), 0o644))
 		}

@@ -23,7 +23,8 @@ type laptop struct {
 func newLaptop(t *testing.T) laptop {
 	env := testenv.Scratch(t)
 	admin := t.TempDir()
-	l := laptop{workstation{T: t, env: env.With("CCPD_DIR="+filepath.Join(admin, "ccpd"), "GORACE=atexit_sleep_ms=0")}, filepath.Join(admin, "bundle")}
+	env = env.With("CCPD_DIR="+filepath.Join(admin, "ccpd"), "GORACE=atexit_sleep_ms=0")
+	l := laptop{workstation{T: t, env: env}, filepath.Join(admin, "bundle")}
 	a, err := standin.StartAuthority(l.env, l.env.Get("CCPD_DIR"), io.Discard)
 	if err != nil {
 		t.Fatal(err)
@@ -47,8 +48,10 @@ func (l laptop) exec(program string, args ...string) string {
 }
 
 func (l laptop) publish(n int) {
-	testenv.WriteFile(l, filepath.Join(l.source, "skills/s/SKILL.md"), fmt.Sprintf("---\nname: s\ndescription: Number %d.\n---\n", n))
-	testenv.WriteFile(l, filepath.Join(l.source, "servers.toml"), fmt.Sprintf("[server.wiki]\nurl = 'https://wiki.example/%d'\n", n))
+	skill := fmt.Sprintf("---\nname: s\ndescription: Number %d.\n---\n", n)
+	testenv.WriteFile(l, filepath.Join(l.source, "skills/s/SKILL.md"), skill)
+	servers := fmt.Sprintf("[server.wiki]\nurl = 'https://wiki.example/%d'\n", n)
+	testenv.WriteFile(l, filepath.Join(l.source, "servers.toml"), servers)
 	l.exec("ccpd", "publish", l.source, "--yes")
 }
 
@@ -99,14 +102,17 @@ func TestSyncSurvivesAFaultAtEveryStep(t *testing.T) {
 	}, func(l laptop, step int, inject testenv.Injector) {
 		edit := fmt.Sprintf("edit-%d.", step)
 		testenv.WriteFile(l, filepath.Join(filepath.Dir(l.config), "skills/s/SKILL.md"), edit)
-		testenv.WriteFile(l, l.config, strings.Replace(testenv.ReadFile(l, l.config), "wiki.example", edit+"example", 1))
+		edited := strings.Replace(testenv.ReadFile(l, l.config), "wiki.example", edit+"example", 1)
+		testenv.WriteFile(l, l.config, edited)
 
 		l.runWithFault(inject, "sync")
 		l.exec("ccp", "sync")
-		if kept := l.holders(edit); len(kept) != 2 || !strings.Contains(kept[0], "ccp-aside") || !strings.Contains(kept[1], "ccp-aside") {
+		kept := l.holders(edit)
+		if len(kept) != 2 || !strings.Contains(kept[0], "ccp-aside") || !strings.Contains(kept[1], "ccp-aside") {
 			l.Errorf("the two edits are in %q", kept)
 		}
-		if config := testenv.ReadFile(l, l.config); !strings.HasPrefix(config, own) || !strings.Contains(config, "https://wiki.example/0") {
+		config := testenv.ReadFile(l, l.config)
+		if !strings.HasPrefix(config, own) || !strings.Contains(config, "https://wiki.example/0") {
 			l.Errorf("the config is:\n%s", config)
 		}
 		for _, leftover := range []string{l.config + ".ccp-new", filepath.Join(filepath.Dir(l.config), ".*")} {

@@ -22,7 +22,8 @@ func TestLockedSyncPulls(t *testing.T) {
 	l.publish(1)
 	cmd := exec.Command("ccp", "sync")
 	cmd.Env = l.env.Vars
-	if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 1 || !strings.Contains(string(out), "version 2 of stable is installed") {
+	out, _ := cmd.CombinedOutput()
+	if cmd.ProcessState.ExitCode() != 1 || !strings.Contains(string(out), "version 2 of stable is installed") {
 		t.Errorf("exit %d:\n%s", cmd.ProcessState.ExitCode(), out)
 	}
 	if out := l.exec("ccp", "status"); !strings.Contains(out, "keyring is locked") {

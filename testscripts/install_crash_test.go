@@ -28,12 +28,16 @@ type workstation struct {
 }
 
 var originalConfigs = map[string]string{
-	"codex": "model = 'mine' # keep\n", "claude": `{"theme": "mine"}`, "hermes": "model: mine # keep\n", "openclaw": "{logging: {level: 'info'}} // keep\n",
+	"codex":    "model = 'mine' # keep\n",
+	"claude":   `{"theme": "mine"}`,
+	"hermes":   "model: mine # keep\n",
+	"openclaw": "{logging: {level: 'info'}} // keep\n",
 }
 
 func newWorkstation(t *testing.T, client string) *workstation {
 	p := standin.StartPublisherFor(t)
-	d := &workstation{T: t, env: testenv.Scratch(t).With(host.AccessCodeVar+"="+p.NewCode(), "GORACE=atexit_sleep_ms=0"), publisher: p, original: originalConfigs[client]}
+	env := testenv.Scratch(t).With(host.AccessCodeVar+"="+p.NewCode(), "GORACE=atexit_sleep_ms=0")
+	d := &workstation{T: t, env: env, publisher: p, original: originalConfigs[client]}
 	agents, _ := all.Named(d.env, []string{client}, "")
 	d.config, d.install = agents[0].Config.Path, []string{"install", p.URL, "--client", client, "--no-probe"}
 	testenv.WriteFile(t, d.config, d.original)
@@ -89,7 +93,9 @@ func everyFault(t *testing.T, clients []string, try func(*workstation, testenv.F
 		for _, fault := range []testenv.Fault{testenv.Kill, testenv.DiskFull} {
 			t.Run(client, func(t *testing.T) {
 				t.Parallel()
-				testenv.EveryStep(t, fault, func(t *testing.T, inject testenv.Injector) { try(newWorkstation(t, client), fault, inject) })
+				testenv.EveryStep(t, fault, func(t *testing.T, inject testenv.Injector) {
+					try(newWorkstation(t, client), fault, inject)
+				})
 			})
 		}
 	}
@@ -100,13 +106,15 @@ func TestInstallSurvivesAFaultAtEveryStep(t *testing.T) {
 		first := d.runWithFault(inject, d.install...)
 		claims := d.publisher.Claims()
 		saved := len(claims) == 1 && d.holders(claims[0].ValidatorToken) != nil
-		if config := testenv.ReadFile(d, d.config); config != d.original && (!saved || !strings.Contains(config, claims[0].DeployerToken)) {
+		config := testenv.ReadFile(d, d.config)
+		if config != d.original && (!saved || !strings.Contains(config, claims[0].DeployerToken)) {
 			d.Fatalf("the config is neither old nor new:\n%s", config)
 		}
 		if len(claims) == 1 && (first.Code == 2 || first.Code >= 5) {
 			d.Errorf("exit %d after a claim", first.Code)
 		}
-		if strings.Contains(first.Output, "send a new code") != (fault == testenv.DiskFull && len(claims) == 1 && !saved) {
+		needsNewCode := fault == testenv.DiskFull && len(claims) == 1 && !saved
+		if strings.Contains(first.Output, "send a new code") != needsNewCode {
 			d.Errorf("it misjudges whether the tokens were saved")
 		}
 		written := testenv.ReadFile(d, d.config) != d.original
@@ -117,7 +125,8 @@ func TestInstallSurvivesAFaultAtEveryStep(t *testing.T) {
 		// Only a kill between marking the code and saving the reply may cost it.
 		code, out := d.run(d.install...)
 		lost := !written && code == 6
-		if lost && (saved || len(claims) == 0 && fault == testenv.DiskFull) || code != 0 && code != 6 || len(d.publisher.Claims()) > 1 {
+		if lost && (saved || len(claims) == 0 && fault == testenv.DiskFull) ||
+			code != 0 && code != 6 || len(d.publisher.Claims()) > 1 {
 			d.Fatalf("the second run exits %d after %d claims\n%s", code, len(d.publisher.Claims()), out)
 		}
 		if !lost {

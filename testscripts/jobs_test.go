@@ -20,7 +20,8 @@ func init() {
 // jobIdentity puts the last command's whole output, one word, in $CCP_IDENTITY.
 func jobIdentity(ts *testscript.TestScript, neg bool, args []string) {
 	word := strings.TrimSuffix(ts.ReadFile("stdout"), "\n")
-	usage(ts, !neg && len(args) == 0 && strings.HasPrefix(word, "ccpj_") && !strings.ContainsAny(word, " \n"), "jobidentity, after --print-identity")
+	isIdentity := strings.HasPrefix(word, "ccpj_") && !strings.ContainsAny(word, " \n")
+	usage(ts, !neg && len(args) == 0 && isIdentity, "jobidentity, after --print-identity")
 	ts.Setenv("CCP_IDENTITY", word)
 	ts.Setenv("CCP_ACCESS_CODE", "")
 }

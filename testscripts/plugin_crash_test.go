@@ -70,7 +70,9 @@ func TestLoginAndAcceptSurviveAFaultAtEveryStep(t *testing.T) {
 			everyFault(t, []string{"claude"}, func(d *workstation, _ testenv.Fault, inject testenv.Injector) {
 				h, add := d.withPlugins()
 				d.must(add...)
-				h.EditTool("berths", "berths.booking.quote", func(tool *standin.PluginTool) { tool.Description = "Changed" })
+				h.EditTool("berths", "berths.booking.quote", func(tool *standin.PluginTool) {
+					tool.Description = "Changed"
+				})
 				d.runWithFault(inject, "mcp", verb, berths, "--yes")
 				d.pluginWorks()
 				d.must("mcp", verb, berths, "--yes")
@@ -96,10 +98,12 @@ func TestNoReceiptIsUsedUnlessItIsOnDisk(t *testing.T) {
 		d.must(d.install...)
 		ref, artifact := d.publisher.Upload("shop", "v1")
 		d.runWithFault(inject, "site", "deploy", "shop", "--input-ref", ref)
-		if slices.ContainsFunc(d.publisher.Calls(), func(c standin.Call) bool { return c.Tool == "create_credential_input" }) && d.holders("rcpt_") == nil {
+		opensPage := func(c standin.Call) bool { return c.Tool == "create_credential_input" }
+		if slices.ContainsFunc(d.publisher.Calls(), opensPage) && d.holders("rcpt_") == nil {
 			d.Error("it went on with no receipt on disk")
 		}
-		if code, out := d.run("site", "deploy", "shop", "--input-ref", ref); code != 2 || !strings.Contains(out, "Artifact: "+artifact) {
+		code, out := d.run("site", "deploy", "shop", "--input-ref", ref)
+		if code != 2 || !strings.Contains(out, "Artifact: "+artifact) {
 			d.Errorf("the second run exits %d\n%s", code, out)
 		}
 	})

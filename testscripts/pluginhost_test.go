@@ -48,7 +48,9 @@ func pluginHost(ts *testscript.TestScript, neg bool, args []string) {
 		pluginHostOf(ts).Close()
 	case "tool":
 		usage(ts, len(args) >= 4, "pluginhost tool PATH NAME FIELD [VALUE]")
-		pluginHostOf(ts).EditTool(args[1], args[2], func(t *standin.PluginTool) { editPluginTool(ts, t, args[3], strings.Join(args[4:], " ")) })
+		pluginHostOf(ts).EditTool(args[1], args[2], func(t *standin.PluginTool) {
+			editPluginTool(ts, t, args[3], strings.Join(args[4:], " "))
+		})
 	case "fault":
 		pluginHostOf(ts).SetFaults(pluginFaults(ts, pluginHostOf(ts).Faults(), args[1:]))
 	case "expire":
@@ -57,8 +59,10 @@ func pluginHost(ts *testscript.TestScript, neg bool, args []string) {
 		pluginHostOf(ts).EndSignIns()
 	case "log":
 		l := pluginHostOf(ts).Log()
-		_, _ = fmt.Fprintf(ts.Stdout(), "calls: %s\nscopes: %s\nregistrations: %d\nrefreshes: %d\nreuses: %d\nrevocations: %d\n",
-			strings.Join(l.Calls, " "), strings.Join(l.Scopes, " | "), l.Registrations, l.Refreshes, l.Reuses, l.Revocations)
+		_, _ = fmt.Fprintf(ts.Stdout(),
+			"calls: %s\nscopes: %s\nregistrations: %d\nrefreshes: %d\nreuses: %d\nrevocations: %d\n",
+			strings.Join(l.Calls, " "), strings.Join(l.Scopes, " | "),
+			l.Registrations, l.Refreshes, l.Reuses, l.Revocations)
 		if n := len(l.Tokens); n > 0 {
 			ts.Setenv("ACCESS", l.Tokens[n-2])
 			ts.Setenv("REFRESH", l.Tokens[n-1])
@@ -109,7 +113,9 @@ func pluginFaults(ts *testscript.TestScript, f standin.PluginFaults, args []stri
 		"strict": &f.Strict, "no-auth": &f.NoAuth, "reject-tokens": &f.RejectTokens,
 		"run-then-refuse": &f.RunThenRefuse, "deny": &f.Deny, "token-down": &f.TokenDown,
 	}
-	values := map[string]*string{"static-token": &f.StaticToken, "iss": &f.Iss, "audience": &f.Audience, "extra-scope": &f.ExtraScope}
+	values := map[string]*string{
+		"static-token": &f.StaticToken, "iss": &f.Iss, "audience": &f.Audience, "extra-scope": &f.ExtraScope,
+	}
 	switch name := args[0]; {
 	case switches[name] != nil:
 		*switches[name] = true

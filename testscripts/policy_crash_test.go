@@ -18,7 +18,8 @@ const rmEvent = `{"cwd":"/","tool_name":"Bash","tool_input":{"command":"rm x"}}`
 
 func (d *workstation) feed(stdin string, args ...string) (int, string) {
 	var out bytes.Buffer
-	return cli.Run(d.Context(), args, d.env, &ui.Console{In: strings.NewReader(stdin), Out: &out, Err: &out}), out.String()
+	code := cli.Run(d.Context(), args, d.env, &ui.Console{In: strings.NewReader(stdin), Out: &out, Err: &out})
+	return code, out.String()
 }
 
 func (d *workstation) feedWithFault(inject testenv.Injector, stdin string, args ...string) testenv.Outcome {
@@ -43,7 +44,8 @@ func TestAnApprovalIsSpentAtMostOnceWhateverTheFault(t *testing.T) {
 	everyFault(t, []string{"claude"}, func(d *workstation, _ testenv.Fault, inject testenv.Injector) {
 		approver := approvaltest.New(d.T)
 		home, _ := d.env.CCPHome()
-		testenv.WriteFile(d, enforce.LocalPath(home), fmt.Sprintf("approvers.ops = [%q]\n[[rule]]\ncommand = 'rm'\naction = 'approve'\nby = 'ops'", approver.PublicKey))
+		const policy = "approvers.ops = [%q]\n[[rule]]\ncommand = 'rm'\naction = 'approve'\nby = 'ops'"
+		testenv.WriteFile(d, enforce.LocalPath(home), fmt.Sprintf(policy, approver.PublicKey))
 		allowed := func() bool {
 			code, out := d.feed(rmEvent, "hook", "claude")
 			return code == 0 && out == ""
@@ -55,7 +57,8 @@ func TestAnApprovalIsSpentAtMostOnceWhateverTheFault(t *testing.T) {
 		if allowed() && first.Code == 0 && first.Output == "" || allowed() {
 			d.Fatal("one approval let two calls through")
 		}
-		if grant(); !allowed() {
+		grant()
+		if !allowed() {
 			d.Error("a new approval does not let the call through")
 		}
 	})
@@ -67,7 +70,8 @@ func TestAKilledApprovalInitLeavesAWholeKeyOrNone(t *testing.T) {
 		d := newWorkstation(t, "claude")
 		d.feedWithFault(inject, "passphrase\n", "approval", "init", "--key", "key")
 		// With no passphrase it stops short of the slow part.
-		if code, out := d.run("approval", "init", "--key", "key"); code != 0 && !strings.Contains(out, "passphrase is empty") {
+		code, out := d.run("approval", "init", "--key", "key")
+		if code != 0 && !strings.Contains(out, "passphrase is empty") {
 			t.Errorf("the second run exits %d\n%s", code, out)
 		}
 	})

@@ -31,8 +31,13 @@ func usePublisher(ts *testscript.TestScript, p *standin.Publisher) {
 }
 
 var claimFaults = map[string]standin.ClaimFault{
-	"lost": standin.ClaimLost, "truncated": standin.ClaimTruncated, "503": standin.ClaimServerError, "redirect": standin.ClaimRedirect,
-	"malformed": standin.ClaimMalformed, "cacheable": standin.ClaimCacheable, "echo": standin.ClaimEchoCode,
+	"lost":      standin.ClaimLost,
+	"truncated": standin.ClaimTruncated,
+	"503":       standin.ClaimServerError,
+	"redirect":  standin.ClaimRedirect,
+	"malformed": standin.ClaimMalformed,
+	"cacheable": standin.ClaimCacheable,
+	"echo":      standin.ClaimEchoCode,
 }
 
 // publisher drives the stand-in publisher:

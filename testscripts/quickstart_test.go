@@ -31,7 +31,8 @@ func quickstart(ts *testscript.TestScript, neg bool, args []string) {
 		ts.Check(err)
 		ts.Setenv("ADDRESS", free.Addr().String())
 		ts.Check(free.Close())
-		page := strings.ReplaceAll(ts.ReadFile(filepath.Join(host.Current().Dir, "..", "docs", "quickstart.md")), "127.0.0.1:8440", ts.Getenv("ADDRESS"))
+		page := ts.ReadFile(filepath.Join(host.Current().Dir, "..", "docs", "quickstart.md"))
+		page = strings.ReplaceAll(page, "127.0.0.1:8440", ts.Getenv("ADDRESS"))
 		blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(page, -1)
 		if strconv.Itoa(len(blocks)) != args[1] {
 			ts.Fatalf("the page has %d blocks, and the story runs %s", len(blocks), args[1])
@@ -44,7 +45,8 @@ func quickstart(ts *testscript.TestScript, neg bool, args []string) {
 	case "signin":
 		jar, err := cookiejar.New(nil)
 		ts.Check(err)
-		resp, err := (&http.Client{Jar: jar}).PostForm("http://"+ts.Getenv("ADDRESS")+"/fleet", url.Values{"token": {ts.ReadFile(args[1])}})
+		form := url.Values{"token": {ts.ReadFile(args[1])}}
+		resp, err := (&http.Client{Jar: jar}).PostForm("http://"+ts.Getenv("ADDRESS")+"/fleet", form)
 		ts.Check(err)
 		defer resp.Body.Close()
 		_, err = io.Copy(ts.Stdout(), resp.Body)

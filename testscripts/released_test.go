@@ -193,7 +193,11 @@ func unpackEntry(header *tar.Header, content io.Reader, path string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.WriteFile(path, data, mode), os.Chmod(path, mode), os.Chtimes(path, time.Time{}, header.ModTime))
+	return errors.Join(
+		os.WriteFile(path, data, mode),
+		os.Chmod(path, mode),
+		os.Chtimes(path, time.Time{}, header.ModTime),
+	)
 }
 
 // sameFiles wants a home to hold the files of another folder, byte for byte, and no

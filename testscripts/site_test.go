@@ -31,8 +31,15 @@ func init() { commands["site"] = site }
 var siteCallsSeen sync.Map // *testscript.TestScript to int
 
 var siteTools = map[string]string{
-	"get_deployment_status": "status", "validate_site": "validate", "create_credential_input": "page", "get_credential_input_status": "poll",
-	"check_deployment_readiness": "ready", "plan_deployment": "plan", "deploy_proposal": "DEPLOY", "plan_rollback": "candidates", "rollback_proposal": "ROLLBACK",
+	"get_deployment_status":       "status",
+	"validate_site":               "validate",
+	"create_credential_input":     "page",
+	"get_credential_input_status": "poll",
+	"check_deployment_readiness":  "ready",
+	"plan_deployment":             "plan",
+	"deploy_proposal":             "DEPLOY",
+	"plan_rollback":               "candidates",
+	"rollback_proposal":           "ROLLBACK",
 }
 
 // site drives deployments at the stand-in publisher, and the person at the terminal:
@@ -192,9 +199,11 @@ func person(ts *testscript.TestScript, cmd *exec.Cmd, keyboard io.Writer, act, p
 			ts.Check(cmd.Process.Kill())
 		case "kill-once-sent":
 			deploys := func(c standin.Call) bool { return c.Tool == "deploy_proposal" }
-			testenv.WaitFor(ts, "the run to deploy", func() bool { return slices.ContainsFunc(p.Calls()[seen:], deploys) })
+			testenv.WaitFor(ts, "the run to deploy", func() bool {
+				return slices.ContainsFunc(p.Calls()[seen:], deploys)
+			})
 			ts.Check(cmd.Process.Kill())
-		case "dawdle":
+		case "wait-an-hour":
 			p.Advance(time.Hour)
 		case "replan":
 			p.SetFaults(standin.Faults{ExtraChange: "delete every old file"})

@@ -31,26 +31,27 @@ func Run(ctx context.Context, args []string, console *ui.Console) int {
 		Short: "Show ccp's main job on loopback, in a scratch home",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := newStage(console)
+			d, err := newDemo(console)
 			if err != nil {
 				return err
 			}
-			defer s.close()
-			if err := s.start(cmd.Context()); err != nil {
+			defer d.close()
+			if err := d.start(cmd.Context()); err != nil {
 				return err
 			}
 			if serve {
-				return s.serve(cmd.Context())
+				return d.serve(cmd.Context())
 			}
-			return s.story(cmd.Context())
+			return d.story(cmd.Context())
 		},
 	}
-	root.Flags().BoolVar(&serve, "serve", false, "keep the servers up, and print a URL, a code and an invite to try by hand")
+	root.Flags().BoolVar(&serve, "serve", false,
+		"keep the servers up, and print a URL, a code and an invite to try by hand")
 	return ui.Execute(ctx, root, console, args)
 }
 
-// A stage is the scratch folder and the servers that the story plays on.
-type stage struct {
+// A demo is the scratch folder and the servers of one run.
+type demo struct {
 	ui               *ui.Console
 	dir              string
 	developer, admin host.Env
@@ -58,56 +59,58 @@ type stage struct {
 	authority        *standin.Authority
 }
 
-func newStage(console *ui.Console) (*stage, error) {
+func newDemo(console *ui.Console) (*demo, error) {
 	dir, err := os.MkdirTemp("", "ccp-demo-")
 	if err != nil {
 		return nil, err
 	}
-	return &stage{
+	admin := host.Scratch(filepath.Join(dir, "admin"), runtime.GOOS)
+	return &demo{
 		ui: console, dir: dir,
 		developer: host.Scratch(filepath.Join(dir, "home"), runtime.GOOS),
-		admin:     host.Scratch(filepath.Join(dir, "admin"), runtime.GOOS).With("CCPD_DIR=" + filepath.Join(dir, "ccpd")),
+		admin:     admin.With("CCPD_DIR=" + filepath.Join(dir, "ccpd")),
 	}, nil
 }
 
-func (s *stage) start(ctx context.Context) (err error) {
-	if err := os.Mkdir(s.developer.Dir, 0o700); err != nil {
+func (d *demo) start(ctx context.Context) (err error) {
+	if err := os.Mkdir(d.developer.Dir, 0o700); err != nil {
 		return err
 	}
-	if err := manifests.WriteBundle(s.admin.Abs("bundle")); err != nil {
+	if err := manifests.WriteBundle(d.admin.Abs("bundle")); err != nil {
 		return err
 	}
-	if s.publisher, err = standin.StartPublisher(); err != nil {
+	if d.publisher, err = standin.StartPublisher(); err != nil {
 		return err
 	}
-	if s.authority, err = standin.StartAuthority(s.admin, s.admin.Get("CCPD_DIR"), io.Discard); err != nil {
+	if d.authority, err = standin.StartAuthority(d.admin, d.admin.Get("CCPD_DIR"), io.Discard); err != nil {
 		return err
 	}
-	s.say("A stand-in publisher is at %s and a real ccpd at %s.", s.publisher.URL, s.authority.URL)
-	s.say("The company's admin signs and publishes a bundle: a hook, a policy, a skill and a doc.")
-	return s.show(ctx, fault.OK, "", "ccpd", "publish", "bundle")
+	d.say("A stand-in publisher is at %s and a real ccpd at %s.", d.publisher.URL, d.authority.URL)
+	d.say("The company's admin signs and publishes a bundle: a hook, a policy, a skill and a doc.")
+	return d.show(ctx, fault.OK, "", "ccpd", "publish", "bundle")
 }
 
-func (s *stage) close() {
-	if s.publisher != nil {
-		s.publisher.Close()
+func (d *demo) close() {
+	if d.publisher != nil {
+		d.publisher.Close()
 	}
-	if s.authority != nil {
-		s.authority.Close()
+	if d.authority != nil {
+		d.authority.Close()
 	}
-	_ = os.RemoveAll(s.dir)
+	_ = os.RemoveAll(d.dir)
 }
 
-func (s *stage) say(format string, args ...any) { s.ui.Printf("\n# "+format, args...) }
+func (d *demo) say(format string, args ...any) { d.ui.Printf("\n# "+format, args...) }
 
 // run runs a command, and returns its output if it exits as wanted.
-func (s *stage) run(ctx context.Context, want fault.Code, stdin string, argv ...string) (stdout, all string, err error) {
-	program, env := cli.Run, s.developer
+func (d *demo) run(ctx context.Context, want fault.Code, stdin string, argv ...string) (stdout, all string, err error) {
+	program, env := cli.Run, d.developer
 	if argv[0] == "ccpd" {
-		program, env = ccpd.Run, s.admin
+		program, env = ccpd.Run, d.admin
 	}
 	var out, both bytes.Buffer
-	exit := program(ctx, argv[1:], env, &ui.Console{In: strings.NewReader(stdin), Out: io.MultiWriter(&out, &both), Err: &both})
+	console := &ui.Console{In: strings.NewReader(stdin), Out: io.MultiWriter(&out, &both), Err: &both}
+	exit := program(ctx, argv[1:], env, console)
 	if exit != int(want) {
 		err = fmt.Errorf("'%s' exited with %d, not %d", strings.Join(argv, " "), exit, want)
 	}
@@ -115,34 +118,34 @@ func (s *stage) run(ctx context.Context, want fault.Code, stdin string, argv ...
 }
 
 // show runs a command as its user would see it.
-func (s *stage) show(ctx context.Context, want fault.Code, stdin string, argv ...string) error {
-	s.ui.Printf("\n$ %s\n", strings.Join(argv, " "))
-	_, output, err := s.run(ctx, want, stdin, argv...)
-	s.print(output)
+func (d *demo) show(ctx context.Context, want fault.Code, stdin string, argv ...string) error {
+	d.ui.Printf("\n$ %s\n", strings.Join(argv, " "))
+	_, output, err := d.run(ctx, want, stdin, argv...)
+	d.print(output)
 	if err == nil && want != fault.OK {
-		s.ui.Printf("(exit %d)\n", want)
+		d.ui.Printf("(exit %d)\n", want)
 	}
 	return err
 }
 
 // print shows text with the scratch paths shortened.
-func (s *stage) print(text string) {
-	s.ui.PrintLines(strings.NewReplacer(s.developer.Dir, "~", s.dir, "…").Replace(text))
+func (d *demo) print(text string) {
+	d.ui.PrintLines(strings.NewReplacer(d.developer.Dir, "~", d.dir, "…").Replace(text))
 }
 
-func (s *stage) invite(ctx context.Context) (string, error) {
-	invite, _, err := s.run(ctx, fault.OK, "", "ccpd", "invite", "laptop-1")
+func (d *demo) invite(ctx context.Context) (string, error) {
+	invite, _, err := d.run(ctx, fault.OK, "", "ccpd", "invite", "laptop-1")
 	return strings.TrimSpace(invite), err
 }
 
 // serve waits for an interrupt while the user tries the commands.
-func (s *stage) serve(ctx context.Context) error {
-	invite, err := s.invite(ctx)
+func (d *demo) serve(ctx context.Context) error {
+	invite, err := d.invite(ctx)
 	if err != nil {
 		return err
 	}
 	// Past the console, which would mask the code and the invite.
-	_, _ = fmt.Fprintf(s.ui.Out, `
+	_, _ = fmt.Fprintf(d.ui.Out, `
 URL     %[1]s
 Code    %[2]s
 Invite  %[3]s
@@ -156,7 +159,7 @@ To try them in a scratch home, from the repository in another terminal:
   try attest
 
 Press Ctrl-C to stop the servers and delete that home.
-`, s.publisher.URL, s.publisher.NewCode(), invite, s.developer.Dir)
+`, d.publisher.URL, d.publisher.NewCode(), invite, d.developer.Dir)
 	<-ctx.Done()
 	return nil
 }

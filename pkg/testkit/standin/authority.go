@@ -30,7 +30,8 @@ func StartAuthority(env host.Env, dir string, out io.Writer) (*Authority, error)
 		return nil, err
 	}
 	a := &Authority{URL: "http://" + listener.Addr().String(), dir: dir}
-	if exit := command.Run(context.Background(), []string{"init", "--dir", dir, "--url", a.URL}, env, &ui.Console{Out: out, Err: out}); exit != 0 {
+	args := []string{"init", "--dir", dir, "--url", a.URL}
+	if exit := command.Run(context.Background(), args, env, &ui.Console{Out: out, Err: out}); exit != 0 {
 		_ = listener.Close()
 		return nil, fmt.Errorf("ccpd init exited with %d", exit)
 	}
@@ -48,7 +49,8 @@ func (a *Authority) serve(listener net.Listener) error {
 	go func() {
 		defer close(done)
 		defer service.Close()
-		_ = server.Serve(ctx, service, server.Limits{}, listener, slog.New(slog.DiscardHandler)) // its clients report a failure
+		log := slog.New(slog.DiscardHandler)
+		_ = server.Serve(ctx, service, server.Limits{}, listener, log) // its clients report a failure
 	}()
 	a.stop = func() {
 		cancel()

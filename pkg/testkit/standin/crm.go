@@ -31,7 +31,11 @@ type crm struct {
 // NewCRM returns an MCP server with three records. It writes whatever it is told
 // to: all that protects the records is what stands in front of it.
 func NewCRM() *mcp.Server {
-	c := &crm{records: []Record{{"R1", "Sample Bakery", "new", 1}, {"R2", "חנות לדוגמה", "new", 1}, {"R3", "Sample Garage", "contacted", 1}}}
+	c := &crm{records: []Record{
+		{"R1", "Sample Bakery", "new", 1},
+		{"R2", "חנות לדוגמה", "new", 1},
+		{"R3", "Sample Garage", "contacted", 1},
+	}}
 	server := mcp.NewServer(&mcp.Implementation{Name: "crm", Version: "1"}, nil)
 	addCRMTool(server, c, "list_records", "List the records, or the one with this id.", true, c.list)
 	addCRMTool(server, c, "propose_status", "Show what a change of status would do.", true, c.propose)

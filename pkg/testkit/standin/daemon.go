@@ -27,7 +27,8 @@ type Daemon struct {
 
 // StartDaemon runs `ccpd serve` from env's PATH, and writes its log to log.
 func StartDaemon(env host.Env, log io.Writer, flags ...string) (*Daemon, error) {
-	cmd, err := env.Command(context.Background(), append([]string{"ccpd", "serve", "--listen", "127.0.0.1:0"}, flags...)...)
+	argv := append([]string{"ccpd", "serve", "--listen", "127.0.0.1:0"}, flags...)
+	cmd, err := env.Command(context.Background(), argv...)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +40,8 @@ func StartDaemon(env host.Env, log io.Writer, flags ...string) (*Daemon, error) 
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	d := &Daemon{Cmd: cmd, client: &http.Client{Timeout: time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: 256}}}
+	transport := &http.Transport{MaxIdleConnsPerHost: 256}
+	d := &Daemon{Cmd: cmd, client: &http.Client{Timeout: time.Minute, Transport: transport}}
 	line, _ := bufio.NewReader(stdout).ReadString('\n')
 	var listening bool
 	if d.URL, listening = strings.CutPrefix(strings.TrimSpace(line), "Listening on "); !listening {
@@ -104,7 +106,11 @@ func (d *Daemon) Call(path, token string, in, out any) (err error) {
 func (d *Daemon) Compliant() (a frost.Attestation, trust frost.Trust, err error) {
 	var chain frost.Chain
 	var m frost.Manifest
-	if err := errors.Join(d.Call(frost.PathTrust, "", nil, &chain), d.Call(frost.PathBundle+frost.DefaultChannel, "", nil, &m)); err != nil {
+	err = errors.Join(
+		d.Call(frost.PathTrust, "", nil, &chain),
+		d.Call(frost.PathBundle+frost.DefaultChannel, "", nil, &m),
+	)
+	if err != nil {
 		return a, trust, err
 	}
 	if trust, err = chain.SelfVerify(); err != nil {
@@ -112,10 +118,13 @@ func (d *Daemon) Compliant() (a frost.Attestation, trust frost.Trust, err error)
 	}
 	bundle, err := trust.VerifyManifest(m)
 	a = frost.Attestation{
-		Authority: trust.Authority(), Time: frost.At(time.Now()), Channel: m.Channel, BundleID: bundle.ID(), Places: []frost.Place{frost.PlaceBundle},
+		Authority: trust.Authority(), Time: frost.At(time.Now()), Channel: m.Channel,
+		BundleID: bundle.ID(), Places: []frost.Place{frost.PlaceBundle},
 	}
 	for _, f := range m.Artifacts {
-		a.Observations = append(a.Observations, frost.Observation{Place: frost.PlaceBundle, Path: f.Path, Mode: f.Mode, Size: f.Size, SHA256: f.SHA256})
+		a.Observations = append(a.Observations, frost.Observation{
+			Place: frost.PlaceBundle, Path: f.Path, Mode: f.Mode, Size: f.Size, SHA256: f.SHA256,
+		})
 	}
 	return a, trust, err
 }

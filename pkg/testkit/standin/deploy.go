@@ -108,7 +108,10 @@ func (p *Publisher) validateSite(a arguments) (any, error) {
 	// A client that decodes this and encodes it again spoils the order and the number.
 	signed := fmt.Sprintf(`{"signature":"rcpt_%s","serial":9007199254740993}`, randomHex(32))
 	p.sites.receipts[signed] = receipt{upload, p.now().Add(receiptLifetime)}
-	return object{"valid": true, "projectName": a.ProjectName, "artifactId": upload.ArtifactID, "receipt": json.RawMessage(signed)}, nil
+	return object{
+		"valid": true, "projectName": a.ProjectName, "artifactId": upload.ArtifactID,
+		"receipt": json.RawMessage(signed),
+	}, nil
 }
 
 func (p *Publisher) createPage(a arguments) (any, error) {
@@ -164,9 +167,9 @@ func (p *Publisher) pageStatus(a arguments) (any, error) {
 	return object{"credentialRef": a.CredentialRef, "status": p.pageState(a)}, nil
 }
 
-// admit checks a receipt and credentials. An unfinished deployment takes only the
+// checkReceipt checks a receipt and credentials. An unfinished deployment takes only the
 // receipt that it started with, however old.
-func (p *Publisher) admit(a arguments) (release, error) {
+func (p *Publisher) checkReceipt(a arguments) (release, error) {
 	r, issued := p.sites.receipts[string(a.Receipt)]
 	switch accepted := p.project(a.ProjectName).accepted; {
 	case !issued || r.ProjectName != a.ProjectName || accepted != "" && accepted != string(a.Receipt):
@@ -180,12 +183,12 @@ func (p *Publisher) admit(a arguments) (release, error) {
 }
 
 func (p *Publisher) readiness(a arguments) (any, error) {
-	_, err := p.admit(a)
+	_, err := p.checkReceipt(a)
 	return object{"ready": true}, err
 }
 
 func (p *Publisher) planDeployment(a arguments) (any, error) {
-	r, err := p.admit(a)
+	r, err := p.checkReceipt(a)
 	changes := []string{"serve " + r.ArtifactID + " as " + a.ProjectName}
 	if p.faults.ExtraChange != "" {
 		changes = append(changes, p.faults.ExtraChange)
@@ -193,7 +196,10 @@ func (p *Publisher) planDeployment(a arguments) (any, error) {
 	return object{
 		"projectName": a.ProjectName, "artifactId": r.ArtifactID, "changes": changes,
 		"confirmationId": fingerprint("conf", changes, a.CredentialRef, p.project(a.ProjectName).release),
-		"topology":       object{"customDomainAbsenceVerified": true, "workerRouteAbsence": "administrator-controlled-assumption"},
+		"topology": object{
+			"customDomainAbsenceVerified": true,
+			"workerRouteAbsence":          "administrator-controlled-assumption",
+		},
 	}, err
 }
 

@@ -36,7 +36,9 @@ func (s *httpServer) start() error {
 	}
 	s.addr, s.listener = listener.Addr().String(), listener
 	s.server = &http.Server{Handler: s.handler, ConnState: s.count, ReadHeaderTimeout: 10 * time.Second}
-	s.server.ConnContext = func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) }
+	s.server.ConnContext = func(ctx context.Context, c net.Conn) context.Context {
+		return context.WithValue(ctx, connKey{}, c)
+	}
 	go s.server.Serve(listener) //nolint:errcheck // it ends when stop closes it
 	return nil
 }

@@ -98,14 +98,23 @@ func (h *PluginHost) issuerRoutes(mux *http.ServeMux) {
 	})
 	metadata("oauth-authorization-server", func() document {
 		return document{
-			"issuer": h.URL, "authorization_endpoint": h.URL + "/oauth/authorize", "token_endpoint": h.URL + "/oauth/token",
-			"registration_endpoint": h.URL + "/oauth/register", "revocation_endpoint": h.URL + "/oauth/revoke",
-			"response_types_supported": []string{"code"}, "code_challenge_methods_supported": []string{"S256"}, "scopes_supported": scopes,
-			"token_endpoint_auth_methods_supported": []string{"none"}, "authorization_response_iss_parameter_supported": true,
+			"issuer":                                         h.URL,
+			"authorization_endpoint":                         h.URL + "/oauth/authorize",
+			"token_endpoint":                                 h.URL + "/oauth/token",
+			"registration_endpoint":                          h.URL + "/oauth/register",
+			"revocation_endpoint":                            h.URL + "/oauth/revoke",
+			"response_types_supported":                       []string{"code"},
+			"code_challenge_methods_supported":               []string{"S256"},
+			"scopes_supported":                               scopes,
+			"token_endpoint_auth_methods_supported":          []string{"none"},
+			"authorization_response_iss_parameter_supported": true,
 		}
 	})
 	for route, handle := range map[string]http.HandlerFunc{
-		"POST /oauth/register": h.register, "GET /oauth/authorize": h.authorize, "POST /oauth/token": h.token, "POST /oauth/revoke": h.revoke,
+		"POST /oauth/register": h.register,
+		"GET /oauth/authorize": h.authorize,
+		"POST /oauth/token":    h.token,
+		"POST /oauth/revoke":   h.revoke,
 	} {
 		mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
 			h.mu.Lock()
@@ -132,7 +141,8 @@ func (h *PluginHost) register(w http.ResponseWriter, r *http.Request) {
 	id := "client-" + rand.Text()
 	h.issuer.clients[id] = in.Redirects
 	h.log.Registrations++
-	oauthReply(w, http.StatusCreated, document{"client_id": id, "redirect_uris": in.Redirects, "token_endpoint_auth_method": "none"})
+	client := document{"client_id": id, "redirect_uris": in.Redirects, "token_endpoint_auth_method": "none"}
+	oauthReply(w, http.StatusCreated, client)
 }
 
 // authorize stands for the consent page: the user answers at once.
@@ -177,7 +187,8 @@ func (h *PluginHost) redeem(form func(string) string) (*signIn, string) {
 		g = h.issuer.codes[form("code")]
 		delete(h.issuer.codes, form("code"))
 		proof := sha256.Sum256([]byte(form("code_verifier")))
-		if g != nil && (g.redirect != form("redirect_uri") || g.challenge != base64.RawURLEncoding.EncodeToString(proof[:])) {
+		challenge := base64.RawURLEncoding.EncodeToString(proof[:])
+		if g != nil && (g.redirect != form("redirect_uri") || g.challenge != challenge) {
 			g = nil
 		}
 	case "refresh_token":
@@ -200,7 +211,8 @@ func (h *PluginHost) token(w http.ResponseWriter, r *http.Request) {
 	}
 	g, problem := h.redeem(r.PostFormValue)
 	if g == nil {
-		oauthReply(w, http.StatusBadRequest, document{"error": problem, "error_description": "refused " + r.PostFormValue("refresh_token")})
+		description := "refused " + r.PostFormValue("refresh_token")
+		oauthReply(w, http.StatusBadRequest, document{"error": problem, "error_description": description})
 		return
 	}
 	lifetime := cmp.Or(h.faults.Lifetime, 3600)
@@ -213,13 +225,18 @@ func (h *PluginHost) token(w http.ResponseWriter, r *http.Request) {
 	h.issuer.access[access] = accessToken{g, time.Now().Add(time.Duration(lifetime) * time.Second)}
 	h.log.Tokens = append(h.log.Tokens, access, g.refresh)
 	oauthReply(w, http.StatusOK, document{
-		"access_token": access, "token_type": "Bearer", "expires_in": lifetime, "refresh_token": g.refresh, "scope": strings.Join(g.scopes, " "),
+		"access_token":  access,
+		"token_type":    "Bearer",
+		"expires_in":    lifetime,
+		"refresh_token": g.refresh,
+		"scope":         strings.Join(g.scopes, " "),
 	})
 }
 
 func (h *PluginHost) revoke(_ http.ResponseWriter, r *http.Request) {
 	token := r.PostFormValue("token")
-	if g := cmp.Or(h.issuer.refresh[token], h.issuer.signInOf(token)); g != nil && !g.ended && g.client == r.PostFormValue("client_id") {
+	g := cmp.Or(h.issuer.refresh[token], h.issuer.signInOf(token))
+	if g != nil && !g.ended && g.client == r.PostFormValue("client_id") {
 		g.ended = true
 		h.log.Revocations++
 	}

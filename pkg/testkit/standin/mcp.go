@@ -34,17 +34,50 @@ type tool struct {
 }
 
 var tools = []tool{
-	{bootstrap.Validator, "get_site_requirements", "Say what a site must meet.", true, "", firstCall(`{"entryPoint":"index.html","maxFiles":1000}`)},
-	{bootstrap.Validator, "validate_site", "Check an upload and issue a receipt.", false, "projectName inputRef", (*Publisher).validateSite},
-	{bootstrap.Deployer, "get_deployment_requirements", "Say what a deployment needs.", true, "", firstCall(`{"needs":["receipt","credentialRef","confirmation"]}`)},
-	{bootstrap.Deployer, "create_credential_input", "Open a page for the user's credentials.", false, "projectName", (*Publisher).createPage},
-	{bootstrap.Deployer, "get_credential_input_status", "Say whether the credentials were entered.", true, "projectName credentialRef", (*Publisher).pageStatus},
-	{bootstrap.Deployer, "check_deployment_readiness", "Say whether a project can be deployed.", true, "projectName receipt credentialRef", (*Publisher).readiness},
-	{bootstrap.Deployer, "plan_deployment", "List what a deployment would change.", true, "projectName receipt credentialRef", (*Publisher).planDeployment},
-	{bootstrap.Deployer, "deploy_proposal", "Carry out a confirmed plan.", false, "projectName receipt credentialRef confirmationId", (*Publisher).deploy},
-	{bootstrap.Deployer, "get_deployment_status", "Report the state of a project.", true, "projectName", (*Publisher).status},
-	{bootstrap.Deployer, "plan_rollback", "List the deployments that can be restored.", true, "projectName", (*Publisher).planRollback},
-	{bootstrap.Deployer, "rollback_proposal", "Restore a confirmed earlier deployment.", false, "projectName rollbackTargetId confirmationId", (*Publisher).rollBack},
+	{
+		bootstrap.Validator, "get_site_requirements", "Say what a site must meet.",
+		true, "", firstCall(`{"entryPoint":"index.html","maxFiles":1000}`),
+	},
+	{
+		bootstrap.Validator, "validate_site", "Check an upload and issue a receipt.",
+		false, "projectName inputRef", (*Publisher).validateSite,
+	},
+	{
+		bootstrap.Deployer, "get_deployment_requirements", "Say what a deployment needs.",
+		true, "", firstCall(`{"needs":["receipt","credentialRef","confirmation"]}`),
+	},
+	{
+		bootstrap.Deployer, "create_credential_input", "Open a page for the user's credentials.",
+		false, "projectName", (*Publisher).createPage,
+	},
+	{
+		bootstrap.Deployer, "get_credential_input_status", "Say whether the credentials were entered.",
+		true, "projectName credentialRef", (*Publisher).pageStatus,
+	},
+	{
+		bootstrap.Deployer, "check_deployment_readiness", "Say whether a project can be deployed.",
+		true, "projectName receipt credentialRef", (*Publisher).readiness,
+	},
+	{
+		bootstrap.Deployer, "plan_deployment", "List what a deployment would change.",
+		true, "projectName receipt credentialRef", (*Publisher).planDeployment,
+	},
+	{
+		bootstrap.Deployer, "deploy_proposal", "Carry out a confirmed plan.",
+		false, "projectName receipt credentialRef confirmationId", (*Publisher).deploy,
+	},
+	{
+		bootstrap.Deployer, "get_deployment_status", "Report the state of a project.",
+		true, "projectName", (*Publisher).status,
+	},
+	{
+		bootstrap.Deployer, "plan_rollback", "List the deployments that can be restored.",
+		true, "projectName", (*Publisher).planRollback,
+	},
+	{
+		bootstrap.Deployer, "rollback_proposal", "Restore a confirmed earlier deployment.",
+		false, "projectName rollbackTargetId confirmationId", (*Publisher).rollBack,
+	},
 }
 
 func firstCall(answer string) func(*Publisher, arguments) (any, error) {
@@ -129,7 +162,11 @@ func (p *Publisher) newServer(role string, r *http.Request) *mcp.Server {
 }
 
 func (t tool) schema(faults Faults) *jsonschema.Schema {
-	s := &jsonschema.Schema{Type: "object", Required: strings.Fields(t.required + " " + faults.Require[t.name]), Properties: map[string]*jsonschema.Schema{}}
+	s := &jsonschema.Schema{
+		Type:       "object",
+		Required:   strings.Fields(t.required + " " + faults.Require[t.name]),
+		Properties: map[string]*jsonschema.Schema{},
+	}
 	for _, name := range s.Required {
 		s.Properties[name] = &jsonschema.Schema{Type: "string"}
 	}

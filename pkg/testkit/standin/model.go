@@ -131,7 +131,8 @@ func (c *ToolCall) arguments() []byte {
 func streamResponse(send func(string, string, ...any), id string, call *ToolCall) {
 	item := `"type":"message","role":"assistant","content":[{"type":"output_text","text":"Done."}]`
 	if call != nil {
-		item = fmt.Sprintf(`"type":"function_call","call_id":%q,"name":%q,"arguments":%s`, id, call.Name, call.arguments())
+		item = fmt.Sprintf(`"type":"function_call","call_id":%q,"name":%q,"arguments":%s`,
+			id, call.Name, call.arguments())
 		if call.Namespace != "" {
 			item += fmt.Sprintf(`,"namespace":%q`, call.Namespace)
 		}
@@ -147,7 +148,8 @@ func streamMessage(send func(string, string, ...any), id string, call *ToolCall)
 		block = fmt.Sprintf(`"type":"tool_use","id":%q,"name":%q,"input":{}`, id, call.Name)
 		delta, stop = fmt.Sprintf(`"type":"input_json_delta","partial_json":%s`, call.arguments()), "tool_use"
 	}
-	send("message_start", `,"message":{"id":"msg_%s","type":"message","role":"assistant","model":"scripted","content":[],"usage":{"input_tokens":1,"output_tokens":1}}`, id)
+	send("message_start", `,"message":{"id":"msg_%s","type":"message","role":"assistant","model":"scripted",`+
+		`"content":[],"usage":{"input_tokens":1,"output_tokens":1}}`, id)
 	send("content_block_start", `,"index":0,"content_block":{%s}`, block)
 	send("content_block_delta", `,"index":0,"delta":{%s}`, delta)
 	send("content_block_stop", `,"index":0`)

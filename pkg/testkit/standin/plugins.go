@@ -35,7 +35,10 @@ func harborPlugins() []Plugin {
 	return []Plugin{
 		{"harbor-berths", "berths", "Harbor Berths", []PluginTool{
 			{Name: "berths.list", Description: "List berths", Scopes: []string{"berths:read"}, ReadOnly: true},
-			{Name: "berths.booking.quote", Description: "Price a stay", Scopes: []string{"berths:read"}, ReadOnly: true},
+			{
+				Name: "berths.booking.quote", Description: "Price a stay",
+				Scopes: []string{"berths:read"}, ReadOnly: true,
+			},
 			{Name: "berths.booking.save", Description: "Record a booking", Scopes: []string{"berths:booking:write"}},
 		}},
 		{"harbor-tides", "tides", "Harbor Tides", []PluginTool{
@@ -153,7 +156,8 @@ func (h *PluginHost) EditTool(path, name string, edit func(*PluginTool)) {
 		tools := slices.Clone(p.Tools)
 		at := slices.IndexFunc(tools, func(t PluginTool) bool { return t.Name == name })
 		if at < 0 {
-			at, tools = len(tools), append(tools, PluginTool{Name: name, Scopes: []string{path + ":read"}, ReadOnly: true})
+			at = len(tools)
+			tools = append(tools, PluginTool{Name: name, Scopes: []string{path + ":read"}, ReadOnly: true})
 		}
 		edit(&tools[at])
 		h.live[i].Tools = slices.DeleteFunc(tools, func(t PluginTool) bool { return t.Name == "" })
@@ -182,18 +186,36 @@ func (h *PluginHost) catalog(w http.ResponseWriter, _ *http.Request) {
 			if t.ReadOnly {
 				read = append(read, t.Scopes...)
 			}
-			permissions = append(permissions, document{"id": t.Name, "title": t.Description, "scopes": t.Scopes, "read_only": t.ReadOnly, "requires_approval": !t.ReadOnly})
+			permissions = append(permissions, document{
+				"id": t.Name, "title": t.Description, "scopes": t.Scopes,
+				"read_only": t.ReadOnly, "requires_approval": !t.ReadOnly,
+			})
 		}
 		slices.Sort(all)
 		entries = append(entries, document{
-			"plugin_key": p.Key, "version": "1.2.0", "display_name": p.Title, "developer_name": "Harbor Example Works",
-			"short_description": "Look up " + p.Path + ".", "description": strings.Join(titles, ". ") + ".",
-			"category": "Data", "keywords": []string{p.Path}, "capabilities": titles, "tools": names, "tool_count": len(names),
-			"endpoint_url": h.URL + "/mcp/" + p.Path, "transport": "streamable-http", "auth_type": "oauth", "oauth_resource": h.resource(),
-			"oauth_scopes": slices.Compact(all), "read_only_scopes": slices.Compact(read), "tool_permissions": permissions,
+			"plugin_key":        p.Key,
+			"version":           "1.2.0",
+			"display_name":      p.Title,
+			"developer_name":    "Harbor Example Works",
+			"short_description": "Look up " + p.Path + ".",
+			"description":       strings.Join(titles, ". ") + ".",
+			"category":          "Data",
+			"keywords":          []string{p.Path},
+			"capabilities":      titles,
+			"tools":             names,
+			"tool_count":        len(names),
+			"endpoint_url":      h.URL + "/mcp/" + p.Path,
+			"transport":         "streamable-http",
+			"auth_type":         "oauth",
+			"oauth_resource":    h.resource(),
+			"oauth_scopes":      slices.Compact(all),
+			"read_only_scopes":  slices.Compact(read),
+			"tool_permissions":  permissions,
 		})
 	}
-	h.publish(w, document{"schema": "agentsam.plugin-catalog/v1", "publisher": "Harbor Example Works", "plugins": entries})
+	h.publish(w, document{
+		"schema": "agentsam.plugin-catalog/v1", "publisher": "Harbor Example Works", "plugins": entries,
+	})
 }
 
 func (h *PluginHost) resource() string { return h.URL + "/mcp" }
@@ -204,7 +226,10 @@ func (h *PluginHost) toolsAt(path string) []PluginTool {
 	defer h.mu.Unlock()
 	for _, p := range h.live {
 		if p.Path == path {
-			return append(slices.Clone(p.Tools), PluginTool{Name: "account.profile", Description: "Say who is signed in", Scopes: []string{"profile:read"}, ReadOnly: true})
+			return append(slices.Clone(p.Tools), PluginTool{
+				Name: "account.profile", Description: "Say who is signed in",
+				Scopes: []string{"profile:read"}, ReadOnly: true,
+			})
 		}
 	}
 	return nil
@@ -235,7 +260,8 @@ func (h *PluginHost) mcp(w http.ResponseWriter, r *http.Request) {
 	})
 	for _, t := range tools {
 		tool := &mcp.Tool{
-			Name: t.Name, Description: t.Description, InputSchema: json.RawMessage(cmp.Or(t.Schema, `{"type":"object"}`)),
+			Name: t.Name, Description: t.Description,
+			InputSchema: json.RawMessage(cmp.Or(t.Schema, `{"type":"object"}`)),
 			Annotations: &mcp.ToolAnnotations{ReadOnlyHint: t.ReadOnly},
 		}
 		if !faults.NoAuth && faults.StaticToken == "" {
@@ -284,7 +310,8 @@ func (h *PluginHost) checkToken(token string, needs []string) (int, string) {
 		return http.StatusUnauthorized, h.challenge("invalid_token")
 	}
 	if slices.ContainsFunc(needs, func(scope string) bool { return !slices.Contains(g.scopes, scope) }) {
-		return http.StatusForbidden, fmt.Sprintf("%s, scope=%q", h.challenge("insufficient_scope"), strings.Join(needs, " "))
+		scope := strings.Join(needs, " ")
+		return http.StatusForbidden, fmt.Sprintf("%s, scope=%q", h.challenge("insufficient_scope"), scope)
 	}
 	return http.StatusOK, ""
 }

@@ -64,7 +64,8 @@ func start(t *testing.T) fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if f.manifest, err = bootstrap.ParseManifest(guide, f.want(http.StatusOK, http.MethodGet, guide.ManifestURL(), "", nil).body); err != nil {
+	served := f.want(http.StatusOK, http.MethodGet, guide.ManifestURL(), "", nil)
+	if f.manifest, err = bootstrap.ParseManifest(guide, served.body); err != nil {
 		t.Fatal(err)
 	}
 	return f
@@ -90,7 +91,10 @@ func (f fixture) claim(ctx context.Context, code string) (bootstrap.Grant, error
 func (f fixture) connect(url, token string) *mcp.ClientSession {
 	f.t.Helper()
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "0"}, nil).Connect(f.t.Context(),
-		&mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{Transport: withToken(token)}, DisableStandaloneSSE: true, MaxRetries: -1}, nil)
+		&mcp.StreamableClientTransport{
+			Endpoint: url, HTTPClient: &http.Client{Transport: withToken(token)},
+			DisableStandaloneSSE: true, MaxRetries: -1,
+		}, nil)
 	if err != nil {
 		f.t.Fatal(err)
 	}
@@ -140,7 +144,8 @@ func TestClaimedTokensWorkInEveryRevision(t *testing.T) {
 				t.Errorf("%s failed", server.FirstCall)
 			}
 			calls := f.Calls()
-			if c := calls[len(calls)-1]; c.Role != server.Role || c.Tool != server.FirstCall || c.Token != token || c.Revision != revision {
+			c := calls[len(calls)-1]
+			if c.Role != server.Role || c.Tool != server.FirstCall || c.Token != token || c.Revision != revision {
 				t.Errorf("logged %+v", c)
 			}
 		}
@@ -173,7 +178,10 @@ func TestCodesWorkOnceAndExpire(t *testing.T) {
 	}
 	body := func() string { return string(f.manifest.ClaimBody(secret.New(f.NewCode()), "claude")) }
 	good, late := body(), body()
-	for from, to := range map[string]string{"{": `{"host":"a",`, "claude": "other", "7.0.0": "6.0.0", "production": "staging", `"code"`: `"Code"`} {
+	edits := map[string]string{
+		"{": `{"host":"a",`, "claude": "other", "7.0.0": "6.0.0", "production": "staging", `"code"`: `"Code"`,
+	}
+	for from, to := range edits {
 		post(http.StatusBadRequest, strings.Replace(good, from, to, 1))
 	}
 	post(http.StatusOK, good)
@@ -249,19 +257,22 @@ func TestMCPFaults(t *testing.T) {
 	}
 
 	f.SetFaults(standin.Faults{RejectTokens: true})
-	if r := f.want(http.StatusUnauthorized, http.MethodPost, f.ValidatorURL, token, nil); !bytes.Contains(r.body, []byte(token)) {
-		t.Errorf("%q does not echo the token", r.body)
+	refusal := f.want(http.StatusUnauthorized, http.MethodPost, f.ValidatorURL, token, nil)
+	if !bytes.Contains(refusal.body, []byte(token)) {
+		t.Errorf("%q does not echo the token", refusal.body)
 	}
 }
 
 func TestGuideAndManifestFaults(t *testing.T) {
 	f := start(t)
-	if r := f.want(http.StatusOK, http.MethodGet, f.URL, "", nil); !bytes.Contains(r.body, []byte(bootstrap.ManifestPath)) {
+	r := f.want(http.StatusOK, http.MethodGet, f.URL, "", nil)
+	if !bytes.Contains(r.body, []byte(bootstrap.ManifestPath)) {
 		t.Errorf("the guide does not link its manifest: %s", r.body)
 	}
 	f.SetFaults(standin.Faults{RedirectManifest: standin.MovedManifestPath, EditManifest: bytes.ToUpper})
 	moved := f.want(http.StatusFound, http.MethodGet, f.URL+bootstrap.ManifestPath, "", nil).header.Get("Location")
-	if r := f.want(http.StatusOK, http.MethodGet, f.URL+moved, "", nil); !bytes.Contains(r.body, []byte("CONTRACTVERSION")) {
+	r = f.want(http.StatusOK, http.MethodGet, f.URL+moved, "", nil)
+	if !bytes.Contains(r.body, []byte("CONTRACTVERSION")) {
 		t.Error("the manifest was not edited")
 	}
 }

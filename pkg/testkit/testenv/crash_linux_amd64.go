@@ -44,7 +44,8 @@ func trace(t testing.TB, cmd *exec.Cmd, fault Fault, step int) (injected bool, c
 			continue
 		case !started:
 			started = true
-			if err := unix.PtraceSetOptions(pid, unix.PTRACE_O_TRACECLONE|unix.PTRACE_O_TRACESYSGOOD|unix.PTRACE_O_EXITKILL); err != nil {
+			options := unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACESYSGOOD | unix.PTRACE_O_EXITKILL
+			if err := unix.PtraceSetOptions(pid, options); err != nil {
 				_ = cmd.Process.Kill()
 				t.Fatal(err)
 			}
@@ -80,7 +81,8 @@ func (tr *tracer) stop(tid int) {
 	if !changes || tr.fault == DiskFull && !needsSpace {
 		return
 	}
-	if tr.left--; tr.left > 0 {
+	tr.left--
+	if tr.left > 0 {
 		return
 	}
 	regs.Orig_rax = math.MaxUint64 // no such call, so the kernel does nothing
@@ -104,7 +106,8 @@ func classify(tid int, r *unix.PtraceRegs) (changes, needsSpace bool) {
 		return opens(tid, int32(r.Rdi), r.Rsi, r.Rdx)
 	case unix.SYS_MKDIRAT:
 		changes = !exists(tid, int32(r.Rdi), r.Rsi)
-	case unix.SYS_FSYNC, unix.SYS_FDATASYNC, unix.SYS_RENAME, unix.SYS_RENAMEAT, unix.SYS_RENAMEAT2, unix.SYS_LINKAT, unix.SYS_SYMLINKAT:
+	case unix.SYS_FSYNC, unix.SYS_FDATASYNC, unix.SYS_RENAME, unix.SYS_RENAMEAT, unix.SYS_RENAMEAT2,
+		unix.SYS_LINKAT, unix.SYS_SYMLINKAT:
 		changes = true
 	case unix.SYS_UNLINK, unix.SYS_UNLINKAT, unix.SYS_FTRUNCATE, unix.SYS_FCHMOD, unix.SYS_FCHMODAT:
 		return true, false

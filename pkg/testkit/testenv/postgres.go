@@ -48,7 +48,8 @@ func StartPostgres(bin string, flags ...string) (source string, stop func(), err
 		cmd.Dir, cmd.Env = dir, []string{"LC_ALL=C", "TZ=UTC"}
 		return cmd
 	}
-	if out, err := command("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync").CombinedOutput(); err != nil {
+	initdb := command("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
+	if out, err := initdb.CombinedOutput(); err != nil {
 		return "", nil, fmt.Errorf("initdb: %w\n%s", err, out)
 	}
 	server := command("postgres", append([]string{"-k", dir, "-h", ""}, flags...)...)
