@@ -4,14 +4,22 @@ import (
 	"slices"
 	"strings"
 
+	"ccp/clients/all"
 	"ccp/pkg/base/check"
 	"ccp/pkg/base/ui"
 )
 
-var marks = map[check.Status]struct {
-	symbol string
-	colour ui.Colour
-}{check.OK: {"✓", ui.Green}, check.Warn: {"!", ui.Yellow}, check.Fail: {"✗", ui.Red}, check.Skip: {"-", ui.Dim}}
+func statusMark(status check.Status) (symbol string, colour ui.Colour) {
+	switch status {
+	case check.OK:
+		return "✓", ui.Green
+	case check.Warn:
+		return "!", ui.Yellow
+	case check.Fail:
+		return "✗", ui.Red
+	}
+	return "-", ui.Dim
+}
 
 // notable returns the results worth a line: of a server's layers, what went wrong
 // or else how far it got.
@@ -27,33 +35,44 @@ func notable(results []check.Result) []check.Result {
 	})
 }
 
-// checkLines returns a result's line, and those of its quote and fix.
-func (a *app) checkLines(r check.Result) []string {
-	m, paint := marks[r.Status], a.ui.Paint
-	mark := ui.Sprintf("%-4s", r.Status)
-	if a.ui.Coloured() {
-		mark = paint(m.colour, m.symbol)
-	}
-	subject := ""
-	if r.Server != "" {
-		subject = paint(ui.Bold, ui.Clean(r.Server)) + ": "
-	}
-	lines := []string{"  " + mark + " " + paint(ui.Dim, ui.Sprintf("%-10s", r.Layer)) + " " + subject + ui.Clean(r.Detail)}
-	indent := strings.Repeat(" ", 18)
-	if a.ui.Coloured() {
-		indent = indent[:15]
-	}
-	if r.Said != "" {
-		lines = append(lines, indent+paint(ui.Dim, ui.Sprintf("it says: %s", r.Said)))
-	}
-	if r.Fix.String() != "" && r.Status != check.Skip {
-		lines = append(lines, indent+paint(m.colour, "fix: ")+ui.Clean(r.Fix.String()))
+// checkLines returns the line of each notable result, and those of its quote and fix.
+func checkLines(console *ui.Console, results []check.Result) []string {
+	var lines []string
+	for _, r := range notable(results) {
+		symbol, colour := statusMark(r.Status)
+		mark, indent := ui.Sprintf("%-4s", r.Status), strings.Repeat(" ", 18)
+		if console.Coloured() {
+			mark, indent = console.Paint(colour, symbol), indent[:15]
+		}
+		line := "  " + mark + " " + console.Paint(ui.Dim, ui.Sprintf("%-10s", r.Layer)) + " "
+		if r.Server != "" {
+			line += console.Paint(ui.Bold, ui.Clean(r.Server)) + ": "
+		}
+		lines = append(lines, line+ui.Clean(r.Detail))
+		if r.Said != "" {
+			lines = append(lines, indent+console.Paint(ui.Dim, ui.Sprintf("it says: %s", r.Said)))
+		}
+		if fix := r.Fix.String(); fix != "" && r.Status != check.Skip {
+			lines = append(lines, indent+console.Paint(colour, "fix: ")+ui.Clean(fix))
+		}
 	}
 	return lines
 }
 
-func (a *app) printChecks(results []check.Result) {
-	for _, r := range notable(results) {
-		a.ui.PrintPainted(a.checkLines(r)...)
+// checklist groups results by agent, keeping the order of the layers.
+func checklist(console *ui.Console, results []check.Result) []string {
+	var lines []string
+	section := func(title, id string) {
+		own := slices.DeleteFunc(slices.Clone(results), func(r check.Result) bool { return r.Client != id })
+		if body := checkLines(console, own); len(body) > 0 {
+			lines = slices.Concat(lines, []string{console.Paint(ui.Bold, title)}, body)
+		}
 	}
+	for _, c := range all.Clients() {
+		section(c.Spec().Label, c.Spec().ID)
+	}
+	section("This machine", "")
+	return lines
 }
+
+func (a *app) printChecks(results []check.Result) { a.ui.PrintPainted(checkLines(a.ui, results)...) }

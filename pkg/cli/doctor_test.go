@@ -212,7 +212,7 @@ var traps = []struct {
 // A printedCheck is a result as --json has it.
 type printedCheck struct {
 	check.Result
-	Fix string
+	Fix string `json:"fix"`
 }
 
 func TestDoctorNamesEachTrapAsTheRootCause(t *testing.T) {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"time"
 
@@ -11,12 +10,13 @@ import (
 	"ccp/clients/all"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/doctor"
+	"ccp/pkg/home/installs"
 	"ccp/pkg/mcp/mcpconn"
 )
 
 func (a *app) mcpCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "mcp", Short: "Find, add and look into MCP servers"}
-	cmd.AddCommand(a.mcpCatalogCommand(), a.mcpAddCommand(), a.mcpLoginCommand(), a.mcpAcceptCommand(), a.mcpRemoveCommand(), a.mcpToolsCommand(), a.mcpCallCommand())
+	cmd.AddCommand(a.mcpCatalogCommand(), a.mcpAddCommand(), a.mcpLoginCommand(), a.mcpAcceptCommand(), a.mcpRemoveCommand(), mcpToolsCommand(a), a.mcpCallCommand())
 	return cmd
 }
 
@@ -35,7 +35,7 @@ func (o *entryOptions) flags(cmd *cobra.Command) {
 
 // entry finds a server in the agents' configs, exactly as the agent would use it.
 func (a *app) entry(name string, o entryOptions) (clients.Agent, *clients.Found, error) {
-	in, err := a.installer()
+	machine, err := a.machine()
 	if err != nil {
 		return clients.Agent{}, nil, err
 	}
@@ -43,11 +43,11 @@ func (a *app) entry(name string, o entryOptions) (clients.Agent, *clients.Found,
 	if err != nil {
 		return clients.Agent{}, nil, err
 	}
-	checker := doctor.Checker{Stdio: true}
-	if checker.Grants, err = in.Grants().All(); err != nil {
+	records, err := installs.Store{Home: machine.Home}.All()
+	if err != nil {
 		a.warn(err)
 	}
-	return checker.Pick(agents, name)
+	return doctor.FindEntry(agents, records, name)
 }
 
 // An outcome names which of the different things happened to a request.
@@ -70,21 +70,10 @@ func explainOutcome(name string, err error) error {
 	case "ok":
 		return nil
 	case "permission_error":
-		return fault.Failed.Errorf("permission error: %s was reached, but %w", name, err).Hint("'ccp doctor' says how to get a working credential")
+		return fault.Failed.Errorf("permission error: %s was reached, but %w", name, err).
+			Hint("'ccp doctor' says how to get a working credential")
 	case "tool_error":
 		return fault.Failed.Errorf("tool error: %s was reached and accepted the request, but %w", name, err)
 	}
 	return fault.CodeOf(err).Errorf("connection error: %w", err)
-}
-
-// withConn runs use on a connection to an installed entry.
-func (a *app) withConn(ctx context.Context, entry *clients.Found, o entryOptions, use func(context.Context, *mcpconn.Conn) error) error {
-	ctx, cancel := context.WithTimeout(ctx, o.timeout)
-	defer cancel()
-	conn, err := a.dialer().Open(ctx, entry.Target)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	return use(ctx, conn)
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -10,51 +11,51 @@ import (
 	"ccp/clients"
 	"ccp/pkg/doctor"
 	"ccp/pkg/mcp/mcpconn"
-	"ccp/pkg/mcp/signin"
 	"ccp/pkg/policy/pin"
 )
 
-func (a *app) mcpToolsCommand() *cobra.Command {
-	var o entryOptions
-	var pins bool
+type toolsOptions struct {
+	entryOptions
+	pins bool
+}
+
+func mcpToolsCommand(a *app) *cobra.Command {
+	var o toolsOptions
 	cmd := &cobra.Command{
 		Use:   "tools NAME",
 		Short: "List the tools of an installed server, using its entry as written",
 		Args:  cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if pins {
-				return a.mcpPins(cmd.Context(), args[0], o)
-			}
-			return a.mcpTools(cmd.Context(), args[0], o)
-		},
+		RunE:  func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args[0]) },
 	}
 	o.flags(cmd)
-	cmd.Flags().BoolVar(&pins, "pins", false, "print the block of a policy file that pins the server as it is now")
+	cmd.Flags().BoolVar(&o.pins, "pins", false, "print the block of a policy file that pins the server as it is now")
 	return cmd
 }
 
-// mcpPins asks the server itself, since a gate would leave out what has changed.
-func (a *app) mcpPins(ctx context.Context, name string, o entryOptions) error {
-	_, entry, err := a.entry(name, o)
+func (o toolsOptions) run(ctx context.Context, a *app, name string) error {
+	_, entry, err := a.entry(name, o.entryOptions)
 	if err != nil {
 		return err
 	}
+	ctx, cancel := context.WithTimeout(ctx, o.timeout)
+	defer cancel()
+	if o.pins {
+		return printPins(ctx, a, name, entry)
+	}
+	return printTools(ctx, a, name, entry)
+}
+
+// printPins asks the server itself, since a gate would leave out what has changed.
+func printPins(ctx context.Context, a *app, name string, entry *clients.Found) error {
 	target, err := doctor.Upstream(a.dialer(), entry.Server)
 	if err != nil {
 		return err
 	}
 	a.ui.Mask(target.Secrets()...)
-	if own, ok := target.Auth.(*signin.Authorizer); ok {
-		defer own.Settle()
-	}
-	ctx, cancel := context.WithTimeout(ctx, o.timeout)
-	defer cancel()
-	offer, err := a.dialer().Offer(ctx, target)
-	if err != nil {
+	definitions, err := doctor.Definitions(ctx, a.dialer(), target)
+	if errors.As(err, new(*mcpconn.Error)) {
 		return explainOutcome(name, err)
-	}
-	definitions, err := pin.Read(offer.Instructions, offer.Tools)
-	if err != nil {
+	} else if err != nil {
 		return err
 	}
 	block := definitions.Set().TOML(name)
@@ -66,17 +67,9 @@ func (a *app) mcpPins(ctx context.Context, name string, o entryOptions) error {
 	return nil
 }
 
-func (a *app) mcpTools(ctx context.Context, name string, o entryOptions) error {
-	_, entry, err := a.entry(name, o)
-	if err != nil {
-		return err
-	}
+func printTools(ctx context.Context, a *app, name string, entry *clients.Found) error {
 	a.ui.Mask(entry.Secrets()...)
-	var tools []*mcp.Tool
-	err = a.withConn(ctx, entry, o, func(ctx context.Context, conn *mcpconn.Conn) (err error) {
-		tools, err = conn.Tools(ctx)
-		return err
-	})
+	tools, err := doctor.Tools(ctx, a.dialer(), entry.Target)
 	a.ui.Result(struct {
 		Outcome string      `json:"outcome"`
 		Tools   []*mcp.Tool `json:"tools"`

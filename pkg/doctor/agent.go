@@ -9,67 +9,84 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/base/check"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/home/installs"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/policy"
 )
 
-// maxProbed bounds the servers that each agent is asked about, as one can take
-// OpenClaw ten seconds.
-const maxProbed = 4
+const (
+	// maxProbed bounds the servers that each agent is asked about, as one can take ten seconds.
+	maxProbed     = 4
+	verifyTimeout = 15 * time.Second
+)
 
-// A Checker holds the settings of one run.
-type Checker struct {
-	Dialer   mcpconn.Dialer
-	Grants   []installs.Record
-	Deadline time.Time // for every connection together
-	Probe    bool      // also ask the agent's own program
-	Stdio    bool      // also start stdio servers
-	// Fresh names the servers that were just installed. Only they are checked, and
-	// what is wrong with the rest of the config is a warning.
-	Fresh []string
-	// Listed are a manifest's probes, to run beside the agent's connecting one.
-	Listed [][]string
-	// Policy is searched for what denies the tools that a server lists.
-	Policy policy.Layers
-	// Progress, if set, is given results as they arrive, on any goroutine.
-	Progress func(...check.Result)
+// Written is the entries that a command has just put in an agent's config.
+type Written struct {
+	Names   []string
+	Records []installs.Record // if a code paid for them
+	Probes  [][]string        // a manifest's, to run beside the agent's own check
+	NoProbe bool              // start no agent program
 }
 
-// Agent returns every result about an agent, in the order of its servers.
-func (c *Checker) Agent(ctx context.Context, agent clients.Agent) []check.Result {
+// Verify checks new entries as they stand in the config. What is wrong with the rest of it is a warning.
+func Verify(ctx context.Context, dialer mcpconn.Dialer, agent clients.Agent, w Written) []check.Result {
+	c := checker{
+		dialer: dialer, records: w.Records, deadline: time.Now().Add(verifyTimeout),
+		noProbe: w.NoProbe, written: w.Names, probes: w.Probes, progress: func([]check.Result) {},
+	}
+	return c.checkServers(ctx, agent)
+}
+
+// A checker holds the settings for checking agents' MCP servers.
+type checker struct {
+	dialer   mcpconn.Dialer
+	records  []installs.Record
+	policy   policy.Layers
+	deadline time.Time // for every connection together
+	noProbe  bool
+	stdio    bool
+	written  []string // if not nil, the only servers to check
+	probes   [][]string
+	progress func([]check.Result)
+}
+
+// checkServers returns the results about an agent's config, and then those about each of its servers.
+func (c *checker) checkServers(ctx context.Context, agent clients.Agent) []check.Result {
 	survey := agent.Inspect(agent)
-	if c.Fresh != nil {
+	if c.written != nil {
 		c.narrow(&survey)
 	}
 	_, broken := check.FirstFailure(survey.Problems)
-	overall := slices.Concat(survey.Problems, c.moved(agent))
-	if !broken && c.Fresh == nil {
-		overall = append(overall, parses(agent, survey))
+	config := slices.Concat(survey.Problems, c.movedConfig(agent))
+	if !broken && c.written == nil {
+		config = append(config, configParses(agent, survey))
 	}
-	exposed := c.permissions(ctx, agent, survey)
-	results := c.emit(agent, append(overall, exposed...))
+	config = c.report(agent, append(config, c.checkPermissions(ctx, agent, survey)...))
 
-	subjects := c.subjects(agent, survey)
-	each := make([][]check.Result, len(subjects))
+	entries := c.entries(agent, survey)
+	each := make([][]check.Result, len(entries))
 	var wg sync.WaitGroup
-	for i, s := range subjects {
-		wg.Go(func() { each[i] = c.emit(agent, c.server(ctx, s, broken)) })
+	for i, e := range entries {
+		wg.Go(func() { each[i] = c.report(agent, c.checkServer(ctx, e, broken)) })
 	}
 	wg.Wait()
 
-	var healthy []subject
-	for i, s := range subjects {
-		if slices.ContainsFunc(each[i], func(r check.Result) bool { return r.Layer == check.Tools && r.Status != check.Skip }) || c.Fresh != nil && answered(each[i]) {
-			healthy = append(healthy, s)
+	var reached []entry
+	for i, e := range entries {
+		if slices.ContainsFunc(each[i], c.justifiesProbe) {
+			reached = append(reached, e)
 		}
 	}
-	leaky := slices.ContainsFunc(exposed, func(r check.Result) bool { return r.Fix.Path == agent.Config.Path && r.Failed() })
-	return slices.Concat(results, slices.Concat(each...), c.emit(agent, c.probe(ctx, agent, healthy, leaky)))
+	readable := slices.ContainsFunc(config, func(r check.Result) bool {
+		return r.Failed() && r.Fix == fault.Remedy{Repair: fault.MakePrivate, Path: agent.Config.Path}
+	})
+	return slices.Concat(config, slices.Concat(each...), c.report(agent, c.probe(ctx, agent, reached, readable)))
 }
 
-func (c *Checker) narrow(s *clients.Survey) {
-	s.Servers = slices.DeleteFunc(s.Servers, func(f *clients.Found) bool { return !slices.Contains(c.Fresh, f.Name) })
+// narrow leaves only the servers that were just written in a survey.
+func (c *checker) narrow(s *clients.Survey) {
+	s.Servers = slices.DeleteFunc(s.Servers, func(f *clients.Found) bool { return !slices.Contains(c.written, f.Name) })
 	s.Ignored = nil
 	for i := range s.Problems {
 		if !s.Unread {
@@ -78,17 +95,16 @@ func (c *Checker) narrow(s *clients.Survey) {
 	}
 }
 
-func (c *Checker) emit(agent clients.Agent, results []check.Result) []check.Result {
+// report marks results as the agent's, shows them as progress and returns them.
+func (c *checker) report(agent clients.Agent, results []check.Result) []check.Result {
 	for i := range results {
 		results[i].Client = agent.ID()
 	}
-	if c.Progress != nil {
-		c.Progress(results...)
-	}
+	c.progress(results)
 	return results
 }
 
-func parses(agent clients.Agent, s clients.Survey) check.Result {
+func configParses(agent clients.Agent, s clients.Survey) check.Result {
 	if !clients.Exists(agent.Config.Path) {
 		return check.Config.Is(check.Skip, "there is no %s", agent.Config.Path)
 	}
@@ -98,75 +114,81 @@ func parses(agent clients.Agent, s clients.Survey) check.Result {
 	return check.Config.Is(check.OK, "%s parses", agent.Config.Path)
 }
 
-// moved reports tokens that are in a file which the agent no longer reads here.
-func (c *Checker) moved(agent clients.Agent) []check.Result {
-	if slices.ContainsFunc(c.Grants, func(g installs.Record) bool { return g.Config == agent.Config.Path }) {
-		return nil
-	}
+// movedConfig reports tokens that are in a file which the agent no longer reads here.
+func (c *checker) movedConfig(agent clients.Agent) []check.Result {
 	var results []check.Result
-	for _, g := range c.Grants {
-		if g.Agent.Client != agent.ID() || g.Agent.Profile != agent.Profile {
-			continue
+	for _, r := range c.records {
+		if r.Config == agent.Config.Path {
+			return nil
 		}
-		results = append(results, check.Config.Is(check.Fail, "ccp installed the servers in %s, but here %s reads %s", g.Config, agent.Spec().Label, agent.Config.Path).
-			Do("restore the variable, profile or file name that selected the first, or %s", g.Renewal()))
+		if r.Agent.Client == agent.ID() && r.Agent.Profile == agent.Profile {
+			results = append(results, check.Config.Is(check.Fail, "ccp installed the servers in %s, but here %s reads %s",
+				r.Config, agent.Spec().Label, agent.Config.Path).
+				Do("restore the variable, profile or file name that selected the first, or %s", r.Renewal()))
+		}
 	}
 	return results
 }
 
-// subjects lists the servers that ccp installed, found or not, and then the others.
-func (c *Checker) subjects(agent clients.Agent, survey clients.Survey) []subject {
-	var list []subject
-	add := func(s subject) {
-		if slices.ContainsFunc(list, func(o subject) bool { return o.name == s.name }) {
+// entries lists the servers that ccp installed, found or not, and then the others.
+func (c *checker) entries(agent clients.Agent, survey clients.Survey) []entry {
+	var list []entry
+	add := func(e entry) {
+		if slices.ContainsFunc(list, func(known entry) bool { return known.name == e.name }) {
 			return
 		}
-		if i := slices.IndexFunc(survey.Servers, func(f *clients.Found) bool { return f.Name == s.name }); i >= 0 {
-			s.found = survey.Servers[i]
-		} else if r, ok := survey.Ignored[s.name]; ok {
-			s.ignored = &r
+		if i := slices.IndexFunc(survey.Servers, func(f *clients.Found) bool { return f.Name == e.name }); i >= 0 {
+			e.found = survey.Servers[i]
+		} else if r, ok := survey.Ignored[e.name]; ok {
+			e.ignored = &r
 		}
-		s.agent = agent
-		list = append(list, s)
+		e.agent = agent
+		list = append(list, e)
 	}
-	for _, g := range c.Grants {
-		for _, issued := range g.Servers {
-			if g.Config == agent.Config.Path && (c.Fresh == nil || slices.Contains(c.Fresh, issued.Name)) {
-				add(subject{name: issued.Name, grant: &g, issued: issued})
+	for _, r := range c.records {
+		for _, issued := range r.Servers {
+			if r.Config == agent.Config.Path && (c.written == nil || slices.Contains(c.written, issued.Name)) {
+				add(entry{name: issued.Name, record: &r, issued: issued})
 			}
 		}
 	}
-	for _, name := range c.Fresh {
-		add(subject{name: name})
+	for _, name := range c.written {
+		add(entry{name: name})
 	}
 	for _, f := range survey.Servers {
-		add(subject{name: f.Name})
+		add(entry{name: f.Name})
 	}
 	for _, name := range slices.Sorted(maps.Keys(survey.Ignored)) {
-		add(subject{name: name})
+		add(entry{name: name})
 	}
 	return list
 }
 
-// probe asks the agent about servers that ccp itself could use. Asking about others
-// could send a token astray, or wait out a server that never answers.
-func (c *Checker) probe(ctx context.Context, agent clients.Agent, healthy []subject, leaky bool) []check.Result {
+// justifiesProbe reports whether r shows that ccp got as far as a server's tools or, for a new entry, got
+// any answer. Asking the agent about others could send a token astray, or wait for a silent server.
+func (c *checker) justifiesProbe(r check.Result) bool {
+	answered := r.Layer == check.Network && !r.Failed()
+	return r.Status != check.Skip && (r.Layer == check.Tools || c.written != nil && answered)
+}
+
+// probe asks the agent's own program about some servers.
+func (c *checker) probe(ctx context.Context, agent clients.Agent, entries []entry, readable bool) []check.Result {
 	skip := func(why string) []check.Result {
 		return []check.Result{check.Client.Is(check.Skip, "%s's own check was skipped%s", agent.Spec().Label, why)}
 	}
 	switch {
-	case !c.Probe:
+	case c.noProbe:
 		return skip(" (--no-probe)")
-	case len(healthy) == 0 || !agent.OnPath():
+	case len(entries) == 0 || !agent.OnPath():
 		return nil
-	case leaky:
+	case readable:
 		return skip(", since it would copy a config that others can read")
 	}
 	runner := &clients.Runner{Agent: agent}
 	var names []string
-	for _, s := range healthy[:min(len(healthy), maxProbed)] {
-		names = append(names, s.name)
-		runner.Secrets = append(runner.Secrets, s.found.Secrets()...)
+	for _, e := range entries[:min(len(entries), maxProbed)] {
+		names = append(names, e.name)
+		runner.Secrets = append(runner.Secrets, e.found.Secrets()...)
 	}
-	return slices.Concat(runner.RunListed(ctx, c.Listed, names), agent.Probe(ctx, runner, names))
+	return slices.Concat(runner.RunListed(ctx, c.probes, names), agent.Probe(ctx, runner, names))
 }

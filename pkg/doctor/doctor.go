@@ -1,9 +1,8 @@
-// Package doctor answers why an agent cannot see its tools, and makes the repairs
-// that are safe.
+// Package doctor finds out why an agent cannot work, and makes the repairs that are safe. It checks in
+// layers, from the agent's files to a working tool, so the first failure is the root cause.
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -13,185 +12,193 @@ import (
 	"ccp/clients"
 	"ccp/clients/all"
 	"ccp/pkg/base/check"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/ui"
+	"ccp/pkg/govern"
 	"ccp/pkg/govern/rollout"
 	"ccp/pkg/home/installs"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/plan"
 )
 
-// A Doctor examines one user's machine.
-type Doctor struct {
-	rollout.Machine
-	Dialer  mcpconn.Dialer
-	Clients []string // the agents to check; none for all that are here
-	Profile string
+// Options say what to check and repair.
+type Options struct {
+	Clients []string      // only these agents; none for all that are here
+	Profile string        // only the agents' profile of this name
 	Timeout time.Duration // for all servers together
-	Probe   bool
-	Stdio   bool
-	// Governance checks the machine's enrolment, and Pull repairs its bundle.
-	Governance func(context.Context, []clients.Agent) []check.Result
-	Pull       func(context.Context) error
-	// Progress is given results as they arrive, on any goroutine.
-	Progress func(...check.Result)
+	NoProbe bool          // start no agent program
+	Stdio   bool          // also start stdio servers
+	Fix     bool          // make the automatic repairs, then check again
+	Report  string        // the file to write a report to
 }
 
-// A patient is an agent to check.
-type patient struct {
-	clients.Agent
-	governed bool
-	hookOnly bool // it is not where this environment puts the agent
+// A Doctor checks one user's machine.
+type Doctor struct {
+	Options
+	rollout.Machine
+	Host   *govern.Host
+	Dialer mcpconn.Dialer
+	User   *ui.Console
+	// Progress is given the results so far, one call at a time, and nil when a round of checks ends.
+	Progress func([]check.Result)
 }
 
-// patients returns the agents as this environment finds them, and those that ccp
-// set up under a profile or governs elsewhere.
-func (d *Doctor) patients(grants []installs.Record) ([]patient, error) {
-	ids := d.Clients
-	if len(ids) == 0 {
-		ids = all.IDs()
+// An Outcome is what a run found and did.
+type Outcome struct {
+	Checks []check.Result `json:"checks"` // in layer order, after any repairs
+	Fixed  []string       `json:"fixed"`
+	// SetAside is each file or folder in which a repair kept something of the user's.
+	SetAside []string `json:"set_aside"`
+}
+
+// Err returns the root cause with its fix, or nil if no check failed.
+func (o *Outcome) Err() error {
+	cause, failed := check.FirstFailure(o.Checks)
+	if !failed {
+		return nil
 	}
-	var list []patient
-	add := func(p patient) *patient {
-		i := slices.IndexFunc(list, func(o patient) bool { return o.ID() == p.ID() && o.Config.Path == p.Config.Path })
-		if i < 0 {
-			i, list = len(list), append(list, p)
-		}
-		return &list[i]
+	return fault.Drifted.Errorf("root cause (%s): %s", cause.Layer, describe(cause)).Fix(cause.Fix)
+}
+
+// Run makes the checks, and the repairs and report if asked. A failed check is not an error. Once the
+// first checks have ended there is an outcome even beside an error, so that no repair goes unreported.
+func (d *Doctor) Run(ctx context.Context) (*Outcome, error) {
+	if d.Timeout <= 0 {
+		return nil, fault.Usage.Errorf("--timeout must be more than zero")
 	}
-	for _, id := range ids {
-		c, err := all.Get(id)
-		if err != nil {
-			return nil, err
-		}
-		if d.Profile != "" && !c.Spec().Profiles && len(d.Clients) == 0 {
-			continue
-		}
-		agent, err := clients.Find(c, d.Env, d.Profile)
-		if err != nil {
-			return nil, err
-		}
-		moved := slices.ContainsFunc(c.Spec().Vars, func(key string) bool { return d.Env.Get(key) != "" })
-		if len(d.Clients) > 0 || agent.Detected() || moved || slices.ContainsFunc(grants, func(g installs.Record) bool { return g.Agent.Client == id }) {
-			add(patient{Agent: agent})
-		}
-	}
-	for _, g := range grants {
-		if agent, err := all.Resolve(d.Env, g.Agent); err == nil && g.Agent.Profile != "" && slices.Contains(ids, agent.ID()) {
-			add(patient{Agent: agent})
-		}
-	}
-	choice, err := d.Choose(nil, false)
+	start := time.Now()
+	results, targets, err := d.checkAll(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, agent := range choice.Agents {
-		if slices.Contains(ids, agent.ID()) {
-			add(patient{Agent: agent, hookOnly: true}).governed = true
-		}
+	out := &Outcome{Checks: results, Fixed: []string{}, SetAside: []string{}}
+	if d.Fix && d.repairAll(ctx, targets, out) {
+		out.Checks, _, err = d.checkAll(ctx)
 	}
-	return list, nil
+	if err == nil && d.Report != "" {
+		err = d.writeReport(out, time.Since(start))
+	}
+	return out, err
 }
 
-// Run makes every check side by side, and returns the results in layer order. It
-// changes nothing itself.
-func (d *Doctor) Run(ctx context.Context) ([]check.Result, error) {
+// checkAll makes every check side by side, and changes nothing.
+func (d *Doctor) checkAll(ctx context.Context) ([]check.Result, targets, error) {
 	var general []check.Result
-	grants, err := installs.Store{Home: d.Home}.All()
+	records, err := installs.Store{Home: d.Home}.All()
 	if err != nil {
-		general = append(general, check.Config.Is(check.Warn, "ccp's record of its installs cannot be read, so expiry and expected tools are not checked: %v", err).
+		general = append(general, check.Config.Is(check.Warn,
+			"ccp's install records cannot be read, so expiry and expected tools are not checked: %v", err).
 			Do("run 'ccp install' with a new code"))
 	}
 	ledger, err := plan.Read(d.Home)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if ledger.Damaged {
-		general = append(general, check.Config.Is(check.Warn, "ccp's ledger in %s is damaged", d.Home).Do("run 'ccp pull' or 'ccp uninstall', which start a new one"))
+		general = append(general, check.Config.Is(check.Warn, "ccp's ledger in %s is damaged", d.Home).
+			Do("run 'ccp pull' or 'ccp uninstall', which start a new one"))
 	}
-	patients, err := d.patients(grants)
+	targets, err := d.findTargets(records)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if len(patients) == 0 {
-		general = append(general, check.Client.Is(check.Warn, "no agent was found for this user").Do("install one of: %s", strings.Join(all.IDs(), ", ")))
+	if len(targets) == 0 {
+		general = append(general, check.Client.Is(check.Warn, "no agent was found for this user").
+			Do("install one of: %s", strings.Join(all.IDs(), ", ")))
 	}
-	layers, results := d.policy(ctx, patients)
+	layers, results := d.checkPolicy(ctx, targets)
 	general = append(general, results...)
-	d.Progress(general...)
 
-	checker := Checker{Policy: layers, Dialer: d.Dialer, Grants: grants, Deadline: time.Now().Add(d.Timeout), Probe: d.Probe, Stdio: d.Stdio, Progress: d.Progress}
-	sections := make([][]check.Result, len(patients)+1)
-	var governed []clients.Agent
-	var wg sync.WaitGroup
-	for i, p := range patients {
-		if p.governed {
-			governed = append(governed, p.Agent)
-		}
-		wg.Go(func() { sections[i] = d.examine(ctx, &checker, ledger, p) })
+	defer d.Progress(nil)
+	c := &checker{
+		dialer: d.Dialer, records: records, policy: layers, deadline: time.Now().Add(d.Timeout),
+		noProbe: d.NoProbe, stdio: d.Stdio, progress: d.collect(),
 	}
-	wg.Go(func() {
-		ctx, cancel := context.WithDeadline(ctx, checker.Deadline)
-		defer cancel()
-		sections[len(patients)] = d.Governance(ctx, governed)
-		d.Progress(sections[len(patients)]...)
-	})
+	c.progress(general)
+	sections := make([][]check.Result, len(targets)+1)
+	var wg sync.WaitGroup
+	for i, t := range targets {
+		wg.Go(func() { sections[i] = d.checkTarget(ctx, c, ledger, t) })
+	}
+	governanceCtx, cancel := context.WithDeadline(ctx, c.deadline)
+	defer cancel()
+	sections[len(targets)] = d.checkGovernance(governanceCtx, targets.governed())
+	c.progress(sections[len(targets)])
 	wg.Wait()
 	results = slices.Concat(general, slices.Concat(sections...))
 	check.Sort(results)
-	return results, ctx.Err()
+	return results, targets, ctx.Err()
 }
 
-func (d *Doctor) examine(ctx context.Context, checker *Checker, ledger *plan.Ledger, p patient) []check.Result {
+// collect returns a function that any goroutine may call to add results to the progress shown.
+func (d *Doctor) collect() func([]check.Result) {
+	var mu sync.Mutex
+	arrived := []check.Result{}
+	return func(results []check.Result) {
+		mu.Lock()
+		defer mu.Unlock()
+		arrived = append(arrived, results...)
+		check.Sort(arrived)
+		d.Progress(arrived)
+	}
+}
+
+// checkTarget checks an agent's servers and hook, and then asks the agent's own program.
+func (d *Doctor) checkTarget(ctx context.Context, c *checker, ledger *plan.Ledger, t target) []check.Result {
 	var servers []check.Result
-	if !p.hookOnly {
-		servers = checker.Agent(ctx, p.Agent)
+	if !t.hookOnly {
+		servers = c.checkServers(ctx, t.Agent)
 	}
-	var own []check.Result
-	for _, e := range ledger.Survey(func(s plan.Slot) bool { return s.Owner == plan.Publisher && s.File.Path == p.Config.Path }) {
-		name := e.At[len(e.At)-1]
-		if e.State == plan.Modified && !slices.ContainsFunc(servers, func(r check.Result) bool { return r.Server == name && r.Failed() }) {
-			own = append(own, check.Config.Is(check.Warn, "a setting that ccp wrote in the entry was changed").About(name).
-				Do("if that was not meant, run 'ccp install' with a new code"))
-		}
-	}
-	for _, e := range ledger.Survey(func(s plan.Slot) bool { return s.Owner.IsPlugin() && s.File.Path == p.Config.Path }) {
-		if name := e.At[len(e.At)-1]; e.State != plan.Intact && e.State != plan.Unreadable {
-			own = append(own, check.Config.Is(check.Warn, "the entry that ccp wrote in %s is %s", e.File.Path, e.State).About(name).
-				Do("run 'ccp mcp add %s' to restore it, or 'ccp mcp remove %[1]s'", name))
-		}
-	}
+	results := changedEntries(ledger, t.Agent, servers)
 	var hook *clients.Hook
-	if p.governed {
-		results := d.hook(p)
-		if own = append(own, results...); results[0].Status == check.OK {
+	if t.governed {
+		faults := d.HookFaults(t.Agent)
+		for _, f := range faults {
+			r := check.Hook.Is(check.Fail, "the hook will not fire: %s (%s)", f.Detail, f.File)
+			results = append(results, r.With(f.Fix))
+		}
+		if len(faults) == 0 {
+			results = append(results, check.Hook.Is(check.OK, "the agent's files say that it runs the hook"))
 			hook = new(d.Hook())
 		}
 	}
 	// A program started on a broken config would only repeat the failure, and quote it.
 	broken := slices.ContainsFunc(servers, func(r check.Result) bool { return r.Failed() && r.Server == "" })
-	switch start := time.Now(); {
-	case !d.Probe || broken:
-	case !p.OnPath():
-		own = append(own, check.Client.Is(check.Warn, "there is no %s on PATH, so %s itself was not asked", p.ID(), p.Spec().Label).
-			Do("install it, or run this in the shell where you start it"))
-	default:
-		results := p.Examine(ctx, &clients.Runner{Agent: p.Agent}, hook)
-		results[0].Took = time.Since(start)
-		own = append(own, results...)
+	if !d.NoProbe && !broken {
+		results = append(results, askAgent(ctx, t.Agent, hook)...)
 	}
-	for i := range own {
-		own[i].Client = cmp.Or(own[i].Client, p.ID())
-	}
-	d.Progress(own...)
-	return append(servers, own...)
+	return append(servers, c.report(t.Agent, results)...)
 }
 
-func (d *Doctor) hook(p patient) []check.Result {
+// changedEntries warns of entries that are no longer as ccp wrote them, unless their failure says so already.
+func changedEntries(ledger *plan.Ledger, agent clients.Agent, servers []check.Result) []check.Result {
 	var results []check.Result
-	for _, f := range d.HookFaults(p.Agent) {
-		results = append(results, check.Hook.Is(check.Fail, "the hook will not fire: %s (%s)", f.Detail, f.File).With(f.Fix))
+	for _, e := range ledger.Survey(func(s plan.Slot) bool {
+		return s.File.Path == agent.Config.Path && (s.Owner == plan.Publisher || s.Owner.IsPlugin())
+	}) {
+		name := e.At[len(e.At)-1]
+		failed := slices.ContainsFunc(servers, func(r check.Result) bool { return r.Server == name && r.Failed() })
+		switch {
+		case e.Owner.IsPlugin() && e.State != plan.Intact && e.State != plan.Unreadable:
+			r := check.Config.Is(check.Warn, "the entry that ccp wrote in %s is %s", e.File.Path, e.State).About(name)
+			results = append(results, r.Do("run 'ccp mcp add %s' to restore it, or 'ccp mcp remove %[1]s'", name))
+		case e.State == plan.Modified && !failed:
+			r := check.Config.Is(check.Warn, "a setting that ccp wrote in the entry was changed").About(name)
+			results = append(results, r.Do("if that was not meant, run 'ccp install' with a new code"))
+		}
 	}
-	if len(results) == 0 {
-		results = append(results, check.Hook.Is(check.OK, "the agent's files say that it runs the hook"))
+	return results
+}
+
+// askAgent has the agent's own program speak for itself and, if hook is not nil, for the hook.
+func askAgent(ctx context.Context, agent clients.Agent, hook *clients.Hook) []check.Result {
+	if !agent.OnPath() {
+		return []check.Result{check.Client.Is(check.Warn,
+			"there is no %s on PATH, so %s itself was not asked", agent.ID(), agent.Spec().Label).
+			Do("install it, or run this in the shell where you start it")}
 	}
+	start := time.Now()
+	results := agent.Examine(ctx, &clients.Runner{Agent: agent}, hook)
+	results[0].Took = time.Since(start)
 	return results
 }

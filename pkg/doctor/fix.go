@@ -7,82 +7,111 @@ import (
 	"time"
 
 	"ccp/clients"
-	"ccp/clients/all"
 	"ccp/pkg/base/check"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
+	"ccp/pkg/govern"
 	"ccp/pkg/govern/rollout"
 	"ccp/pkg/plan"
 )
 
-// Fix makes the repairs that results call for, and says what it did. One that
-// fails or is declined is a warning, and the next run shows its cause again.
-func (d *Doctor) Fix(ctx context.Context, results []check.Result, user rollout.User) []string {
-	done, tried := []string{}, map[string]bool{}
-	for _, r := range results {
-		if !r.Fix.Automatic() || r.Fix.Repair == fault.ReplaceServer {
-			continue
-		}
-		what, repair := d.repair(r, user)
-		if tried[what] {
-			continue
-		}
-		if tried[what] = true; ctx.Err() != nil {
-			break
-		}
-		if err := repair(ctx); err != nil {
-			user.Warnf("not repaired: %v", err)
-		} else {
-			done = append(done, what)
-		}
-	}
-	return done
+// A repair is one automatic remedy. Checks that call for the same repair have equal values.
+type repair struct {
+	fault.Remedy
+	client, server string // what the check was about, for the kinds that need it
 }
 
-func (d *Doctor) repair(r check.Result, user rollout.User) (what string, run func(context.Context) error) {
+func repairFor(r check.Result) repair {
 	switch r.Fix.Repair {
-	case fault.MakePrivate:
-		return "made " + r.Fix.Path + " private", func(context.Context) error { return plan.MakePrivate(r.Fix.Path) }
-	case fault.Pull:
-		return "pulled the bundle", d.Pull
-	case fault.CopyProgram:
-		m := rollout.Machine{Env: d.Env, Home: r.Fix.Path}
-		return "copied ccp to " + m.Hook().Program, func(context.Context) error { return m.PlaceProgram() }
 	case fault.RegisterHook:
-		return "registered the hook in " + r.Client, func(ctx context.Context) error { return d.register(ctx, r.Client, user) }
+		return repair{Remedy: r.Fix, client: r.Client}
+	case fault.MakeOptional:
+		return repair{r.Fix, r.Client, r.Server}
 	}
-	return fmt.Sprintf("set required = false for %s in %s", r.Server, r.Fix.Path), func(ctx context.Context) error { return d.lift(ctx, r, user) }
+	return repair{Remedy: r.Fix}
 }
 
-// register needs no server, unlike a pull.
-func (d *Doctor) register(ctx context.Context, id string, user rollout.User) error {
+// repairAll makes the repairs that out's checks call for, in the targets alone, and reports whether it
+// tried any. One that fails or is declined is a warning, and the next checks show its cause again.
+func (d *Doctor) repairAll(ctx context.Context, targets targets, out *Outcome) bool {
+	var tried []repair
+	for _, result := range out.Checks {
+		r := repairFor(result)
+		// Replacing the user's own server is no safe repair, so it is left to 'ccp pull'.
+		if !r.Automatic() || r.Repair == fault.ReplaceServer || slices.Contains(tried, r) || ctx.Err() != nil {
+			continue
+		}
+		tried = append(tried, r)
+		done, err := d.repair(ctx, r, targets, out)
+		if err != nil {
+			d.User.Warnf("not repaired: %s", fault.Describe(err))
+			continue
+		}
+		out.Fixed = append(out.Fixed, done)
+	}
+	return len(tried) > 0
+}
+
+// repair makes one repair, and says what it was.
+func (d *Doctor) repair(ctx context.Context, r repair, targets targets, out *Outcome) (string, error) {
+	switch r.Repair {
+	case fault.MakePrivate:
+		return "made " + r.Path + " private", plan.MakePrivate(r.Path)
+	case fault.CopyProgram:
+		m := rollout.Machine{Env: d.Env, Home: r.Path}
+		return "copied ccp to " + m.Hook().Program, m.PlaceProgram()
+	case fault.Pull:
+		return "pulled the bundle", d.pull(ctx, targets, out)
+	case fault.RegisterHook:
+		return "registered the hook in " + r.client, d.registerHook(ctx, r.client, targets, out)
+	case fault.MakeOptional:
+		return "set required = false for " + r.server + " in " + r.Path, d.makeOptional(ctx, r, targets)
+	}
+	return "", fault.Failed.Errorf("doctor does not make this repair").Fix(r.Remedy)
+}
+
+func (d *Doctor) pull(ctx context.Context, targets targets, out *Outcome) error {
+	pulled, err := d.Host.Pull(ctx, govern.PullOptions{User: d.User, Only: targets.has})
+	if pulled != nil {
+		out.noteAside(pulled.Aside)
+		out.noteSteps(pulled.Steps)
+	}
+	return err
+}
+
+// registerHook needs no server, unlike a pull.
+func (d *Doctor) registerHook(ctx context.Context, id string, targets targets, out *Outcome) error {
 	choice, err := d.Choose(nil, false)
 	if err != nil {
 		return err
 	}
-	choice.Agents = slices.DeleteFunc(choice.Agents, func(a clients.Agent) bool { return a.ID() != id })
-	if err := choice.Consent(ctx, user); err != nil {
+	choice.Agents = slices.DeleteFunc(choice.Agents, func(a clients.Agent) bool {
+		return a.ID() != id || !targets.has(a)
+	})
+	if err := choice.Consent(ctx, d.User); err != nil {
 		return err
 	}
 	if len(choice.Agents) == 0 {
 		return fmt.Errorf("the hook in %s needs your consent", id)
 	}
-	if _, err := d.Apply(ctx, choice.Agents, nil, frost.At(time.Now())); err != nil {
+	applied, err := d.Apply(ctx, choice.Agents, nil, frost.At(time.Now()))
+	out.noteSteps(applied.Steps)
+	if err != nil {
 		return err
 	}
 	return d.Remember(choice)
 }
 
-func (d *Doctor) lift(ctx context.Context, r check.Result, user rollout.User) error {
-	agents, err := all.Named(d.Env, []string{r.Client}, "")
-	if err != nil {
-		return err
+func (d *Doctor) makeOptional(ctx context.Context, r repair, targets targets) error {
+	i := slices.IndexFunc(targets, func(t target) bool { return t.ID() == r.client && t.Config.Path == r.Path })
+	if i < 0 {
+		return fault.Failed.Errorf("%s is not your own config", r.Path).
+			Hint("set required = false for %s there yourself", r.server)
 	}
-	agent := agents[0]
-	if r.Fix.Path != agent.Config.Path {
-		return fmt.Errorf("%s is not your own config: set required = false for %s there yourself", r.Fix.Path, r.Server)
-	}
-	if err := user.Confirm(ctx, "%s is failing and keeps %s from starting. Set required = false, so that it starts without that server?", r.Server, agent.Spec().Label); err != nil {
+	agent := targets[i]
+	const question = "%s is failing and keeps %s from starting. " +
+		"Set required = false, so that it starts without that server?"
+	if err := d.User.Confirm(ctx, question, r.server, agent.Spec().Label); err != nil {
 		return err
 	}
 	ledger, err := plan.Open(ctx, d.Home)
@@ -90,5 +119,17 @@ func (d *Doctor) lift(ctx context.Context, r check.Result, user rollout.User) er
 		return err
 	}
 	defer ledger.Close()
-	return ledger.Amend(ctx, agent.Config, append(agent.Spec().Dialect.At(r.Server), "required"), false)
+	return ledger.Amend(ctx, agent.Config, append(agent.Spec().Dialect.At(r.server), "required"), false)
+}
+
+func (o *Outcome) noteSteps(steps []plan.Step) {
+	for _, s := range steps {
+		o.noteAside(s.Aside)
+	}
+}
+
+func (o *Outcome) noteAside(path string) {
+	if path != "" && !slices.Contains(o.SetAside, path) {
+		o.SetAside = append(o.SetAside, path)
+	}
 }

@@ -1,13 +1,11 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"ccp/clients"
 	"ccp/pkg/base/check"
@@ -57,76 +55,75 @@ func Upstream(d mcpconn.Dialer, entry clients.Server) (mcpconn.Target, error) {
 	return target, nil
 }
 
-// gateProgram finds the copy of ccp that a gated entry names missing.
-func gateProgram(s subject) []check.Result {
-	gate, gated := s.found.Gate()
-	if !gated || !filepath.IsAbs(s.found.Command[0]) || clients.Exists(s.found.Command[0]) {
+// checkGateProgram fails if the copy of ccp that a gated entry runs is missing.
+func checkGateProgram(e entry) []check.Result {
+	gate, gated := e.found.Gate()
+	if !gated || !filepath.IsAbs(e.found.Command[0]) || clients.Exists(e.found.Command[0]) {
 		return nil
 	}
-	program := s.found.Command[0]
-	r := check.Config.Is(check.Fail, "the copy of ccp that runs its gate is missing from %s", program).Do("give ccp's path in %s", s.found.File)
-	if ccpHome, _ := gateEnv(s.agent.Env, gate).CCPHome(); filepath.Dir(program) == home.Programs.In(ccpHome) {
-		r.Fix = fault.Remedy{Repair: fault.CopyProgram, Path: ccpHome}
+	program := e.found.Command[0]
+	r := check.Config.Is(check.Fail, "the copy of ccp that runs its gate is missing from %s", program)
+	if ccpHome, _ := gateEnv(e.agent.Env, gate).CCPHome(); filepath.Dir(program) == home.Programs.In(ccpHome) {
+		return []check.Result{r.With(fault.Remedy{Repair: fault.CopyProgram, Path: ccpHome})}
 	}
-	return []check.Result{r}
+	return []check.Result{r.Do("give ccp's path in %s", e.found.File)}
 }
 
-// gated checks the server behind a gate as the gate would use it, without starting one.
-func (c *Checker) gated(ctx context.Context, s subject, gate clients.GateArgs) []check.Result {
-	ctx, cancel := context.WithDeadline(ctx, c.Deadline)
-	defer cancel()
-	env := gateEnv(c.Dialer.Env, gate)
-	target, err := Upstream(c.Dialer, s.found.Server)
+// checkGated checks the server behind a gate as the gate would use it, without starting one.
+func (c *checker) checkGated(ctx context.Context, e entry, gate clients.GateArgs) []check.Result {
+	target, err := Upstream(c.dialer, e.found.Server)
 	if err != nil {
-		return append(servercheck.SkipConnection("it was not contacted"), check.Config.Failure(err, "correct the entry in "+s.found.File))
+		failure := check.Config.Failure(err, "correct the entry in "+e.found.File)
+		return append(servercheck.Skipped("it was not contacted"), failure)
 	}
-	if own, ok := target.Auth.(*signin.Authorizer); ok {
-		defer own.Settle()
-	}
-	var tools []string
-	server := servercheck.Server{Target: target, Listed: func(listed []string) { tools = listed }}
-	if target.Auth != nil {
-		server.SignIn = "run '" + signin.LoginCommand(gate.Name) + "'"
-	}
-	g, loadErr := enforce.Load(ctx, env, nil)
-	if loadErr == nil {
-		loadErr = g.ForServer(ctx, gate.Name, target.URL)
-	}
-	var layers policy.Layers
-	if loadErr == nil {
-		layers = g.Layers()
-	}
-	// The agent's filters matter only for what gets through the gate.
-	server.Hidden = func(tool string) (setting, file string) {
-		if setting, file = s.hidden(tool); setting != "" {
-			if _, hidden := layers.Hidden(gate.Name, tool); !hidden {
-				return setting, file
-			}
+	defer settle(target)
+	env := gateEnv(c.dialer.Env, gate)
+	layers, policyErr := gatePolicy(ctx, env, gate.Name, target.URL)
+	spec := servercheck.Check{Target: target, HiddenBy: func(tool string) (setting, file string) {
+		if _, hidden := layers.Hidden(gate.Name, tool); hidden {
+			return "", "" // the agent's filters matter only for what gets through the gate
 		}
-		return "", ""
+		return e.hiddenBy(tool)
+	}}
+	if target.Auth != nil {
+		spec.SignIn = loginStep(gate.Name)
 	}
-	results := server.Run(ctx, c.Dialer)
-	if auth := &results[slices.IndexFunc(results, func(r check.Result) bool { return r.Layer == check.Auth })]; server.SignIn != "" && !auth.Failed() {
-		*auth = c.signIn(ctx, env, gate.Name, target, *auth)
+	results, tools := spec.Run(ctx, c.dialer)
+	if target.Auth != nil && !results[mcpconn.Auth].Failed() {
+		results[mcpconn.Auth] = c.checkSignIn(ctx, env, gate.Name, target, results[mcpconn.Auth])
 	}
-	if loadErr != nil {
-		r := check.Policy.Failure(loadErr, "run 'ccp pull'")
-		r.Detail = "its gate denies every call: " + r.Detail
-		return append(results, r)
+	if policyErr != nil {
+		return append(results, check.Policy.Failure(policyErr, "run 'ccp pull'").Means("its gate denies every call"))
 	}
 	if tools != nil && len(layers.Pins(gate.Name)) > 0 {
-		results = append(results, c.pins(ctx, gate.Name, target, layers)...)
+		results = append(results, c.checkPins(ctx, gate.Name, target, layers)...)
 	}
-	return append(results, c.denied(s, tools)...)
+	return append(results, c.deniedTools(e.name, tools)...)
 }
 
-// signIn says what is known of a sign-in that the server has not refused. Some
-// servers list their tools to anyone, so that alone proves nothing.
-func (c *Checker) signIn(ctx context.Context, env host.Env, name string, target mcpconn.Target, seen check.Result) check.Result {
-	login := "run '" + signin.LoginCommand(name) + "'"
-	home, _ := env.CCPHome()
-	added, _ := plugins.Store{Home: home}.Get(name) // the guard reports a damaged one
-	store, err := signin.Open(env, c.Dialer.Transport)
+// gatePolicy loads the policy as a server's gate does.
+func gatePolicy(ctx context.Context, env host.Env, name, url string) (policy.Layers, error) {
+	g, err := enforce.Load(ctx, env, nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := g.ForServer(ctx, name, url); err != nil {
+		return nil, err
+	}
+	return g.Layers(), nil
+}
+
+func loginStep(name string) string { return "run '" + signin.LoginCommand(name) + "'" }
+
+// checkSignIn says what is known of a sign-in that the server has not refused. Some
+// servers list their tools to anyone, so the result seen so far proves nothing.
+func (c *checker) checkSignIn(
+	ctx context.Context, env host.Env, name string, target mcpconn.Target, seen check.Result,
+) check.Result {
+	login := loginStep(name)
+	ccpHome, _ := env.CCPHome()
+	added, _ := plugins.Store{Home: ccpHome}.Get(name) // a damaged record keeps the policy from loading
+	store, err := signin.Open(env, c.dialer.Transport)
 	if err != nil {
 		return check.Auth.Failure(err, login)
 	}
@@ -146,42 +143,40 @@ func (c *Checker) signIn(ctx context.Context, env host.Env, name string, target 
 	if token := target.Auth.Token(ctx); token.IsZero() { // as when the keyring is locked
 		return check.Auth.Failure(target.Auth.GiveUp(token, nil), login)
 	}
-	_, err = c.Dialer.Offer(ctx, mcpconn.Target{URL: target.URL})
+	_, err = c.dialer.Offer(ctx, mcpconn.Target{URL: target.URL})
 	if e, ok := errors.AsType[*mcpconn.Error](err); ok && e.Stage == mcpconn.Auth {
 		return check.Auth.Is(check.OK, "the server accepts the sign-in")
 	}
-	return check.Auth.Is(check.Skip, "a sign-in is stored, but not proven: the server lists its tools to anyone, and none was called")
+	return check.Auth.Is(check.Skip,
+		"a sign-in is stored, but not proven: the server lists its tools to anyone, and none was called")
 }
 
-// pins names what the gate withholds.
-func (c *Checker) pins(ctx context.Context, name string, target mcpconn.Target, layers policy.Layers) []check.Result {
-	offer, err := c.Dialer.Offer(ctx, target)
+// checkPins names the first few things that the gate withholds.
+func (c *checker) checkPins(
+	ctx context.Context, name string, target mcpconn.Target, layers policy.Layers,
+) []check.Result {
+	const few = 10
+	offer, err := c.dialer.Offer(ctx, target)
 	if err != nil {
 		return []check.Result{check.Tools.Failure(err, "try again")}
 	}
 	pins, digests := layers.Pins(name), pin.OfTools(offer.Tools)
 	withheld := []error{enforce.WithheldInstructions(pins, name, pin.OfInstructions(offer.Instructions))}
-	passed := 0
+	visible := 0
 	for _, tool := range slices.Sorted(maps.Keys(digests)) {
 		if _, hidden := layers.Hidden(name, tool); !hidden {
-			withheld, passed = append(withheld, enforce.Withheld(pins, name, tool, digests[tool])), passed+1
+			withheld = append(withheld, enforce.Withheld(pins, name, tool, digests[tool]))
+			visible++
 		}
 	}
-	const few = 10
 	var results []check.Result
 	for _, err := range withheld {
 		if err != nil && len(results) < few {
-			results = append(results, check.Tools.Is(check.Fail, "%v", err).Do("%s", strings.Join(fault.Hints(err), "; ")))
+			results = append(results, check.Tools.Failure(err, "run 'ccp mcp accept "+name+"'"))
 		}
 	}
 	if results == nil {
-		return []check.Result{check.Policy.Is(check.OK, "the gate passes %s, as pinned", ui.Count(passed, "tool"))}
+		return []check.Result{check.Policy.Is(check.OK, "the gate passes %s, as pinned", ui.Count(visible, "tool"))}
 	}
 	return results
-}
-
-// remote reports whether checking an entry starts no program.
-func remote(f *clients.Found) bool {
-	gate, _ := f.Gate()
-	return cmp.Or(f.URL, gate.Upstream.URL) != ""
 }

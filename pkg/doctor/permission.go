@@ -13,13 +13,14 @@ import (
 	"ccp/pkg/plan"
 )
 
-// permissions looks for credentials that others can read. A publisher's token is a
+// checkPermissions looks for credentials that others can read. A publisher's token is a
 // failure, and another server's is a warning.
-func (c *Checker) permissions(ctx context.Context, agent clients.Agent, survey clients.Survey) []check.Result {
+func (c *checker) checkPermissions(ctx context.Context, agent clients.Agent, survey clients.Survey) []check.Result {
 	var credentials []secret.Value
 	files := []string{agent.Config.Path, agent.EnvFile}
 	for _, f := range survey.Servers {
-		credentials, files = append(credentials, f.Secrets()...), append(files, f.File)
+		credentials = append(credentials, f.Secrets()...)
+		files = append(files, f.File)
 	}
 	slices.Sort(files)
 	files = slices.Compact(files)
@@ -30,11 +31,11 @@ func (c *Checker) permissions(ctx context.Context, agent clients.Agent, survey c
 			continue
 		}
 		// An install has just had the user's consent to a tracked file.
-		tracked := c.Fresh == nil && slices.Contains(files, path) && plan.Tracked(ctx, agent.Env, path)
+		tracked := c.written == nil && slices.Contains(files, path) && plan.Tracked(ctx, agent.Env, path)
 		if private && !tracked {
 			continue
 		}
-		status := holds(path, credentials)
+		status := exposure(path, credentials)
 		if status == check.OK {
 			continue
 		}
@@ -48,19 +49,20 @@ func (c *Checker) permissions(ctx context.Context, agent clients.Agent, survey c
 				Do("untrack it with 'git rm --cached', and get new tokens if it was ever pushed"))
 		}
 	}
-	if len(results) == 0 && len(credentials) > 0 && c.Fresh == nil {
+	if len(results) == 0 && len(credentials) > 0 && c.written == nil {
 		results = append(results, check.Permission.Is(check.OK, "only you can read the files that hold its tokens"))
 	}
 	return results
 }
 
-// holds says how bad it is that others can read a file.
-func holds(path string, credentials []secret.Value) check.Status {
+// exposure says how bad it is that others can read a file.
+func exposure(path string, credentials []secret.Value) check.Status {
 	data, _ := plan.ReadFile(path) // what this user cannot read is not this user's token
+	inFile := func(v secret.Value) bool { return len(v.Reveal()) >= 6 && bytes.Contains(data, []byte(v.Reveal())) }
 	switch {
 	case secret.PublisherTokens(secret.New(string(data))) != nil:
 		return check.Fail
-	case slices.ContainsFunc(credentials, func(v secret.Value) bool { return len(v.Reveal()) >= 6 && bytes.Contains(data, []byte(v.Reveal())) }):
+	case slices.ContainsFunc(credentials, inFile):
 		return check.Warn
 	}
 	return check.OK

@@ -14,24 +14,18 @@ import (
 
 const shownDenials = 5
 
-// policy loads the policy as the hook does, and recounts what it denied last.
-func (d *Doctor) policy(ctx context.Context, patients []patient) (policy.Layers, []check.Result) {
+// checkPolicy loads the policy as the hook does, and lists what it denied last.
+func (d *Doctor) checkPolicy(ctx context.Context, targets targets) (policy.Layers, []check.Result) {
 	g, err := enforce.Load(ctx, d.Env, nil)
 	if err != nil {
-		r := check.Policy.Failure(err, "run 'ccp pull'")
-		r.Detail = "every call is denied: " + r.Detail
-		return nil, []check.Result{r}
+		return nil, []check.Result{check.Policy.Failure(err, "run 'ccp pull'").Means("every call is denied")}
 	}
 	var results []check.Result
 	for _, l := range g.Layers() {
-		results = append(results, check.Policy.Is(check.OK, "the %s policy loads, with %s", l.Name(), ui.Count(l.Len(), "rule")))
-		for _, p := range patients {
-			if l.Name() == enforce.LocalLayer && l.Len() > 0 && !p.governed && len(d.HookFaults(p.Agent)) > 0 {
-				r := check.Policy.Is(check.Warn, "the hook is not registered, so %s binds only servers behind a gate", enforce.LocalPath(d.Home)).
-					Do("run 'ccp policy enable --client %s'", p.ID())
-				r.Client = p.ID()
-				results = append(results, r)
-			}
+		rules := ui.Count(l.Len(), "rule")
+		results = append(results, check.Policy.Is(check.OK, "the %s policy loads, with %s", l.Name(), rules))
+		if l.Name() == enforce.LocalLayer && l.Len() > 0 {
+			results = append(results, d.unbound(targets)...)
 		}
 	}
 	if results == nil {
@@ -43,4 +37,40 @@ func (d *Doctor) policy(ctx context.Context, patients []patient) (policy.Layers,
 			strings.TrimSpace(e.Server+" "+e.Tool), e.Time.Format(time.RFC3339), strings.Join(causes, "; ")))
 	}
 	return g.Layers(), results
+}
+
+// unbound warns of each agent that has no hook to apply the local policy.
+func (d *Doctor) unbound(targets targets) []check.Result {
+	var results []check.Result
+	for _, t := range targets {
+		if t.governed || len(d.HookFaults(t.Agent)) == 0 {
+			continue
+		}
+		r := check.Policy.Is(check.Warn,
+			"the hook is not registered, so %s binds only servers behind a gate", enforce.LocalPath(d.Home))
+		r.Client = t.ID()
+		results = append(results, r.Do("run 'ccp policy enable --client %s'", t.ID()))
+	}
+	return results
+}
+
+// deniedTools names each rule that denies some of a server's tools whatever the arguments.
+func (c *checker) deniedTools(server string, tools []string) []check.Result {
+	var rules []policy.Source
+	denied := map[policy.Source][]string{}
+	for _, tool := range tools {
+		if d, hidden := c.policy.Hidden(server, tool); hidden {
+			if denied[d.Rule] == nil {
+				rules = append(rules, d.Rule)
+			}
+			denied[d.Rule] = append(denied[d.Rule], tool)
+		}
+	}
+	var results []check.Result
+	for _, rule := range rules {
+		results = append(results, check.Policy.Is(check.Warn,
+			"the rule at %v denies %s, and a gate hides what is denied", rule, ui.Some(denied[rule], 5)).
+			Do("if that is not meant, have the rule changed in the %s policy", rule.Layer))
+	}
+	return results
 }

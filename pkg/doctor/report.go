@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
 	"strings"
@@ -9,62 +8,70 @@ import (
 
 	"ccp/pkg/base/check"
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/home/installs"
 )
 
-// A Report is what goes on a support ticket. It is made of named fields and ccp's
-// own sentences: no config, variable, or text from a server or an agent.
-type Report struct {
-	Time        time.Time
-	Took        time.Duration
-	Dir         string
-	Identity    string
-	Bundle      string
-	LastReceipt string
-	Installs    []installs.Record
-	Fixed       []string
-	Checks      []check.Result
-}
-
-// Markdown renders the report.
-func (r Report) Markdown() []byte {
+// writeReport writes the Markdown that goes on a support ticket. It is made of named fields
+// and ccp's own sentences: no config, variable, or text from a server or an agent.
+func (d *Doctor) writeReport(out *Outcome, took time.Duration) error {
+	now, status := time.Now(), d.Host.Status()
 	var b strings.Builder
 	row := func(cells ...string) {
 		for _, cell := range cells {
-			b.WriteString("| " + text(cell) + " ")
+			b.WriteString("| " + escape(cell) + " ")
 		}
 		b.WriteString("|\n")
 	}
 	b.WriteString("# ccp doctor report\n\n")
-	if cause, failed := check.FirstFailure(r.Checks); failed {
-		fmt.Fprintf(&b, "**Root cause** (%s): %s\n\n**Fix:** %s\n\n", cause.Layer, text(Describe(cause)), text(cause.Fix.String()))
+	if cause, failed := check.FirstFailure(out.Checks); failed {
+		fmt.Fprintf(&b, "**Root cause** (%s): %s\n\n", cause.Layer, escape(describe(cause)))
+		fmt.Fprintf(&b, "**Fix:** %s\n\n", escape(cause.Fix.String()))
 	} else {
 		b.WriteString("No check failed.\n\n")
 	}
-	b.WriteString("| Field | Value |\n|---|---|\n")
-	row("Time", r.Time.UTC().Format(time.RFC3339))
-	row("Took", milliseconds(r.Took))
-	row("ccp version", fmt.Sprintf("%s (%s/%s)", host.Version, runtime.GOOS, runtime.GOARCH))
-	row("Working directory", r.Dir)
-	row("Identity", cmp.Or(r.Identity, "not enrolled"))
-	row("Bundle version", cmp.Or(r.Bundle, "none"))
-	row("Last receipt", cmp.Or(r.LastReceipt, "none"))
-	for _, g := range r.Installs {
-		row("Install id, "+g.Agent.Client, g.InstallID+"; the tokens "+g.Expiry(r.Time))
+	identity, bundle, receipt := "not enrolled", "none", "none"
+	if id := status.Identity; id != nil {
+		identity = fmt.Sprintf("%s, with %s", id.Name, id.Server)
 	}
-	for _, fixed := range r.Fixed {
+	if active := status.Bundle; active != nil {
+		bundle = fmt.Sprintf("%d of %s, published %s", active.Version, active.Channel, active.Published)
+	}
+	if last := status.LastReceipt; last != nil {
+		receipt = fmt.Sprintf("%s at %s, by version %d", last.Verdict, last.Time, last.BundleVersion)
+	}
+	b.WriteString("| Field | Value |\n|---|---|\n")
+	row("Time", now.UTC().Format(time.RFC3339))
+	row("Took", milliseconds(took))
+	row("ccp version", fmt.Sprintf("%s (%s/%s)", host.Version, runtime.GOOS, runtime.GOARCH))
+	row("Working directory", d.Env.Dir)
+	row("Identity", identity)
+	row("Bundle version", bundle)
+	row("Last receipt", receipt)
+	records, _ := installs.Store{Home: d.Home}.All() // a check has reported any damage
+	for _, r := range records {
+		row("Install id, "+r.Agent.Client, r.InstallID+"; the tokens "+r.Expiry(now))
+	}
+	for _, fixed := range out.Fixed {
 		row("Repaired", fixed)
 	}
-	b.WriteString("\n## Checks\n\n| Status | Layer | Agent | Server | Detail | Fix | Took |\n|---|---|---|---|---|---|--:|\n")
-	for _, c := range r.Checks {
+	for _, path := range out.SetAside {
+		row("Set aside in", path)
+	}
+	b.WriteString("\n## Checks\n\n| Status | Layer | Agent | Server | Detail | Fix | Took |\n")
+	b.WriteString("|---|---|---|---|---|---|--:|\n")
+	for _, c := range out.Checks {
 		row(string(c.Status), string(c.Layer), c.Client, c.Server, c.Detail, c.Fix.String(), milliseconds(c.Took))
 	}
-	return []byte(b.String())
+	if err := safefile.Write(d.Env.Abs(d.Report), []byte(b.String()), safefile.Private); err != nil {
+		return fmt.Errorf("write the report: %w", err)
+	}
+	return nil
 }
 
-// Describe returns a result's detail with what it is about.
-func Describe(r check.Result) string {
+// describe returns a result's detail with what it is about.
+func describe(r check.Result) string {
 	if about := strings.TrimSpace(r.Client + " " + r.Server); about != "" {
 		return about + ": " + r.Detail
 	}
@@ -78,7 +85,8 @@ func milliseconds(d time.Duration) string {
 	return fmt.Sprintf("%d ms", max(d.Milliseconds(), 1))
 }
 
-// text keeps a name from a config from becoming a link, an image, HTML or a new cell.
-func text(s string) string {
-	return strings.NewReplacer(`\`, `\\`, "|", `\|`, "<", "&lt;", "[", `\[`, "*", `\*`, "`", "\\`").Replace(ui.Clean(s))
+// escape keeps a name from a config from becoming a link, an image, HTML or a new cell.
+func escape(s string) string {
+	return strings.NewReplacer(`\`, `\\`, "|", `\|`, "<", "&lt;", "[", `\[`, "*", `\*`, "`", "\\`").
+		Replace(ui.Clean(s))
 }

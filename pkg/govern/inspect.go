@@ -2,6 +2,7 @@ package govern
 
 import (
 	"context"
+	"errors"
 
 	"ccp/clients"
 	"ccp/pkg/frost"
@@ -14,9 +15,10 @@ type Inspection struct {
 	Verdict  frost.Verdict // by the installed manifest; unknown without a sound one
 	Findings []frost.Finding
 
-	KeyErr    error // why the host could not sign an attestation
-	Latest    int64 // the server's newest version, verified; 0 with a ServerErr
-	ServerErr error // [ErrNothingPublished] included
+	KeyErr           error // why the host could not sign an attestation
+	ServerErr        error // why the server could not be asked, or does not accept the host
+	Latest           int64 // the server's newest version, verified; 0 if it is not known
+	NothingPublished bool
 }
 
 // Inspect grades the disk locally, reads the key and asks for the newest manifest.
@@ -34,6 +36,12 @@ func (h *Host) Inspect(ctx context.Context, agents []clients.Agent) (*Inspection
 	out.Verdict, out.Findings = frost.Grade(out.manifest, a)
 	_, out.KeyErr = h.identity.Key(ctx)
 	offer, _, err := h.newest(ctx, e, h.dial(e.Server))
-	out.Latest, out.ServerErr = offer.Bundle.Manifest().Version, err
+	out.Latest, out.NothingPublished = offer.Bundle.Manifest().Version, errors.Is(err, ErrNothingPublished)
+	if err != nil && !out.NothingPublished {
+		out.ServerErr = err
+	} else if out.KeyErr == nil {
+		// This is the one request that shows a revocation or a wrong clock without attesting.
+		_, out.ServerErr = ask(ctx, h, e, frost.PurposeDataRead, "", h.dial(e.Server).MyData)
+	}
 	return out, nil
 }

@@ -31,7 +31,7 @@ var (
 // PullOptions adjust [Host.Pull].
 type PullOptions struct {
 	// Clients names agents to govern. With none, the pull is for those that are
-	// governed already; a job has only those that it names.
+	// governed already; a job has only those that it names, here or with Only.
 	Clients []string
 	// Only, if set, narrows the agents to those for which it is true.
 	Only func(clients.Agent) bool
@@ -90,7 +90,7 @@ func (h *Host) Pull(ctx context.Context, o PullOptions) (*Pulled, error) {
 	if o.User == nil {
 		o.User = &ui.Console{Out: io.Discard, Err: io.Discard}
 	}
-	if h.IsJob() && len(o.Clients) == 0 {
+	if h.IsJob() && len(o.Clients) == 0 && o.Only == nil {
 		return h.pull(ctx, nil, o)
 	}
 	choice, err := h.machine.Choose(o.Clients, false)

@@ -26,10 +26,7 @@ import (
 	"ccp/pkg/policy/pin"
 )
 
-const (
-	listTimeout   = 30 * time.Second
-	verifyTimeout = 15 * time.Second
-)
+const listTimeout = 30 * time.Second
 
 // A User answers questions and reads warnings.
 type User interface {
@@ -285,9 +282,9 @@ func (m *Manager) pin(ctx context.Context, out *Outcome, old *plugins.Record, of
 }
 
 func (m *Manager) verify(ctx context.Context, out *Outcome, agents []clients.Agent) error {
+	written := doctor.Written{Names: []string{out.Record.Name}, NoProbe: m.NoProbe}
 	for _, agent := range agents {
-		checker := doctor.Checker{Dialer: m.Dialer, Deadline: time.Now().Add(verifyTimeout), Probe: !m.NoProbe, Fresh: []string{out.Record.Name}}
-		out.Checks = append(out.Checks, checker.Agent(ctx, agent)...)
+		out.Checks = append(out.Checks, doctor.Verify(ctx, m.Dialer, agent, written)...)
 	}
 	if r, failed := check.FirstFailure(out.Checks); failed {
 		return fault.Drifted.Errorf("%s is added, but a check failed: %s", out.Record.Name, r.Detail).Hint("the entries are kept; 'ccp doctor' checks again")

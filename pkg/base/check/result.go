@@ -90,6 +90,12 @@ func (r Result) With(fix fault.Remedy) Result {
 // Do returns r with a step for a person as its remedy.
 func (r Result) Do(format string, args ...any) Result { return r.With(fault.Manual(format, args...)) }
 
+// Means returns r with what it means for the user put before its detail.
+func (r Result) Means(consequence string) Result {
+	r.Detail = consequence + ": " + r.Detail
+	return r
+}
+
 // About returns r as a result about one server.
 func (r Result) About(server string) Result {
 	r.Server = server

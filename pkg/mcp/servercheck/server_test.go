@@ -70,43 +70,43 @@ func TestEachFaultIsNamedInItsLayer(t *testing.T) {
 	for _, tt := range []struct {
 		name, url string
 		transport func(*http.Transport)
-		server    Server
+		server    Check
 		layer     check.Layer
 		status    check.Status
 		want      string
 	}{
-		{"healthy", secure.URL, trusting(time.Now()), Server{Tools: []string{"b"}, FirstCall: "a"}, check.Tools, check.OK, "3 tools listed, and a works"},
-		{"refused", closed.URL, nil, Server{}, check.Network, check.Fail, "cannot connect"},
+		{"healthy", secure.URL, trusting(time.Now()), Check{Tools: []string{"b"}, FirstCall: "a"}, check.Tools, check.OK, "3 tools listed, and a works"},
+		{"refused", closed.URL, nil, Check{}, check.Network, check.Fail, "cannot connect"},
 		{"DNS", "http://mcp.corp.invalid", func(tr *http.Transport) {
 			tr.DialContext = func(context.Context, string, string) (net.Conn, error) {
 				return nil, &net.OpError{Op: "dial", Err: &net.DNSError{Err: "no such host"}}
 			}
-		}, Server{}, check.Network, check.Fail, "DNS cannot resolve mcp.corp.invalid"},
+		}, Check{}, check.Network, check.Fail, "DNS cannot resolve mcp.corp.invalid"},
 		{"proxy down", secure.URL, func(tr *http.Transport) {
 			tr.Proxy = func(*http.Request) (*url.URL, error) { return url.Parse(closed.URL) }
-		}, Server{}, check.Network, check.Fail, "the proxy"},
-		{"proxy sign-in", serve(answering(407)), nil, Server{}, check.Network, check.Fail, "proxy"},
+		}, Check{}, check.Network, check.Fail, "the proxy"},
+		{"proxy sign-in", serve(answering(407)), nil, Check{}, check.Network, check.Fail, "proxy"},
 		{"silence", serve(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 			_, _ = io.Copy(io.Discard, r.Body)
 			<-r.Context().Done()
-		})), nil, Server{}, check.Network, check.Fail, "did not answer in time"},
+		})), nil, Check{}, check.Network, check.Fail, "did not answer in time"},
 		{"clock", serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Date", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat))
 			working.ServeHTTP(w, r)
-		})), nil, Server{}, check.Network, check.Warn, "clock is 1h0m0s behind"},
-		{"private CA", secure.URL, nil, Server{}, check.TLS, check.Fail, "certificate authority"},
-		{"expired certificate", secure.URL, trusting(secure.Certificate().NotAfter.Add(time.Hour)), Server{}, check.TLS, check.Fail, "expired on"},
-		{"no TLS", strings.Replace(serve(healthy()), "http", "https", 1), nil, Server{}, check.TLS, check.Fail, "does not speak TLS"},
-		{"sign-in page", serve(answering(200, "Content-Type", "text/html")), nil, Server{}, check.Protocol, check.Fail, "HTML page"},
-		{"edge", serve(answering(403, "Content-Type", "text/html")), nil, Server{}, check.Protocol, check.Fail, "edge filter"},
-		{"redirect", serve(answering(307, "Location", elsewhere)), nil, Server{}, check.Protocol, check.Fail, "redirects"},
-		{"outage", serve(answering(503)), nil, Server{}, check.Protocol, check.Fail, "HTTP 503"},
-		{"wrong path", serve(answering(404)), nil, Server{}, check.Protocol, check.Fail, "HTTP 404"},
-		{"other JSON", serve(answering(200, "Content-Type", "application/json")), nil, Server{}, check.Protocol, check.Fail, "does not speak MCP"},
-		{"401", serve(answering(401)), nil, Server{}, check.Auth, check.Fail, "HTTP 401"},
-		{"403", serve(answering(403, "Content-Type", "application/json")), nil, Server{}, check.Auth, check.Fail, "HTTP 403"},
-		{"missing tool", serve(healthy()), nil, Server{Tools: []string{"a", "z"}}, check.Tools, check.Fail, "does not list z"},
-		{"failing tool", serve(healthy()), nil, Server{FirstCall: "echo_token"}, check.Tools, check.Fail, "reports an error"},
+		})), nil, Check{}, check.Network, check.Warn, "clock is 1h0m0s behind"},
+		{"private CA", secure.URL, nil, Check{}, check.TLS, check.Fail, "certificate authority"},
+		{"expired certificate", secure.URL, trusting(secure.Certificate().NotAfter.Add(time.Hour)), Check{}, check.TLS, check.Fail, "expired on"},
+		{"no TLS", strings.Replace(serve(healthy()), "http", "https", 1), nil, Check{}, check.TLS, check.Fail, "does not speak TLS"},
+		{"sign-in page", serve(answering(200, "Content-Type", "text/html")), nil, Check{}, check.Protocol, check.Fail, "HTML page"},
+		{"edge", serve(answering(403, "Content-Type", "text/html")), nil, Check{}, check.Protocol, check.Fail, "edge filter"},
+		{"redirect", serve(answering(307, "Location", elsewhere)), nil, Check{}, check.Protocol, check.Fail, "redirects"},
+		{"outage", serve(answering(503)), nil, Check{}, check.Protocol, check.Fail, "HTTP 503"},
+		{"wrong path", serve(answering(404)), nil, Check{}, check.Protocol, check.Fail, "HTTP 404"},
+		{"other JSON", serve(answering(200, "Content-Type", "application/json")), nil, Check{}, check.Protocol, check.Fail, "does not speak MCP"},
+		{"401", serve(answering(401)), nil, Check{}, check.Auth, check.Fail, "HTTP 401"},
+		{"403", serve(answering(403, "Content-Type", "application/json")), nil, Check{}, check.Auth, check.Fail, "HTTP 403"},
+		{"missing tool", serve(healthy()), nil, Check{Tools: []string{"a", "z"}}, check.Tools, check.Fail, "does not list z"},
+		{"failing tool", serve(healthy()), nil, Check{FirstCall: "echo_token"}, check.Tools, check.Fail, "reports an error"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			transport := httpx.NewTransport()
@@ -114,14 +114,14 @@ func TestEachFaultIsNamedInItsLayer(t *testing.T) {
 			if transport.Proxy = nil; tt.transport != nil {
 				tt.transport(transport)
 			}
-			patience := time.Minute
+			timeout := time.Minute
 			if tt.name == "silence" {
-				patience = 200 * time.Millisecond
+				timeout = 200 * time.Millisecond
 			}
-			ctx, cancel := context.WithTimeout(t.Context(), patience)
+			ctx, cancel := context.WithTimeout(t.Context(), timeout)
 			defer cancel()
 			tt.server.URL, tt.server.Headers = tt.url, map[string]secret.Value{"Authorization": secret.New("Bearer " + token)}
-			results := tt.server.Run(ctx, mcpconn.Dialer{Transport: transport})
+			results, _ := tt.server.Run(ctx, mcpconn.Dialer{Transport: transport})
 			failed := false
 			for _, r := range results {
 				switch {

@@ -2,7 +2,6 @@ package install
 
 import (
 	"context"
-	"time"
 
 	"ccp/clients"
 	"ccp/pkg/base/check"
@@ -12,18 +11,14 @@ import (
 	"ccp/pkg/mcp/mcpconn"
 )
 
-const verifyTimeout = 15 * time.Second
-
 // verify runs doctor's checks on the new entries as they stand in the config.
 func (in *Installer) verify(ctx context.Context, agent clients.Agent, out *Outcome, listed [][]string) error {
-	checker := doctor.Checker{
-		Dialer: mcpconn.Dialer{Env: in.Env, Transport: in.Transport}, Grants: []installs.Record{out.Grant},
-		Deadline: time.Now().Add(verifyTimeout), Probe: !in.NoProbe, Listed: listed,
-	}
+	written := doctor.Written{Records: []installs.Record{out.Grant}, Probes: listed, NoProbe: in.NoProbe}
 	for _, s := range out.Grant.Servers {
-		checker.Fresh = append(checker.Fresh, s.Name)
+		written.Names = append(written.Names, s.Name)
 	}
-	out.Checks = append(out.Checks, checker.Agent(ctx, agent)...)
+	dialer := mcpconn.Dialer{Env: in.Env, Transport: in.Transport}
+	out.Checks = append(out.Checks, doctor.Verify(ctx, dialer, agent, written)...)
 	if r, failed := check.FirstFailure(out.Checks); failed {
 		return fault.Drifted.Errorf("the config is written, but a check failed: %s", r.Detail).
 			Hint("the config is kept and no new code is needed")

@@ -1,0 +1,111 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"ccp/clients"
+	"ccp/pkg/base/check"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/ui"
+	"ccp/pkg/frost"
+	"ccp/pkg/govern"
+	"ccp/pkg/home/identity"
+)
+
+// maxReceiptAge is how long a machine may go without attesting before doctor warns of it.
+const maxReceiptAge = 7 * 24 * time.Hour
+
+// checkGovernance repairs nothing and sends no attestation.
+func (d *Doctor) checkGovernance(ctx context.Context, agents []clients.Agent) []check.Result {
+	start := time.Now()
+	in, err := d.Host.Inspect(ctx, agents)
+	switch {
+	case errors.Is(err, identity.ErrNotEnrolled):
+		return []check.Result{check.Governance.Is(check.Skip, "this machine is not enrolled with a ccpd")}
+	case err != nil:
+		return []check.Result{check.Governance.Failure(err, "run 'ccp enroll' again")}
+	}
+	results := slices.Concat(checkEnrolment(in), checkBundle(in), checkSync(d.Host.Status()))
+	results[0].Took = time.Since(start)
+	return results
+}
+
+// checkEnrolment says whether this machine could attest now.
+func checkEnrolment(in *govern.Inspection) []check.Result {
+	var results []check.Result
+	if in.KeyErr != nil {
+		r := check.Governance.Failure(in.KeyErr, "ask the operator for an invite, and run 'ccp enroll'")
+		results = append(results, r)
+	}
+	if in.ServerErr != nil {
+		r := check.Governance.Failure(in.ServerErr, "tell the ccpd's operator")
+		if fault.CodeOf(in.ServerErr) == fault.Unreachable {
+			r = r.Means("ccpd cannot be reached, so this machine gets no updates and gives no evidence, " +
+				"though its rules stay in force")
+		}
+		results = append(results, r)
+	}
+	if results == nil {
+		results = append(results, check.Governance.Is(check.OK, "ccpd answers, and accepts this machine's key"))
+	}
+	return results
+}
+
+func checkBundle(in *govern.Inspection) []check.Result {
+	pull := fault.Remedy{Repair: fault.Pull}
+	var results []check.Result
+	add := func(status check.Status, fix fault.Remedy, format string, args ...any) {
+		results = append(results, check.Governance.Is(status, format, args...).With(fix))
+	}
+	var drift []string
+	for _, f := range in.Findings {
+		what := f.Path + " in " + string(f.Place) + " (" + string(f.Code) + ")"
+		switch fix := in.Fix(f); {
+		case strings.HasPrefix(string(f.Code), frost.CodePrefixCCP+"hook_"): // the hook layer reports these
+		case fix == pull:
+			drift = append(drift, what)
+		default:
+			add(check.Fail, fix, "%s: %s", what, f.Detail)
+		}
+	}
+	if len(drift) > 0 {
+		add(check.Fail, pull, "this machine has drifted from its bundle: %s", ui.Some(drift, 3))
+	}
+	for _, w := range in.Warnings {
+		r := check.Governance.Failure(w, "run 'ccp pull'")
+		r.Status = check.Warn
+		results = append(results, r)
+	}
+	switch b := in.Bundle; {
+	case b == nil && in.NothingPublished:
+		add(check.Warn, fault.Manual("ask the operator to run 'ccpd publish'"),
+			"nothing is published on this machine's channel")
+	case b == nil && len(drift) == 0:
+		add(check.Fail, pull, "this machine has no bundle, so no rules are in force")
+	case b != nil && in.Latest > b.Version:
+		add(check.Warn, pull, "the bundle is stale: version %d is installed, and %d is published", b.Version, in.Latest)
+	case b != nil && len(results) == 0:
+		published := b.Published.Time().Format(time.DateOnly)
+		add(check.OK, fault.Remedy{}, "the files match bundle version %d, published %s", b.Version, published)
+	}
+	return results
+}
+
+func checkSync(s govern.Status) []check.Result {
+	last, receipt := s.LastSync, s.LastReceipt
+	// Drift that a sync reported is left to checkBundle, which looks afresh.
+	failed := last != nil && last.Error != "" && last.Exit != fault.Drifted
+	switch {
+	case failed && (receipt == nil || receipt.Time <= last.Time):
+		r := check.Governance.Is(check.Warn, "the last sync, at %s, failed: %s", last.Time, last.Error)
+		return []check.Result{r.Do("%s", strings.Join(append(slices.Clip(last.Hints), "then run 'ccp sync'"), "; "))}
+	case receipt != nil && time.Since(receipt.Time.Time()) > maxReceiptAge:
+		r := check.Governance.Is(check.Warn, "this machine has not attested since %s", receipt.Time)
+		return []check.Result{r.Do("run 'ccp sync', and 'ccp schedule' to keep it running")}
+	}
+	return nil
+}
