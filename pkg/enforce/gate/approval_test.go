@@ -101,10 +101,15 @@ func TestTheApprovalTranscript(t *testing.T) {
 			t.Fatal(want)
 		}
 	})
-	step("Proposal does not mutate", func() { contains(t, c.use("propose_status", change("R1", "contacted"), false), `"from":"new"`) })
-	step("Write without operator approval denied", func() { refusal = c.use("apply_status", change("R1", "contacted"), true) })
+	step("Proposal does not mutate", func() {
+		contains(t, c.use("propose_status", change("R1", "contacted"), false), `"from":"new"`)
+	})
+	step("Write without operator approval denied", func() {
+		refusal = c.use("apply_status", change("R1", "contacted"), true)
+	})
 	step("Model-supplied confirmation rejected", func() {
-		contains(t, c.use("apply_status", `{"recordId":"R1","status":"contacted","confirmed":true}`, true), "ccp approval grant")
+		contains(t, c.use("apply_status", `{"recordId":"R1","status":"contacted","confirmed":true}`, true),
+			"ccp approval grant")
 	})
 	step("Approved write changes exact record", func() {
 		r.grant(refusal)
@@ -113,7 +118,9 @@ func TestTheApprovalTranscript(t *testing.T) {
 		contains(t, readBack, `"status":"contacted","version":2`)
 		want[0].Status, want[0].Version = "contacted", 2
 	})
-	step("Approval cannot be replayed", func() { contains(t, c.use("apply_status", change("R1", "contacted"), true), "ccp approval grant") })
+	step("Approval cannot be replayed", func() {
+		contains(t, c.use("apply_status", change("R1", "contacted"), true), "ccp approval grant")
+	})
 	step("Missing record returns a tool error", func() {
 		contains(t, c.use("propose_status", change("missing", "contacted"), true), "no such record")
 		contains(t, c.use("apply_status", change("missing", "contacted"), true), "no such record")
@@ -141,7 +148,8 @@ func TestTheApprovalTranscript(t *testing.T) {
 
 func TestOfRacingApprovedWritesToOneStateOneGoesOut(t *testing.T) {
 	r, crm := newApprovalRig(t), standin.NewCRM()
-	server := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return crm }, &mcp.StreamableHTTPOptions{Stateless: true}))
+	server := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return crm },
+		&mcp.StreamableHTTPOptions{Stateless: true}))
 	t.Cleanup(server.Close)
 	gates := []*client{r.start("--url", server.URL), r.start("--url", server.URL)}
 	for i, c := range gates {

@@ -27,7 +27,8 @@ func TestConfirmByRequest(t *testing.T) {
 	c.hear(`"isError":true`, "ccp mcp call crm apply")
 
 	c.passes(hello(`{"elicitation":{}}`), s)
-	for _, no := range []string{`{"action":"decline"}`, `{"action":"accept","content":{}}`, `{"action":"cancel","content":{"confirm":true}}`} {
+	for _, no := range []string{`{"action":"decline"}`, `{"action":"accept","content":{}}`,
+		`{"action":"cancel","content":{"confirm":true}}`} {
 		c.say(callOf(1, "apply", `{"confirm":true}`))
 		c.answers(no, "elicitation/create")
 		c.hear(`"id":1`, "did not confirm")
@@ -94,8 +95,11 @@ func TestTheSDKConfirmsThroughTheGate(t *testing.T) {
 				args := []string{"--", self(), "crm"}
 				if upstream != "stdio" {
 					crm := standin.NewCRM()
-					server := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return crm },
-						&mcp.StreamableHTTPOptions{Stateless: revision == "2026-07-28", JSONResponse: upstream == "json"}))
+					handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return crm },
+						&mcp.StreamableHTTPOptions{
+							Stateless: revision == "2026-07-28", JSONResponse: upstream == "json",
+						})
+					server := httptest.NewServer(handler)
 					defer server.Close()
 					args = []string{"--url", server.URL}
 				}
@@ -105,18 +109,22 @@ func TestTheSDKConfirmsThroughTheGate(t *testing.T) {
 						asked++
 						return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"confirm": asked == 2}}, nil
 					},
-				}).Connect(t.Context(), &mcp.CommandTransport{Command: r.command(args...)}, &mcp.ClientSessionOptions{ProtocolVersion: revision})
+				}).Connect(t.Context(), &mcp.CommandTransport{Command: r.command(args...)},
+					&mcp.ClientSessionOptions{ProtocolVersion: revision})
 				check(t, err)
 				defer func() { check(t, session.Close()) }()
 				contains(t, session.InitializeResult().ProtocolVersion, revision)
 				for _, want := range []string{"did not confirm", `"version":2`} {
-					result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "apply_status", Arguments: map[string]any{"recordId": "R1", "status": "won"}})
+					result, err := session.CallTool(t.Context(), &mcp.CallToolParams{
+						Name: "apply_status", Arguments: map[string]any{"recordId": "R1", "status": "won"},
+					})
 					check(t, err)
 					contains(t, mcpconn.Text(result), want)
 				}
 				list, err := session.ListTools(t.Context(), nil)
 				check(t, err)
-				if len(list.Tools) != 2 || slices.ContainsFunc(list.Tools, func(tool *mcp.Tool) bool { return strings.HasPrefix(tool.Name, "propose") }) {
+				proposes := func(tool *mcp.Tool) bool { return strings.HasPrefix(tool.Name, "propose") }
+				if len(list.Tools) != 2 || slices.ContainsFunc(list.Tools, proposes) {
 					t.Errorf("listed %v", list.Tools)
 				}
 			})

@@ -11,7 +11,8 @@ const denyDrop = "[[rule]]\nserver = 'crm'\ntool = 'drop*'\naction = 'deny'\nrea
 
 func TestAllElsePassesByteForByte(t *testing.T) {
 	c, s := newRig(t, denyDrop).puppet("puppet")
-	slow := ` {"params":{"name":"slow","arguments":{"n":1.50,"s":"\u00e9<"}}, "id":18446744073709551617,"method":"tools\/call","x":1}`
+	slow := ` {"params":{"name":"slow","arguments":{"n":1.50,"s":"\u00e9<"}}, ` +
+		`"id":18446744073709551617,"method":"tools\/call","x":1}`
 	c.passes(slow, s)
 	s.passes(`{"method":"notifications/progress", "params":{"progress":1e0}}`, c.peer)
 	c.passes(callOf("18446744073709551616", "quick", "{}"), s)
@@ -90,9 +91,11 @@ func TestResultRules(t *testing.T) {
 		{callOf(1, "a", "{}"), `"result":` + text(url+" "+strings.Repeat("x", 5000))},
 		{callOf(1, "a", "{}"), `"result":{"content":[],"structuredContent":{"a":"` + url + `"}}`},
 		{callOf(1, "a", "{}"), `"error":{"code":1,"message":"` + url + `"}`},
-		{callOf(1, "a", "{}", modern), `"result":{"resultType":"input_required","inputRequests":{"a":{"params":{"message":"` + url + `"}}}}`},
+		{callOf(1, "a", "{}", modern),
+			`"result":{"resultType":"input_required","inputRequests":{"a":{"params":{"message":"` + url + `"}}}}`},
 		{`{"id":1,"method":"tasks/result"}`, `"result":` + text(url)},
-		{`{"id":1,"method":"tasks/get"}`, `"result":{"status":"completed","result":` + text(url+" "+strings.Repeat("x", 5000)) + `}`},
+		{`{"id":1,"method":"tasks/get"}`,
+			`"result":{"status":"completed","result":` + text(url+" "+strings.Repeat("x", 5000)) + `}`},
 	} {
 		c.passes(exchange[0], s)
 		s.say(`{"id":1,` + exchange[1] + `}`)

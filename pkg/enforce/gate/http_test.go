@@ -31,7 +31,8 @@ func (e *exchange) write(status int, media, body string) *exchange {
 func (e *exchange) end() { close(e.done) }
 
 func (e *exchange) answer(result string) {
-	e.write(200, "application/json", fmt.Sprintf("{\r\n \"id\": %s,\n \"result\": %s\n}\n", at(e.body, "id"), result)).end()
+	e.write(200, "application/json", fmt.Sprintf("{\r\n \"id\": %s,\n \"result\": %s\n}\n",
+		at(e.body, "id"), result)).end()
 }
 
 // httpPuppet starts a gate in front of a server that the test speaks for. Its
@@ -49,11 +50,13 @@ func httpPuppet(t *testing.T) (c *client, next func(wants ...string) *exchange) 
 	}))
 	t.Cleanup(server.Close)
 	r.env = r.env.With("TOKEN="+token, "TEAM=blue")
-	return r.start("--url", server.URL, "--bearer-env", "TOKEN", "--header-env", "x-team=TEAM"), func(wants ...string) *exchange {
+	started := r.start("--url", server.URL, "--bearer-env", "TOKEN", "--header-env", "x-team=TEAM")
+	return started, func(wants ...string) *exchange {
 		t.Helper()
 		select {
 		case e := <-exchanges:
-			contains(t, fmt.Sprint(e.Method, " ", e.Header, " ", e.body), append(wants, "Bearer "+token, "X-Team:[blue]", "User-Agent:[ccp/")...)
+			contains(t, fmt.Sprint(e.Method, " ", e.Header, " ", e.body),
+				append(wants, "Bearer "+token, "X-Team:[blue]", "User-Agent:[ccp/")...)
 			return e
 		case <-time.After(patience):
 			t.Fatalf("no request came; want %q", wants)
@@ -81,7 +84,8 @@ func TestAnHTTPSession(t *testing.T) {
 		}
 		e.w.Header().Set("Mcp-Session-Id", session)
 		e.answer(`{"protocolVersion":"2025-11-25"}`)
-		next("notifications/initialized", "Mcp-Session-Id:["+session, "Mcp-Protocol-Version:[2025-11-25]").write(202, "", "").end()
+		next("notifications/initialized", "Mcp-Session-Id:["+session, "Mcp-Protocol-Version:[2025-11-25]").
+			write(202, "", "").end()
 	}
 	c.say(hello("{}") + "\n" + `{"method":"notifications/initialized"}`)
 	handshake("one")
@@ -90,7 +94,8 @@ func TestAnHTTPSession(t *testing.T) {
 	c.hear(notice)
 
 	c.say(callOf(1, "a", "{}"))
-	next(callOf(1, "a", "{}")).write(200, sse, "id: 7\nretry: 1\ndata: {\"id\":1,\ndata: \"method\":\"roots/list\"}\n\n").end()
+	next(callOf(1, "a", "{}")).write(200, sse,
+		"id: 7\nretry: 1\ndata: {\"id\":1,\ndata: \"method\":\"roots/list\"}\n\n").end()
 	c.hear(`{"id":1,"method":"roots/list"}`)
 	resumed := next("GET", "Last-Event-Id:[7]")
 	c.say(`{"id":1,"result":{"roots":[]}}`)
@@ -119,13 +124,16 @@ func TestModernHeadersAndCancellation(t *testing.T) {
 	call := callOf(1, "é", `{"to":{"region":" eu"},"n":7,"dry":false}`, modern)
 	c.say(call)
 	next("Mcp-Method:[tools/list]").answer(`{"tools":[],"nextCursor":"2"}`)
-	next(`"cursor":"2"`).answer(`{"tools":[{"name":"é","inputSchema":{"properties":{"to":{"properties":{"region":{"x-mcp-header":"Region"}}},"n":{"x-mcp-header":"N"},"dry":{"x-mcp-header":"Dry"}}}}]}`)
+	next(`"cursor":"2"`).answer(`{"tools":[{"name":"é","inputSchema":{"properties":{` +
+		`"to":{"properties":{"region":{"x-mcp-header":"Region"}}},` +
+		`"n":{"x-mcp-header":"N"},"dry":{"x-mcp-header":"Dry"}}}}]}`)
 	e := next(call, "Mcp-Protocol-Version:[2026-07-28]", "Mcp-Method:[tools/call]", "Mcp-Name:[=?base64?w6k=?=]",
 		"Mcp-Param-Region:[=?base64?IGV1?=]", "Mcp-Param-N:[7]", "Mcp-Param-Dry:[false]")
 	c.say(`{"method":"notifications/cancelled","params":{"requestId":1}}`)
 	e.isAborted(t)
 	c.say(`{"id":2,"method":"resources/read","params":{"uri":"a:b"` + modern + `}}`)
-	next("Mcp-Name:[a:b]").write(400, "application/json", `{"id":null,"error":{"code":-32022,"message":"bad `+token+`"}}`).end()
+	next("Mcp-Name:[a:b]").write(400, "application/json",
+		`{"id":null,"error":{"code":-32022,"message":"bad `+token+`"}}`).end()
 	if got := c.hear(`"id":2`, "-32022"); strings.Contains(got, token) {
 		t.Errorf("the token is in %s", got)
 	}

@@ -49,8 +49,10 @@ func TestARepairedPolicyIsAnnouncedUnderTheClientsSubscription(t *testing.T) {
 	r := newRig(t, "not toml")
 	c, s := r.puppet("puppet")
 	const id = `"_meta":{"io.modelcontextprotocol/subscriptionId":1}`
-	c.passes(`{"id":1,"method":"subscriptions/listen","params":{"notifications":{"toolsListChanged":true}`+modern+`}}`, s)
-	s.passes(`{"method":"notifications/subscriptions/acknowledged","params":{"notifications":{"toolsListChanged":true},`+id+`}}`, c.peer)
+	c.passes(`{"id":1,"method":"subscriptions/listen",`+
+		`"params":{"notifications":{"toolsListChanged":true}`+modern+`}}`, s)
+	s.passes(`{"method":"notifications/subscriptions/acknowledged",`+
+		`"params":{"notifications":{"toolsListChanged":true},`+id+`}}`, c.peer)
 	c.list(s, modern, "policy.toml")
 	r.setPolicy(denyB)
 	c.hear("notifications/tools/list_changed", id)

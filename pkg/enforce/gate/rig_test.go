@@ -129,18 +129,21 @@ func (p *peer) answers(result string, wants ...string) {
 func at(line string, path ...string) string { return string(rawjson.Value(line).Get(path...)) }
 
 func callOf(id any, tool, arguments string, more ...string) string {
-	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%v,"method":"tools/call","params":{"name":%q,"arguments":%s%s}}`, id, tool, arguments, strings.Join(more, ""))
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%v,"method":"tools/call","params":{"name":%q,"arguments":%s%s}}`, id,
+		tool, arguments, strings.Join(more, ""))
 }
 
 func text(s string) string { return string(rawjson.Obj("content", rawjson.Array(wire.TextContent(s)))) }
 
 const (
 	ping   = `{"jsonrpc":"2.0","id":"ping","method":"ping"}`
-	modern = `,"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{"elicitation":{}}}`
+	modern = `,"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28",` +
+		`"io.modelcontextprotocol/clientCapabilities":{"elicitation":{}}}`
 )
 
 func hello(capabilities string) string {
-	return `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":` + capabilities + `,"clientInfo":{"name":"test","version":"1"}}}`
+	return `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":` +
+		capabilities + `,"clientInfo":{"name":"test","version":"1"}}}`
 }
 
 // A rig is a scratch home with a policy.

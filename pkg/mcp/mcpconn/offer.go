@@ -46,7 +46,9 @@ func (d Dialer) Offer(ctx context.Context, t Target) (o Offer, err error) {
 		return o, err
 	}
 	o.Instructions = hello.Get("instructions").Text()
-	o.Tools, err = t.AllTools(meta, func(params rawjson.Value) (rawjson.Value, error) { return l.ask(ctx, wire.ToolsList, params) })
+	o.Tools, err = t.AllTools(meta, func(params rawjson.Value) (rawjson.Value, error) {
+		return l.ask(ctx, wire.ToolsList, params)
+	})
 	return o, err
 }
 
@@ -68,7 +70,8 @@ func (t Target) AllTools(meta rawjson.Value, list ListPage) ([]rawjson.Value, er
 			return tools, nil
 		}
 	}
-	return nil, t.fail(&Error{Stage: Tool}, "it lists more than the limit of %d tools or %d MiB", maxTools, wire.MaxMessage>>20)
+	return nil, t.fail(&Error{Stage: Tool}, "it lists more than the limit of %d tools or %d MiB",
+		maxTools, wire.MaxMessage>>20)
 }
 
 // ask makes one request and waits for its result.

@@ -30,7 +30,8 @@ func (d Dialer) command(ctx context.Context, t Target) (*exec.Cmd, error) {
 }
 
 func (t Target) cannotStart(err error) error {
-	return t.fail(&Error{Stage: Network, Said: err.Error()}, "the server's program cannot start").Hint("install it, or correct the entry's command")
+	return t.fail(&Error{Stage: Network, Said: err.Error()}, "the server's program cannot start").
+		Hint("install it, or correct the entry's command")
 }
 
 // ProgramEnded returns the failure of a stdio server that has gone, for the exit

@@ -31,7 +31,8 @@ func checkNamed(server *url.URL, what, address string) error {
 	case ok && httpx.IsLoopback(server) && httpx.IsLoopback(u):
 		return nil
 	case !ok || u.Scheme != "https":
-		return untrusted("%s gives %.200q as its %s, which is not a plain https URL", httpx.Origin(server), address, what)
+		return untrusted("%s gives %.200q as its %s, which is not a plain https URL",
+			httpx.Origin(server), address, what)
 	case httpx.MayBeLocal(u):
 		return untrusted("%s gives %s as its %s, which may be on this machine or its link",
 			httpx.Origin(server), httpx.Origin(u), what)

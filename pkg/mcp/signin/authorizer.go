@@ -33,12 +33,12 @@ type Authorizer struct {
 	name, url, file string
 	known           atomic.Pointer[[]secret.Value]
 
-	mu       sync.Mutex
-	seen     fs.FileInfo // of the file as last read; nil if there was none
-	current  *session    // nil with problem
-	problem  error
-	quiet    time.Time // until when problem, or a failed early refresh, stands
-	hopeless string    // a token that was refused though it was new
+	mu             sync.Mutex
+	seen           fs.FileInfo // of the file as last read; nil if there was none
+	current        *session    // nil if there is a problem
+	problem        error
+	retryAt        time.Time // after a problem or a failed early refresh
+	refusedWhenNew string    // a token that was refused though it was new
 }
 
 // Authorizer returns the credentials for exactly this name and URL. It touches
@@ -51,7 +51,7 @@ func (s *Store) Authorizer(name, url string) *Authorizer {
 // or brings credentials of its own. The caller runs settle before it exits.
 func (s *Store) Attach(name string, upstream *mcpconn.Target) (settle func()) {
 	uses := upstream.URL != "" && upstream.Headers["Authorization"].IsZero()
-	if uses && len(upstream.Headers) > 0 { // one of them may be a key, whose refusal no login mends
+	if uses && len(upstream.Headers) > 0 { // One may be an API key, and no login helps if that is refused.
 		status, _ := s.Status(name)
 		uses = status.URL == upstream.URL
 	}
@@ -70,9 +70,9 @@ func sameFile(a, b fs.FileInfo) bool {
 	return os.SameFile(a, b) && a.ModTime().Equal(b.ModTime()) && a.Size() == b.Size()
 }
 
-// follow costs one stat unless the file has changed. The caller has a.mu.
-func (a *Authorizer) follow(ctx context.Context) {
-	if info, _ := os.Stat(a.file); !sameFile(info, a.seen) || a.current == nil && time.Now().After(a.quiet) {
+// reloadIfChanged costs one stat unless the file has changed. The caller holds a.mu.
+func (a *Authorizer) reloadIfChanged(ctx context.Context) {
+	if info, _ := os.Stat(a.file); !sameFile(info, a.seen) || a.current == nil && time.Now().After(a.retryAt) {
 		a.read(ctx)
 	}
 }
@@ -81,10 +81,10 @@ func (a *Authorizer) read(ctx context.Context) {
 	a.seen, _ = os.Stat(a.file)
 	a.current, a.problem = a.store.load(context.WithoutCancel(ctx), a.name, a.url)
 	if a.problem != nil {
-		a.quiet = time.Now().Add(backOff)
+		a.retryAt = time.Now().Add(backOff)
 		return
 	}
-	a.quiet = time.Time{}
+	a.retryAt = time.Time{}
 	known := append(a.current.secrets(), a.Secrets()...)
 	known = known[:min(len(known), remembered)]
 	a.known.Store(&known)
@@ -100,10 +100,12 @@ func (a *Authorizer) refresh(ctx context.Context) error {
 func (a *Authorizer) Token(ctx context.Context) secret.Value {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.follow(ctx)
+	a.reloadIfChanged(ctx)
 	// After a failure the old token may still work. If not, Renew says why.
-	if a.current != nil && a.current.due() && time.Now().After(a.quiet) && a.refresh(ctx) != nil {
-		a.quiet = time.Now().Add(backOff)
+	if a.current != nil && a.current.due() && time.Now().After(a.retryAt) {
+		if err := a.refresh(ctx); err != nil {
+			a.retryAt = time.Now().Add(backOff)
+		}
 	}
 	if a.current == nil {
 		return secret.Value{}
@@ -119,10 +121,11 @@ func (a *Authorizer) Renew(ctx context.Context, sent secret.Value, challenge []s
 	if bearerParams(challenge)["error"] == "insufficient_scope" && !sent.IsZero() {
 		return a.explain(challenge)
 	}
-	a.follow(ctx)
-	if in := a.current; in != nil && in.CanRefresh && in.Access == sent.Reveal() && in.Access != a.hopeless {
+	a.reloadIfChanged(ctx)
+	if in := a.current; in != nil && in.CanRefresh && in.Access == sent.Reveal() && in.Access != a.refusedWhenNew {
 		if err := a.refresh(ctx); err != nil && a.current != nil && !a.current.Ended {
-			return fault.CodeOf(err).Errorf("the sign-in to %s could not be renewed: %w", a.name, err).Hint("if this lasts, run '%s'", LoginCommand(a.name))
+			return fault.CodeOf(err).Errorf("the sign-in to %s could not be renewed: %w", a.name, err).
+				Hint("if this lasts, run '%s'", LoginCommand(a.name))
 		}
 	}
 	if in := a.current; in != nil && in.Access != "" && in.Access != sent.Reveal() {
@@ -137,7 +140,7 @@ func (a *Authorizer) GiveUp(sent secret.Value, challenge []string) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if bearerParams(challenge)["error"] != "insufficient_scope" {
-		a.hopeless = sent.Reveal()
+		a.refusedWhenNew = sent.Reveal()
 	}
 	return a.explain(challenge)
 }
@@ -161,7 +164,8 @@ func (a *Authorizer) explain(challenge []string) error {
 		for _, scope := range needed[:min(len(needed), 20)] {
 			command += " --scope " + scope
 		}
-		return fault.Failed.Errorf("the sign-in to %s lacks a scope that this needs", a.name).Hint("if you want to allow that, "+hint, command)
+		return fault.Failed.Errorf("the sign-in to %s lacks a scope that this needs", a.name).
+			Hint("if you want to allow that, "+hint, command)
 	}
 	return fault.Failed.Errorf("%s does not accept its sign-in", a.name).Hint(hint, command)
 }

@@ -39,7 +39,8 @@ func listen(port int) (*callback, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &callback{listener: l, port: l.Addr().(*net.TCPAddr).Port, url: "http://" + l.Addr().String() + "/callback"}, nil
+	address := l.Addr().(*net.TCPAddr)
+	return &callback{listener: l, port: address.Port, url: "http://" + address.String() + "/callback"}, nil
 }
 
 // close lets the last page go out, but does not wait for a browser's spare connections.
@@ -53,11 +54,13 @@ func (c *callback) close() {
 // await sends the user to page, and returns the first redirect with this state,
 // from the browser or pasted. Anything else is ignored, so that a stray request
 // cannot end a login.
-func (c *callback) await(ctx context.Context, env host.Env, user User, page, state string, judge func(url.Values) error) (url.Values, error) {
+func (c *callback) await(
+	ctx context.Context, env host.Env, user User, page, state string, check func(url.Values) error,
+) (url.Values, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	answers := make(chan url.Values, 1)
-	offer := func(answer url.Values) bool {
+	accept := func(answer url.Values) bool {
 		if subtle.ConstantTimeCompare([]byte(answer.Get("state")), []byte(state)) != 1 {
 			return false
 		}
@@ -69,10 +72,12 @@ func (c *callback) await(ctx context.Context, env host.Env, user User, page, sta
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /callback", func(w http.ResponseWriter, r *http.Request) {
-		if answer := r.URL.Query(); !offer(answer) {
+		answer := r.URL.Query()
+		accepted := accept(answer)
+		if !accepted {
 			user.Note("Ignored an answer whose state is not this sign-in's.")
 			writePage(w, http.StatusBadRequest, "This answer does not belong to the sign-in that ccp is waiting for.")
-		} else if err := judge(answer); err != nil {
+		} else if err := check(answer); err != nil {
 			writePage(w, http.StatusBadRequest, "Not signed in: "+err.Error())
 		} else {
 			writePage(w, http.StatusOK, "ccp has the answer. You can close this page and go back to the terminal.")
@@ -83,12 +88,15 @@ func (c *callback) await(ctx context.Context, env host.Env, user User, page, sta
 
 	user.Show(page)
 	if !user.NoBrowser {
-		env.Browse(ctx, page) // the user has the URL whether or not that works
+		env.Browse(ctx, page) // The user has the URL whether or not that works.
 	}
 	if user.Paste != nil {
 		go readLines(ctx, user.Paste, func(line string) (done bool) {
 			u, err := url.Parse(line)
-			if done = err == nil && line != page && offer(u.Query()); !done {
+			if err == nil && line != page {
+				done = accept(u.Query())
+			}
+			if !done {
 				user.Note("That is not this sign-in's answer. Paste the whole address, which starts with " + c.url)
 			}
 			return done
@@ -96,7 +104,7 @@ func (c *callback) await(ctx context.Context, env host.Env, user User, page, sta
 	}
 	select {
 	case answer := <-answers:
-		return answer, judge(answer)
+		return answer, check(answer)
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
@@ -109,5 +117,6 @@ func writePage(w http.ResponseWriter, status int, text string) {
 	h.Set("Cache-Control", "no-store")
 	h.Set("Referrer-Policy", "no-referrer")
 	w.WriteHeader(status)
-	_, _ = fmt.Fprintf(w, "<!doctype html>\n<html lang=\"en\"><title>ccp sign-in</title><p>%s</p></html>\n", html.EscapeString(text))
+	_, _ = fmt.Fprintf(w, "<!doctype html>\n<html lang=\"en\"><title>ccp sign-in</title><p>%s</p></html>\n",
+		html.EscapeString(text))
 }

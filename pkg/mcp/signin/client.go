@@ -50,7 +50,7 @@ func (s *Store) knownClient(ctx context.Context, r Request, issuer *oauthex.Auth
 	return c
 }
 
-// forgetClient makes the next login register anew, after a failure that may mean
+// forgetClient makes the next login register again, after a failure that may mean
 // that the issuer has dropped the client. It would say so only in the browser.
 func (s *Store) forgetClient(in *session) {
 	if in.Client.Dynamic {
@@ -59,7 +59,8 @@ func (s *Store) forgetClient(in *session) {
 }
 
 func secretMethod(issuer *oauthex.AuthServerMeta) string {
-	if offered := issuer.TokenEndpointAuthMethodsSupported; slices.Contains(offered, secretPost) && !slices.Contains(offered, secretBasic) {
+	offered := issuer.TokenEndpointAuthMethodsSupported
+	if slices.Contains(offered, secretPost) && !slices.Contains(offered, secretBasic) {
 		return secretPost
 	}
 	return secretBasic
@@ -68,29 +69,34 @@ func secretMethod(issuer *oauthex.AuthServerMeta) string {
 func (s *Store) register(ctx context.Context, issuer *oauthex.AuthServerMeta, redirect string) (client, error) {
 	const hint = "ask the server's operator for a client id, and pass it to 'ccp mcp login' with --client-id"
 	if issuer.RegistrationEndpoint == "" {
-		return client{}, fault.Usage.Errorf("the issuer %s does not let clients register themselves", issuer.Issuer).Hint(hint)
+		return client{}, fault.Usage.Errorf("the issuer %s does not let clients register themselves", issuer.Issuer).
+			Hint(hint)
 	}
 	method := public
 	if offered := issuer.TokenEndpointAuthMethodsSupported; len(offered) > 0 && !slices.Contains(offered, public) {
 		method = secretMethod(issuer)
 	}
-	grants := []string{"authorization_code"}
+	grantTypes := []string{"authorization_code"}
 	if offered := issuer.GrantTypesSupported; len(offered) == 0 || slices.Contains(offered, "refresh_token") {
-		grants = append(grants, "refresh_token")
+		grantTypes = append(grantTypes, "refresh_token")
 	}
-	watch := &outage{next: httpx.New(httpx.Options{Transport: s.transport}).Transport}
+	outages := recordOutages(s.transport)
 	reply, err := oauthex.RegisterClient(ctx, issuer.RegistrationEndpoint, &oauthex.ClientRegistrationMetadata{
 		ClientName: "ccp", ApplicationType: "native", RedirectURIs: []string{redirect},
-		GrantTypes: grants, ResponseTypes: []string{"code"}, TokenEndpointAuthMethod: method,
-	}, httpx.New(httpx.Options{Transport: watch}))
+		GrantTypes: grantTypes, ResponseTypes: []string{"code"}, TokenEndpointAuthMethod: method,
+	}, httpx.New(httpx.Options{Transport: outages}))
 	if refusal, ok := errors.AsType[*oauthex.ClientRegistrationError](err); ok {
-		return client{}, fault.Failed.Errorf("the issuer %s refuses to register ccp: %.100s %.300s", issuer.Issuer, refusal.ErrorCode, refusal.ErrorDescription).Hint(hint)
-	} else if err != nil { // its text quotes the reply, which may hold a secret
-		return client{}, cmp.Or[error](watch.err, fault.Failed.Errorf("the issuer %s did not register ccp", issuer.Issuer).Hint(hint))
+		return client{}, fault.Failed.Errorf("the issuer %s refuses to register ccp: %.100s %.300s",
+			issuer.Issuer, refusal.ErrorCode, refusal.ErrorDescription).Hint(hint)
+	}
+	if err != nil { // Its text quotes the reply, which may hold a secret.
+		failure := fault.Failed.Errorf("the issuer %s did not register ccp", issuer.Issuer).Hint(hint)
+		return client{}, cmp.Or[error](outages.err, failure)
 	}
 	c := client{ID: reply.ClientID, Method: public, Dynamic: true}
 	if reply.ClientSecret != "" && reply.TokenEndpointAuthMethod != public {
-		c.Secret, c.Expires, c.Method = reply.ClientSecret, reply.ClientSecretExpiresAt, cmp.Or(reply.TokenEndpointAuthMethod, secretMethod(issuer))
+		c.Secret, c.Expires = reply.ClientSecret, reply.ClientSecretExpiresAt
+		c.Method = cmp.Or(reply.TokenEndpointAuthMethod, secretMethod(issuer))
 	}
 	return c, nil
 }

@@ -21,8 +21,8 @@ import (
 
 const maxMetadata = 1 << 20
 
-// A server is what an MCP server tells a client that has no token.
-type server struct {
+// A serverInfo is what an MCP server tells a client that has no token.
+type serverInfo struct {
 	url       *url.URL
 	kind      Kind
 	challenge map[string]string
@@ -42,18 +42,19 @@ func Discover(ctx context.Context, transport http.RoundTripper, address string) 
 }
 
 // discover refuses a server whose resource is not the advertised one, if one is given.
-func discover(ctx context.Context, transport http.RoundTripper, address, advertised string) (*server, error) {
+func discover(ctx context.Context, transport http.RoundTripper, address, advertised string) (*serverInfo, error) {
 	endpoint, err := parseEndpoint(address)
 	if err != nil {
 		return nil, err
 	}
 	if advertised != "" && !covers(advertised, endpoint) {
-		return nil, untrusted("the catalog's resource %.200q does not cover the server at %s", advertised, httpx.Origin(endpoint))
+		return nil, untrusted("the catalog's resource %.200q does not cover the server at %s",
+			advertised, httpx.Origin(endpoint))
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	v := &server{url: endpoint, kind: None}
-	if err := v.knock(ctx, transport, address); err != nil {
+	v := &serverInfo{url: endpoint, kind: None}
+	if err := v.listWithoutToken(ctx, transport, address); err != nil {
 		return nil, err
 	}
 	// A list of tools proves nothing: some servers ask for a token only in a call.
@@ -65,9 +66,13 @@ func discover(ctx context.Context, transport http.RoundTripper, address, adverti
 	case err != nil:
 		return nil, err
 	case found && advertised != "" && !sameResource(advertised, v.resource.Resource):
-		return nil, untrusted("the catalog says that the resource is %q, and the server says %q", advertised, v.resource.Resource)
-	case !found: // before 2025-06-18 a server was its own issuer
-		v.resource = oauthex.ProtectedResourceMetadata{Resource: httpx.Origin(endpoint) + endpoint.EscapedPath(), AuthorizationServers: []string{httpx.Origin(endpoint)}}
+		return nil, untrusted("the catalog says that the resource is %q, and the server says %q",
+			advertised, v.resource.Resource)
+	case !found: // Before 2025-06-18 a server was its own issuer.
+		v.resource = oauthex.ProtectedResourceMetadata{
+			Resource:             httpx.Origin(endpoint) + endpoint.EscapedPath(),
+			AuthorizationServers: []string{httpx.Origin(endpoint)},
+		}
 	}
 	switch err := v.findIssuer(ctx, transport); {
 	case err != nil && (found || fault.CodeOf(err) != fault.Failed):
@@ -80,8 +85,8 @@ func discover(ctx context.Context, transport http.RoundTripper, address, adverti
 	return v, nil
 }
 
-// knock lists the tools without a token, and keeps the challenge if that is refused.
-func (v *server) knock(ctx context.Context, transport http.RoundTripper, address string) error {
+// listWithoutToken lists the tools without a token, and keeps the challenge if that is refused.
+func (v *serverInfo) listWithoutToken(ctx context.Context, transport http.RoundTripper, address string) error {
 	conn, err := mcpconn.Dialer{Transport: transport}.Open(ctx, mcpconn.Target{URL: address})
 	if err == nil {
 		defer conn.Close()
@@ -91,14 +96,14 @@ func (v *server) knock(ctx context.Context, transport http.RoundTripper, address
 	switch {
 	case ok && e.Stage == mcpconn.Auth:
 		v.kind, v.challenge = Token, bearerParams(e.Challenge)
-	case !ok || e.Stage != mcpconn.Tool: // a server need not have tools
+	case !ok || e.Stage != mcpconn.Tool: // A server need not have tools.
 		return err
 	}
 	return nil
 }
 
 func bearerParams(headers []string) map[string]string {
-	challenges, _ := oauthex.ParseWWWAuthenticate(headers) // a broken one says nothing
+	challenges, _ := oauthex.ParseWWWAuthenticate(headers) // A broken header counts as no challenge.
 	for _, c := range challenges {
 		if c.Scheme == "bearer" {
 			return c.Params
@@ -107,9 +112,9 @@ func bearerParams(headers []string) map[string]string {
 	return nil
 }
 
-// findResource reads the protected resource metadata. The SDK's reader is of no
-// use here: it takes no resource but the endpoint itself.
-func (v *server) findResource(ctx context.Context, transport http.RoundTripper, advertised string) (found bool, err error) {
+// findResource reads the protected resource metadata, and reports whether it names
+// an issuer. The SDK's reader accepts no resource but the endpoint itself.
+func (v *serverInfo) findResource(ctx context.Context, transport http.RoundTripper, advertised string) (bool, error) {
 	root := httpx.Origin(v.url) + "/.well-known/oauth-protected-resource"
 	var places []string
 	if named := v.challenge["resource_metadata"]; named != "" {
@@ -139,7 +144,8 @@ func (v *server) findResource(ctx context.Context, transport http.RoundTripper, 
 		case reply.Status != http.StatusOK || json.Unmarshal(reply.Body, &doc) != nil || doc.Resource == "":
 			continue
 		case !covers(doc.Resource, v.url):
-			return false, untrusted("the server at %s asks for a token for another resource, %.200q", httpx.Origin(v.url), doc.Resource)
+			return false, untrusted("the server at %s asks for a token for another resource, %.200q",
+				httpx.Origin(v.url), doc.Resource)
 		}
 		v.resource = doc
 		return len(doc.AuthorizationServers) > 0, nil
@@ -148,28 +154,32 @@ func (v *server) findResource(ctx context.Context, transport http.RoundTripper, 
 }
 
 func failing(u *url.URL, status int) error {
-	return fault.Unreachable.Errorf("%s is failing or overloaded (HTTP %d)", httpx.Origin(u), status).Hint("try again, then ask its operator")
+	return fault.Unreachable.Errorf("%s is failing or overloaded (HTTP %d)", httpx.Origin(u), status).
+		Hint("try again, then ask its operator")
 }
 
-func (v *server) findIssuer(ctx context.Context, transport http.RoundTripper) error {
+func (v *serverInfo) findIssuer(ctx context.Context, transport http.RoundTripper) error {
 	issuer := v.resource.AuthorizationServers[0]
 	if err := checkNamed(v.url, "issuer", issuer); err != nil {
 		return err
 	}
-	watch := &outage{next: httpx.New(httpx.Options{Transport: transport}).Transport}
-	meta, err := auth.GetAuthServerMetadata(ctx, issuer, httpx.New(httpx.Options{Transport: watch, SameOriginRedirects: true}))
+	outages := recordOutages(transport)
+	client := httpx.New(httpx.Options{Transport: outages, SameOriginRedirects: true})
+	meta, err := auth.GetAuthServerMetadata(ctx, issuer, client)
 	switch {
-	case watch.err != nil:
-		return watch.err
-	case err != nil && watch.sawJSON:
+	case outages.err != nil:
+		return outages.err
+	case err != nil && outages.sawJSON:
 		return untrusted("the metadata of the issuer %s is refused: %.400v", issuer, err)
 	case meta == nil:
-		return fault.Failed.Errorf("the issuer %s publishes no OAuth metadata", issuer).Hint("tell the server's operator")
+		return fault.Failed.Errorf("the issuer %s publishes no OAuth metadata", issuer).
+			Hint("tell the server's operator")
 	case !slices.Contains(meta.CodeChallengeMethodsSupported, "S256"):
 		return untrusted("the issuer %s does not offer PKCE with S256, so a stolen code could be redeemed", issuer)
 	}
 	v.issuer = meta
-	err = errors.Join(checkNamed(v.url, "authorization endpoint", meta.AuthorizationEndpoint), checkNamed(v.url, "token endpoint", meta.TokenEndpoint))
+	err = errors.Join(checkNamed(v.url, "authorization endpoint", meta.AuthorizationEndpoint),
+		checkNamed(v.url, "token endpoint", meta.TokenEndpoint))
 	for _, optional := range []string{meta.RegistrationEndpoint, meta.RevocationEndpoint} {
 		if err == nil && optional != "" {
 			err = checkNamed(v.url, "registration or revocation endpoint", optional)
@@ -178,15 +188,19 @@ func (v *server) findIssuer(ctx context.Context, transport http.RoundTripper) er
 	return err
 }
 
-// An outage remembers what the SDK's errors flatten to text, so that an issuer
-// that is down is not taken for one that lies.
-type outage struct {
+// An outageRecorder keeps the failure that a library would turn into plain text, so
+// that an issuer that is down is not reported as untrustworthy.
+type outageRecorder struct {
 	next    http.RoundTripper
 	err     error
 	sawJSON bool // in the last response
 }
 
-func (o *outage) RoundTrip(req *http.Request) (*http.Response, error) {
+func recordOutages(transport http.RoundTripper) *outageRecorder {
+	return &outageRecorder{next: httpx.New(httpx.Options{Transport: transport}).Transport}
+}
+
+func (o *outageRecorder) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := o.next.RoundTrip(req)
 	switch {
 	case err != nil:

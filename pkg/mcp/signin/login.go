@@ -59,7 +59,8 @@ func (s *Store) Login(ctx context.Context, r Request, user User) (Granted, error
 	case v.kind == None:
 		return Granted{}, fault.Usage.Errorf("%s %w, and asks for no token", httpx.Origin(v.url), ErrNoOAuth)
 	case v.kind == Token:
-		return Granted{}, fault.Usage.Errorf("%s %w", httpx.Origin(v.url), ErrNoOAuth).Hint("store a static token with '%s --token'", LoginCommand(r.Name))
+		return Granted{}, fault.Usage.Errorf("%s %w", httpx.Origin(v.url), ErrNoOAuth).
+			Hint("store a static token with '%s --token'", LoginCommand(r.Name))
 	}
 	// A locked keyring is found out before the user goes to any trouble.
 	if err := s.withKey(ctx, r.Name, func() error { return nil }); err != nil {
@@ -91,10 +92,12 @@ func (s *Store) Login(ctx context.Context, r Request, user User) (Granted, error
 }
 
 func without(scopes, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(scopes), func(s string) bool { return s == offlineAccess || slices.Contains(others, s) })
+	return slices.DeleteFunc(slices.Clone(scopes), func(s string) bool {
+		return s == offlineAccess || slices.Contains(others, s)
+	})
 }
 
-func (s *Store) scopesFor(ctx context.Context, r Request, v *server) []string {
+func (s *Store) scopesFor(ctx context.Context, r Request, v *serverInfo) []string {
 	scopes := r.Scopes
 	if scopes == nil {
 		earlier, err := s.load(ctx, r.Name, r.URL)
@@ -108,68 +111,78 @@ func (s *Store) scopesFor(ctx context.Context, r Request, v *server) []string {
 	return union(scopes, r.More)
 }
 
-// authorize runs the authorization code flow, and puts the tokens in in.
-func (s *Store) authorize(ctx context.Context, r Request, v *server, in *session, user User) error {
+// authorize runs the authorization code flow, and puts the tokens in the session.
+func (s *Store) authorize(ctx context.Context, r Request, v *serverInfo, in *session, user User) error {
 	c := &in.Client
-	back, err := listen(cmp.Or(r.Port, c.Port))
+	redirect, err := listen(cmp.Or(r.Port, c.Port))
 	if err != nil && r.Port == 0 {
-		back, err = listen(0)
+		redirect, err = listen(0)
 	}
 	if err != nil {
 		return fault.Failed.Errorf("cannot listen for the browser: %w", err).Hint("choose another port with --port")
 	}
-	defer back.close()
-	if c.ID == "" || c.Dynamic && c.Port != back.port {
-		if *c, err = s.register(ctx, v.issuer, back.url); err != nil {
+	defer redirect.close()
+	if c.ID == "" || c.Dynamic && c.Port != redirect.port {
+		*c, err = s.register(ctx, v.issuer, redirect.url)
+		if err != nil {
 			return err
 		}
 	}
-	c.Port = back.port
+	c.Port = redirect.port
 
 	scopes := in.Asked
-	// Alone it would take the place of the issuer's default scopes.
+	// Asked for alone, offline_access would take the place of the issuer's default scopes.
 	if len(scopes) > 0 && slices.Contains(v.issuer.ScopesSupported, offlineAccess) {
 		scopes = union(scopes, []string{offlineAccess})
 	}
 	state, verifier := rand.Text(), oauth2.GenerateVerifier()
-	config := oauth2.Config{ClientID: c.ID, RedirectURL: back.url, Scopes: scopes, Endpoint: oauth2.Endpoint{AuthURL: v.issuer.AuthorizationEndpoint}}
-	page, err := url.Parse(config.AuthCodeURL(state, oauth2.S256ChallengeOption(verifier), oauth2.SetAuthURLParam("resource", in.Resource)))
+	config := oauth2.Config{
+		ClientID: c.ID, RedirectURL: redirect.url, Scopes: scopes,
+		Endpoint: oauth2.Endpoint{AuthURL: v.issuer.AuthorizationEndpoint},
+	}
+	resource := oauth2.SetAuthURLParam("resource", in.Resource)
+	page, err := url.Parse(config.AuthCodeURL(state, oauth2.S256ChallengeOption(verifier), resource))
 	if err != nil {
 		return err
 	}
-	page.RawQuery = page.Query().Encode() // the issuer's own parameters are outside text
+	page.RawQuery = page.Query().Encode() // The issuer's own parameters are outside text.
 	timeout := cmp.Or(r.Timeout, DefaultTimeout)
 	waiting, cancel := context.WithTimeoutCause(ctx, timeout,
 		fault.Failed.Errorf("the sign-in was not finished within %s", timeout).Hint("run this again"))
 	defer cancel()
-	answer, err := back.await(waiting, s.env, user, page.String(), state, v.judge)
+	answer, err := redirect.await(waiting, s.env, user, page.String(), state, v.checkAnswer)
 	if err != nil {
 		return err
 	}
 	return s.exchange(ctx, in, url.Values{
-		"grant_type": {"authorization_code"}, "code": {answer.Get("code")}, "code_verifier": {verifier}, "redirect_uri": {back.url},
+		"grant_type": {"authorization_code"}, "code": {answer.Get("code")},
+		"code_verifier": {verifier}, "redirect_uri": {redirect.url},
 	})
 }
 
 var errDeclined = errors.New("the sign-in was declined")
 
-// judge checks a redirect. The issuer comes first: another's error is not to be believed.
-func (v *server) judge(answer url.Values) error {
+// checkAnswer checks a redirect. It checks the issuer first, because an error from
+// another issuer must not be shown as this one's.
+func (v *serverInfo) checkAnswer(answer url.Values) error {
 	switch iss, problem := answer["iss"], answer.Get("error"); {
 	case iss == nil && v.issuer.AuthorizationResponseIssParameterSupported:
 		return untrusted("the answer names no issuer, though %s promises to", v.issuer.Issuer)
 	case iss != nil && !slices.Equal(iss, []string{v.issuer.Issuer}):
-		return untrusted("the answer comes from the issuer %.200q, not from %s", strings.Join(iss, " "), v.issuer.Issuer)
+		return untrusted("the answer comes from the issuer %.200q, not from %s",
+			strings.Join(iss, " "), v.issuer.Issuer)
 	case problem == "access_denied":
-		return fault.Failed.Errorf("%w%s", errDeclined, said(answer.Get("error_description"))).Hint("nothing was changed; run this again to be asked anew")
+		return fault.Failed.Errorf("%w%s", errDeclined, quoteWords(answer.Get("error_description"))).
+			Hint("nothing was changed; run this again to sign in")
 	case problem != "" || answer.Get("code") == "":
-		return fault.Failed.Errorf("the issuer gave no code%s", said(problem, answer.Get("error_description"))).Hint("run this again, then tell the server's operator")
+		return fault.Failed.Errorf("the issuer gave no code%s", quoteWords(problem, answer.Get("error_description"))).
+			Hint("run this again, then tell the server's operator")
 	}
 	return nil
 }
 
-// said quotes an issuer's words after a colon, if there are any.
-func said(words ...string) string {
+// quoteWords quotes an issuer's words after a colon, if there are any.
+func quoteWords(words ...string) string {
 	if text := strings.TrimSpace(strings.Join(words, " ")); text != "" {
 		return fmt.Sprintf(": %.300q", text)
 	}

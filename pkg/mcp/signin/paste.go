@@ -11,7 +11,7 @@ import (
 // readLines gives take each line that is not blank, until it is done or ctx ends.
 func readLines(ctx context.Context, in io.Reader, take func(line string) (done bool)) {
 	if file, ok := in.(*os.File); ok {
-		in = politeReader{ctx, file}
+		in = nonBlockingReader{ctx, file}
 	}
 	for lines := bufio.NewScanner(in); lines.Scan() && ctx.Err() == nil; {
 		if line := strings.Trim(lines.Text(), "\ufeff \t\r\"'"); line != "" && take(line) {
@@ -20,14 +20,14 @@ func readLines(ctx context.Context, in io.Reader, take func(line string) (done b
 	}
 }
 
-// A politeReader starts no read that would block. One left pending after the
+// A nonBlockingReader starts no read that would block. One left pending after the
 // login would swallow the answer to the command's next question.
-type politeReader struct {
+type nonBlockingReader struct {
 	ctx  context.Context
 	file *os.File
 }
 
-func (r politeReader) Read(p []byte) (int, error) {
+func (r nonBlockingReader) Read(p []byte) (int, error) {
 	raw, err := r.file.SyscallConn()
 	if err != nil {
 		return 0, err

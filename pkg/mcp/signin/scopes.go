@@ -12,7 +12,7 @@ import (
 const offlineAccess = "offline_access"
 
 // scopes picks the least that the server is known to need.
-func (v *server) scopes(write bool) []string {
+func (v *serverInfo) scopes(write bool) []string {
 	needed := strings.Fields(v.challenge["scope"])
 	if len(needed) > 0 && !write {
 		return needed
@@ -21,15 +21,15 @@ func (v *server) scopes(write bool) []string {
 		return union(needed, toolScopes(v.tools, write))
 	}
 	for _, scope := range v.resource.ScopesSupported {
-		reads := says(scope, "read", "readonly", "view", "openid") && !says(scope, "write", "delete", "manage")
-		if (reads || write) && !says(scope, "admin") && scope != offlineAccess {
+		reads := hasWord(scope, "read", "readonly", "view", "openid") && !hasWord(scope, "write", "delete", "manage")
+		if (reads || write) && !hasWord(scope, "admin") && scope != offlineAccess {
 			needed = append(needed, scope)
 		}
 	}
 	return needed
 }
 
-func says(scope string, words ...string) bool {
+func hasWord(scope string, words ...string) bool {
 	parts := strings.FieldsFunc(strings.ToLower(scope), func(r rune) bool { return !unicode.IsLetter(r) })
 	return slices.ContainsFunc(parts, func(part string) bool { return slices.Contains(words, part) })
 }
@@ -41,8 +41,8 @@ func toolScopes(tools []*mcp.Tool, write bool) (scopes []string) {
 			continue
 		}
 		var schemes []struct{ Scopes []string }
-		data, _ := json.Marshal(tool.Meta["securitySchemes"]) // it came from JSON
-		_ = json.Unmarshal(data, &schemes)                    // another shape declares nothing
+		data, _ := json.Marshal(tool.Meta["securitySchemes"]) // It came from JSON.
+		_ = json.Unmarshal(data, &schemes)                    // Any other shape declares nothing.
 		for _, scheme := range schemes {
 			scopes = append(scopes, scheme.Scopes...)
 		}

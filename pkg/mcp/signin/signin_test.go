@@ -48,7 +48,8 @@ func must(t testing.TB, err error) {
 
 func (r *rig) login(request Request) (Granted, error) {
 	request.Name, request.URL = "berths", cmp.Or(request.URL, r.url)
-	return r.Login(context.Background(), request, User{NoBrowser: true, Show: func(url string) { r.page, _ = standin.Browse(url) }})
+	show := func(url string) { r.page, _ = standin.Browse(url) }
+	return r.Login(context.Background(), request, User{NoBrowser: true, Show: show})
 }
 
 func (r *rig) mustLogin(t testing.TB) *Authorizer {
@@ -59,7 +60,9 @@ func (r *rig) mustLogin(t testing.TB) *Authorizer {
 }
 
 func edit(from, to string) standin.PluginFaults {
-	return standin.PluginFaults{Edit: func(doc []byte) []byte { return bytes.ReplaceAll(doc, []byte(from), []byte(to)) }}
+	return standin.PluginFaults{Edit: func(doc []byte) []byte {
+		return bytes.ReplaceAll(doc, []byte(from), []byte(to))
+	}}
 }
 
 func TestLoginRefuses(t *testing.T) {
@@ -73,7 +76,8 @@ func TestLoginRefuses(t *testing.T) {
 	} {
 		r := newRig(t, faults)
 		_, err := r.login(Request{})
-		if _, stored := r.Status("berths"); fault.CodeOf(err) != fault.Refused || !strings.Contains(err.Error(), want) || !errors.Is(stored, ErrNone) {
+		if _, stored := r.Status("berths"); fault.CodeOf(err) != fault.Refused ||
+			!strings.Contains(err.Error(), want) || !errors.Is(stored, ErrNone) {
 			t.Errorf("want a refusal with %q and nothing stored: %v; %v", want, err, stored)
 		}
 	}
@@ -97,14 +101,16 @@ func TestScopes(t *testing.T) {
 		r := newRig(t, standin.PluginFaults{Strict: c.strict, ExtraScope: "extra"})
 		c.request.URL = r.url + "?read_only=true"
 		granted, err := r.login(c.request)
-		if asked := r.host.Log().Scopes; err != nil || !slices.Equal(asked, []string{c.want}) || !slices.Equal(granted.Unasked, []string{"extra"}) {
+		if asked := r.host.Log().Scopes; err != nil || !slices.Equal(asked, []string{c.want}) ||
+			!slices.Equal(granted.Unasked, []string{"extra"}) {
 			t.Errorf("%+v: asked for %q, got %+v, %v", c, asked, granted, err)
 		}
 	}
 }
 
 func TestDiscover(t *testing.T) {
-	for want, faults := range map[Kind]standin.PluginFaults{OAuth: {}, None: {NoAuth: true}, Token: {StaticToken: "sesame"}} {
+	for want, faults := range map[Kind]standin.PluginFaults{OAuth: {}, None: {NoAuth: true},
+		Token: {StaticToken: "sesame"}} {
 		r := newRig(t, faults)
 		if got, err := Discover(t.Context(), nil, r.url); got != want || err != nil {
 			t.Errorf("got %q, %v; want %q", got, err, want)
@@ -115,7 +121,8 @@ func TestDiscover(t *testing.T) {
 func TestDeclinedLoginEndsCleanly(t *testing.T) {
 	r := newRig(t, standin.PluginFaults{Deny: true})
 	_, err := r.login(Request{})
-	if log := r.host.Log(); !errors.Is(err, errDeclined) || log.Registrations != 1 || len(log.Scopes) != 1 || !strings.Contains(r.page, "&lt;b&gt;no") {
+	if log := r.host.Log(); !errors.Is(err, errDeclined) || log.Registrations != 1 || len(log.Scopes) != 1 ||
+		!strings.Contains(r.page, "&lt;b&gt;no") {
 		t.Errorf("%v, %+v, page %s", err, log, r.page)
 	}
 }
@@ -133,7 +140,8 @@ func TestPasteAndLaterInput(t *testing.T) {
 		in, typed, err := os.Pipe()
 		must(t, err)
 		var notes atomic.Int32
-		_, err = r.Login(t.Context(), Request{Name: "berths", URL: r.url}, User{NoBrowser: true, Paste: in, Note: func(string) { notes.Add(1) }, Show: func(page string) {
+		request, note := Request{Name: "berths", URL: r.url}, func(string) { notes.Add(1) }
+		_, err = r.Login(t.Context(), request, User{NoBrowser: true, Paste: in, Note: note, Show: func(page string) {
 			back, err := standin.BrowseElsewhere(page)
 			must(t, err)
 			if pasted {
@@ -157,8 +165,9 @@ func TestPasteAndLaterInput(t *testing.T) {
 func TestPublicServerCannotNameThisMachine(t *testing.T) {
 	server := &url.URL{Scheme: "https", Host: "mcp.example"}
 	for _, address := range []string{
-		"http://auth.example", "http://127.0.0.1/a", "https://127.0.0.1", "https://localhost.", "https://a.localhost", "https://127.1", "https://0x7f000001",
-		"https://[::ffff:127.0.0.1]", "https://0.0.0.0", "https://[fe80::1]", "javascript:1", "https://a@auth.example", "https://１２７.０.０.１",
+		"http://auth.example", "http://127.0.0.1/a", "https://127.0.0.1", "https://localhost.", "https://a.localhost",
+		"https://127.1", "https://0x7f000001", "https://[::ffff:127.0.0.1]", "https://0.0.0.0",
+		"https://[fe80::1]", "javascript:1", "https://a@auth.example", "https://１２７.０.０.１",
 	} {
 		if checkNamed(server, "issuer", address) == nil {
 			t.Errorf("%s is taken", address)
@@ -175,7 +184,8 @@ func TestRefreshBeforeExpiry(t *testing.T) {
 	must(t, err)
 	testenv.WaitFor(t, "the token to be due for a refresh", stored.due)
 	token := a.Token(t.Context()).Reveal()
-	if log := r.host.Log(); log.Refreshes != 1 || token != log.Tokens[2] || r.Authorizer("berths", r.url).Token(t.Context()).Reveal() != token {
+	if log := r.host.Log(); log.Refreshes != 1 || token != log.Tokens[2] ||
+		r.Authorizer("berths", r.url).Token(t.Context()).Reveal() != token {
 		t.Errorf("%d refreshes, or the new token is not the stored one", log.Refreshes)
 	}
 }
@@ -190,7 +200,8 @@ func TestRefusedTokensCauseOneRefresh(t *testing.T) {
 	must(t, err)
 	r.host.SetFaults(standin.PluginFaults{RejectTokens: true})
 	for range 3 {
-		if _, err := conn.Call(t.Context(), "berths.list", nil); !strings.Contains(fmt.Sprint(fault.Hints(err)), "ccp mcp login berths") {
+		_, err := conn.Call(t.Context(), "berths.list", nil)
+		if !strings.Contains(fmt.Sprint(fault.Hints(err)), "ccp mcp login berths") {
 			t.Errorf("no advice: %v", err)
 		}
 	}
@@ -208,7 +219,8 @@ func TestEditedFileGivesNoToken(t *testing.T) {
 	}
 	testenv.WriteFile(t, r.serverFile("copy"), testenv.ReadFile(t, path))
 	testenv.WriteFile(t, path, strings.Replace(testenv.ReadFile(t, path), r.url, other, 1))
-	if !r.Authorizer("berths", other).Token(t.Context()).IsZero() || !r.Authorizer("copy", r.url).Token(t.Context()).IsZero() {
+	if !r.Authorizer("berths", other).Token(t.Context()).IsZero() ||
+		!r.Authorizer("copy", r.url).Token(t.Context()).IsZero() {
 		t.Error("the token moved to another URL or name")
 	}
 	testenv.WriteFile(t, path, `{"format": 2}`)
@@ -222,7 +234,8 @@ func TestLogout(t *testing.T) {
 	a := r.mustLogin(t)
 	a.Token(t.Context())
 	revoked, err := r.Logout(t.Context(), "berths")
-	if _, key := r.secrets.Locate(keyName); !revoked || err != nil || r.host.Log().Revocations != 1 || !a.Token(t.Context()).IsZero() || key == nil {
+	if _, key := r.secrets.Locate(keyName); !revoked || err != nil || r.host.Log().Revocations != 1 ||
+		!a.Token(t.Context()).IsZero() || key == nil {
 		t.Errorf("revoked %v, %v; key: %v", revoked, err, key)
 	}
 	if r.mustLogin(t); a.Token(t.Context()).IsZero() {

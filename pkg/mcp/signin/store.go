@@ -54,7 +54,7 @@ type Status struct {
 	URL        string    `json:"url"`
 	Kind       Kind      `json:"kind"`
 	Issuer     string    `json:"issuer,omitempty"`
-	Scopes     []string  `json:"scopes,omitempty"` // as granted
+	Scopes     []string  `json:"scopes,omitempty"` // as the issuer gave them
 	Expires    time.Time `json:"expires,omitzero"` // of the access token; zero if unknown
 	CanRefresh bool      `json:"can_refresh"`
 	Ended      bool      `json:"ended,omitempty"` // the issuer has refused to renew it
@@ -106,7 +106,7 @@ func Open(env host.Env, transport http.RoundTripper) (*Store, error) {
 	return &Store{env: env, transport: transport, dir: home.SignIns.In(ccpHome), secrets: secrets}, err
 }
 
-// file names by digest, since names come from outside and file systems fold case.
+// file names a file by digest, since names come from outside and file systems fold case.
 func (s *Store) file(kind, name string) string {
 	sum := sha256.Sum256([]byte(name))
 	return filepath.Join(s.dir, fmt.Sprintf("%s-%x.json", kind, sum[:12]))
@@ -147,7 +147,7 @@ func (s *Store) readKey(ctx context.Context, create bool) (cipher.AEAD, error) {
 		return nil, err
 	}
 	sum := sha256.Sum256([]byte(text.Reveal()))
-	block, _ := aes.NewCipher(sum[:]) // the size is right
+	block, _ := aes.NewCipher(sum[:]) // The size is right.
 	key, err := cipher.NewGCMWithRandomNonce(block)
 	if err == nil {
 		s.key.Store(&key)
@@ -173,7 +173,7 @@ func (s *Store) unseal(ctx context.Context, path string, v any) (Status, error) 
 	if err := safefile.LoadState(path, format, &e); err != nil {
 		return Status{}, err
 	}
-	bound, _ := json.Marshal(e.Status) // it came from JSON
+	bound, _ := json.Marshal(e.Status) // It came from JSON.
 	opens := func(key cipher.AEAD) bool {
 		plain, err := key.Open(nil, nil, e.Sealed, bound)
 		return err == nil && json.Unmarshal(plain, v) == nil
@@ -222,7 +222,7 @@ func (s *Store) withKey(ctx context.Context, name string, do func() error) error
 	}
 	defer unlockKey()
 	if _, err := s.Status(name); err != nil && !errors.Is(err, ErrNone) && !errors.Is(err, safefile.ErrCorrupt) {
-		return err // such as a later format, which is not ours to replace
+		return err // A file of a later format, for one, must not be replaced.
 	}
 	if _, err := s.readKey(ctx, true); err != nil {
 		return err
@@ -237,7 +237,8 @@ func (s *Store) SetToken(ctx context.Context, name, url string, token secret.Val
 	}
 	text := strings.TrimPrefix(token.Reveal(), "Bearer ")
 	if !sendable(text) {
-		return fault.Usage.Errorf("the token is empty, or holds a space or a control character").Hint("give the token alone, on one line")
+		return fault.Usage.Errorf("the token is empty, or holds a space or a control character").
+			Hint("give the token alone, on one line")
 	}
 	in := &session{Status: Status{Name: name, URL: url, Kind: Token}, Access: text}
 	return s.withKey(ctx, name, func() error { return s.save(in) })

@@ -20,38 +20,46 @@ import (
 	"ccp/pkg/base/secret"
 )
 
-// errRejected marks an issuer's final no, as against an outage.
+// finalErrors are the OAuth error codes after which asking again cannot help.
+var finalErrors = []string{"invalid_grant", "invalid_client", "unauthorized_client", "invalid_target", "invalid_scope"}
+
+// errRejected marks a refusal with one of finalErrors, which an outage is not.
 var errRejected = errors.New("the issuer refuses")
 
-// exchange sends one token request, once, and puts its result in in.
+// exchange sends one token request, once, and puts its result in the session.
 func (s *Store) exchange(ctx context.Context, in *session, form url.Values) error {
 	form.Set("resource", in.Resource)
-	// This is the library's one request that takes any grant with any
+	// This is the library's one request that takes any grant_type with any
 	// parameter. Its own refresh leaves out the resource.
-	config := clientcredentials.Config{ClientID: in.Client.ID, ClientSecret: in.Client.Secret, TokenURL: in.TokenURL, EndpointParams: form, AuthStyle: oauth2.AuthStyleInParams}
+	config := clientcredentials.Config{
+		ClientID: in.Client.ID, ClientSecret: in.Client.Secret, TokenURL: in.TokenURL,
+		EndpointParams: form, AuthStyle: oauth2.AuthStyleInParams,
+	}
 	if in.Client.Method == secretBasic {
 		config.AuthStyle = oauth2.AuthStyleInHeader
 	}
-	watch := &outage{next: httpx.New(httpx.Options{Transport: s.transport}).Transport}
-	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, httpx.New(httpx.Options{Transport: watch})))
+	outages := recordOutages(s.transport)
+	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, httpx.New(httpx.Options{Transport: outages})))
 	refusal, refused := errors.AsType[*oauth2.RetrieveError](err)
 	switch {
-	case watch.err != nil:
-		return watch.err
-	case refused && slices.Contains([]string{"invalid_grant", "invalid_client", "unauthorized_client", "invalid_target", "invalid_scope"}, refusal.ErrorCode):
+	case outages.err != nil:
+		return outages.err
+	case refused && slices.Contains(finalErrors, refusal.ErrorCode):
 		return fault.Failed.Errorf("%w%s", errRejected, in.quote(refusal, form))
 	case refused:
-		return fault.Failed.Errorf("the issuer gave no token (HTTP %d)%s", refusal.Response.StatusCode, in.quote(refusal, form))
+		return fault.Failed.Errorf("the issuer gave no token (HTTP %d)%s",
+			refusal.Response.StatusCode, in.quote(refusal, form))
 	case err != nil || !sendable(token.AccessToken) || token.Type() != "Bearer":
-		return fault.Failed.Errorf("the answer of the issuer %s holds no bearer token", in.Issuer).Hint("try again, then tell the server's operator")
+		return fault.Failed.Errorf("the answer of the issuer %s holds no bearer token", in.Issuer).
+			Hint("try again, then tell the server's operator")
 	}
 	in.Access, in.Refresh = token.AccessToken, cmp.Or(token.RefreshToken, in.Refresh)
 	in.CanRefresh, in.Expires, in.RenewAt = in.Refresh != "", token.Expiry.UTC(), time.Time{}
 	if !token.Expiry.IsZero() {
 		in.RenewAt = in.Expires.Add(-min(time.Minute, time.Until(token.Expiry)/4))
 	}
-	if granted, _ := token.Extra("scope").(string); granted != "" {
-		in.Scopes = union([]string{granted})
+	if scope, _ := token.Extra("scope").(string); scope != "" {
+		in.Scopes = union([]string{scope})
 	} else if in.Scopes == nil {
 		in.Scopes = in.Asked
 	}
@@ -61,7 +69,7 @@ func (s *Store) exchange(ctx context.Context, in *session, form url.Values) erro
 // quote gives an issuer's error without what it may have echoed.
 func (in *session) quote(refusal *oauth2.RetrieveError, form url.Values) string {
 	sent := append(in.secrets(), secret.New(form.Get("code")), secret.New(form.Get("code_verifier")))
-	return said(secret.Redact(refusal.ErrorCode+" "+refusal.ErrorDescription, sent...))
+	return quoteWords(secret.Redact(refusal.ErrorCode+" "+refusal.ErrorDescription, sent...))
 }
 
 func (in *session) secrets() []secret.Value {
@@ -77,17 +85,20 @@ func (in *session) checkAudience() error {
 	}
 	var claims struct{ Aud json.RawMessage }
 	payload, _ := base64.RawURLEncoding.DecodeString(strings.TrimRight(parts[1], "="))
-	if _ = json.Unmarshal(payload, &claims); claims.Aud == nil {
+	_ = json.Unmarshal(payload, &claims) // A token that is no JWT has no claims.
+	if claims.Aud == nil {
 		return nil
 	}
 	audiences := []string{""}
 	if json.Unmarshal(claims.Aud, &audiences[0]) != nil {
-		_ = json.Unmarshal(claims.Aud, &audiences) // any other shape matches nothing
+		_ = json.Unmarshal(claims.Aud, &audiences) // Any other shape matches nothing.
 	}
-	if slices.ContainsFunc(audiences, func(a string) bool { return sameResource(a, in.Resource) || sameResource(a, in.URL) }) {
+	isThisServer := func(a string) bool { return sameResource(a, in.Resource) || sameResource(a, in.URL) }
+	if slices.ContainsFunc(audiences, isThisServer) {
 		return nil
 	}
-	return untrusted("the issuer's token is for the audience %.200q, not for %s", strings.Join(audiences, " "), in.Resource)
+	return untrusted("the issuer's token is for the audience %.200q, not for %s",
+		strings.Join(audiences, " "), in.Resource)
 }
 
 // refresh replaces the access token stale, unless another process already has.
@@ -108,7 +119,8 @@ func (s *Store) refresh(ctx context.Context, name, address, stale string) error 
 		return err
 	}
 	// A cancelled call must not lose the answer.
-	err = s.exchange(context.WithoutCancel(ctx), in, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {in.Refresh}})
+	form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {in.Refresh}}
+	err = s.exchange(context.WithoutCancel(ctx), in, form)
 	if errors.Is(err, errRejected) || err != nil && fault.CodeOf(err) == fault.Refused {
 		in.Access, in.Refresh, in.CanRefresh, in.Ended = "", "", false, true
 		s.forgetClient(in)
@@ -151,6 +163,6 @@ func (s *Store) revoke(ctx context.Context, in *session) (revoked bool) {
 		return send("access_token", in.Access)
 	}
 	revoked = send("refresh_token", in.Refresh)
-	send("access_token", in.Access) // not every issuer can
+	send("access_token", in.Access) // Not every issuer can revoke one.
 	return revoked
 }

@@ -68,7 +68,8 @@ func (m *Message) OwnMeta() rawjson.Value {
 
 // OwnMeta returns the _meta that each request carries from 2026-07-28 on.
 func OwnMeta(revision string, client, abilities rawjson.Value) rawjson.Value {
-	return rawjson.Obj(metaPrefix+"protocolVersion", revision, metaPrefix+"clientInfo", client, metaPrefix+"clientCapabilities", abilities)
+	return rawjson.Obj(metaPrefix+"protocolVersion", revision, metaPrefix+"clientInfo", client,
+		metaPrefix+"clientCapabilities", abilities)
 }
 
 // NewID returns an id that no peer uses or can guess.
@@ -159,7 +160,8 @@ func parse(line []byte, read func([]byte) (rawjson.Object, error)) (*Message, er
 	return m, m.check()
 }
 
-// salvage makes out whose a broken message was from its two ends: the id may come last.
+// salvage reads the id and method of a broken message from its two ends, since the
+// id may come last.
 func salvage(line []byte) *Message {
 	m := New(bytes.TrimSpace(line))
 	if at := bytes.LastIndex(line, []byte(`"id"`)); m.ID == nil && at >= 0 {

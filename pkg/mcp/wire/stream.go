@@ -37,8 +37,9 @@ func (r *Reader) Next() (*Message, error) {
 		for errors.Is(err, bufio.ErrBufferFull) {
 			var chunk []byte
 			chunk, err = r.in.ReadSlice('\n')
-			if size += len(chunk); size > MaxMessage+len("\r\n") {
-				chunks = [][]byte{chunks[0], chunks[len(chunks)-1]} // the two ends are enough
+			size += len(chunk)
+			if size > MaxMessage+len("\r\n") {
+				chunks = [][]byte{chunks[0], chunks[len(chunks)-1]} // Its id is at one of its ends.
 			}
 			chunks = append(chunks, bytes.Clone(chunk))
 		}
@@ -73,7 +74,7 @@ func NewWriter(w io.Writer) *Writer { return &Writer{out: bufio.NewWriterSize(w,
 func (w *Writer) Write(m *Message) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	_, _ = w.out.Write(m.Raw) // Flush reports it
+	_, _ = w.out.Write(m.Raw) // Flush reports a failure.
 	_ = w.out.WriteByte('\n')
 	return w.out.Flush()
 }

@@ -13,7 +13,8 @@ import (
 )
 
 var accepted = []string{
-	`{"jsonrpc":"2.0","id":18446744073709551617,"method":"tools/call","params":{"name":"a","arguments":{"x":1e400,"X":"\ud83d\ude00"}}}`,
+	`{"jsonrpc":"2.0","id":18446744073709551617,"method":"tools/call",` +
+		`"params":{"name":"a","arguments":{"x":1e400,"X":"\ud83d\ude00"}}}`,
 	` { "method" : "tools\/call", "id" : "\u0061", "params" : {"n\u0061me":"a", "arguments":null}, "extra": [] } `,
 	`{"method":"notifications/progress","params":[1]}`,
 	`{"id":null,"error":{"code":1,"message":""}}`,
@@ -69,7 +70,8 @@ func TestKey(t *testing.T) {
 			t.Errorf("%q have the keys %q and %q", same, a, b)
 		}
 	}
-	if Key(rawjson.Value("1")) == Key(rawjson.Value(`"1"`)) || Key(rawjson.Value("9007199254740993")) == Key(rawjson.Value("9007199254740992")) {
+	if Key(rawjson.Value("1")) == Key(rawjson.Value(`"1"`)) ||
+		Key(rawjson.Value("9007199254740993")) == Key(rawjson.Value("9007199254740992")) {
 		t.Error("different ids share a key")
 	}
 }
@@ -123,10 +125,12 @@ func FuzzParse(f *testing.F) {
 			Name      string
 			Arguments json.RawMessage
 		}
-		if method == ToolsCall && (json.Unmarshal(lax.Params, &call) != nil || call.Name != m.Params.Get("name").Text() || !bytes.Equal(call.Arguments, m.Params.Get("arguments"))) {
+		if method == ToolsCall && (json.Unmarshal(lax.Params, &call) != nil ||
+			call.Name != m.Params.Get("name").Text() || !bytes.Equal(call.Arguments, m.Params.Get("arguments"))) {
 			t.Fatalf("another reader sees the call %+v", call)
 		}
-		if !json.Valid(m.Raw.MapText(func(s string) string { return s + `"` })) || !json.Valid(m.With("x", rawjson.Obj()).Raw) {
+		if !json.Valid(m.Raw.MapText(func(s string) string { return s + `"` })) ||
+			!json.Valid(m.With("x", rawjson.Obj()).Raw) {
 			t.Fatal("an edit broke it")
 		}
 	})
