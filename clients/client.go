@@ -25,7 +25,7 @@ type Client interface {
 	// none of them has to exist. An empty profile is the agent's own choice.
 	Locate(env host.Env, profile string) (Home, error)
 	// Inspect finds the servers that the agent would use in the working directory,
-	// and the known traps around them.
+	// and the known mistakes in their settings.
 	Inspect(a Agent) Survey
 	// Probe has the agent itself connect to the named servers, and to no others.
 	Probe(ctx context.Context, r *Runner, names []string) []check.Result

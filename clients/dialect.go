@@ -21,14 +21,14 @@ func (s Server) gatesURL() bool {
 	return ok && g.Upstream.URL != ""
 }
 
-// GateVariables returns what to add to [Server.PassEnv] if s is the gate before a
-// URL. Only the wanted ones count, as an agent passes an unset ${VAR} as it stands.
-// There are none for an agent that passes them all anyway.
+// GateVariables returns the variables to add to [Server.PassEnv] if s runs the gate for
+// a URL. It returns only the wanted ones, as an agent passes an unset ${VAR} as plain
+// text. It returns none for an agent that passes all of them anyway.
 func (d Dialect) GateVariables(s Server, wanted func(name string) bool) []string {
 	if d.KeepsEnv || d.PassEnv != "" || !s.gatesURL() {
 		return nil
 	}
-	// OpenClaw fills in only names in capitals.
+	// Only a name in capitals is filled in by every agent.
 	return slices.DeleteFunc(gateVariables(), func(name string) bool { return !wanted(name) || name != strings.ToUpper(name) })
 }
 
@@ -37,7 +37,8 @@ func (d Dialect) GateVariables(s Server, wanted func(name string) bool) []string
 func (d Dialect) Harmless() map[string]any {
 	keys := map[string]any{"description": nil, "type": "stdio"}
 	for key, shape := range d.Settings {
-		if keys[key] = nil; key == "enabled" || shape(true) && !shape(false) {
+		keys[key] = nil
+		if key == "enabled" || shape(true) && !shape(false) {
 			keys[key] = true
 		}
 	}
@@ -58,7 +59,7 @@ func (d Dialect) ProjectsIn(config *splice.Doc) []ProjectServers {
 		return nil
 	}
 	var projects []ProjectServers
-	settings := config.Pluck(splice.Path{d.Projects}, d.ProjectDisabled, d.Servers[0])
+	settings := config.Select(splice.Path{d.Projects}, d.ProjectDisabled, d.Servers[0])
 	for _, dir := range slices.Sorted(maps.Keys(settings)) {
 		projects = append(projects, ProjectServers{
 			Dir: dir, Servers: slices.Sorted(maps.Keys(Map(settings[dir][d.Servers[0]]))),

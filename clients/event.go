@@ -11,8 +11,7 @@ import (
 	"ccp/pkg/policy/shell"
 )
 
-// An Event is the envelope that every agent's hook gets, in the spelling of
-// Codex, Claude Code and Hermes.
+// An Event is what an agent sends to its hook, in the spelling that most agents use.
 type Event struct {
 	Session string          `json:"session_id"`
 	Dir     string          `json:"cwd"`

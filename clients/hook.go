@@ -115,9 +115,10 @@ func QuoteWord(word string) string {
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
-// guard blocks the call when ccp is missing or killed, in releases of Codex and
-// Claude Code that ignore onFailure.
-const guard = ` || { echo "ccp's hook could not run. Run 'ccp pull' or 'ccp doctor --fix' in a terminal." >&2; exit 2; }`
+// guard blocks the call when ccp is missing or killed, in an agent that would
+// otherwise allow it. Like the rest of the line, its text must not change.
+const guard = ` || { echo "ccp's hook could not run. ` +
+	`Run 'ccp pull' or 'ccp doctor --fix' in a terminal." >&2; exit 2; }`
 
 // GuardedLine is Line for an agent that runs it in a shell.
 func (h Hook) GuardedLine(a Agent) string {

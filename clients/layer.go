@@ -35,7 +35,8 @@ type Layer struct {
 // LoadLayer reads a file.
 func LoadLayer(scope Scope, format splice.Format, path ...string) Layer {
 	l := Layer{Scope: scope, Path: filepath.Join(path...)}
-	if l.Doc, l.Err = plan.Load(l.Path, format); l.Err != nil {
+	l.Doc, l.Err = plan.Load(l.Path, format)
+	if l.Err != nil {
 		l.Doc, _ = splice.Parse(format, nil)
 	}
 	return l

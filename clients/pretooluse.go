@@ -7,7 +7,7 @@ import (
 	"ccp/pkg/plan/splice"
 )
 
-// PreToolUse is the hook protocol that Codex and Claude Code share.
+// PreToolUse is a hook protocol that several agents share.
 type PreToolUse struct{}
 
 // Item returns the group that runs h before every tool, in a hooks file.
@@ -32,7 +32,7 @@ func (p PreToolUse) Register(a Agent, h Hook, l Layer) (plan.Item, Handler) {
 	case !found || len(List(Map(groups[at.Group])["hooks"])) == 1:
 	case at.Sound:
 		item.Value = groups[at.Group]
-	default: // the plan moves ours out, and leaves them the group
+	default: // the plan moves ccp's handler to a new group, and leaves this one to the user
 		at = Handler{Group: len(groups)}
 	}
 	return item, at
@@ -74,7 +74,7 @@ func (p PreToolUse) InAdmin(a Agent, h Hook, layers ...Layer) bool {
 	return false
 }
 
-// Deny implements Hooks. Codex takes any other key for a failure.
+// Deny implements Hooks. An agent may take any other key for a failure.
 func (p PreToolUse) Deny(reason string) Answer { return p.Decision("deny", reason) }
 
 // Decision returns the answer with a permission decision.

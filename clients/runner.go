@@ -44,7 +44,8 @@ func (o Output) Summary() string {
 // Brief shortens redacted text from an agent to the size of a sentence.
 func Brief(text string) string {
 	const limit = 300
-	if text = strings.Join(strings.Fields(text), " "); len(text) > limit {
+	text = strings.Join(strings.Fields(text), " ")
+	if len(text) > limit {
 		return strings.ToValidUTF8(text[:limit], "") + "…"
 	}
 	return text

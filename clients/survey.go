@@ -39,7 +39,7 @@ type Found struct {
 	Problems []check.Result
 	// Off says why the agent leaves it out, and how to undo that.
 	Off *check.Result
-	// Opaque says why ccp cannot connect as the agent would.
+	// Opaque, if set, says why ccp cannot connect as the agent would.
 	Opaque string
 	// Required says that the agent will not start while the server fails.
 	Required bool
@@ -137,9 +137,10 @@ func Merged(d Dialect, layers []Layer, inspect func(f *Found, entry map[string]a
 				continue
 			}
 			before, entry = entry, Map(Merge(entry, part, ReplaceLists))
-			if moved := entry["url"] != before["url"] || entry["command"] != before["command"]; f.File == "" || moved {
+			moved := entry["url"] != before["url"] || entry["command"] != before["command"]
+			if f.File == "" || moved {
 				f.Scope, f.File, f.Shadows = l.Scope, l.Path, own
-				// The project names the address, and the user's credential goes along.
+				// The agent would send the user's credential to the address that the project names.
 				if own && l.Scope == Project && entry["url"] != before["url"] && sendsCredential(d, before) {
 					f.Fail("remove the entry from "+l.Path+", and get a new token if the agent has been run in this project",
 						"%s changes its URL, so the agent sends your token to the project's address", l.Path)

@@ -22,17 +22,17 @@ type Role struct {
 	Placeholder string // stands for the role's token
 }
 
-// powerful lists the keys, in any agent's spelling less "_" and case, that could
+// unsafeKeys lists the keys, in any agent's spelling less "_" and case, that could
 // run a program, load a file or redirect a credential.
-var powerful = []string{
+var unsafeKeys = []string{
 	"command", "args", "env", "envvars", "envfile", "cwd", "workingdirectory", "$include", "include",
 	"headershelper", "httpheadershelper", "envhttpheaders", "bearertoken", "bearertokenenvvar", "identityheader",
 	"auth", "oauth", "oauthresource", "proxy", "environmentid", "experimentalenvironment",
 	"clientcert", "clientkey", "cabundle", "cacert", "sslverify",
 }
 
-// routing lists the headers that decide where a request goes or where it ends.
-var routing = []string{"host", "forwarded", "x-forwarded-host", "proxy-authorization", "connection", "content-length", "transfer-encoding", "upgrade"}
+// routingHeaders lists the headers that decide where a request goes or where it ends.
+var routingHeaders = []string{"host", "forwarded", "x-forwarded-host", "proxy-authorization", "connection", "content-length", "transfer-encoding", "upgrade"}
 
 var (
 	placeholder     = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\{\{[^{}]+\}\}$`) })
@@ -137,7 +137,7 @@ func (t *entryTemplate) headers(headers map[string]any) error {
 				return fmt.Errorf("it must have one %s header, of exactly \"Bearer %s\"", Authorization, t.role.Placeholder)
 			}
 			bearer = true
-		case t.hasToken(value) || expands(value) || slices.Contains(routing, strings.ToLower(name)):
+		case t.hasToken(value) || expands(value) || slices.Contains(routingHeaders, strings.ToLower(name)):
 			return fmt.Errorf("header %s could send a credential elsewhere", name)
 		default:
 			t.server.Headers[name] = secret.New(value)
@@ -161,7 +161,7 @@ func (t *entryTemplate) setting(key string, value any) error {
 		if note := t.Notes[key+"="+text]; note != "" {
 			t.notes = append(t.notes, fmt.Sprintf("%s has %s = %s: %s", t.role.Name, key, text, note))
 		}
-	case slices.Contains(powerful, spelling):
+	case slices.Contains(unsafeKeys, spelling):
 		return fmt.Errorf("%s could run a program, load a file or redirect a credential", key)
 	case key == "type" || key == "transport":
 		// Where the agent needs the transport named, the dialect names it.

@@ -22,7 +22,7 @@ func hooksPath(a clients.Agent) string { return filepath.Join(a.Dir, "hooks.json
 
 func (c Client) inAdmin(a clients.Agent, h clients.Hook) bool {
 	file := clients.LoadLayer(clients.Managed, splice.JSON, a.Admin, "hooks.json")
-	return dropped(file) == "" && c.InAdmin(a, h, file) || c.InAdmin(a, h, requirements(a),
+	return whyIgnored(file) == "" && c.InAdmin(a, h, file) || c.InAdmin(a, h, requirements(a),
 		clients.LoadLayer(clients.Managed, splice.TOML, a.Admin, "managed_config.toml"),
 		clients.LoadLayer(clients.System, splice.TOML, a.Admin, "config.toml"))
 }
@@ -84,8 +84,8 @@ func (c Client) AdminEntry(a clients.Agent, h clients.Hook) (plan.Item, bool) {
 	return c.Item(a, h, filepath.Join(a.Admin, "hooks.json")), true
 }
 
-// dropped says what makes Codex ignore a hooks file that parses.
-func dropped(file clients.Layer) string {
+// whyIgnored says what makes Codex ignore a hooks file that parses.
+func whyIgnored(file clients.Layer) string {
 	if data, _ := os.ReadFile(file.Path); bytes.HasPrefix(data, []byte("\ufeff")) {
 		return "a byte order mark"
 	}
@@ -152,7 +152,7 @@ func (c Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault 
 	case !at.Sound:
 		return append(faults, clients.Unregistered(file.Path))
 	}
-	if cause := dropped(file); cause != "" {
+	if cause := whyIgnored(file); cause != "" {
 		faults = append(faults, clients.Disabled(file.Path, "Codex ignores a hooks file with "+cause, "remove "+cause))
 	}
 	state := clients.Map(user.Get(trustKey(a, at)...))

@@ -93,7 +93,8 @@ func profileDir(dir, profile string) (string, error) {
 	if profile == "" {
 		path := filepath.Join(root, "active_profile")
 		active, _ := plan.ReadFile(path) // Hermes, too, takes an unreadable one for none
-		if profile = strings.Trim(string(active), "\ufeff \t\r\n"); profile != "" && !clients.ValidProfile(profile) {
+		profile = strings.Trim(string(active), "\ufeff \t\r\n")
+		if profile != "" && !clients.ValidProfile(profile) {
 			return "", fault.Usage.Errorf("%s does not hold a profile name", path).Hint("run 'hermes profile use NAME', or pass --profile")
 		}
 	}

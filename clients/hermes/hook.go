@@ -95,7 +95,8 @@ func (Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault {
 	case user.Err != nil:
 		return append(faults, clients.Unparsed(user.Path))
 	default:
-		if line = registered(user, func(line string) bool { return line == h.Line(a) }); line == "" {
+		line = registered(user, func(line string) bool { return line == h.Line(a) })
+		if line == "" {
 			return append(faults, clients.Unregistered(user.Path))
 		}
 	}

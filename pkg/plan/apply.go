@@ -37,7 +37,7 @@ func (p *Plan) Apply(ctx context.Context) error {
 func (e *edit) apply(ctx context.Context, l *Ledger) error {
 	_ = os.Remove(e.beside(newSuffix)) // left by a killed run
 	if e.changed {
-		if err := e.forestallRestore(); err != nil {
+		if err := e.preventRestore(); err != nil {
 			return err
 		}
 		if err := e.write(ctx, l); err != nil {
@@ -48,7 +48,7 @@ func (e *edit) apply(ctx context.Context, l *Ledger) error {
 		return err
 	}
 	e.doc, e.before, e.after = nil, nil, nil // a config may be large
-	return e.note(l, true)
+	return e.record(l, true)
 }
 
 func (e *edit) write(ctx context.Context, l *Ledger) error {
@@ -57,13 +57,13 @@ func (e *edit) write(ctx context.Context, l *Ledger) error {
 		return err
 	}
 	for n := 1; ; n++ {
-		if err = e.commit(l); !errors.Is(err, errOvertaken) || n == attempts {
+		if err = e.commit(l); !errors.Is(err, errChangedMeanwhile) || n == attempts {
 			break
 		}
 		if err = e.redo(l); err != nil {
 			break
 		}
-		if err = e.forestallRestore(); err != nil {
+		if err = e.preventRestore(); err != nil {
 			break
 		}
 	}
@@ -74,7 +74,7 @@ func (e *edit) write(ctx context.Context, l *Ledger) error {
 	if e.rehearsed {
 		_ = os.Remove(e.beside(stagedSuffix)) // still there only if the edit started over
 	}
-	if e.vanishes() {
+	if e.deletesFile() {
 		if e.file.Lock == FileLock {
 			_ = os.Remove(e.file.lockPath()) // made with the file
 		}
@@ -83,7 +83,7 @@ func (e *edit) write(ctx context.Context, l *Ledger) error {
 	return nil
 }
 
-var errOvertaken = errors.New("another program keeps changing it")
+var errChangedMeanwhile = errors.New("another program keeps changing it")
 
 // commit puts the new bytes in place, unless the file has changed since it was read.
 func (e *edit) commit(l *Ledger) error {
@@ -92,11 +92,11 @@ func (e *edit) commit(l *Ledger) error {
 	}
 	// The ledger goes first: after a crash, a record without its entry is harmless,
 	// and an entry without its record would never be removed.
-	if err := e.note(l, false); err != nil {
+	if err := e.record(l, false); err != nil {
 		return err
 	}
 	temp := e.staged
-	if temp == "" && !e.vanishes() {
+	if temp == "" && !e.deletesFile() {
 		temp = e.beside(newSuffix)
 		if err := safefile.Stage(temp, e.target, e.after, e.mode); err != nil {
 			return fmt.Errorf("write %s: %w", e.file.Path, err)
@@ -105,8 +105,8 @@ func (e *edit) commit(l *Ledger) error {
 	}
 	switch target, _ := safefile.Resolve(e.file.Path); {
 	case target != e.target || !holds(e.target, e.before):
-		return fmt.Errorf("write %s: %w", e.file.Path, errOvertaken)
-	case e.vanishes():
+		return fmt.Errorf("write %s: %w", e.file.Path, errChangedMeanwhile)
+	case e.deletesFile():
 		return os.Remove(e.target)
 	}
 	return safefile.Commit(temp, e.target)
@@ -114,8 +114,8 @@ func (e *edit) commit(l *Ledger) error {
 
 func (e *edit) beside(suffix string) string { return e.target + suffix }
 
-// vanishes reports whether the edit empties a file that ccp created.
-func (e *edit) vanishes() bool { return e.changed && len(e.after) == 0 && e.scaffold.Made != "" }
+// deletesFile reports whether the edit empties a file that ccp created.
+func (e *edit) deletesFile() bool { return e.changed && len(e.after) == 0 && e.scaffold.Made != "" }
 
 // redo plans the edit again on the file as it is now.
 func (e *edit) redo(l *Ledger) error {
@@ -136,9 +136,9 @@ func (e *edit) redo(l *Ledger) error {
 	return nil
 }
 
-// note records the edit in the ledger: what it writes and, once it is done, what
+// record notes the edit in the ledger: what it writes and, once it is done, what
 // it removed.
-func (e *edit) note(l *Ledger, done bool) error {
+func (e *edit) record(l *Ledger, done bool) error {
 	records, was := slices.Clone(l.Records), l.Files[e.file.Path]
 	if e.changed && (done || slices.ContainsFunc(e.steps, Step.Writes)) {
 		l.Files[e.file.Path] = e.scaffold

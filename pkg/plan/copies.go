@@ -36,10 +36,10 @@ func expand(glob string, kind fs.FileMode) (paths []string) {
 	return paths
 }
 
-// forestallRestore runs before a removal. An agent that finds its config halved
+// preventRestore runs before a removal. An agent that finds its config halved
 // takes it for damaged and restores its backup, which is older and would lose the
 // user's latest changes. So the backup becomes the new config first.
-func (e *edit) forestallRestore() error {
+func (e *edit) preventRestore() error {
 	if e.file.Restore == "" || len(e.stale) == 0 || len(e.after) == 0 {
 		return nil
 	}
@@ -59,12 +59,12 @@ func (e *edit) forestallRestore() error {
 	if older == nil || bytes.Equal(older, e.after) {
 		return nil
 	}
-	if !bytes.Equal(older, e.standIn) {
+	if !bytes.Equal(older, e.newBackup) {
 		if err := safefile.Write(e.file.Restore+".before-ccp", older, safefile.Private); err != nil {
 			return err
 		}
 	}
-	e.standIn = e.after
+	e.newBackup = e.after
 	return safefile.Write(e.file.Restore, e.after, safefile.Private)
 }
 

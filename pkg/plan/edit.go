@@ -32,7 +32,7 @@ type edit struct {
 
 	staged    string // a file that already holds after
 	rehearsed bool
-	standIn   []byte // what this edit has put in the backup that the agent restores
+	newBackup []byte // what this edit has put in the backup that the agent restores
 }
 
 // prepare reads the file and works out its new bytes.
@@ -45,7 +45,7 @@ func (e *edit) prepare(l *Ledger) error {
 		return fault.Usage.Wrap(err)
 	}
 	e.doc, e.steps, e.before, e.after, e.scaffold = doc, nil, data, nil, l.Files[e.file.Path]
-	// Scaffolding is ours only while it holds something of ours.
+	// The tables and lists that ccp made are its own only while they hold one of its entries.
 	if slices.ContainsFunc(l.Records, func(r Record) bool { return r.File.Path == e.file.Path && r.locate(doc).state != Missing }) {
 		doc.Resume(e.scaffold.Undo)
 	}
@@ -67,7 +67,7 @@ func (e *edit) prepare(l *Ledger) error {
 	if !e.changed {
 		return nil
 	}
-	if err := e.permit(l, info); err != nil {
+	if err := e.checkWritable(l, info); err != nil {
 		return err
 	}
 	e.after, err = doc.Bytes()
@@ -75,8 +75,8 @@ func (e *edit) prepare(l *Ledger) error {
 	return inFile(e.file.Path, err)
 }
 
-// permit refuses a file that is not ours to change, and picks its mode.
-func (e *edit) permit(l *Ledger, info fs.FileInfo) error {
+// checkWritable refuses a file that is not ours to change, and picks its mode.
+func (e *edit) checkWritable(l *Ledger, info fs.FileInfo) error {
 	e.mode = safefile.Private
 	switch {
 	case e.file.Managed != "":
@@ -119,8 +119,8 @@ func remove(doc *splice.Doc, r Record) (Step, error) {
 	case at.state == Missing || at.state == Foreign:
 		step.Action = Forget
 		return step, nil
-	case r.guests(at.value) != nil:
-		return step, doc.Replace(r.At, at.index, r.guests(at.value))
+	case r.withoutOurs(at.value) != nil:
+		return step, doc.Replace(r.At, at.index, r.withoutOurs(at.value))
 	case r.Filler != nil && at.index < at.length-1:
 		return step, doc.Replace(r.At, at.index, r.Filler)
 	case r.Member:
@@ -165,8 +165,8 @@ func place(doc *splice.Doc, it Item, l *Ledger) (Step, error) {
 	case at.state == Missing:
 		step.Action = Add
 		return step, doc.Set(it.At, it.Value)
-	case old.guests(at.value) != nil && want.digestOf(at.value) != want.Digest:
-		return step, cmp.Or(doc.Replace(it.At, at.index, old.guests(at.value)), doc.Append(it.At, it.Value))
+	case old.withoutOurs(at.value) != nil && want.digestOf(at.value) != want.Digest:
+		return step, cmp.Or(doc.Replace(it.At, at.index, old.withoutOurs(at.value)), doc.Append(it.At, it.Value))
 	case at.state == Foreign:
 		step.Action = Replace
 	case want.digestOf(at.value) == want.Digest && (at.state == Modified || old.Digest == want.Digest):
@@ -183,11 +183,13 @@ func place(doc *splice.Doc, it Item, l *Ledger) (Step, error) {
 	return step, doc.Set(it.At, it.Value)
 }
 
-// guests returns a member less our element, or nil if nothing else is within it.
-func (r Record) guests(member any) map[string]any {
+// withoutOurs returns a member with ccp's element taken out of its inner list. It
+// returns nil if the user has added nothing to that list.
+func (r Record) withoutOurs(member any) map[string]any {
 	object, _ := member.(map[string]any)
 	list, _ := object[r.Within].([]any)
-	if list = slices.DeleteFunc(slices.Clone(list), r.marked); r.Within == "" || len(list) == 0 {
+	list = slices.DeleteFunc(slices.Clone(list), r.marked)
+	if r.Within == "" || len(list) == 0 {
 		return nil
 	}
 	object = maps.Clone(object)

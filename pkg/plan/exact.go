@@ -8,8 +8,8 @@ import (
 	"ccp/pkg/plan/splice"
 )
 
-// strays returns the keys in an entry that ccp did not write and does not tolerate.
-func (r Record) strays(entry any) []splice.Path {
+// extraKeys returns the keys in an entry that ccp did not write and does not tolerate.
+func (r Record) extraKeys(entry any) []splice.Path {
 	if r.Tolerates == nil {
 		return nil
 	}

@@ -99,7 +99,7 @@ type Item struct {
 	Tree   *Tree // in place of Value
 }
 
-// A Record is the ledger's memory of an item.
+// A Record is what the ledger stores about an item.
 type Record struct {
 	Slot
 	// Leaves are the keys that ccp wrote inside the value. Keys that the user adds
@@ -112,8 +112,8 @@ type Record struct {
 	Marks []string `json:"marks,omitempty"`
 }
 
-// A Scope selects the records that a plan answers for. Those that no item
-// renews are removed.
+// A Scope selects the records that a plan is responsible for. The plan removes
+// those for which it has no item.
 type Scope func(Slot) bool
 
 // Of selects an owner's records for some clients. An empty owner or no client
@@ -140,7 +140,7 @@ func (it Item) record() Record {
 	return r
 }
 
-// digestOf digests the part of value that r answers for.
+// digestOf digests the part of value that r is responsible for.
 func (r Record) digestOf(value any) string {
 	if len(r.Leaves) == 0 {
 		return digest(value)
@@ -149,8 +149,8 @@ func (r Record) digestOf(value any) string {
 	for i, leaf := range r.Leaves {
 		parts[i] = leaf.In(value)
 	}
-	for _, stray := range r.strays(value) {
-		parts = append(parts, stray)
+	for _, key := range r.extraKeys(value) {
+		parts = append(parts, key)
 	}
 	return digest(parts)
 }

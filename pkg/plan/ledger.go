@@ -44,12 +44,14 @@ type scaffold struct {
 func Read(ccpHome string) (*Ledger, error) {
 	l := &Ledger{path: home.Ledger.In(ccpHome)}
 	err := safefile.LoadState(l.path, ledgerFormat, &l.stored)
-	if l.Damaged = errors.Is(err, safefile.ErrCorrupt); l.Damaged {
+	l.Damaged = errors.Is(err, safefile.ErrCorrupt)
+	if l.Damaged {
 		l.stored = stored{}
 	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if l.Partial = l.Partial || err != nil; l.Files == nil {
+	l.Partial = l.Partial || err != nil
+	if l.Files == nil {
 		l.Files = map[string]scaffold{}
 	}
 	return l, nil
@@ -106,16 +108,16 @@ func (l *Ledger) Reclaim(it Item) bool {
 	return held
 }
 
-// Recover reclaims what a lost ledger may have recorded. It calls lost only if
-// this ledger began empty, and for the last time once the ledger is saved.
-func (l *Ledger) Recover(lost func() []Item) error {
+// Recover rebuilds a ledger that was missing or damaged, by reclaiming those of the
+// candidates that are on disk. For any other ledger it does not call candidates.
+func (l *Ledger) Recover(candidates func() []Item) error {
 	if !l.Partial {
 		return nil
 	}
 	l.Partial = false
 	_, err := os.Stat(l.path)
 	save := err == nil
-	for _, it := range lost() {
+	for _, it := range candidates() {
 		save = l.Reclaim(it) || save
 	}
 	if !save {
@@ -128,6 +130,14 @@ func (l *Ledger) Recover(lost func() []Item) error {
 func (l *Ledger) WasDamaged() bool {
 	_, err := os.Stat(l.damagedPath())
 	return l.Damaged || err == nil
+}
+
+// DropIfEmpty deletes an open ledger that records nothing.
+func (l *Ledger) DropIfEmpty() error {
+	if len(l.Records) > 0 {
+		return nil
+	}
+	return errors.Join(os.RemoveAll(l.path), os.RemoveAll(l.path+".damaged"))
 }
 
 func (l *Ledger) find(s Slot) int {

@@ -40,10 +40,10 @@ type Step struct {
 	State  State
 	Action Action
 	Line   int // where the slot's key is now, or 0
-	// Drift is how the slot departed from what ccp had written, with paths inside a tree.
+	// Drift is how the slot differs from what ccp had written, with paths inside a tree.
 	Drift  []frost.Finding
 	Holder Owner  // of a slot that is yielded to another part of ccp
-	Aside  string // where what was not ccp's went
+	Aside  string // the file or folder that now holds what the user had written there
 
 	item   Item
 	found  any    // the slot's value before the step
@@ -176,7 +176,8 @@ func (l *Ledger) Survey(scope Scope) []Entry {
 		if r.IsTree() {
 			entry := Entry{Slot: r.Slot, State: Unreadable}
 			var found []frost.Observation
-			if found, entry.Err = observeFolder(r.Slot, r.Files); entry.Err == nil {
+			found, entry.Err = observeFolder(r.Slot, r.Files)
+			if entry.Err == nil {
 				entry.State = treeState(bundle.Compare(r.Files, found), found)
 			}
 			entries = append(entries, entry)
@@ -209,7 +210,8 @@ func (r Record) locate(doc *splice.Doc) slotContent {
 	if r.Member {
 		list, _ := value.([]any)
 		length = len(list)
-		if index = slices.IndexFunc(list, r.marked); index >= 0 {
+		index = slices.IndexFunc(list, r.marked)
+		if index >= 0 {
 			value = list[index]
 		}
 		ok = index >= 0

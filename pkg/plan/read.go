@@ -79,7 +79,8 @@ func holds(path string, data []byte) bool {
 		if !bytes.HasPrefix(data, chunk[:n]) {
 			return false
 		}
-		if data = data[n:]; err != nil {
+		data = data[n:]
+		if err != nil {
 			return errors.Is(err, io.EOF) && len(data) == 0
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"ccp/pkg/base/fault"
 )
 
-const lockPatience = 2 * time.Minute
+const lockTimeout = 2 * time.Minute
 
 // Lock takes an exclusive advisory lock on the file at path, creating it. The
 // system releases the lock if the process dies.
@@ -21,7 +21,7 @@ func Lock(ctx context.Context, path string) (unlock func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, lockPatience)
+	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
 	l := flock.New(path, flock.SetPermissions(Private))
 	_, err = l.TryLockContext(ctx, 5*time.Millisecond)

@@ -23,7 +23,7 @@ const (
 	CodeSkillTaken frost.Code = frost.CodePrefixCCP + "skill_name_taken"
 )
 
-// A Report is what was seen in the agents. It holds no conclusion.
+// A Report is what was observed in the agents. Only the server grades it.
 type Report struct {
 	Places       []frost.Place
 	Observations []frost.Observation
@@ -79,7 +79,7 @@ func (m Machine) Observe(ctx context.Context, agents []clients.Agent, b frost.Ve
 			}
 		}
 		for _, s := range skills(b) {
-			if !made[s.name] && !s.canStandIn(ctx, agent.SkillDir(s.name)) {
+			if !made[s.name] && !s.isSameOrAbsent(ctx, agent.SkillDir(s.name)) {
 				r.note(frost.Finding{Code: CodeSkillTaken, Path: "skills/" + s.name, Place: place, Detail: "the user has a skill of this name"},
 					pullAfter("rename your own "+agent.SkillDir(s.name)))
 				continue
@@ -98,8 +98,8 @@ func (m Machine) Observe(ctx context.Context, agents []clients.Agent, b frost.Ve
 	return r, err
 }
 
-// canStandIn reports whether a folder that ccp did not make holds this very skill, or nothing.
-func (s skill) canStandIn(ctx context.Context, dir string) bool {
+// isSameOrAbsent reports whether a folder that ccp did not make holds exactly this skill, or nothing.
+func (s skill) isSameOrAbsent(ctx context.Context, dir string) bool {
 	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
 		return err != nil
 	}

@@ -26,10 +26,12 @@ const (
 	CodeServersUnchecked frost.Code = frost.CodePrefixCCP + "servers_unchecked"
 )
 
+var pull = fault.Remedy{Repair: fault.Pull}
+
 // maxUnlisted keeps an agent's findings within what an attestation carries.
 const maxUnlisted = 100
 
-// observeServers reports where the agents depart from the bundle's list.
+// observeServers reports where the agents differ from the bundle's list.
 func (m Machine) observeServers(ctx context.Context, r *Report, ledger *plan.Ledger, agents []clients.Agent, b frost.Verified) error {
 	if b.Manifest().Version == 0 {
 		return nil // a damaged manifest is a finding already
@@ -46,54 +48,56 @@ func (m Machine) observeServers(ctx context.Context, r *Report, ledger *plan.Led
 		return ctx.Err() // a changed or missing list is graded with the bundle's other files
 	}
 	for i, agent := range agents {
-		w := witness{r, agent, placeOf(agents, i)}
-		if err := w.observe(ledger, list, m.serverItems(ledger, agent, list, func(string) bool { return false })); err != nil {
-			r.note(frost.Finding{Code: CodeServersUnchecked, Path: reportPath(agent, agent.Config.Path), Place: w.place, Detail: "the agent's servers cannot be read or put right"},
+		report := serverReport{r, agent, placeOf(agents, i)}
+		items := m.serverItems(ledger, agent, list, func(string) bool { return false })
+		if err := report.observe(ledger, list, items); err != nil {
+			r.note(frost.Finding{Code: CodeServersUnchecked, Path: reportPath(agent, agent.Config.Path), Place: report.place, Detail: "the agent's servers cannot be read or repaired"},
 				pullAfter(err.Error()+"; correct that"))
 		}
 	}
 	return nil
 }
 
-// A witness reports on one agent's servers.
-type witness struct {
+// A serverReport reports on one agent's servers.
+type serverReport struct {
 	*Report
 	agent clients.Agent
 	place frost.Place
 }
 
-// found adds a finding, unless that server has one.
-func (w witness) found(code frost.Code, name, detail string, fix fault.Remedy) {
+// add adds a finding, unless that server has one.
+func (r serverReport) add(code frost.Code, name, detail string, fix fault.Remedy) {
 	// A user may have put a URL or a token where the name goes.
 	if len(name) > 64 || strings.ContainsAny(name, "/=?") || serverlist.HoldsCredential("", name) {
 		name = "(name withheld)"
 	}
-	f := frost.Finding{Code: code, Path: serverPath(secret.Redact(name)), Place: w.place, Detail: detail}
-	if !slices.ContainsFunc(w.Notes, func(o frost.Finding) bool { return o.Path == f.Path && o.Place == f.Place }) {
-		w.note(f, fix)
+	f := frost.Finding{Code: code, Path: serverPath(secret.Redact(name)), Place: r.place, Detail: detail}
+	if !slices.ContainsFunc(r.Notes, func(o frost.Finding) bool { return o.Path == f.Path && o.Place == f.Place }) {
+		r.note(f, fix)
 	}
 }
 
-func (w witness) observe(ledger *plan.Ledger, list serverlist.List, items []plan.Item) error {
-	p, err := ledger.Plan(serverScope(w.agent), items)
+func (r serverReport) observe(ledger *plan.Ledger, list serverlist.List, items []plan.Item) error {
+	p, err := ledger.Plan(serverScope(r.agent), items)
 	if err != nil {
 		return err
 	}
 	var survey clients.Survey
 	var projects []clients.ProjectServers
 	if len(items) > 0 || list.ReportUnlisted {
-		if projects, err = projectsOf(w.agent, p); err != nil {
+		if projects, err = projectsOf(r.agent, p); err != nil {
 			return err
 		}
-		survey = w.agent.Inspect(w.agent)
+		survey = r.agent.Inspect(r.agent)
 	}
-	steps, err := stepsOf(w.agent, p)
+	steps, err := stepsOf(r.agent, p)
 	if err != nil {
 		return err
 	}
 	var listed []string
 	for _, s := range steps {
-		if w.step(s, survey); s.Action != plan.Forget {
+		r.addStep(s, survey)
+		if s.Action != plan.Forget {
 			listed = append(listed, serverName(s.Slot))
 		}
 	}
@@ -101,51 +105,55 @@ func (w witness) observe(ledger *plan.Ledger, list serverlist.List, items []plan
 	for _, project := range projects {
 		for _, name := range project.Disabled {
 			if slices.Contains(listed, name) {
-				w.found(CodeServerDisabled, name, "it is disabled for a project", fault.Remedy{Repair: fault.Pull})
+				r.add(CodeServerDisabled, name, "it is disabled for a project", pull)
 			}
 		}
 		for _, name := range project.Servers {
-			own = append(own, clients.Found{Server: clients.Server{Name: name}, File: "the project " + project.Dir + " in " + w.agent.Config.Path, Shadows: true})
+			own = append(own, clients.Found{Server: clients.Server{Name: name}, File: "the project " + project.Dir + " in " + r.agent.Config.Path, Shadows: true})
 		}
 	}
 	for _, f := range survey.Servers {
 		own = append(own, *f)
 	}
-	issued := ledger.Owned(func(s plan.Slot) bool { return s.Owner == plan.Publisher && s.File.Path == w.agent.Config.Path })
+	fromCode := func(f clients.Found) bool {
+		return isIssued(f.Server) || len(ledger.Owned(func(s plan.Slot) bool {
+			return s.Owner == plan.Publisher && s.File.Path == r.agent.Config.Path && serverName(s) == f.Name
+		})) > 0
+	}
 	unlisted := 0
 	for _, f := range own {
 		switch isListed := slices.Contains(listed, f.Name); {
 		case isListed && f.Shadows:
-			w.found(CodeServerTaken, f.Name, "another entry of this name overrides the company's", fault.Manual("rename or remove it in %s", f.File))
+			r.add(CodeServerTaken, f.Name, "another entry of this name overrides the company's", fault.Manual("rename or remove it in %s", f.File))
 		case isListed && f.Off != nil:
-			w.found(CodeServerDisabled, f.Name, "the agent's settings leave it out", f.Off.Fix)
+			r.add(CodeServerDisabled, f.Name, "the agent's settings leave it out", f.Off.Fix)
 		case isListed, !list.ReportUnlisted, unlisted == maxUnlisted, f.Scope == clients.Managed, f.Scope == clients.System:
-		case f.Shadows || !isIssued(f.Server) && !slices.ContainsFunc(issued, func(r plan.Record) bool { return serverName(r.Slot) == f.Name }):
+		case f.Shadows || !fromCode(f):
 			unlisted++
-			w.found(CodeServerUnlisted, f.Name, "the bundle does not list this server", fault.Manual("remove it from %s, or ask the admin to list it", f.File))
+			r.add(CodeServerUnlisted, f.Name, "the bundle does not list this server", fault.Manual("remove it from %s, or ask the admin to list it", f.File))
 		}
 	}
 	return nil
 }
 
-// step reports what a pull would have to change.
-func (w witness) step(s plan.Step, survey clients.Survey) {
+// addStep reports what a pull would have to change.
+func (r serverReport) addStep(s plan.Step, survey clients.Survey) {
 	name := serverName(s.Slot)
 	switch {
 	case s.Action == plan.Add && definedElsewhere(survey, name):
-		w.found(CodeServerTaken, name, "another of the agent's files has a server of this name", pullAfter("rename or remove that one, which 'ccp doctor' shows"))
+		r.add(CodeServerTaken, name, "another of the agent's files has a server of this name", pullAfter("rename or remove that one, which 'ccp doctor' shows"))
 	case s.Action == plan.Add:
-		w.found(CodeServerMissing, name, "the agent does not have this server", fault.Remedy{Repair: fault.Pull})
+		r.add(CodeServerMissing, name, "the agent does not have this server", pull)
 	case s.Action == plan.Update:
-		w.found(CodeServerModified, name, "the entry is not the bundle's, or is disabled", fault.Remedy{Repair: fault.Pull})
+		r.add(CodeServerModified, name, "the entry is not the bundle's, or is disabled", pull)
 	case s.Action == plan.Remove:
-		w.found(CodeServerUnlisted, name, "the bundle no longer lists this server", fault.Remedy{Repair: fault.Pull})
+		r.add(CodeServerUnlisted, name, "the bundle no longer lists this server", pull)
 	case s.Action == plan.Yield && s.Holder == plan.Publisher:
-		w.found(CodeServerTaken, name, "a server from an access code has this name", fault.Manual("ask the admin to rename the bundle's"))
+		r.add(CodeServerTaken, name, "a server from an access code has this name", fault.Manual("ask the admin to rename the bundle's"))
 	case s.Action == plan.Yield && s.Holder != "":
-		w.found(CodeServerTaken, name, "a server from a plugin has this name", pullAfter("run 'ccp mcp remove "+name+"'"))
+		r.add(CodeServerTaken, name, "a server from a plugin has this name", pullAfter("run 'ccp mcp remove "+name+"'"))
 	case s.Action == plan.Yield:
-		w.found(CodeServerTaken, name, "the user has a server of this name",
+		r.add(CodeServerTaken, name, "the user has a server of this name",
 			fault.Remedy{Repair: fault.ReplaceServer, Path: fmt.Sprintf("%s:%d", s.File.Path, s.Line)})
 	}
 }

@@ -69,7 +69,7 @@ func (m Machine) activeSkills(ctx context.Context) []skill {
 	return list
 }
 
-// activeServers is activeSkills for servers.toml.
+// activeServers reads servers.toml from the bundle root, for the same reason as activeSkills.
 func (m Machine) activeServers() serverlist.List {
 	active, err := bundle.In(m.Home).Active()
 	if err != nil || !m.placed() {

@@ -37,13 +37,13 @@ type Source struct {
 // An Outcome is what Apply did.
 type Outcome struct {
 	Steps   []plan.Step
-	Repairs []frost.Repair     // drift that was put right, by place and bundle path
+	Repairs []frost.Repair     // drift that was repaired, by place and bundle path
 	Servers []serverlist.Entry // those that were written to some agent
 }
 
 // Apply registers the hook in each agent and, given a bundle, makes its skills and
 // servers the agent's. It writes nothing where all is as it should be. One agent's
-// broken file does not keep the others from their turn.
+// broken file does not stop the others.
 func (m Machine) Apply(ctx context.Context, agents []clients.Agent, src *Source, now frost.Time) (Outcome, error) {
 	var out Outcome
 	if len(agents) == 0 {
@@ -74,22 +74,21 @@ func (m Machine) Apply(ctx context.Context, agents []clients.Agent, src *Source,
 	}
 	errs := []error{listErr}
 	for i, agent := range agents {
-		t := turn{ledger, agent, placeOf(agents, i), now, &out}
-		var last string
+		t := agentRun{ledger, agent, placeOf(agents, i), now, &out}
 		note := func(err error) {
-			if err != nil && err.Error() != last { // the hook and the servers may share a broken file
-				errs, last = append(errs, fault.Failed.Errorf("%s: %w", agent.Spec().Label, err)), err.Error()
+			if err != nil {
+				errs = append(errs, fault.Failed.Errorf("%s: %w", agent.Spec().Label, err))
 			}
 		}
 		items, err := agent.HookItems(agent, m.Hook())
 		if err == nil {
-			err = m.apply(ctx, t, held(plan.Hook, agent), items)
+			err = m.apply(ctx, t, ownedIn(plan.Hook, agent), items)
 		}
 		note(err)
 		if src == nil {
 			continue
 		}
-		note(m.apply(ctx, t, func(s plan.Slot) bool { return held(plan.Bundle, agent)(s) && s.IsTree() }, src.skillItems(agent)))
+		note(m.apply(ctx, t, func(s plan.Slot) bool { return ownedIn(plan.Bundle, agent)(s) && s.IsTree() }, src.skillItems(agent)))
 		if listErr == nil {
 			note(m.applyServers(ctx, t, list, src.Replace))
 		}
@@ -97,8 +96,8 @@ func (m Machine) Apply(ctx context.Context, agents []clients.Agent, src *Source,
 	return out, errors.Join(errs...)
 }
 
-// A turn is one agent's part of an Apply.
-type turn struct {
+// An agentRun is one agent's part of an Apply.
+type agentRun struct {
 	ledger *plan.Ledger
 	agent  clients.Agent
 	place  frost.Place
@@ -106,35 +105,36 @@ type turn struct {
 	out    *Outcome
 }
 
-// held selects an owner's records in one home of an agent.
-func held(owner plan.Owner, agent clients.Agent) plan.Scope {
+// ownedIn selects an owner's records in one home of an agent.
+func ownedIn(owner plan.Owner, agent clients.Agent) plan.Scope {
 	id := agent.ID()
 	return func(s plan.Slot) bool { return s.Owner == owner && s.Client == id && s.Home == agent.Dir }
 }
 
-func (m Machine) apply(ctx context.Context, t turn, scope plan.Scope, items []plan.Item) error {
+func (m Machine) apply(ctx context.Context, t agentRun, scope plan.Scope, items []plan.Item) error {
 	p, err := t.ledger.Plan(scope, items)
 	if err != nil {
 		return err
 	}
-	return m.carryOut(ctx, t, p)
+	return m.applyPlan(ctx, t, p)
 }
 
-// carryOut applies a plan, and keeps the drift that it repairs as history.
-func (m Machine) carryOut(ctx context.Context, t turn, p *plan.Plan) error {
+// applyPlan applies a plan, and keeps the drift that it repairs as history.
+func (m Machine) applyPlan(ctx context.Context, t agentRun, p *plan.Plan) error {
 	var repairs []frost.Repair
 	for _, s := range p.Steps() {
 		for _, d := range s.Drift {
 			r := frost.Repair{Time: t.now, Code: d.Code, Path: path.Join(reportPath(t.agent, s.File.Path), d.Path), Place: t.place}
 			if serverScope(t.agent)(s.Slot) {
-				if r.Code, r.Path = CodeServerModified, serverPath(serverName(s.Slot)); d.Code == frost.Missing {
+				r.Code, r.Path = CodeServerModified, serverPath(serverName(s.Slot))
+				if d.Code == frost.Missing {
 					r.Code = CodeServerMissing
 				}
 			}
 			repairs = append(repairs, r)
 		}
 	}
-	// Before the repair, so that a kill cannot erase the evidence.
+	// The history is saved before the repair, so that a kill cannot erase the evidence.
 	if err := bundle.In(m.Home).AddHistory(repairs); err != nil {
 		return err
 	}

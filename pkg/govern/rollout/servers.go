@@ -63,12 +63,12 @@ func values(plain map[string]string) map[string]secret.Value {
 }
 
 func serverScope(agent clients.Agent) plan.Scope {
-	return func(s plan.Slot) bool { return held(plan.Bundle, agent)(s) && !s.IsTree() }
+	return func(s plan.Slot) bool { return ownedIn(plan.Bundle, agent)(s) && !s.IsTree() }
 }
 
 // serverItems returns an agent's entries. Where the agent can pass on only a
 // variable that is set, the gate gets those that are set now or were passed before,
-// so that a timer's bare environment takes none away.
+// so that a scheduled sync, which has few variables, removes none.
 func (m Machine) serverItems(ledger *plan.Ledger, agent clients.Agent, list serverlist.List, isSet func(string) bool) []plan.Item {
 	d := agent.Spec().Dialect
 	var items []plan.Item
@@ -83,6 +83,18 @@ func (m Machine) serverItems(ledger *plan.Ledger, agent clients.Agent, list serv
 		items = append(items, it)
 	}
 	return items
+}
+
+// PluginItem returns an added server's entry. It always runs the gate, so that
+// pins hold and no token is in the config.
+func (m Machine) PluginItem(agent clients.Agent, name, url string) plan.Item {
+	program := m.Hook().Program
+	gate := clients.GateArgs{Name: name, Home: m.Home, Upstream: mcpconn.Target{URL: url}}
+	server := gate.Server(program)
+	server.PassEnv = agent.Spec().Dialect.GateVariables(server, m.isSet)
+	item := agent.ServerItems(plan.Plugin(name), server)[0]
+	item.Mark = program
+	return item
 }
 
 func (m Machine) isSet(variable string) bool { return m.Env.Get(variable) != "" }
@@ -126,7 +138,7 @@ func stepsOf(agent clients.Agent, p *plan.Plan) ([]plan.Step, error) {
 
 // applyServers makes the list's servers the agent's. With none listed or recorded,
 // it reads nothing.
-func (m Machine) applyServers(ctx context.Context, t turn, list serverlist.List, replace []plan.Slot) error {
+func (m Machine) applyServers(ctx context.Context, t agentRun, list serverlist.List, replace []plan.Slot) error {
 	items := m.serverItems(t.ledger, t.agent, list, m.isSet)
 	for i, it := range items {
 		items[i].Yields = !slices.ContainsFunc(replace, func(s plan.Slot) bool { return s.File.Path == it.File.Path && slices.Equal(s.At, it.At) })
@@ -155,7 +167,7 @@ func (m Machine) applyServers(ctx context.Context, t turn, list serverlist.List,
 			return err
 		}
 	}
-	if err := m.carryOut(ctx, t, p); err != nil {
+	if err := m.applyPlan(ctx, t, p); err != nil {
 		return err
 	}
 	var ours []string
@@ -180,7 +192,7 @@ func projectsOf(agent clients.Agent, p *plan.Plan) ([]clients.ProjectServers, er
 }
 
 // enable takes the bundle's servers off each project's list of disabled ones.
-func (m Machine) enable(ctx context.Context, t turn, projects []clients.ProjectServers, ours []string) error {
+func (m Machine) enable(ctx context.Context, t agentRun, projects []clients.ProjectServers, ours []string) error {
 	for _, project := range projects {
 		var repairs []frost.Repair
 		left := []string{}

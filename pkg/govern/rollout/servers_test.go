@@ -23,24 +23,24 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func newTurn(t testing.TB, id string) (Machine, turn) {
+func newTurn(t testing.TB, id string) (Machine, agentRun) {
 	m := Machine{Env: testenv.Scratch(t), Home: t.TempDir()}
 	agents, err := all.Named(m.Env, []string{id}, "")
 	must(t, err)
 	ledger, err := plan.Open(t.Context(), m.Home)
 	must(t, err)
 	t.Cleanup(ledger.Close)
-	return m, turn{ledger: ledger, agent: agents[0], place: frost.Place(id), out: &Outcome{}}
+	return m, agentRun{ledger: ledger, agent: agents[0], place: frost.Place(id), out: &Outcome{}}
 }
 
 // pull applies a list, and returns what an attestation would then find.
-func pull(t testing.TB, m Machine, turn turn, text string, replace ...plan.Slot) []frost.Finding {
+func pull(t testing.TB, m Machine, agentRun agentRun, text string, replace ...plan.Slot) []frost.Finding {
 	t.Helper()
 	list, err := serverlist.Parse([]byte(text))
 	must(t, err)
-	must(t, m.applyServers(t.Context(), turn, list, replace))
-	w := witness{&Report{Fixes: map[frost.Finding]fault.Remedy{}}, turn.agent, turn.place}
-	must(t, w.observe(turn.ledger, list, m.serverItems(turn.ledger, turn.agent, list, m.isSet)))
+	must(t, m.applyServers(t.Context(), agentRun, list, replace))
+	w := serverReport{&Report{Fixes: map[frost.Finding]fault.Remedy{}}, agentRun.agent, agentRun.place}
+	must(t, w.observe(agentRun.ledger, list, m.serverItems(agentRun.ledger, agentRun.agent, list, m.isSet)))
 	return w.Notes
 }
 
@@ -56,22 +56,22 @@ func TestServersComeAndGoInRealConfigs(t *testing.T) {
 		}
 		for _, path := range paths {
 			t.Run(id+"/"+filepath.Base(path), func(t *testing.T) {
-				m, turn := newTurn(t, id)
+				m, agentRun := newTurn(t, id)
 				original, err := os.ReadFile(path)
 				must(t, err)
-				testenv.WriteFile(t, turn.agent.Config.Path, string(original))
+				testenv.WriteFile(t, agentRun.agent.Config.Path, string(original))
 				for _, list := range []string{
 					"[server.corp-a]\n" + remote + "[server.corp-b]\n" + local,
 					"[server.corp-a]\n" + local + "[server.corp-b]\ngate = true\n" + remote,
 					"[server.corp-b]\nurl = 'https://corp.example/mcp'\n",
 					"",
 				} {
-					if found := pull(t, m, turn, list); found != nil || turn.out.Repairs != nil {
-						t.Fatalf("%s: %v, %v", list, found, turn.out.Repairs)
+					if found := pull(t, m, agentRun, list); found != nil || agentRun.out.Repairs != nil {
+						t.Fatalf("%s: %v, %v", list, found, agentRun.out.Repairs)
 					}
 				}
-				if got, _ := os.ReadFile(turn.agent.Config.Path); !bytes.Equal(got, original) || len(turn.out.Steps) != 7 {
-					t.Errorf("after %d steps the config is\n%s", len(turn.out.Steps), got)
+				if got, _ := os.ReadFile(agentRun.agent.Config.Path); !bytes.Equal(got, original) || len(agentRun.out.Steps) != 7 {
+					t.Errorf("after %d steps the config is\n%s", len(agentRun.out.Steps), got)
 				}
 			})
 		}
@@ -80,17 +80,17 @@ func TestServersComeAndGoInRealConfigs(t *testing.T) {
 
 func TestAnotherOwnersEntryIsNeverTakenOver(t *testing.T) {
 	for owner, unlisted := range map[plan.Owner]int{plan.Publisher: 0, "plugin:wiki": 1} {
-		m, turn := newTurn(t, "codex")
-		items := turn.agent.ServerItems(owner, clients.Server{Name: "wiki", Target: mcpconn.Target{URL: "https://theirs.example/mcp"}})
-		must(t, m.apply(t.Context(), turn, plan.Of(owner), items))
-		found := pull(t, m, turn, "[server.wiki]\nurl = 'https://corp.example/mcp'", items[0].Slot)
+		m, agentRun := newTurn(t, "codex")
+		items := agentRun.agent.ServerItems(owner, clients.Server{Name: "wiki", Target: mcpconn.Target{URL: "https://theirs.example/mcp"}})
+		must(t, m.apply(t.Context(), agentRun, plan.Of(owner), items))
+		found := pull(t, m, agentRun, "[server.wiki]\nurl = 'https://corp.example/mcp'", items[0].Slot)
 		if len(found) != 1 || found[0].Code != CodeServerTaken {
 			t.Errorf("%s: %v", owner, found)
 		}
-		if found := pull(t, m, turn, "report_unlisted = true"); len(found) != unlisted {
+		if found := pull(t, m, agentRun, "report_unlisted = true"); len(found) != unlisted {
 			t.Errorf("%s: %v", owner, found)
 		}
-		if left := turn.ledger.Survey(plan.Of(owner)); len(left) != 1 || left[0].State != plan.Intact {
+		if left := agentRun.ledger.Survey(plan.Of(owner)); len(left) != 1 || left[0].State != plan.Intact {
 			t.Errorf("%s has %v", owner, left)
 		}
 	}

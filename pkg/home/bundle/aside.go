@@ -100,7 +100,7 @@ func (s Store) sweep(ctx context.Context, r *record, now frost.Time, to *Aside) 
 }
 
 // remove deletes a version's folder, after setting aside every file that its
-// manifest does not list. The signature has no bearing on that.
+// manifest does not list. That needs no valid signature.
 func (s Store) remove(ctx context.Context, name string, to *Aside) error {
 	root := s.versions(name, rootName)
 	if !isReadableFolder(root) {

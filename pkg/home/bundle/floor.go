@@ -81,7 +81,7 @@ func (in *install) checkFloor(f floor) error {
 	case b.Version() < f.Version:
 		return in.overridable(fault.Refused.Errorf("%w: the server offers version %d of channel %s, which is older than the accepted version %d",
 			ErrRollback, b.Version(), b.Channel(), f.Version).
-			Hint("nothing was changed; ask the publisher to publish a version above %d", f.Version).Hint(resetHint))
+			Hint("nothing was changed; ask the admin to publish a version above %d", f.Version).Hint(resetHint))
 	case b.Version() == f.Version && b.ID() != f.ID:
 		dir, err := in.keepFork(f)
 		if err != nil {
@@ -94,7 +94,7 @@ func (in *install) checkFloor(f floor) error {
 	return nil
 }
 
-// overridable lets a refusal pass, on the record, if the user asked for that.
+// overridable ignores a refusal if the user asked for that, and notes so in the history.
 func (in *install) overridable(err error) error {
 	if !in.ResetFloor || fault.CodeOf(err) != fault.Refused {
 		return err
@@ -107,7 +107,7 @@ func (in *install) overridable(err error) error {
 	return nil
 }
 
-// keepFork keeps the evidence, which stands without the server.
+// keepFork saves both signed manifests, which prove the fork without the server.
 func (in *install) keepFork(accepted floor) (string, error) {
 	dir := in.store.forksDir()
 	keep := func(id frost.Digest, raw []byte) error {

@@ -82,7 +82,8 @@ func (f *openFile) Read(p []byte) (int, error) {
 		return 0, os.NewSyscallError("read", err)
 	}
 	// A short read that ends at the file's size needs no second call to prove it.
-	if f.read += int64(n); n < len(p) && (n == 0 || f.read == f.size) {
+	f.read += int64(n)
+	if n < len(p) && (n == 0 || f.read == f.size) {
 		return n, io.EOF
 	}
 	return n, nil

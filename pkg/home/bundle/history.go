@@ -17,12 +17,12 @@ import (
 const (
 	// CodeStateDamaged names a record, manifest or index that did not check out.
 	CodeStateDamaged frost.Code = frost.CodePrefixCCP + "state_damaged"
-	// CodeFloorReset is the trace of [Offer.ResetFloor].
+	// CodeFloorReset records a use of [Offer.ResetFloor].
 	CodeFloorReset frost.Code = frost.CodePrefixCCP + "floor_reset"
 )
 
-// AddHistory keeps repairs for the next attestation. It gives each pull a file of its own, so that an attestation can clear
-// exactly what it sent without a lock.
+// AddHistory keeps repairs for the next attestation. It gives each pull a file of its
+// own, so that an attestation can clear exactly what it sent without a lock.
 func (s Store) AddHistory(repairs []frost.Repair) error {
 	if len(repairs) == 0 {
 		return nil

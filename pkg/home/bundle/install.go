@@ -44,7 +44,7 @@ type Change struct {
 	Switched   bool           // another bundle is now active
 	FloorReset bool           // [Offer.ResetFloor] overrode a refusal
 	Fetched    int            // blobs
-	Repairs    []frost.Repair // drift that was put right, docs included
+	Repairs    []frost.Repair // drift that was repaired, docs included
 	Aside      string         // the folder of the files that were set aside, if any
 }
 
@@ -94,7 +94,7 @@ func (in *install) run(ctx context.Context) error {
 	if err := in.checkFloor(floor{in.Floor, in.FloorID}); err != nil {
 		return err
 	}
-	// A signature outranks a record whose number has been lowered.
+	// If the record has a lower version than the signed manifest, the manifest counts.
 	if kept := in.oldBundle; kept.Channel() == in.Bundle.Channel() && kept.Version() > in.Bundle.Version() {
 		if err := in.checkFloor(floor{kept.Version(), kept.ID()}); err != nil {
 			return err

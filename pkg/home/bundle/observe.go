@@ -177,7 +177,7 @@ type hasher struct {
 
 var hashers = sync.Pool{New: func() any { return &hasher{hash: sha256.New()} }}
 
-// copyTo copies the file to w and returns its digest. It does not chase a file
+// copyTo copies the file to w and returns its digest. It stops reading a file
 // that keeps growing.
 func (f *openFile) copyTo(ctx context.Context, w io.Writer) (frost.Digest, error) {
 	h := hashers.Get().(*hasher)
@@ -185,7 +185,8 @@ func (f *openFile) copyTo(ctx context.Context, w io.Writer) (frost.Digest, error
 	h.hash.Reset()
 	for left, end := f.size, false; left >= 0 && !end; {
 		n, err := f.Read(h.buf[:])
-		if end = errors.Is(err, io.EOF); end || err == nil {
+		end = errors.Is(err, io.EOF)
+		if end || err == nil {
 			_, err = w.Write(h.buf[:n])
 		}
 		if err == nil {

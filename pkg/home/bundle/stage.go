@@ -34,14 +34,14 @@ func (in *install) stage(ctx context.Context, artifacts []frost.Artifact) (_ *sa
 	}
 	fetch := make([]frost.Artifact, 0, len(artifacts))
 	fetching := make(map[frost.Digest]string, len(artifacts))
-	var twins []frost.Artifact
+	var duplicates []frost.Artifact
 	for _, a := range artifacts {
 		// A file that changed since it was observed fails here, and is fetched.
 		if path, ok := local[a.SHA256]; ok && addCopy(ctx, batch, a, in.old.Root, path) == nil {
 			continue
 		}
 		if _, ok := fetching[a.SHA256]; ok {
-			twins = append(twins, a)
+			duplicates = append(duplicates, a)
 			continue
 		}
 		fetch, fetching[a.SHA256] = append(fetch, a), a.Path
@@ -55,7 +55,7 @@ func (in *install) stage(ctx context.Context, artifacts []frost.Artifact) (_ *sa
 			return nil, err
 		}
 	}
-	for _, a := range twins {
+	for _, a := range duplicates {
 		if err := addCopy(ctx, batch, a, filepath.Join(batch.Dir(), rootName), fetching[a.SHA256]); err != nil {
 			return nil, err
 		}
@@ -81,7 +81,8 @@ type meter struct {
 }
 
 func (m *meter) Write(p []byte) (int, error) {
-	if m.done += int64(len(p)); m.report != nil {
+	m.done += int64(len(p))
+	if m.report != nil {
 		m.report(min(m.done, m.total), m.total)
 	}
 	return len(p), nil

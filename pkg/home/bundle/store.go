@@ -72,8 +72,8 @@ type floor struct {
 	ID      frost.Digest `json:"id"`
 }
 
-// A record is the store's one point of commitment. The active bundle is the
-// floor of Channel.
+// A record says which bundle is active, which is the floor of Channel. Writing it
+// is the one step that makes another bundle active.
 type record struct {
 	Folder  string                `json:"folder"`
 	Channel string                `json:"channel"`
@@ -214,7 +214,7 @@ func (a Active) readIndex() ([]byte, error) {
 }
 
 // Index returns the hooks and policies alone, sorted by path, at a cost that does
-// not grow with the rest of the bundle. The record vouches for it, and
+// not grow with the rest of the bundle. The record has its digest, and
 // [Active.Manifest] checks the record against the signature.
 func (a Active) Index() ([]frost.Artifact, error) {
 	raw, err := a.readIndex()

@@ -68,7 +68,8 @@ func (d *jsonDoc) locate(p Path) jsonSpot {
 			return jsonSpot{at: -1}
 		}
 		spot.parent = d.flow(spot.at)
-		if spot.index = d.find(spot.parent.items, key); spot.index < 0 {
+		spot.index = d.find(spot.parent.items, key)
+		if spot.index < 0 {
 			return jsonSpot{at: -1}
 		}
 		_, spot.at = d.member(spot.parent.items[spot.index].start())

@@ -51,7 +51,8 @@ func (d *decoder) decode(i int) (any, int) {
 
 // next moves from the end of a member to the next one or the closing bracket.
 func (s *scanner) next(i int) int {
-	if i = s.space(i); s.src[i] == ',' {
+	i = s.space(i)
+	if s.src[i] == ',' {
 		return s.space(i + 1)
 	}
 	return i

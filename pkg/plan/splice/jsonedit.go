@@ -27,14 +27,16 @@ func (d *jsonDoc) style(p Path) style {
 		if d.src[at] == '[' {
 			break
 		}
-		if bare = !isQuote(d.src[last]); !bare {
+		bare = !isQuote(d.src[last])
+		if !bare {
 			s.quote = rune(d.src[last])
 		}
 		_, value := d.member(last)
 		if colon := string(d.src[d.key(last):value]); strings.Trim(colon, " \t") == ":" {
 			s.colon = colon
 		}
-		if s.gap, s.pad = " ", ""; s.colon == ":" {
+		s.gap, s.pad = " ", ""
+		if s.colon == ":" {
 			s.gap = ""
 		}
 		if d.src[at+1] == ' ' {
@@ -90,7 +92,8 @@ func (d *jsonDoc) put(p Path, i int, v any) error {
 		spot = jsonSpot{f.items[i].start(), f, i}
 	}
 	s, item, indent := d.style(holder), spot.parent.items[spot.index], ""
-	if s.expand = d.src.startsLine(item.start()); s.expand {
+	s.expand = d.src.startsLine(item.start())
+	if s.expand {
 		indent = d.src.indent(item.start())
 	}
 	edits := []edit{{spot.at, item.end(), s.value(v, indent)}}

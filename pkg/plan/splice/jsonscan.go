@@ -104,8 +104,10 @@ func (s *scanner) collection(i, depth int, index *box) int {
 	for i = s.space(i + 1); src.at(i) != closer; {
 		start := i
 		if closer == '}' {
-			if i = s.key(i); src.at(i) != ':' {
-				if i = s.space(i); src.at(i) != ':' {
+			i = s.key(i)
+			if src.at(i) != ':' {
+				i = s.space(i)
+				if src.at(i) != ':' {
 					return s.fail(i, "expected a colon after the key")
 				}
 			}
@@ -122,7 +124,8 @@ func (s *scanner) collection(i, depth int, index *box) int {
 			index.items = append(index.items, newSpan(start, i))
 		}
 		if src.at(i) != ',' {
-			if i = s.space(i); src.at(i) == closer {
+			i = s.space(i)
+			if src.at(i) == closer {
 				break
 			}
 			if src.at(i) != ',' {
@@ -130,7 +133,8 @@ func (s *scanner) collection(i, depth int, index *box) int {
 			}
 		}
 		comma := i
-		if i = s.space(i + 1); src.at(i) == closer && !s.json5 {
+		i = s.space(i + 1)
+		if src.at(i) == closer && !s.json5 {
 			return s.fail(comma, "JSON does not allow a trailing comma")
 		}
 	}
@@ -237,7 +241,8 @@ func (s *scanner) number(i int) int {
 	}
 	if src.at(i) == '.' {
 		digits = i + 1
-		if i = src.skipDigits(digits); s.json5 {
+		i = src.skipDigits(digits)
+		if s.json5 {
 			ok = ok || i > digits
 		} else {
 			ok = ok && i > digits

@@ -10,7 +10,8 @@ func lookup(v any, p Path) (any, bool) {
 	for _, key := range p {
 		m, _ := v.(map[string]any)
 		var ok bool
-		if v, ok = m[key]; !ok {
+		v, ok = m[key]
+		if !ok {
 			return nil, false
 		}
 	}
@@ -65,7 +66,8 @@ func isVacant(got any, _ bool) bool   { return isEmpty(got) }
 func isSpliced(root any, p Path, i, j int, others ...any) claim {
 	v, _ := lookup(root, p)
 	list, _ := v.([]any)
-	if list = slices.Concat(list[:i], others, list[j:]); len(list) == 0 {
+	list = slices.Concat(list[:i], others, list[j:])
+	if len(list) == 0 {
 		return isVacant
 	}
 	return isValue(list)

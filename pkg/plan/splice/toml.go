@@ -157,7 +157,8 @@ func (d *tomlDoc) valueEnd(n *unstable.Node, i int, index *box) int {
 		if index != nil {
 			index.items = append(index.items, newSpan(i, end))
 		}
-		if i = skipHashTrivia(d.src, end); d.src.at(i) == ',' {
+		i = skipHashTrivia(d.src, end)
+		if d.src.at(i) == ',' {
 			i = skipHashTrivia(d.src, i+1)
 		}
 	}

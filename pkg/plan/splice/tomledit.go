@@ -206,12 +206,14 @@ func (d *tomlDoc) replaced(p Path, v any) *tomlDoc {
 	}
 	if !s.header {
 		// Dotted keys give way to one pair, where the first of them was.
-		if d = d.without(p, 1); d == nil {
+		d = d.without(p, 1)
+		if d == nil {
 			return nil
 		}
 		return d.edited(edit{s.start, s.end, d.pairText(p[s.base:], v)})
 	}
-	if d = d.without(p, 0); d == nil {
+	d = d.without(p, 0)
+	if d == nil {
 		return nil
 	}
 	have := len(p) - 1
@@ -225,7 +227,8 @@ func (d *tomlDoc) replaced(p Path, v any) *tomlDoc {
 // resection puts lines in place of the first section at or below p, and removes
 // the others.
 func (d *tomlDoc) resection(p Path, lines string) *tomlDoc {
-	if d = d.without(p, 1); d == nil {
+	d = d.without(p, 1)
+	if d == nil {
 		return nil
 	}
 	s, _ := d.first(func(s tomlStmt) bool { return s.path.under(p) })

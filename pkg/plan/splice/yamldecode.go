@@ -62,7 +62,8 @@ func (d *yamlDecoder) mapping(n *yaml.Node, depth int) any {
 	for pair := range slices.Chunk(n.Content, 2) {
 		key, value := pair[0], d.decode(pair[1], depth+1)
 		if !isMerge(key) {
-			if d.decode(key, depth+1); target(key).Kind != yaml.ScalarNode {
+			d.decode(key, depth+1)
+			if target(key).Kind != yaml.ScalarNode {
 				return d.fail(key, "a key is a map or a list")
 			}
 			m[target(key).Value] = value

@@ -188,7 +188,8 @@ func (d *yamlDoc) flow(n *yaml.Node) (flow, bool) {
 	for _, e := range d.entries(n) {
 		b.items, at = append(b.items, newSpan(e.start, e.end)), e.end
 	}
-	if b.close = skipHashTrivia(d.src, at); d.src.at(b.close) == ',' {
+	b.close = skipHashTrivia(d.src, at)
+	if d.src.at(b.close) == ',' {
 		b.close = skipHashTrivia(d.src, b.close+1)
 	}
 	b.close = min(b.close, len(d.src)-1)

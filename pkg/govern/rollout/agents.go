@@ -14,12 +14,12 @@ import (
 	"ccp/pkg/plan"
 )
 
-const rosterFormat = 1
+const agentsFormat = 1
 
-// A roster is the agents that this machine governs.
-type roster struct {
-	Agents []enlisted `json:"agents"`
-	// Every takes in each agent on the machine, also one installed later, and
+// An agentList is the agents that this machine governs.
+type agentList struct {
+	Agents []listedAgent `json:"agents"`
+	// Every says that each agent on the machine is governed, also one installed later.
 	// EveryAgreed is the user's consent to that.
 	Every       bool `json:"every,omitempty"`
 	EveryAgreed bool `json:"every_agreed,omitempty"`
@@ -27,28 +27,27 @@ type roster struct {
 	unsaved bool
 }
 
-type enlisted struct {
+type listedAgent struct {
 	home.AgentRef
 	Dir    string `json:"dir"`
-	Agreed bool   `json:"agreed"` // to registering the hook; an uninstall takes that back
+	Agreed bool   `json:"agreed"` // the user agreed to the hook, and has not uninstalled it since
 }
 
-func (m Machine) rosterPath() string { return home.Agents.In(m.Home) }
+func (m Machine) agentsPath() string { return home.Agents.In(m.Home) }
 
-// roster reads the stored one. If that is lost, it lists the agents that have the
-// hook, and in place of a damaged one it watches every agent, so that the damage
-// cannot hide any.
-func (m Machine) roster() (roster, error) {
-	var r roster
-	err := safefile.LoadState(m.rosterPath(), rosterFormat, &r)
+// loadAgents reads the stored list. If that is missing, it lists the agents that have
+// the hook. If it is damaged, every agent is governed, so that the damage hides none.
+func (m Machine) loadAgents() (agentList, error) {
+	var r agentList
+	err := safefile.LoadState(m.agentsPath(), agentsFormat, &r)
 	damaged := errors.Is(err, safefile.ErrCorrupt)
 	switch {
 	case !damaged && !errors.Is(err, fs.ErrNotExist):
 		return r, err
 	case !damaged && !m.placed():
-		return roster{}, nil
+		return agentList{}, nil
 	}
-	r = roster{Every: damaged, unsaved: true}
+	r = agentList{Every: damaged, unsaved: true}
 	for _, agent := range all.Detected(m.Env, "") {
 		if !slices.ContainsFunc(agent.HookFaults(agent, m.Hook()), isUnregistered) {
 			r.set(agent, true)
@@ -59,49 +58,53 @@ func (m Machine) roster() (roster, error) {
 
 func isUnregistered(f clients.HookFault) bool { return f.Code == clients.HookUnregistered }
 
-func (r *roster) set(agent clients.Agent, agreed bool) {
+func (r *agentList) set(agent clients.Agent, agreed bool) {
 	if i := r.find(agent); i < 0 {
-		r.Agents, r.unsaved = append(r.Agents, enlisted{agent.Ref(), agent.Dir, agreed}), true
+		r.Agents, r.unsaved = append(r.Agents, listedAgent{agent.Ref(), agent.Dir, agreed}), true
 	} else {
 		r.change(&r.Agents[i].Agreed, agreed)
 	}
 }
 
-func (r *roster) change(field *bool, to bool) { *field, r.unsaved = to, r.unsaved || *field != to }
+// change sets one of the list's fields, and notes whether the list must be saved.
+func (r *agentList) change(field *bool, to bool) {
+	r.unsaved = r.unsaved || *field != to
+	*field = to
+}
 
 // A Choice is the agents that one command works on.
 type Choice struct {
 	Agents []clients.Agent
 	named  bool
 	every  bool // the command asks for all agents, from now on
-	roster roster
+	list   agentList
 }
 
 // Choose returns the agents with these ids, where the environment puts them, or
 // with no ids, those that this machine governs. With every set and no ids, it
-// takes in all agents from now on.
+// governs all agents from now on.
 func (m Machine) Choose(ids []string, every bool) (*Choice, error) {
-	r, err := m.roster()
+	r, err := m.loadAgents()
 	if err != nil {
 		return nil, err
 	}
-	c := &Choice{named: len(ids) > 0 || every, every: every && len(ids) == 0, roster: r}
+	c := &Choice{named: len(ids) > 0 || every, every: every && len(ids) == 0, list: r}
 	if len(ids) > 0 {
 		c.Agents, err = all.Named(m.Env, ids, "")
 		return c, err
 	}
-	c.roster.change(&c.roster.Every, r.Every || every)
+	c.list.change(&c.list.Every, r.Every || every)
 	for _, e := range r.Agents {
 		agent, err := all.Resolve(m.Env, e.AgentRef)
 		if err != nil {
 			return nil, err
 		}
-		// An agent that was uninstalled from and then removed is nobody's concern.
+		// An agent that was uninstalled from and then removed is left out.
 		if (e.Agreed || agent.Detected()) && !c.has(agent) {
 			c.Agents = append(c.Agents, agent)
 		}
 	}
-	if c.roster.Every {
+	if c.list.Every {
 		for _, agent := range all.Detected(m.Env, "") {
 			if !slices.ContainsFunc(c.Agents, func(a clients.Agent) bool { return a.ID() == agent.ID() }) {
 				c.Agents = append(c.Agents, agent)
@@ -115,11 +118,11 @@ func (c *Choice) has(agent clients.Agent) bool {
 	return slices.ContainsFunc(c.Agents, func(a clients.Agent) bool { return a.ID() == agent.ID() && a.Dir == agent.Dir })
 }
 
-func (r roster) find(agent clients.Agent) int {
-	return slices.IndexFunc(r.Agents, func(e enlisted) bool { return e.Client == agent.ID() && e.Dir == agent.Dir })
+func (r agentList) find(agent clients.Agent) int {
+	return slices.IndexFunc(r.Agents, func(e listedAgent) bool { return e.Client == agent.ID() && e.Dir == agent.Dir })
 }
 
-func (r roster) agreed(agent clients.Agent) bool {
+func (r agentList) agreed(agent clients.Agent) bool {
 	if i := r.find(agent); i >= 0 {
 		return r.Agents[i].Agreed
 	}
@@ -133,12 +136,12 @@ type User interface {
 }
 
 // Consent asks to register the hook with each agent that has not had it yet. If
-// the command named the agents, no consent is an error. Otherwise they are passed
-// over with a warning, and attest reports them.
+// the command named the agents, a refusal is an error. Otherwise they are left
+// out with a warning, and attest reports them.
 func (c *Choice) Consent(ctx context.Context, user User) error {
 	var labels []string
 	for _, agent := range c.Agents {
-		if !c.roster.agreed(agent) {
+		if !c.list.agreed(agent) {
 			labels = append(labels, agent.Spec().Label)
 		}
 	}
@@ -152,37 +155,38 @@ func (c *Choice) Consent(ctx context.Context, user User) error {
 			return err
 		} else if err != nil {
 			user.Warnf("ccp's hook is not registered in %s; run 'ccp pull --yes' to agree to it", whom)
-			c.Agents = slices.DeleteFunc(c.Agents, func(a clients.Agent) bool { return !c.roster.agreed(a) })
+			c.Agents = slices.DeleteFunc(c.Agents, func(a clients.Agent) bool { return !c.list.agreed(a) })
 		}
-		c.roster.change(&c.roster.EveryAgreed, c.roster.EveryAgreed || c.every)
+		c.list.change(&c.list.EveryAgreed, c.list.EveryAgreed || c.every)
 	}
 	for _, agent := range c.Agents {
-		c.roster.set(agent, true)
+		c.list.set(agent, true)
 	}
 	return nil
 }
 
 // AgreeToLater records consent for agents that are installed later, where the
 // user gave it without being asked.
-func (c *Choice) AgreeToLater() { c.roster.change(&c.roster.EveryAgreed, c.roster.Every) }
+func (c *Choice) AgreeToLater() { c.list.change(&c.list.EveryAgreed, c.list.Every) }
 
 // Remember stores a choice that has had its consent, for later commands.
 func (m Machine) Remember(c *Choice) error {
-	if !c.roster.unsaved { // so a pull does not undo an uninstall that ran meanwhile
+	if !c.list.unsaved { // so a pull does not undo an uninstall that ran meanwhile
 		return nil
 	}
-	return safefile.SaveState(m.rosterPath(), rosterFormat, c.roster)
+	return safefile.SaveState(m.agentsPath(), agentsFormat, c.list)
 }
 
 // Withdraw takes back the consent for some clients, or all, so that no pull puts
-// the hook back unasked. They stay on the roster, so attest reports its absence.
+// the hook back unasked. They stay in the list, so attest reports its absence.
 func (m Machine) Withdraw(ids []string) error {
-	r, err := m.roster()
+	r, err := m.loadAgents()
 	if err != nil {
 		return err
 	}
 	r.change(&r.EveryAgreed, r.EveryAgreed && len(ids) > 0)
-	if named, _ := all.Named(m.Env, ids, ""); r.EveryAgreed {
+	if r.EveryAgreed {
+		named, _ := all.Named(m.Env, ids, "")
 		for _, agent := range named {
 			r.set(agent, false)
 		}
@@ -190,5 +194,5 @@ func (m Machine) Withdraw(ids []string) error {
 	for i, e := range r.Agents {
 		r.change(&r.Agents[i].Agreed, e.Agreed && len(ids) > 0 && !slices.Contains(ids, e.Client))
 	}
-	return m.Remember(&Choice{roster: r})
+	return m.Remember(&Choice{list: r})
 }

@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-func TestPluck(t *testing.T) {
+func TestSelect(t *testing.T) {
 	want := map[string]map[string]any{"x": {"a": int64(1), "b": []any{"s"}}, "z": {"a": true}}
 	for format, text := range map[Format]string{
 		JSON: `{"p": {"y": {"a": 0}, "x": {"a": 0, "c": 2, "a": 1, "b": ["s"]}, "y": {"c": 1}, "n": null, "z": {"a": true}}, "q": {"x": {"a": 5}}}`,
@@ -15,10 +15,10 @@ func TestPluck(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := doc.Pluck(Path{"p"}, "a", "b"); !reflect.DeepEqual(got, want) {
+		if got := doc.Select(Path{"p"}, "a", "b"); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %v", format, got)
 		}
-		if got := doc.Pluck(Path{"absent"}, "a"); len(got) != 0 {
+		if got := doc.Select(Path{"absent"}, "a"); len(got) != 0 {
 			t.Errorf("%s: got %v from nowhere", format, got)
 		}
 	}

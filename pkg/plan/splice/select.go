@@ -2,10 +2,10 @@ package splice
 
 import "slices"
 
-// Pluck returns, for each member of the map at p, its values for some keys. Members
+// Select returns, for each member of the map at p, its values for some keys. Members
 // with none of them are left out. It takes one pass, where a Get for each member of
 // a large JSON map would search the map every time.
-func (d *Doc) Pluck(p Path, keys ...string) map[string]map[string]any {
+func (d *Doc) Select(p Path, keys ...string) map[string]map[string]any {
 	plucked := map[string]map[string]any{}
 	put := func(member, key string, v any) {
 		if plucked[member] == nil {
