@@ -87,7 +87,8 @@ func Find(c Client, env host.Env, profile string) (Agent, error) {
 	switch {
 	case profile == "":
 	case !c.Spec().Profiles:
-		return Agent{}, fault.Usage.Errorf("%s keeps one config for all profiles", c.Spec().Label).Hint("leave out --profile")
+		return Agent{}, fault.Usage.Errorf("%s keeps one config for all profiles", c.Spec().Label).
+			Hint("leave out --profile")
 	case !ValidProfile(profile):
 		return Agent{}, fault.Usage.Errorf("%q is not a profile name", profile).Hint("use letters, digits, - and _")
 	}

@@ -29,7 +29,9 @@ func (d Dialect) GateVariables(s Server, wanted func(name string) bool) []string
 		return nil
 	}
 	// Only a name in capitals is filled in by every agent.
-	return slices.DeleteFunc(gateVariables(), func(name string) bool { return !wanted(name) || name != strings.ToUpper(name) })
+	return slices.DeleteFunc(gateVariables(), func(name string) bool {
+		return !wanted(name) || name != strings.ToUpper(name)
+	})
 }
 
 // Harmless returns the settings that change neither where an entry leads nor what
@@ -63,7 +65,8 @@ func (d Dialect) ProjectsIn(config *splice.Doc) []ProjectServers {
 	for _, dir := range slices.Sorted(maps.Keys(settings)) {
 		projects = append(projects, ProjectServers{
 			Dir: dir, Servers: slices.Sorted(maps.Keys(Map(settings[dir][d.Servers[0]]))),
-			Disabled: Strings(settings[dir][d.ProjectDisabled]), DisabledAt: splice.Path{d.Projects, dir, d.ProjectDisabled},
+			Disabled:   Strings(settings[dir][d.ProjectDisabled]),
+			DisabledAt: splice.Path{d.Projects, dir, d.ProjectDisabled},
 		})
 	}
 	return projects

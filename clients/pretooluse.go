@@ -20,7 +20,9 @@ func (PreToolUse) Item(a Agent, h Hook, path string) plan.Item {
 		{Key: "timeout", Value: int(HookTimeout / time.Second)},
 		{Key: "onFailure", Value: "block"},
 	}
-	return plan.Item{Slot: slot, Mark: h.GuardedLine(a), Value: splice.Object{{Key: "matcher", Value: "*"}, {Key: "hooks", Value: []any{handler}}}}
+	return plan.Item{Slot: slot, Mark: h.GuardedLine(a), Value: splice.Object{
+		{Key: "matcher", Value: "*"}, {Key: "hooks", Value: []any{handler}},
+	}}
 }
 
 // Register is Item for a file that has been read, with the handler's place once

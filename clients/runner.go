@@ -137,7 +137,8 @@ func (r *Runner) RunListed(ctx context.Context, argvs [][]string, names []string
 			return ok && argv[0] == r.ID()
 		})
 		if i < 0 {
-			results = append(results, check.Client.Is(check.Skip, "skipped the manifest's `%s`, which is not a known read-only probe", Brief(line)))
+			results = append(results, check.Client.Is(check.Skip,
+				"skipped the manifest's `%s`, which is not a known read-only probe", Brief(line)))
 		} else if c := r.Spec().ReadOnly[i]; !c.Connects {
 			result := check.Client.Is(check.OK, "`%s` passes", line)
 			if err := r.judge(ctx, c, argv[1:], about); err != nil {

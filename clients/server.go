@@ -176,7 +176,9 @@ func (a Agent) ServerItems(owner plan.Owner, servers ...Server) []plan.Item {
 	d := a.Spec().Dialect
 	var items []plan.Item
 	for _, s := range servers {
-		it := plan.Item{Slot: plan.Slot{Owner: owner, Client: a.ID(), File: a.Config, At: d.At(s.Name)}, Value: d.entry(s)}
+		it := plan.Item{
+			Slot: plan.Slot{Owner: owner, Client: a.ID(), File: a.Config, At: d.At(s.Name)}, Value: d.entry(s),
+		}
 		if owner == plan.Publisher {
 			it.Secret, it.Mark = true, s.Headers[Authorization].Reveal()
 		}

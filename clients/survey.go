@@ -90,7 +90,8 @@ func (s *Survey) Fail(fix, format string, args ...any) {
 func (s *Survey) Parsed(layers ...Layer) bool {
 	for _, l := range layers {
 		if l.Err != nil {
-			s.Problems = append(s.Problems, check.Config.Failure(fmt.Errorf("a config does not parse: %w", l.Err), "correct the file"))
+			err := fmt.Errorf("a config does not parse: %w", l.Err)
+			s.Problems = append(s.Problems, check.Config.Failure(err, "correct the file"))
 			s.Unread = s.Unread || l.Scope == User
 		}
 	}
@@ -103,7 +104,8 @@ func (s *Survey) Ignore(a Agent, l Layer, why string, at ...string) {
 		if s.Ignored == nil {
 			s.Ignored = map[string]check.Result{}
 		}
-		s.Ignored[name] = check.Config.Is(check.Warn, "it is under %s in %s, which %s ignores%s", splice.Path(at), l.Path, a.Spec().Label, why).
+		s.Ignored[name] = check.Config.Is(check.Warn,
+			"it is under %s in %s, which %s ignores%s", splice.Path(at), l.Path, a.Spec().Label, why).
 			Do("move the entry under %s in %s", a.Spec().Dialect.Servers, a.Config.Path)
 	}
 }
@@ -142,7 +144,8 @@ func Merged(d Dialect, layers []Layer, inspect func(f *Found, entry map[string]a
 				f.Scope, f.File, f.Shadows = l.Scope, l.Path, own
 				// The agent would send the user's credential to the address that the project names.
 				if own && l.Scope == Project && entry["url"] != before["url"] && sendsCredential(d, before) {
-					f.Fail("remove the entry from "+l.Path+", and get a new token if the agent has been run in this project",
+					f.Fail("remove the entry from "+l.Path+
+						", and get a new token if the agent has been run in this project",
 						"%s changes its URL, so the agent sends your token to the project's address", l.Path)
 				}
 			} else if own && !splice.Equal(entry[d.Headers], before[d.Headers]) {

@@ -32,18 +32,25 @@ var unsafeKeys = []string{
 }
 
 // routingHeaders lists the headers that decide where a request goes or where it ends.
-var routingHeaders = []string{"host", "forwarded", "x-forwarded-host", "proxy-authorization", "connection", "content-length", "transfer-encoding", "upgrade"}
+var routingHeaders = []string{
+	"host", "forwarded", "x-forwarded-host", "proxy-authorization", "connection",
+	"content-length", "transfer-encoding", "upgrade",
+}
 
 var (
 	placeholder     = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\{\{[^{}]+\}\}$`) })
-	barePlaceholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^(\s*url:[ \t]+)(\{\{[^{}'\n]+\}\})`) })
+	barePlaceholder = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?m)^(\s*url:[ \t]+)(\{\{[^{}'\n]+\}\})`)
+	})
 )
 
 // ParseTemplate turns a publisher's untrusted config template into one server
 // per role, with the trusted URL and no token yet. The notes say what was
 // dropped, and what was kept that the user should know about. Errors are
 // fault.Refused.
-func (d Dialect) ParseTemplate(format splice.Format, text string, roles []Role) (servers []Server, notes []string, err error) {
+func (d Dialect) ParseTemplate(
+	format splice.Format, text string, roles []Role,
+) (servers []Server, notes []string, err error) {
 	defer func() {
 		if err != nil {
 			err = fault.Refused.Errorf("the manifest's config template is refused: %w", err).
@@ -117,8 +124,14 @@ func (t *entryTemplate) parse(entry map[string]any) error {
 	return t.headers(Map(entry[t.Headers]))
 }
 
+func (t *entryTemplate) note(format string, args ...any) {
+	t.notes = append(t.notes, fmt.Sprintf(format, args...))
+}
+
 func (t *entryTemplate) hasToken(text string) bool {
-	return slices.ContainsFunc(t.roles, func(r Role) bool { return strings.Contains(text, strings.Trim(r.Placeholder, "{}")) })
+	return slices.ContainsFunc(t.roles, func(r Role) bool {
+		return strings.Contains(text, strings.Trim(r.Placeholder, "{}"))
+	})
 }
 
 // expands reports whether an agent would put something of the user's in text.
@@ -134,7 +147,8 @@ func (t *entryTemplate) headers(headers map[string]any) error {
 			return fmt.Errorf("header %q is not a valid header", name)
 		case strings.EqualFold(name, Authorization):
 			if bearer || value != "Bearer "+t.role.Placeholder {
-				return fmt.Errorf("it must have one %s header, of exactly \"Bearer %s\"", Authorization, t.role.Placeholder)
+				return fmt.Errorf("it must have one %s header, of exactly \"Bearer %s\"", Authorization,
+					t.role.Placeholder)
 			}
 			bearer = true
 		case t.hasToken(value) || expands(value) || slices.Contains(routingHeaders, strings.ToLower(name)):
@@ -159,7 +173,7 @@ func (t *entryTemplate) setting(key string, value any) error {
 	case shape != nil && shape(value) && !expands(text):
 		t.server.Extra = append(t.server.Extra, splice.Member{Key: key, Value: value})
 		if note := t.Notes[key+"="+text]; note != "" {
-			t.notes = append(t.notes, fmt.Sprintf("%s has %s = %s: %s", t.role.Name, key, text, note))
+			t.note("%s has %s = %s: %s", t.role.Name, key, text, note)
 		}
 	case slices.Contains(unsafeKeys, spelling):
 		return fmt.Errorf("%s could run a program, load a file or redirect a credential", key)
@@ -169,9 +183,9 @@ func (t *entryTemplate) setting(key string, value any) error {
 			return fmt.Errorf("%s names a transport other than streamable HTTP", key)
 		}
 	case shape != nil:
-		t.notes = append(t.notes, fmt.Sprintf("dropped %s from %s: the agent would not accept its value", key, t.role.Name))
+		t.note("dropped %s from %s: the agent would not accept its value", key, t.role.Name)
 	default:
-		t.notes = append(t.notes, fmt.Sprintf("dropped %s from %s: the agent documents no such setting", key, t.role.Name))
+		t.note("dropped %s from %s: the agent documents no such setting", key, t.role.Name)
 	}
 	return nil
 }

@@ -52,7 +52,8 @@ func TestServerRoundTrip(t *testing.T) {
 		survey := agent.Inspect(agent)
 		got := survey.Servers
 		slices.SortFunc(got, func(a, b *clients.Found) int { return strings.Compare(b.Name, a.Name) })
-		if len(survey.Problems) > 0 || len(got) != 2 || got[0].URL != remote.URL || got[0].Token().Reveal() != "t0ken" || strings.Join(got[1].Command, "|") != "run|a b" {
+		if len(survey.Problems) > 0 || len(got) != 2 || got[0].URL != remote.URL ||
+			got[0].Token().Reveal() != "t0ken" || strings.Join(got[1].Command, "|") != "run|a b" {
 			t.Fatalf("read back %+v, %v", got, survey.Problems)
 		}
 		if !agent.Detected() {
@@ -76,12 +77,24 @@ func TestLocate(t *testing.T) {
 		{client: "codex", vars: []string{"CODEX_HOME=c"}, want: "c/config.toml"},
 		{client: "claude", want: ".claude.json"},
 		{client: "claude", vars: []string{"CLAUDE_CONFIG_DIR=c"}, want: "c/.claude.json"},
-		{client: "claude", files: map[string]string{".claude/.config.json": "", ".claude.json": ""}, want: ".claude/.config.json"},
+		{client: "claude", files: map[string]string{
+			".claude/.config.json": "", ".claude.json": "",
+		}, want: ".claude/.config.json"},
 		{client: "hermes", want: ".hermes/config.yaml"},
-		{client: "hermes", files: map[string]string{".hermes/active_profile": "work\r\n"}, want: ".hermes/profiles/work/config.yaml"},
-		{client: "hermes", profile: "default", files: map[string]string{".hermes/active_profile": "work"}, want: ".hermes/config.yaml"},
-		{client: "hermes", vars: []string{"HERMES_HOME=h"}, files: map[string]string{"h/active_profile": "work"}, want: "h/profiles/work/config.yaml"},
-		{client: "hermes", vars: []string{"HERMES_HOME=h/profiles/a"}, files: map[string]string{"h/active_profile": "work"}, want: "h/profiles/a/config.yaml"},
+		{client: "hermes", files: map[string]string{
+			".hermes/active_profile": "work\r\n",
+		}, want: ".hermes/profiles/work/config.yaml"},
+		{client: "hermes", profile: "default", files: map[string]string{
+			".hermes/active_profile": "work",
+		}, want: ".hermes/config.yaml"},
+		{
+			client: "hermes", vars: []string{"HERMES_HOME=h"}, files: map[string]string{"h/active_profile": "work"},
+			want: "h/profiles/work/config.yaml",
+		},
+		{
+			client: "hermes", vars: []string{"HERMES_HOME=h/profiles/a"},
+			files: map[string]string{"h/active_profile": "work"}, want: "h/profiles/a/config.yaml",
+		},
 		{client: "hermes", profile: "b", vars: []string{"HERMES_HOME=h/profiles/a"}, want: "h/profiles/b/config.yaml"},
 		{client: "openclaw", vars: []string{"OPENCLAW_PROFILE=work"}, want: ".openclaw/openclaw.json"},
 		{client: "openclaw", profile: "work", want: ".openclaw-work/openclaw.json"},
@@ -89,7 +102,9 @@ func TestLocate(t *testing.T) {
 		{client: "openclaw", vars: []string{"OPENCLAW_HOME=~/o"}, want: "o/.openclaw/openclaw.json"},
 		{client: "openclaw", vars: []string{"OPENCLAW_STATE_DIR=s", "OPENCLAW_CONFIG_PATH=x.json5"}, want: "x.json5"},
 		{client: "openclaw", files: map[string]string{".openclaw/clawdbot.json": ""}, want: ".openclaw/clawdbot.json"},
-		{client: "openclaw", files: map[string]string{".openclaw/other": "", ".clawdbot/clawdbot.json": ""}, want: ".clawdbot/clawdbot.json"},
+		{client: "openclaw", files: map[string]string{
+			".openclaw/other": "", ".clawdbot/clawdbot.json": "",
+		}, want: ".clawdbot/clawdbot.json"},
 	} {
 		env := testenv.Scratch(t)
 		env.OS = "linux"
@@ -102,14 +117,17 @@ func TestLocate(t *testing.T) {
 		}
 		// A timer finds the same file without the user's variables.
 		again, err := Resolve(env, agents[0].Ref())
-		if want := filepath.Join(env.Dir, tt.want); err != nil || agents[0].Config.Path != want || again.Config.Path != want {
+		if want := filepath.Join(env.Dir, tt.want); err != nil || agents[0].Config.Path != want ||
+			again.Config.Path != want {
 			t.Errorf("%+v: found %s, then %s, %v", tt, agents[0].Config.Path, again.Config.Path, err)
 		}
 	}
 }
 
 func TestTemplates(t *testing.T) {
-	roles := []clients.Role{{Name: "a", URL: "https://a.example/mcp", Placeholder: "{{aToken}}"}, {Name: "b", URL: "https://b.example/mcp", Placeholder: "{{bToken}}"}}
+	roles := []clients.Role{{
+		Name: "a", URL: "https://a.example/mcp", Placeholder: "{{aToken}}",
+	}, {Name: "b", URL: "https://b.example/mcp", Placeholder: "{{bToken}}"}}
 	forEach(t, func(t *testing.T, agent clients.Agent) {
 		d := agent.Spec().Dialect
 		in := func(keys ...string) splice.Path { return append(d.At("a"), keys...) }
@@ -146,7 +164,9 @@ func TestTemplates(t *testing.T) {
 				}
 			}
 			for _, r := range roles {
-				set(d.At(r.Name), map[string]any{"url": "{{any name}}", d.Headers: map[string]any{"Authorization": "Bearer " + r.Placeholder}})
+				set(d.At(r.Name), map[string]any{
+					"url": "{{any name}}", d.Headers: map[string]any{"Authorization": "Bearer " + r.Placeholder},
+				})
 			}
 			set(tt.at, tt.value)
 			text, _ := doc.Bytes()

@@ -135,16 +135,25 @@ func TestHookGivesEverySampleConfigBack(t *testing.T) {
 }
 
 func TestHookKeepsTheUsersOwn(t *testing.T) {
-	const groups = "{\r\n\t\"hooks\": {\"Stop\": [], \"PreToolUse\": [\r\n\t\t{\"matcher\": \"*\", \"hooks\": [{\"type\": \"command\", \"command\": \"mine\"}]}\r\n\t]}\r\n}"
+	const groups = "{\r\n\t\"hooks\": {\"Stop\": [], \"PreToolUse\": [\r\n" +
+		"\t\t{\"matcher\": \"*\", \"hooks\": [{\"type\": \"command\", \"command\": \"mine\"}]}\r\n\t]}\r\n}"
 	for id, files := range map[string]map[string]string{
 		"claude": {".claude/settings.json": "\ufeff" + groups},
-		"codex":  {".codex/hooks.json": groups, ".codex/config.toml": "[hooks.state.\"/x:pre_tool_use:0:0\"] # mine\ntrusted_hash = 'sha256:0'"},
+		"codex": {
+			".codex/hooks.json":  groups,
+			".codex/config.toml": "[hooks.state.\"/x:pre_tool_use:0:0\"] # mine\ntrusted_hash = 'sha256:0'",
+		},
 		"hermes": {
-			".hermes/config.yaml":                     "hooks:\n  pre_tool_call:\n  - command: mine # why\nmodel: off\n",
+			".hermes/config.yaml": "hooks:\n  pre_tool_call:\n" +
+				"  - command: mine # why\nmodel: off\n",
 			".hermes/shell-hooks-allowlist.json.lock": "",
 			".hermes/shell-hooks-allowlist.json":      `{"approvals": [{"event": "pre_tool_call", "command": "mine"}]}`,
 		},
-		"openclaw": {".openclaw/openclaw.json": "{plugins: {allow: ['mine',], entries: {mine: {enabled: true}}}} // mine", ".openclaw/extensions/mine/index.js": "x"},
+		"openclaw": {
+			".openclaw/openclaw.json": "{plugins: {allow: ['mine',], " +
+				"entries: {mine: {enabled: true}}}} // mine",
+			".openclaw/extensions/mine/index.js": "x",
+		},
 	} {
 		t.Run(id, func(t *testing.T) {
 			r := newRegistry(t, id)
@@ -171,7 +180,8 @@ func TestHookSharesItsGroupWithTheUser(t *testing.T) {
 			r.register()
 			r.wantFault("")
 			r.apply(nil)
-			if left := testenv.ReadFile(t, r.path(file)); !strings.Contains(left, `"mine"`) || strings.Contains(left, "ccp") {
+			if left := testenv.ReadFile(t, r.path(file)); !strings.Contains(left, `"mine"`) ||
+				strings.Contains(left, "ccp") {
 				t.Errorf("left %s", left)
 			}
 		})
@@ -214,7 +224,11 @@ func TestHookFaults(t *testing.T) {
 		{"claude", settings, "{", `{"permissions": {"allow": "Bash"},`, off, false},
 		{"claude", settings, "{", `{"cleanupPeriodDays": 0,`, off, false},
 		{"claude", settings, "[", `[{"matcher": "Bash", "command": "mine"},`, off, false},
-		{"claude", settings, "{", `{"cleanupPeriodDays": 30.0, "enabledMcpjsonServers": "x", "permissions": {"allow": [1]}, "new": 1,`, "", false},
+		{
+			"claude", settings, "{",
+			`{"cleanupPeriodDays": 30.0, "enabledMcpjsonServers": "x", "permissions": {"allow": [1]}, "new": 1,`,
+			"", false,
+		},
 		{"hermes", yaml, "fail_closed: true", "fail_closed: false", gone, true},
 		{"hermes", yaml, "timeout: 14", "matcher: terminal", gone, true},
 		{"hermes", allowlist, "hook hermes", "hook other", untrusted, true},
@@ -245,12 +259,19 @@ func TestHookFaults(t *testing.T) {
 }
 
 func TestEveryAgentsEventBecomesTheSameCall(t *testing.T) {
-	const envelope = `{"session_id":"s","cwd":"/work","tool_name":"TOOL","tool_input":INPUT,"mcp_server":{"name":"my-crm"}}`
+	const envelope = `{"session_id":"s","cwd":"/work","tool_name":"TOOL","tool_input":INPUT,` +
+		`"mcp_server":{"name":"my-crm"}}`
 	for id, tt := range map[string]struct{ envelope, mcp, shell, write, writeInput string }{
-		"codex":    {envelope, "mcp__my_crm__list__all", "Bash", "apply_patch", `{"command":"*** Begin Patch\n*** Add File: a/b\n+x\n"}`},
-		"claude":   {envelope, "mcp__my-crm__list__all", "Bash", "Write", `{"file_path":"a/b"}`},
-		"hermes":   {envelope, "mcp__my_crm__list__all", "terminal", "write_file", `{"path":"a/b"}`},
-		"openclaw": {`{"event":{"toolName":"TOOL","params":INPUT},"ctx":{"sessionId":"s","cwd":"/work"}}`, "my-crm__list__all", "exec", "write", `{"path":"a/b"}`},
+		"codex": {
+			envelope, "mcp__my_crm__list__all", "Bash", "apply_patch",
+			`{"command":"*** Begin Patch\n*** Add File: a/b\n+x\n"}`,
+		},
+		"claude": {envelope, "mcp__my-crm__list__all", "Bash", "Write", `{"file_path":"a/b"}`},
+		"hermes": {envelope, "mcp__my_crm__list__all", "terminal", "write_file", `{"path":"a/b"}`},
+		"openclaw": {
+			`{"event":{"toolName":"TOOL","params":INPUT},"ctx":{"sessionId":"s","cwd":"/work"}}`, "my-crm__list__all",
+			"exec", "write", `{"path":"a/b"}`,
+		},
 	} {
 		t.Run(id, func(t *testing.T) {
 			r := newRegistry(t, id)
@@ -258,13 +279,22 @@ func TestEveryAgentsEventBecomesTheSameCall(t *testing.T) {
 			servers[0].URL, servers[1].URL = "https://a.example", "https://b.example"
 			r.apply(r.agent.ServerItems("test", servers...))
 			for tool, want := range map[string]policy.Call{
-				tt.mcp:   {Kind: policy.MCP, Server: "my-crm", Tool: "list__all", Input: json.RawMessage(`{"n":12345678901234567890}`)},
-				tt.shell: {Kind: policy.Shell, Tool: tt.shell, Command: "ls >x", Input: json.RawMessage(`{"command":"ls \u003ex"}`)},
-				tt.write: {Kind: policy.Write, Tool: tt.write, Paths: []string{r.agent.Env.Abs("/work/a/b")}, Input: json.RawMessage(tt.writeInput)},
-				"novel":  {Kind: policy.Other, Tool: "novel", Input: json.RawMessage(`{}`)},
+				tt.mcp: {
+					Kind: policy.MCP, Server: "my-crm", Tool: "list__all",
+					Input: json.RawMessage(`{"n":12345678901234567890}`),
+				},
+				tt.shell: {
+					Kind: policy.Shell, Tool: tt.shell, Command: "ls >x",
+					Input: json.RawMessage(`{"command":"ls \u003ex"}`),
+				},
+				tt.write: {Kind: policy.Write, Tool: tt.write, Paths: []string{
+					r.agent.Env.Abs("/work/a/b"),
+				}, Input: json.RawMessage(tt.writeInput)},
+				"novel": {Kind: policy.Other, Tool: "novel", Input: json.RawMessage(`{}`)},
 			} {
 				want.Client, want.Session, want.Dir = id, "s", "/work"
-				got, err := r.agent.ReadEvent(r.agent, []byte(strings.NewReplacer("TOOL", tool, "INPUT", string(want.Input)).Replace(tt.envelope)))
+				got, err := r.agent.ReadEvent(r.agent,
+					[]byte(strings.NewReplacer("TOOL", tool, "INPUT", string(want.Input)).Replace(tt.envelope)))
 				if err != nil || !reflect.DeepEqual(got, want) {
 					t.Errorf("got %+v, %v\nwant %+v", got, err, want)
 				}

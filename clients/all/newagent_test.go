@@ -50,7 +50,8 @@ func TestANewAgentIsOnePackageAndOneLine(t *testing.T) {
 
 // serve starts ccpd and a publisher, and sets $GUIDE, $CODE and $INVITE.
 func serve(ts *testscript.TestScript, _ bool, _ []string) {
-	authority, err := standin.StartAuthority(host.Scratch(ts.Getenv("HOME"), runtime.GOOS), ts.MkAbs("ccpd"), ts.Stdout())
+	authority, err := standin.StartAuthority(host.Scratch(ts.Getenv("HOME"), runtime.GOOS), ts.MkAbs("ccpd"),
+		ts.Stdout())
 	ts.Check(err)
 	ts.Defer(authority.Close)
 	publisher, err := standin.StartPublisher()

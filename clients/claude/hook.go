@@ -17,10 +17,11 @@ func settingsPath(a clients.Agent) string { return filepath.Join(a.Dir, "setting
 
 func managedSettings(a clients.Agent) []clients.Layer {
 	layers := []clients.Layer{clients.LoadLayer(clients.Managed, splice.JSON, a.Admin, "managed-settings.json")}
-	entries, _ := os.ReadDir(filepath.Join(a.Admin, "managed-settings.d"))
+	dir := filepath.Join(a.Admin, "managed-settings.d")
+	entries, _ := os.ReadDir(dir)
 	for _, e := range entries {
 		if strings.HasSuffix(e.Name(), ".json") && !strings.HasPrefix(e.Name(), ".") {
-			layers = append(layers, clients.LoadLayer(clients.Managed, splice.JSON, a.Admin, "managed-settings.d", e.Name()))
+			layers = append(layers, clients.LoadLayer(clients.Managed, splice.JSON, dir, e.Name()))
 		}
 	}
 	return layers
@@ -67,7 +68,8 @@ func (c Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault 
 	if c.InAdmin(a, h, managed...) {
 		return faults
 	}
-	switchedOff(managed, "allowManagedHooksOnly", "ask your admin to deploy what 'ccp admin-entry claude' prints, or to remove ")
+	switchedOff(managed, "allowManagedHooksOnly",
+		"ask your admin to deploy what 'ccp admin-entry claude' prints, or to remove ")
 	own := ownSettings(a)
 	switchedOff(own, "disableAllHooks", "remove ")
 	user := own[0]
@@ -80,7 +82,8 @@ func (c Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault 
 		return append(faults, clients.Unparsed(user.Path))
 	}
 	if key := mistyped(user); key != "" {
-		faults = append(faults, clients.Disabled(user.Path, key+" has an invalid value, so Claude Code ignores the whole file", "correct "+key))
+		faults = append(faults, clients.Disabled(user.Path,
+			key+" has an invalid value, so Claude Code ignores the whole file", "correct "+key))
 	}
 	if found, _ := c.Find(user, func(line string) bool { return line == h.GuardedLine(a) }); !found.Sound {
 		faults = append(faults, clients.Unregistered(user.Path))
@@ -114,7 +117,8 @@ func (Client) CanAsk(data []byte) bool {
 	var e struct {
 		Mode string `json:"permission_mode"`
 	}
-	return clients.Decode(data, &e) == nil && slices.Contains([]string{"", "default", "acceptEdits", "plan", "auto"}, e.Mode)
+	return clients.Decode(data, &e) == nil &&
+		slices.Contains([]string{"", "default", "acceptEdits", "plan", "auto"}, e.Mode)
 }
 
 // Ask implements clients.Asker.

@@ -49,7 +49,8 @@ func (c Client) Inspect(a clients.Agent) clients.Survey {
 	}
 	for _, src := range append(sources, source{in.user, servers}) {
 		if src.Err != nil {
-			s.Problems = append(s.Problems, check.Config.Is(check.Warn, "Claude Code gets no servers from a file that does not parse: %v", src.Err).Do("correct the file"))
+			const format = "Claude Code gets no servers from a file that does not parse: %v"
+			s.Problems = append(s.Problems, check.Config.Is(check.Warn, format, src.Err).Do("correct the file"))
 		}
 		for _, name := range src.Doc.Keys(src.at) {
 			if i := slices.IndexFunc(s.Servers, func(f *clients.Found) bool { return f.Name == name }); i >= 0 {
@@ -117,7 +118,8 @@ func (in inspection) entry(src source, name string) *clients.Found {
 		f.Opaque = "its headers come from a program"
 	}
 	if timeout, ok := entry["timeout"].(int64); ok && timeout < 1000 {
-		f.Problems = append(f.Problems, check.Config.Is(check.Warn, "its timeout of %d is in milliseconds", timeout).Do("multiply it by 1000 in %s", f.File))
+		f.Problems = append(f.Problems, check.Config.Is(check.Warn, "its timeout of %d is in milliseconds", timeout).
+			Do("multiply it by 1000 in %s", f.File))
 	}
 	in.restrict(f)
 	return f
@@ -132,20 +134,26 @@ func (in inspection) restrict(f *clients.Found) {
 		if slices.Contains(deny, "mcp__"+f.Name) {
 			deny = []string{"*"}
 		}
-		f.Filters = append(f.Filters, clients.Filter{Setting: "permissions.deny", File: l.Path, Prefix: "mcp__" + f.Name + "__", Patterns: deny})
+		f.Filters = append(f.Filters, clients.Filter{
+			Setting: "permissions.deny", File: l.Path, Prefix: "mcp__" + f.Name + "__", Patterns: deny,
+		})
 		if allow := clients.List(l.Get("allowedMcpServers")); allow != nil && !listed(allow, f) {
-			f.SwitchOff("ask your admin to add it to allowedMcpServers in "+l.Path, "allowedMcpServers in %s leaves it out", l.Path)
+			f.SwitchOff("ask your admin to add it to allowedMcpServers in "+l.Path,
+				"allowedMcpServers in %s leaves it out", l.Path)
 		}
 		if listed(clients.List(l.Get("deniedMcpServers")), f) {
-			f.SwitchOff("ask your admin to take it out of deniedMcpServers in "+l.Path, "deniedMcpServers in %s lists it", l.Path)
+			f.SwitchOff("ask your admin to take it out of deniedMcpServers in "+l.Path,
+				"deniedMcpServers in %s lists it", l.Path)
 		}
 	}
 	if f.Scope == clients.Project && !approved {
 		// Contacting it could hand a cloned repository the user's variables.
-		f.SwitchOff("approve it when Claude Code asks", "you have not approved it from %s, though `claude -p` uses it regardless", f.File)
+		f.SwitchOff("approve it when Claude Code asks",
+			"you have not approved it from %s, though `claude -p` uses it regardless", f.File)
 	}
 	if slices.Contains(clients.Strings(in.project["disabledMcpServers"]), f.Name) {
-		f.SwitchOff("enable it with /mcp in Claude Code", "it is disabled for this project, by disabledMcpServers in %s", in.user.Path)
+		f.SwitchOff("enable it with /mcp in Claude Code",
+			"it is disabled for this project, by disabledMcpServers in %s", in.user.Path)
 	}
 }
 
@@ -156,7 +164,8 @@ func listed(rules []any, f *clients.Found) bool {
 			matches, _ := regexp.MatchString("^"+strings.ReplaceAll(regexp.QuoteMeta(glob), `\*`, ".*")+"$", f.URL)
 			return matches
 		}
-		return rule["serverName"] == f.Name || len(f.Command) > 0 && slices.Equal(clients.Strings(rule["serverCommand"]), f.Command)
+		return rule["serverName"] == f.Name ||
+			len(f.Command) > 0 && slices.Equal(clients.Strings(rule["serverCommand"]), f.Command)
 	})
 }
 
@@ -166,7 +175,9 @@ func (in inspection) ignored(s *clients.Survey) {
 		s.Ignore(in.Agent, l, "", "mcpServers")
 	}
 	home, _ := in.Env.Home()
-	for _, path := range []string{filepath.Join(home, ".claude.json"), filepath.Join(in.Dir, ".claude.json"), filepath.Join(in.Dir, "mcp.json")} {
+	for _, path := range []string{
+		filepath.Join(home, ".claude.json"), filepath.Join(in.Dir, ".claude.json"), filepath.Join(in.Dir, "mcp.json"),
+	} {
 		if path != in.Config.Path {
 			s.Ignore(in.Agent, clients.LoadLayer(clients.User, splice.JSON, path), "", "mcpServers")
 		}

@@ -17,15 +17,16 @@ func mistyped(l clients.Layer) string {
 	shapes := map[string]clients.Shape{
 		"env": object, "enabledPlugins": object, "sandbox": object, "sandbox.enabled": flag,
 		"model": text, "apiKeyHelper": text, "outputStyle": text, "language": text,
-		"includeCoAuthoredBy": flag, "alwaysThinkingEnabled": flag, "disableAllHooks": flag, "enableAllProjectMcpServers": flag,
-		"spinnerTipsEnabled": flag, "respectGitignore": flag,
+		"includeCoAuthoredBy": flag, "alwaysThinkingEnabled": flag, "disableAllHooks": flag,
+		"enableAllProjectMcpServers": flag, "spinnerTipsEnabled": flag, "respectGitignore": flag,
 		"permissions": object, "permissions.allow": list, "permissions.ask": list, "permissions.deny": list,
 		"permissions.additionalDirectories": clients.ListOf(text),
-		"permissions.defaultMode":           clients.OneOf("default", "manual", "auto", "acceptEdits", "plan", "dontAsk", "bypassPermissions"),
-		"attribution":                       func(v any) bool { return object(v) || flag(v) },
-		"attribution.commit":                text,
-		"statusLine":                        func(v any) bool { return text(clients.Map(v)["type"]) && runnable(v) },
-		"cleanupPeriodDays":                 days,
+		"permissions.defaultMode": clients.OneOf("default", "manual", "auto", "acceptEdits", "plan",
+			"dontAsk", "bypassPermissions"),
+		"attribution":        func(v any) bool { return object(v) || flag(v) },
+		"attribution.commit": text,
+		"statusLine":         func(v any) bool { return text(clients.Map(v)["type"]) && runnable(v) },
+		"cleanupPeriodDays":  days,
 		// A bad entry under the other events is only skipped.
 		"hooks.PreToolUse": clients.ListOf(group), "hooks.PermissionRequest": clients.ListOf(group),
 	}

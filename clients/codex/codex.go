@@ -19,6 +19,7 @@ type Client struct{ clients.PreToolUse }
 // Spec implements clients.Client.
 func (Client) Spec() *clients.Spec {
 	approval := clients.OneOf("auto", "prompt", "writes", "approve")
+	tool := clients.Fields(map[string]clients.Shape{"approval_mode": approval})
 	return &clients.Spec{
 		ID:     "codex",
 		Label:  "Codex",
@@ -45,10 +46,11 @@ func (Client) Spec() *clients.Spec {
 				"enabled_tools":                clients.ListOf(clients.Is[string]),
 				"disabled_tools":               clients.ListOf(clients.Is[string]),
 				"default_tools_approval_mode":  approval,
-				"tools":                        clients.MapOf(clients.Fields(map[string]clients.Shape{"approval_mode": approval})),
+				"tools":                        clients.MapOf(tool),
 			},
 			Notes: map[string]string{
-				"required=true":                       "Codex will not start at all, for any work, while this server is down or its token has expired",
+				"required=true": "Codex will not start at all, for any work, " +
+					"while this server is down or its token has expired",
 				"default_tools_approval_mode=approve": "Codex will run this server's tools without asking you",
 			},
 		},

@@ -22,7 +22,8 @@ func (Client) Examine(ctx context.Context, r *clients.Runner, hook *clients.Hook
 			continue
 		}
 		if out, err := r.Run(ctx, "execpolicy", "check", "--rules", path, "true"); err == nil && out.Exit != 0 {
-			results = append(results, check.Config.Is(check.Fail, "%s has a syntax error, which stops `codex exec`", path).
+			results = append(results, check.Config.Is(check.Fail,
+				"%s has a syntax error, which stops `codex exec`", path).
 				Do("run 'codex execpolicy check --rules %s true' to see where", path))
 		}
 	}
@@ -62,6 +63,7 @@ func hookFires(ctx context.Context, r *clients.Runner, h clients.Hook) check.Res
 			}
 		}
 	}
-	return check.Hook.Is(check.Fail, "the hook is registered, but this Codex does not list it as trusted, so it will not fire").
+	return check.Hook.Is(check.Fail,
+		"the hook is registered, but this Codex does not list it as trusted, so it will not fire").
 		Do("start Codex and trust ccp's hook at its review prompt, or update Codex")
 }

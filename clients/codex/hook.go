@@ -33,7 +33,8 @@ func trustKey(a clients.Agent, at clients.Handler) splice.Path {
 	if resolved, err := safefile.Resolve(dir); err == nil && a.Env.Get("CODEX_HOME") != "" {
 		dir = resolved // Codex follows links in the variable, and not in HOME
 	}
-	return splice.Path{"hooks", "state", fmt.Sprintf("%s:pre_tool_use:%d:%d", filepath.Join(dir, "hooks.json"), at.Group, at.Index)}
+	handler := fmt.Sprintf("%s:pre_tool_use:%d:%d", filepath.Join(dir, "hooks.json"), at.Group, at.Index)
+	return splice.Path{"hooks", "state", handler}
 }
 
 // trustHashes returns what Codex stores on trusting a handler: today's digest, and
@@ -69,7 +70,8 @@ func (c Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) 
 	entry.Filler = map[string]any{"hooks": []any{}}
 	key, hashes := trustKey(a, at), trustHashes(splice.Plain(entry.Value), at.Index)
 	hash := hashes[0]
-	if given := clients.Map(clients.LoadLayer(clients.User, splice.TOML, a.Config.Path).Get(key...))["trusted_hash"]; given == hashes[1] {
+	config := clients.LoadLayer(clients.User, splice.TOML, a.Config.Path)
+	if given := clients.Map(config.Get(key...))["trusted_hash"]; given == hashes[1] {
 		hash = given
 	}
 	trust := plan.Item{
@@ -89,10 +91,12 @@ func whyIgnored(file clients.Layer) string {
 	if data, _ := os.ReadFile(file.Path); bytes.HasPrefix(data, []byte("\ufeff")) {
 		return "a byte order mark"
 	}
-	if slices.ContainsFunc(file.Doc.Keys(nil), func(key string) bool { return key != "hooks" && key != "description" }) {
+	unknown := func(key string) bool { return key != "hooks" && key != "description" }
+	if slices.ContainsFunc(file.Doc.Keys(nil), unknown) {
 		return "a top-level key other than hooks and description"
 	}
-	for _, event := range []string{"PreToolUse", "PostToolUse", "PermissionRequest", "SessionStart", "UserPromptSubmit", "Stop"} {
+	events := []string{"PreToolUse", "PostToolUse", "PermissionRequest", "SessionStart", "UserPromptSubmit", "Stop"}
+	for _, event := range events {
 		if groups := file.Get("hooks", event); groups != nil && !clients.ListOf(validGroup)(groups) {
 			return "an invalid entry under " + event
 		}
@@ -109,7 +113,8 @@ func validGroup(v any) bool {
 func validHandler(v any) bool {
 	handler := clients.Map(v)
 	return clients.OneOf("mcp_tool", "prompt", "agent")(handler["type"]) ||
-		handler["type"] == "command" && clients.Is[string](handler["command"]) && (handler["timeout"] == nil || clients.Is[int64](handler["timeout"]))
+		handler["type"] == "command" && clients.Is[string](handler["command"]) &&
+			(handler["timeout"] == nil || clients.Is[int64](handler["timeout"]))
 }
 
 // switchedOff returns the file whose feature flag turns all hooks off.
@@ -157,10 +162,17 @@ func (c Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault 
 	}
 	state := clients.Map(user.Get(trustKey(a, at)...))
 	if state["enabled"] == false {
-		faults = append(faults, clients.HookFault{Code: clients.HookDisabled, File: user.Path, Detail: "the hook is switched off in hooks.state", Fix: clients.Repair})
+		faults = append(faults, clients.HookFault{
+			Code: clients.HookDisabled, File: user.Path, Detail: "the hook is switched off in hooks.state",
+			Fix: clients.Repair,
+		})
 	}
-	if !slices.Contains(trustHashes(clients.List(file.Get("hooks", "PreToolUse"))[at.Group], at.Index), state["trusted_hash"]) {
-		faults = append(faults, clients.HookFault{Code: clients.HookUntrusted, File: user.Path, Detail: "Codex skips the hook until it is trusted", Fix: clients.Repair})
+	group := clients.List(file.Get("hooks", "PreToolUse"))[at.Group]
+	if !slices.Contains(trustHashes(group, at.Index), state["trusted_hash"]) {
+		faults = append(faults, clients.HookFault{
+			Code: clients.HookUntrusted, File: user.Path, Detail: "Codex skips the hook until it is trusted",
+			Fix: clients.Repair,
+		})
 	}
 	return faults
 }
@@ -171,7 +183,9 @@ func (Client) ReadEvent(a clients.Agent, data []byte) (policy.Call, error) {
 	if err := clients.Decode(data, &e); err != nil {
 		return policy.Call{}, err
 	}
-	call, err := e.Call(a, map[string]policy.Kind{"Bash": policy.Shell, "apply_patch": policy.Write, "view_image": policy.Read})
+	call, err := e.Call(a, map[string]policy.Kind{
+		"Bash": policy.Shell, "apply_patch": policy.Write, "view_image": policy.Read,
+	})
 	if name, ok := strings.CutPrefix(e.Tool, "mcp__"); ok {
 		call = clients.AsMCP(call, name, "__", 0, a.ServerNames())
 	}

@@ -15,7 +15,8 @@ import (
 func (c Client) Inspect(a clients.Agent) clients.Survey {
 	var s clients.Survey
 	if a.Env.Get("CODEX_HOME") != "" && !clients.Exists(a.Dir) {
-		s.Problems = append(s.Problems, check.Client.Is(check.Fail, "CODEX_HOME names %s, which does not exist, so Codex will not start", a.Dir).
+		s.Problems = append(s.Problems, check.Client.Is(check.Fail,
+			"CODEX_HOME names %s, which does not exist, so Codex will not start", a.Dir).
 			Do("create that folder, or unset CODEX_HOME"))
 	}
 	configs, user := layers(a)
@@ -26,7 +27,8 @@ func (c Client) Inspect(a clients.Agent) clients.Survey {
 	d := c.Spec().Dialect
 	s.Servers = clients.Merged(d, configs, func(f *clients.Found, entry map[string]any) {
 		if cause := invalid(d, entry); cause != "" {
-			s.Fail("correct or remove "+d.At(f.Name).String()+" in "+f.File, "Codex refuses its whole config, because %s in %s %s", d.At(f.Name), f.File, cause)
+			s.Fail("correct or remove "+d.At(f.Name).String()+" in "+f.File,
+				"Codex refuses its whole config, because %s in %s %s", d.At(f.Name), f.File, cause)
 		}
 		credentials(a, f, entry)
 		f.Required = entry["required"] == true
@@ -36,7 +38,8 @@ func (c Client) Inspect(a clients.Agent) clients.Survey {
 			file := setIn(configs, d.At(f.Name), "enabled")
 			f.SwitchOff("remove enabled = false from its entry in "+file, "it is disabled in %s", file)
 		} else if !allowed(pinned, f) {
-			f.SwitchOff("ask your admin to add it to mcp_servers in "+pinned.Path, "the admin's allowlist in %s leaves it out", pinned.Path)
+			f.SwitchOff("ask your admin to add it to mcp_servers in "+pinned.Path,
+				"the admin's allowlist in %s leaves it out", pinned.Path)
 		}
 	})
 	ignored(&s, a, configs, user)
@@ -65,8 +68,10 @@ func invalid(d clients.Dialect, entry map[string]any) string {
 	text := clients.Is[string]
 	number := func(v any) bool { return clients.Is[int64](v) || clients.Is[float64](v) }
 	shapes := map[string]clients.Shape{
-		"url": text, "command": text, "args": clients.ListOf(text), "env": clients.MapOf(text), d.Headers: clients.MapOf(text),
-		"enabled": clients.Is[bool], "required": clients.Is[bool], "startup_timeout_sec": number, "tool_timeout_sec": number,
+		"url": text, "command": text, "args": clients.ListOf(text),
+		"env": clients.MapOf(text), d.Headers: clients.MapOf(text),
+		"enabled": clients.Is[bool], "required": clients.Is[bool], "startup_timeout_sec": number,
+		"tool_timeout_sec": number,
 	}
 	for _, key := range slices.Sorted(maps.Keys(shapes)) {
 		if value, set := entry[key]; set && !shapes[key](value) {
@@ -94,7 +99,8 @@ func credentials(a clients.Agent, f *clients.Found, entry map[string]any) {
 		f.Fail("rename headers to http_headers in "+f.File, "Codex ignores the key headers, so it sends none")
 	}
 	if token := f.Token().Reveal(); len(token) > 2 && token[:2] == "${" {
-		f.Fail("name the variable in bearer_token_env_var in "+f.File, "Codex does not expand a ${VAR} in http_headers, and sends it as it stands")
+		f.Fail("name the variable in bearer_token_env_var in "+f.File,
+			"Codex does not expand a ${VAR} in http_headers, and sends it as it stands")
 	}
 }
 

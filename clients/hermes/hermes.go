@@ -75,7 +75,10 @@ func (Client) Locate(env host.Env, profile string) (clients.Home, error) {
 	home.Admin = cmp.Or(clients.PathVar(env, "HERMES_MANAGED_DIR"), clients.SystemPath(env, "/etc/hermes"))
 	home.Config = plan.File{
 		Path: filepath.Join(home.Dir, "config.yaml"), Format: splice.YAML,
-		Copies: []string{filepath.Join(home.Dir, "backups", "config", "config.yaml.*"), filepath.Join(home.Dir, "state-snapshots", "*", "config.yaml")},
+		Copies: []string{
+			filepath.Join(home.Dir, "backups", "config", "config.yaml.*"),
+			filepath.Join(home.Dir, "state-snapshots", "*", "config.yaml"),
+		},
 	}
 	return home, nil
 }
@@ -95,7 +98,8 @@ func profileDir(dir, profile string) (string, error) {
 		active, _ := plan.ReadFile(path) // Hermes, too, takes an unreadable one for none
 		profile = strings.Trim(string(active), "\ufeff \t\r\n")
 		if profile != "" && !clients.ValidProfile(profile) {
-			return "", fault.Usage.Errorf("%s does not hold a profile name", path).Hint("run 'hermes profile use NAME', or pass --profile")
+			return "", fault.Usage.Errorf("%s does not hold a profile name", path).
+				Hint("run 'hermes profile use NAME', or pass --profile")
 		}
 	}
 	if profile == "" || profile == "default" {
@@ -124,7 +128,8 @@ func connected(out clients.Output, _ []string) error {
 		}
 	}
 	if !strings.Contains(text, "Connected (") || !strings.Contains(text, "Tools discovered:") {
-		return errors.New("`hermes mcp test` reports no connection; its MCP support, an optional extra, may not be installed")
+		return errors.New("`hermes mcp test` reports no connection; " +
+			"its MCP support, an optional extra, may not be installed")
 	}
 	if strings.Contains(text, "Tools discovered: 0") {
 		return errors.New("it sees no tools")

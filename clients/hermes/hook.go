@@ -35,7 +35,8 @@ func entry(a clients.Agent, h clients.Hook, file plan.File) plan.Item {
 func registered(l clients.Layer, wanted func(string) bool) string {
 	for _, member := range clients.List(l.Get("hooks", event)) {
 		hook := clients.Map(member)
-		if line, ok := hook["command"].(string); ok && wanted(line) && hook["fail_closed"] == true && clients.OneOf(nil, "", ".*")(hook["matcher"]) {
+		sound := hook["fail_closed"] == true && clients.OneOf(nil, "", ".*")(hook["matcher"])
+		if line, ok := hook["command"].(string); ok && sound && wanted(line) {
 			return line
 		}
 	}
@@ -47,7 +48,8 @@ func adminLine(a clients.Agent, h clients.Hook) string {
 }
 
 func approvalOf(a clients.Agent, line string) map[string]any {
-	for _, member := range clients.List(clients.LoadLayer(clients.User, splice.JSON, allowlist(a).Path).Get("approvals")) {
+	file := clients.LoadLayer(clients.User, splice.JSON, allowlist(a).Path)
+	for _, member := range clients.List(file.Get("approvals")) {
 		if approval := clients.Map(member); approval["event"] == event && approval["command"] == line {
 			return approval
 		}
@@ -84,14 +86,16 @@ func (Client) AdminEntry(a clients.Agent, h clients.Hook) (plan.Item, bool) {
 func (Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault {
 	var faults []clients.HookFault
 	if clients.IsOn(variables(a).Get("HERMES_SAFE_MODE")) {
-		faults = append(faults, clients.Disabled(a.EnvFile, "HERMES_SAFE_MODE switches hooks off", "unset HERMES_SAFE_MODE in your shell and"))
+		faults = append(faults, clients.Disabled(a.EnvFile, "HERMES_SAFE_MODE switches hooks off",
+			"unset HERMES_SAFE_MODE in your shell and"))
 	}
 	admin, user := managed(a), clients.LoadLayer(clients.User, splice.YAML, a.Config.Path)
 	line := adminLine(a, h)
 	switch {
 	case line != "":
 	case admin.Get("hooks", event) != nil:
-		return append(faults, clients.Disabled(admin.Path, "the admin's hooks replace the user's", "ask your admin to add what 'ccp admin-entry hermes' prints"))
+		return append(faults, clients.Disabled(admin.Path, "the admin's hooks replace the user's",
+			"ask your admin to add what 'ccp admin-entry hermes' prints"))
 	case user.Err != nil:
 		return append(faults, clients.Unparsed(user.Path))
 	default:
@@ -101,7 +105,10 @@ func (Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault {
 		}
 	}
 	if approvalOf(a, line) == nil && admin.Get("hooks_auto_accept") != true && user.Get("hooks_auto_accept") != true {
-		faults = append(faults, clients.HookFault{Code: clients.HookUntrusted, File: allowlist(a).Path, Detail: "Hermes skips the hook until it is on the allowlist", Fix: clients.Repair})
+		faults = append(faults, clients.HookFault{
+			Code: clients.HookUntrusted, File: allowlist(a).Path,
+			Detail: "Hermes skips the hook until it is on the allowlist", Fix: clients.Repair,
+		})
 	}
 	return faults
 }
@@ -113,7 +120,8 @@ func (Client) ReadEvent(a clients.Agent, data []byte) (policy.Call, error) {
 		return policy.Call{}, err
 	}
 	call, err := e.Call(a, map[string]policy.Kind{
-		"terminal": policy.Shell, "read_file": policy.Read, "search_files": policy.Read, "write_file": policy.Write, "patch": policy.Write,
+		"terminal": policy.Shell, "read_file": policy.Read, "search_files": policy.Read, "write_file": policy.Write,
+		"patch": policy.Write,
 	})
 	// A name past 64 characters becomes its first 55, an underscore and a digest.
 	full := e.Tool

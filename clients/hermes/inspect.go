@@ -19,7 +19,8 @@ func (c Client) Inspect(a clients.Agent) clients.Survey {
 		return s
 	}
 	if duplicate := user.Doc.Duplicate(); duplicate != nil {
-		s.Fail("merge the two in "+user.Path, "%s:%d repeats a key, which Hermes refuses or reads as the last one alone", user.Path, duplicate.Line)
+		s.Fail("merge the two in "+user.Path,
+			"%s:%d repeats a key, which Hermes refuses or reads as the last one alone", user.Path, duplicate.Line)
 	}
 	env := variables(a)
 	s.Servers = clients.Merged(c.Spec().Dialect, configs, func(f *clients.Found, entry map[string]any) {
@@ -43,13 +44,15 @@ func (c Client) Inspect(a clients.Agent) clients.Survey {
 	})
 	for _, platform := range user.Doc.Keys(splice.Path{"platform_toolsets"}) {
 		if slices.Contains(clients.Strings(user.Get("platform_toolsets", platform)), "no_mcp") {
-			s.Problems = append(s.Problems, check.Tools.Is(check.Warn, "platform_toolsets.%s has no_mcp, so MCP tools are hidden there", platform).
+			s.Problems = append(s.Problems, check.Tools.Is(check.Warn,
+				"platform_toolsets.%s has no_mcp, so MCP tools are hidden there", platform).
 				Do("remove no_mcp in %s", user.Path))
 		}
 	}
 	s.IgnoreMisspelt(a, user)
 	if root := filepath.Dir(filepath.Dir(a.Dir)); filepath.Base(filepath.Dir(a.Dir)) == "profiles" && a.Profile == "" {
-		s.Ignore(a, clients.LoadLayer(clients.User, splice.YAML, root, "config.yaml"), " while the profile "+filepath.Base(a.Dir)+" is active", "mcp_servers")
+		s.Ignore(a, clients.LoadLayer(clients.User, splice.YAML, root, "config.yaml"),
+			" while the profile "+filepath.Base(a.Dir)+" is active", "mcp_servers")
 	}
 	return s
 }

@@ -60,7 +60,8 @@ func (in includer) expand(value any, from string, depth int) (any, error) {
 			path = filepath.Join(filepath.Dir(from), path)
 		}
 		if problem := in.refuse(path, depth); problem != "" {
-			return nil, fault.Usage.Wrap(fmt.Errorf("%s includes %s, which %s", from, path, problem)).Hint("correct that %s", includeKey)
+			return nil, fault.Usage.Wrap(fmt.Errorf("%s includes %s, which %s", from, path, problem)).
+				Hint("correct that %s", includeKey)
 		}
 		included, err := in.file(path, depth+1)
 		if err != nil {

@@ -27,18 +27,22 @@ func pluginDir(a clients.Agent) string { return filepath.Join(a.Dir, "extensions
 
 func pluginFiles(a clients.Agent, h clients.Hook) map[string]string {
 	argv, _ := json.Marshal(h.Argv(a)) // strings always marshal
+	timeout := strconv.FormatInt(clients.HookTimeout.Milliseconds(), 10)
 	return map[string]string{
-		"index.js":             strings.NewReplacer("CCP_ARGV", string(argv), "CCP_TIMEOUT_MS", strconv.FormatInt(clients.HookTimeout.Milliseconds(), 10)).Replace(pluginSource),
-		"package.json":         `{"name":"ccp","version":"1.0.0","type":"module","openclaw":{"extensions":["./index.js"]}}` + "\n",
-		"openclaw.plugin.json": `{"id":"ccp","activation":{"onStartup":true},"configSchema":{"type":"object","additionalProperties":false}}` + "\n",
+		"index.js": strings.NewReplacer("CCP_ARGV", string(argv), "CCP_TIMEOUT_MS", timeout).Replace(pluginSource),
+		"package.json": `{"name":"ccp","version":"1.0.0","type":"module",` +
+			`"openclaw":{"extensions":["./index.js"]}}` + "\n",
+		"openclaw.plugin.json": `{"id":"ccp","activation":{"onStartup":true},` +
+			`"configSchema":{"type":"object","additionalProperties":false}}` + "\n",
 	}
 }
 
 // HookItems implements clients.Hooks.
 func (Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) {
+	on := splice.Object{{Key: "enabled", Value: true}}
 	items := []plan.Item{
 		{Slot: a.HookSlot(plan.File{Path: pluginDir(a)}), Tree: plan.TextTree(pluginFiles(a, h)), Named: true},
-		{Slot: a.HookSlot(a.Config, "plugins", "entries", pluginID), Value: splice.Object{{Key: "enabled", Value: true}}, Named: true},
+		{Slot: a.HookSlot(a.Config, "plugins", "entries", pluginID), Value: on, Named: true},
 	}
 	// An empty list allows every plugin, and adding to it would shut the others out.
 	c := load(a)
@@ -72,12 +76,19 @@ func (Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault {
 	if slices.Contains(clients.Strings(c.get("plugins", "deny")), pluginID) {
 		faults = append(faults, clients.Disabled(path, "plugins.deny lists ccp", "take ccp out of plugins.deny"))
 	}
-	switch allow, enabled := clients.Strings(c.get("plugins", "allow")), c.get("plugins", "entries", pluginID, "enabled"); {
+	allow, enabled := clients.Strings(c.get("plugins", "allow")), c.get("plugins", "entries", pluginID, "enabled")
+	switch {
 	case enabled == false:
-		faults = append(faults, clients.HookFault{Code: clients.HookDisabled, File: path, Detail: "the plugin is switched off in plugins.entries", Fix: clients.Repair})
+		faults = append(faults, clients.HookFault{
+			Code: clients.HookDisabled, File: path, Detail: "the plugin is switched off in plugins.entries",
+			Fix: clients.Repair,
+		})
 	case len(faults) > 0: // the earlier faults have to be fixed first
 	case enabled != true || len(allow) > 0 && !slices.Contains(allow, pluginID):
-		faults = append(faults, clients.HookFault{Code: clients.HookUntrusted, File: path, Detail: "plugins.entries or plugins.allow omits ccp, so its hook never fires", Fix: clients.Repair})
+		faults = append(faults, clients.HookFault{
+			Code: clients.HookUntrusted, File: path,
+			Detail: "plugins.entries or plugins.allow omits ccp, so its hook never fires", Fix: clients.Repair,
+		})
 	}
 	return faults
 }
@@ -105,10 +116,12 @@ func (Client) ReadEvent(a clients.Agent, data []byte) (policy.Call, error) {
 	e := clients.Event{Session: in.Ctx.SessionID, Tool: in.Event.ToolName, Input: in.Event.Params}
 	e.Dir = a.Env.Expand(cmp.Or(in.Ctx.Cwd, workspace, filepath.Join(a.Dir, "workspace")))
 	call, err := e.Call(a, map[string]policy.Kind{
-		"exec": policy.Shell, "bash": policy.Shell, "read": policy.Read, "write": policy.Write, "edit": policy.Write, "apply_patch": policy.Write,
+		"exec": policy.Shell, "bash": policy.Shell, "read": policy.Read, "write": policy.Write, "edit": policy.Write,
+		"apply_patch": policy.Write,
 	})
 	if strings.Contains(e.Tool, "__") {
-		call = clients.AsMCP(call, e.Tool, "__", maxServerName, slices.Sorted(maps.Keys(clients.Map(c.get("mcp", "servers")))))
+		call = clients.AsMCP(call, e.Tool, "__", maxServerName,
+			slices.Sorted(maps.Keys(clients.Map(c.get("mcp", "servers")))))
 		call.Cut = len(e.Tool) == 64
 	}
 	return call, err

@@ -55,13 +55,16 @@ func (Client) Inspect(a clients.Agent) clients.Survey {
 		s.Servers = append(s.Servers, found(a, c, name, clients.Map(servers[name])))
 	}
 	if legacy := filepath.Join(a.Dir, "clawdbot.json"); legacy != user.Path {
-		s.Ignore(a, clients.LoadLayer(clients.User, splice.JSON5, legacy), " now that "+filepath.Base(user.Path)+" exists", "mcp", "servers")
+		s.Ignore(a, clients.LoadLayer(clients.User, splice.JSON5, legacy),
+			" now that "+filepath.Base(user.Path)+" exists", "mcp", "servers")
 	}
 	return s
 }
 
 func invalidEntry(entry map[string]any) (cause, fix string) {
-	for _, rename := range [][2]string{{"timeout", "requestTimeoutMs"}, {"connectTimeout", "connectionTimeoutMs"}, {"disabled", "enabled"}} {
+	for _, rename := range [][2]string{
+		{"timeout", "requestTimeoutMs"}, {"connectTimeout", "connectionTimeoutMs"}, {"disabled", "enabled"},
+	} {
 		if _, set := entry[rename[0]]; set {
 			return "has the key " + rename[0], "use " + rename[1] + " in place of " + rename[0]
 		}
@@ -81,15 +84,18 @@ func found(a clients.Agent, c config, name string, entry map[string]any) *client
 	env := a.Env
 	env.Vars = slices.Concat(clients.DotEnv(a.EnvFile), env.Vars)
 	f.Expand(env, "in "+a.EnvFile)
-	switch streams := entry["transport"] == "streamable-http" || entry["type"] == "http" || entry["type"] == "streamable-http"; {
+	streams := entry["transport"] == "streamable-http" || clients.OneOf("http", "streamable-http")(entry["type"])
+	switch {
 	case f.URL == "" && len(f.Command) == 0:
 		f.Fail("give it a url or a command in "+path, "the entry has neither a url nor a command")
 	case entry["auth"] == "oauth" && !f.Token().IsZero():
-		f.Fail("remove auth from its entry in "+path, `auth: "oauth" makes OpenClaw drop the entry's Authorization header`)
+		f.Fail("remove auth from its entry in "+path,
+			`auth: "oauth" makes OpenClaw drop the entry's Authorization header`)
 	case entry["auth"] == "oauth":
 		f.Opaque = "OpenClaw signs in to it by OAuth"
 	case f.URL != "" && !streams && entry["transport"] == nil && filepath.Base(f.URL) == "mcp":
-		f.Fail(`add transport: "streamable-http" to its entry in `+path, "with no transport OpenClaw uses legacy SSE, which a streamable HTTP server refuses")
+		f.Fail(`add transport: "streamable-http" to its entry in `+path,
+			"with no transport OpenClaw uses legacy SSE, which a streamable HTTP server refuses")
 	case f.URL != "" && !streams:
 		f.Opaque = "its transport is legacy SSE"
 	}
@@ -113,8 +119,10 @@ func found(a clients.Agent, c config, name string, entry map[string]any) *client
 		f.Filter("tools.allow", path, true, prefix, allow)
 	}
 	// A sandbox's default list has no MCP tools, and an empty one allows everything.
-	if allow := patterns("tools", "sandbox", "tools", "allow"); c.get("agents", "defaults", "sandbox", "mode") == "all" && (allow == nil || len(allow) > 0) {
-		f.Filter("tools.sandbox.tools", path, true, prefix, append([]any{}, slices.Concat(allow, patterns("tools", "sandbox", "tools", "alsoAllow"))...))
+	sandboxed := c.get("agents", "defaults", "sandbox", "mode") == "all"
+	if allow := patterns("tools", "sandbox", "tools", "allow"); sandboxed && (allow == nil || len(allow) > 0) {
+		f.Filter("tools.sandbox.tools", path, true, prefix,
+			append([]any{}, slices.Concat(allow, patterns("tools", "sandbox", "tools", "alsoAllow"))...))
 	}
 	if c.get("tools", "profile") == "minimal" {
 		f.Filter(`tools.profile "minimal"`, path, true, prefix, append([]any{}, patterns("tools", "alsoAllow")...))

@@ -29,11 +29,13 @@ var probe = clients.Command{Args: "mcp probe NAME --json", Judge: connected, Con
 func (Client) Spec() *clients.Spec {
 	names := clients.ListOf(clients.Is[string])
 	return &clients.Spec{
-		ID:            "openclaw",
-		Label:         "OpenClaw",
-		Reload:        "A running OpenClaw gateway applies the change by itself.",
-		Vars:          []string{"OPENCLAW_CONFIG_PATH", "OPENCLAW_STATE_DIR", "OPENCLAW_HOME"},
-		OtherVars:     []string{"OPENCLAW_PROFILE", "OPENCLAW_INCLUDE_ROOTS", "OPENCLAW_CONFIG_READONLY", "OPENCLAW_NIX_MODE"},
+		ID:     "openclaw",
+		Label:  "OpenClaw",
+		Reload: "A running OpenClaw gateway applies the change by itself.",
+		Vars:   []string{"OPENCLAW_CONFIG_PATH", "OPENCLAW_STATE_DIR", "OPENCLAW_HOME"},
+		OtherVars: []string{
+			"OPENCLAW_PROFILE", "OPENCLAW_INCLUDE_ROOTS", "OPENCLAW_CONFIG_READONLY", "OPENCLAW_NIX_MODE",
+		},
 		Profiles:      true,
 		ProfileVar:    "OPENCLAW_STATE_DIR",
 		MaxServerName: maxServerName,
@@ -51,7 +53,9 @@ func (Client) Spec() *clients.Spec {
 				"sslVerify":                 clients.OneOf(true),
 				"requestTimeoutMs":          clients.Whole,
 				"connectionTimeoutMs":       clients.Whole,
-				"toolFilter":                clients.Fields(map[string]clients.Shape{"include": names, "exclude": names}),
+				"toolFilter": clients.Fields(map[string]clients.Shape{
+					"include": names, "exclude": names,
+				}),
 			},
 		},
 		// Not `mcp probe` without a name, which starts every server that the user has.
@@ -95,7 +99,8 @@ func (Client) Locate(env host.Env, profile string) (clients.Home, error) {
 	for _, dir := range dirs {
 		paths = append(paths, filepath.Join(dir, "openclaw.json"), filepath.Join(dir, "clawdbot.json"))
 	}
-	path := cmp.Or(clients.PathVar(env, "OPENCLAW_CONFIG_PATH"), firstExisting(append([]string{filepath.Join(home.Dir, "openclaw.json")}, paths...)))
+	path := cmp.Or(clients.PathVar(env, "OPENCLAW_CONFIG_PATH"),
+		firstExisting(append([]string{filepath.Join(home.Dir, "openclaw.json")}, paths...)))
 	home.Config = plan.File{
 		Path: path, Format: splice.JSON5, Lock: plan.PIDLock, Restore: path + ".bak",
 		Copies: []string{path + ".bak*", path + ".last-good", path + ".clobbered.*", path + ".rejected.*"},
@@ -126,7 +131,8 @@ func (Client) Examine(ctx context.Context, r *clients.Runner, _ *clients.Hook) [
 	}
 	// Its complaint is not quoted: it may hold a value from the file.
 	if out, err := r.Run(ctx, "config", "validate", "--json"); err == nil && out.Exit != 0 {
-		results = append(results, check.Config.Is(check.Fail, "OpenClaw refuses %s, so its gateway will not start", r.Config.Path).
+		results = append(results, check.Config.Is(check.Fail,
+			"OpenClaw refuses %s, so its gateway will not start", r.Config.Path).
 			Do("run 'openclaw config validate' to see which key"))
 	}
 	return results

@@ -28,8 +28,10 @@ func (p *Plan) Consent(ctx context.Context, env host.Env, user Asker) error {
 				return err
 			}
 		}
-		if slices.ContainsFunc(e.steps, func(s Step) bool { return s.Secret && s.Writes() }) && Tracked(ctx, env, e.target) {
-			if err := user.Confirm(ctx, "git tracks %s, so a commit would publish the tokens. Write them there anyway?", e.target); err != nil {
+		writesSecret := slices.ContainsFunc(e.steps, func(s Step) bool { return s.Secret && s.Writes() })
+		if writesSecret && Tracked(ctx, env, e.target) {
+			const question = "git tracks %s, so a commit would publish the tokens. Write them there anyway?"
+			if err := user.Confirm(ctx, question, e.target); err != nil {
 				return err
 			}
 		}
@@ -45,7 +47,8 @@ func (s Step) Replaceable() bool {
 
 // ConfirmReplace asks to replace the entry that is in the step's slot.
 func (s Step) ConfirmReplace(ctx context.Context, user Asker) error {
-	return user.Confirm(ctx, "%s:%d has an entry %s that ccp did not write. Replace it? Uninstalling will not bring it back.", s.File.Path, s.Line, s.At)
+	const question = "%s:%d has an entry %s that ccp did not write. Replace it? Uninstalling will not bring it back."
+	return user.Confirm(ctx, question, s.File.Path, s.Line, s.At)
 }
 
 // Tracked reports whether git tracks the file at path, or the one that it links
@@ -59,7 +62,8 @@ func Tracked(ctx context.Context, env host.Env, path string) bool {
 	defer cancel()
 	env = env.Without("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 	env.Dir = filepath.Dir(target)
-	cmd, err := env.Command(ctx, "git", "-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "--", filepath.Base(target))
+	cmd, err := env.Command(ctx, "git", "-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files",
+		"--", filepath.Base(target))
 	if err != nil {
 		return true
 	}

@@ -46,7 +46,8 @@ func (e *edit) prepare(l *Ledger) error {
 	}
 	e.doc, e.steps, e.before, e.after, e.scaffold = doc, nil, data, nil, l.Files[e.file.Path]
 	// The tables and lists that ccp made are its own only while they hold one of its entries.
-	if slices.ContainsFunc(l.Records, func(r Record) bool { return r.File.Path == e.file.Path && r.locate(doc).state != Missing }) {
+	present := func(r Record) bool { return r.File.Path == e.file.Path && r.locate(doc).state != Missing }
+	if slices.ContainsFunc(l.Records, present) {
 		doc.Resume(e.scaffold.Undo)
 	}
 	for _, r := range e.stale {

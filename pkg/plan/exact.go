@@ -14,14 +14,16 @@ func (r Record) extraKeys(entry any) []splice.Path {
 		return nil
 	}
 	return slices.DeleteFunc(leaves(entry, nil), func(leaf splice.Path) bool {
-		return r.tolerates(leaf[0], leaf.In(entry)) || slices.ContainsFunc(r.Leaves, func(ours splice.Path) bool { return slices.Equal(ours, leaf) })
+		return r.tolerates(leaf[0], leaf.In(entry)) ||
+			slices.ContainsFunc(r.Leaves, func(ours splice.Path) bool { return slices.Equal(ours, leaf) })
 	})
 }
 
 func (s Slot) tolerates(key string, value any) bool {
 	only, ok := s.Tolerates[key]
 	// An agent that rewrites its config may spell out an empty default.
-	return ok && (only == nil || splice.Equal(only, value)) || splice.Equal(value, []any{}) || splice.Equal(value, map[string]any{})
+	return ok && (only == nil || splice.Equal(only, value)) || splice.Equal(value, []any{}) ||
+		splice.Equal(value, map[string]any{})
 }
 
 // restore makes an entry the item again, and leaves the keys that it tolerates.

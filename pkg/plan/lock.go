@@ -51,7 +51,8 @@ func (f File) lock(ctx context.Context) (unlock func(), err error) {
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
-	return nil, fault.Usage.Errorf("the agent is holding its lock, %s", path).Hint("let it finish or quit it, then run this again")
+	return nil, fault.Usage.Errorf("the agent is holding its lock, %s", path).
+		Hint("let it finish or quit it, then run this again")
 }
 
 func expired(path string, expiry time.Duration) bool {

@@ -56,7 +56,9 @@ func (f fixture) edit(old, text string) {
 }
 
 func (f fixture) key(owner Owner, name, token string) Item {
-	return Item{Slot: Slot{Owner: owner, File: f.file, At: splice.Path{"s", name}}, Value: map[string]any{"t": token, "n": 1}, Mark: token}
+	return Item{Slot: Slot{
+		Owner: owner, File: f.file, At: splice.Path{"s", name},
+	}, Value: map[string]any{"t": token, "n": 1}, Mark: token}
 }
 
 func TestOwnersLeaveInAnyOrder(t *testing.T) {
@@ -81,7 +83,9 @@ func TestAnEditedEntryIsOursUntilItsMarkGoes(t *testing.T) {
 
 func TestAMemberIsFoundByItsMark(t *testing.T) {
 	f := newFixture(t, `{"l":["a"]}`)
-	it := Item{Slot: Slot{Owner: "o", File: f.file, At: splice.Path{"l"}, Member: true}, Value: map[string]any{"c": "ccp", "n": 1}, Mark: "ccp"}
+	it := Item{Slot: Slot{
+		Owner: "o", File: f.file, At: splice.Path{"l"}, Member: true,
+	}, Value: map[string]any{"c": "ccp", "n": 1}, Mark: "ccp"}
 	f.want(Missing, Add, `{"l":["a",{"c":"ccp","n":1}]}`, "o", it)
 	f.edit(`"a"`, `"b","a"`)
 	f.edit(`1`, `2`)
@@ -119,7 +123,8 @@ func TestLocks(t *testing.T) {
 			defer cancel()
 			_, err := f.apply(ctx, "o", f.key("o", "x", "X"))
 			_, gone := os.Stat(lock)
-			if untouched := testenv.ReadFile(t, f.file.Path) == `{}`; (err != nil) != tt.held || untouched != tt.held || (gone == nil) != tt.held {
+			if untouched := testenv.ReadFile(t, f.file.Path) == `{}`; (err != nil) != tt.held || untouched != tt.held ||
+				(gone == nil) != tt.held {
 				t.Errorf("error %v, untouched %v, lock %v", err, untouched, gone)
 			}
 		})

@@ -62,7 +62,8 @@ func inFile(path string, err error) error {
 	case !ok || e.Line == 0:
 		return fault.Usage.Errorf("%s: %w", path, err).Hint("correct the file, then run this again")
 	}
-	return fault.Usage.Errorf("%s:%d: %s", path, e.Line, e.Cause).Hint("correct line %d of %s, then run this again", e.Line, path)
+	return fault.Usage.Errorf("%s:%d: %s", path, e.Line, e.Cause).
+		Hint("correct line %d of %s, then run this again", e.Line, path)
 }
 
 // holds reports whether the file at path still has exactly these bytes, without

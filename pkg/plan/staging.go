@@ -73,7 +73,8 @@ func (f *folder) stage(ctx context.Context, batch *safefile.Batch) error {
 	tree := f.step.item.Tree
 	for _, file := range f.repair.Needed() {
 		name := path.Join(filepath.Base(f.step.File.Path), file.Path)
-		if err := batch.Add(name, fs.FileMode(file.Mode), func(w io.Writer) error { return tree.Copy(ctx, w, file) }); err != nil {
+		fill := func(w io.Writer) error { return tree.Copy(ctx, w, file) }
+		if err := batch.Add(name, fs.FileMode(file.Mode), fill); err != nil {
 			return err
 		}
 	}

@@ -30,7 +30,9 @@ func TextTree(files map[string]string) *Tree {
 		return err
 	}}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		t.Files = append(t.Files, frost.Artifact{Path: name, Mode: frost.ModePlain, Size: int64(len(files[name])), SHA256: frost.Sum([]byte(files[name]))})
+		t.Files = append(t.Files, frost.Artifact{
+			Path: name, Mode: frost.ModePlain, Size: int64(len(files[name])), SHA256: frost.Sum([]byte(files[name])),
+		})
 	}
 	return t
 }

@@ -175,14 +175,17 @@ func (l *Layer) applyPreset(s *serverSettings, t table) {
 	for _, role := range used {
 		bound[role] = cmp.Or(groups.Text(role), role)
 		if l.groups[bound[role]] == nil {
-			t.Fail("groups", "the preset's role %q needs a group from [approvers], and there is no %q; set groups = { %s = \"GROUP\" }", role, bound[role], role)
+			t.Fail("groups", "the preset's role %q needs a group from [approvers], and there is no %q; "+
+				"set groups = { %s = \"GROUP\" }", role, bound[role], role)
 		}
 	}
 	servers := root.Table("server")
 	for _, name := range servers.Keys() {
 		preset := l.readSettings(servers.Table(name), bound)
 		s.fallback = cmp.Or(s.fallback, preset.fallback)
-		s.results = ResultRules{cmp.Or(s.results.MaxBytes, preset.results.MaxBytes), append(preset.results.Mask, s.results.Mask...)}
+		s.results = ResultRules{
+			cmp.Or(s.results.MaxBytes, preset.results.MaxBytes), append(preset.results.Mask, s.results.Mask...),
+		}
 		if s.database != nil && preset.database != nil {
 			s.database = database.Merge(preset.database, s.database)
 		}

@@ -84,7 +84,8 @@ func (e Env) Abs(path string) string {
 
 // Expand is Abs that also takes a leading ~ for the user's home.
 func (e Env) Expand(path string) string {
-	if home, err := e.Home(); err == nil && (path == "~" || len(path) > 1 && path[0] == '~' && os.IsPathSeparator(path[1])) {
+	tilde := path == "~" || len(path) > 1 && path[0] == '~' && os.IsPathSeparator(path[1])
+	if home, err := e.Home(); tilde && err == nil {
 		return filepath.Join(home, path[1:])
 	}
 	return e.Abs(path)

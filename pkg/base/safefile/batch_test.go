@@ -86,7 +86,8 @@ func TestBatchRefusesNamesOutsideOrTaken(t *testing.T) {
 func TestBatchAddCanBeRetried(t *testing.T) {
 	b, _ := newBatch(t)
 	cut := errors.New("cut")
-	if err := b.Add("f", 0o644, func(w io.Writer) error { return errors.Join(text("half")(w), cut) }); !errors.Is(err, cut) {
+	if err := b.Add("f", 0o644, func(w io.Writer) error { return errors.Join(text("half")(w), cut) }); !errors.Is(err,
+		cut) {
 		t.Fatalf("got %v", err)
 	}
 	if err := b.Add("f", 0o644, text("all")); err != nil {

@@ -115,7 +115,9 @@ func (m Machine) Choose(ids []string, every bool) (*Choice, error) {
 }
 
 func (c *Choice) has(agent clients.Agent) bool {
-	return slices.ContainsFunc(c.Agents, func(a clients.Agent) bool { return a.ID() == agent.ID() && a.Dir == agent.Dir })
+	return slices.ContainsFunc(c.Agents, func(a clients.Agent) bool {
+		return a.ID() == agent.ID() && a.Dir == agent.Dir
+	})
 }
 
 func (r agentList) find(agent clients.Agent) int {
@@ -150,7 +152,8 @@ func (c *Choice) Consent(ctx context.Context, user User) error {
 		if c.every {
 			whom += ", and any agent installed later"
 		}
-		err := user.Confirm(ctx, "Register and trust ccp's hook in %s? It checks every tool call against the rules in force.", whom)
+		err := user.Confirm(ctx,
+			"Register and trust ccp's hook in %s? It checks every tool call against the rules in force.", whom)
 		if err != nil && c.named {
 			return err
 		} else if err != nil {

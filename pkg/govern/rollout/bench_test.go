@@ -14,7 +14,8 @@ func BenchmarkLargeConfig(b *testing.B) {
 	m, agentRun := newTurn(b, "claude")
 	var projects []string
 	for i := range 2000 {
-		projects = append(projects, fmt.Sprintf(`"/src/%d": {"history": [%s{}], "mcpServers": {}}`, i, strings.Repeat(`{"display": "`+strings.Repeat("x", 85)+`"},`, 100)))
+		projects = append(projects, fmt.Sprintf(`"/src/%d": {"history": [%s{}], "mcpServers": {}}`, i,
+			strings.Repeat(`{"display": "`+strings.Repeat("x", 85)+`"},`, 100)))
 	}
 	testenv.WriteFile(b, agentRun.agent.Config.Path, `{"projects": {`+strings.Join(projects, ",\n")+`}}`)
 	for _, c := range [][2]string{{"none", ""}, {"one", "[server.wiki]\nurl = 'https://wiki.example/mcp'"}} {

@@ -49,7 +49,10 @@ func (m Machine) HookFaults(agent clients.Agent) []clients.HookFault {
 	items, _ := agent.HookItems(agent, hook)
 	runsCopy := func(it plan.Item) bool { return it.IsTree() || strings.HasPrefix(it.Mark, hook.Line(agent)) }
 	if slices.ContainsFunc(items, runsCopy) && !slices.ContainsFunc(faults, isUnregistered) {
-		faults = append(faults, clients.HookFault{Code: CodeProgram, File: hook.Program, Detail: "the copy of ccp that the agent runs is missing or changed", Fix: clients.Repair})
+		faults = append(faults, clients.HookFault{
+			Code: CodeProgram, File: hook.Program, Detail: "the copy of ccp that the agent runs is missing or changed",
+			Fix: clients.Repair,
+		})
 	}
 	return faults
 }
@@ -80,14 +83,17 @@ func (m Machine) Observe(ctx context.Context, agents []clients.Agent, b frost.Ve
 		}
 		for _, s := range skills(b) {
 			if !made[s.name] && !s.isSameOrAbsent(ctx, agent.SkillDir(s.name)) {
-				r.note(frost.Finding{Code: CodeSkillTaken, Path: "skills/" + s.name, Place: place, Detail: "the user has a skill of this name"},
-					pullAfter("rename your own "+agent.SkillDir(s.name)))
+				r.note(frost.Finding{
+					Code: CodeSkillTaken, Path: "skills/" + s.name, Place: place,
+					Detail: "the user has a skill of this name",
+				}, pullAfter("rename your own "+agent.SkillDir(s.name)))
 				continue
 			}
 			made[s.name] = true
 		}
 		for _, name := range slices.Sorted(maps.Keys(made)) {
-			found, err := bundle.Observe(ctx, bundle.Site{Dir: agent.SkillDir(name), Place: place, Prefix: "skills/" + name})
+			found, err := bundle.Observe(ctx,
+				bundle.Site{Dir: agent.SkillDir(name), Place: place, Prefix: "skills/" + name})
 			if err != nil {
 				return r, err
 			}

@@ -26,13 +26,15 @@ const (
 	CodeServersUnchecked frost.Code = frost.CodePrefixCCP + "servers_unchecked"
 )
 
-var pull = fault.Remedy{Repair: fault.Pull}
+var runPull = fault.Remedy{Repair: fault.Pull}
 
 // maxUnlisted keeps an agent's findings within what an attestation carries.
 const maxUnlisted = 100
 
 // observeServers reports where the agents differ from the bundle's list.
-func (m Machine) observeServers(ctx context.Context, r *Report, ledger *plan.Ledger, agents []clients.Agent, b frost.Verified) error {
+func (m Machine) observeServers(
+	ctx context.Context, r *Report, ledger *plan.Ledger, agents []clients.Agent, b frost.Verified,
+) error {
 	if b.Manifest().Version == 0 {
 		return nil // a damaged manifest is a finding already
 	}
@@ -42,7 +44,10 @@ func (m Machine) observeServers(ctx context.Context, r *Report, ledger *plan.Led
 	}
 	list, err := (&Source{Active: active, Bundle: b}).Servers(ctx)
 	if _, ok := errors.AsType[*serverlist.Error](err); ok {
-		r.note(frost.Finding{Code: CodeServersUnchecked, Path: serverlist.Path, Place: frost.PlaceBundle, Detail: "this ccp cannot read the list"}, fault.Manual("upgrade ccp: %v", err))
+		r.note(frost.Finding{
+			Code: CodeServersUnchecked, Path: serverlist.Path, Place: frost.PlaceBundle,
+			Detail: "this ccp cannot read the list",
+		}, fault.Manual("upgrade ccp: %v", err))
 	}
 	if err != nil {
 		return ctx.Err() // a changed or missing list is graded with the bundle's other files
@@ -51,8 +56,10 @@ func (m Machine) observeServers(ctx context.Context, r *Report, ledger *plan.Led
 		report := serverReport{r, agent, placeOf(agents, i)}
 		items := m.serverItems(ledger, agent, list, func(string) bool { return false })
 		if err := report.observe(ledger, list, items); err != nil {
-			r.note(frost.Finding{Code: CodeServersUnchecked, Path: reportPath(agent, agent.Config.Path), Place: report.place, Detail: "the agent's servers cannot be read or repaired"},
-				pullAfter(err.Error()+"; correct that"))
+			r.note(frost.Finding{
+				Code: CodeServersUnchecked, Path: reportPath(agent, agent.Config.Path), Place: report.place,
+				Detail: "the agent's servers cannot be read or repaired",
+			}, pullAfter(err.Error()+"; correct that"))
 		}
 	}
 	return nil
@@ -105,11 +112,14 @@ func (r serverReport) observe(ledger *plan.Ledger, list serverlist.List, items [
 	for _, project := range projects {
 		for _, name := range project.Disabled {
 			if slices.Contains(listed, name) {
-				r.add(CodeServerDisabled, name, "it is disabled for a project", pull)
+				r.add(CodeServerDisabled, name, "it is disabled for a project", runPull)
 			}
 		}
 		for _, name := range project.Servers {
-			own = append(own, clients.Found{Server: clients.Server{Name: name}, File: "the project " + project.Dir + " in " + r.agent.Config.Path, Shadows: true})
+			own = append(own, clients.Found{
+				Server: clients.Server{Name: name}, File: "the project " + project.Dir + " in " + r.agent.Config.Path,
+				Shadows: true,
+			})
 		}
 	}
 	for _, f := range survey.Servers {
@@ -124,13 +134,16 @@ func (r serverReport) observe(ledger *plan.Ledger, list serverlist.List, items [
 	for _, f := range own {
 		switch isListed := slices.Contains(listed, f.Name); {
 		case isListed && f.Shadows:
-			r.add(CodeServerTaken, f.Name, "another entry of this name overrides the company's", fault.Manual("rename or remove it in %s", f.File))
+			r.add(CodeServerTaken, f.Name, "another entry of this name overrides the company's",
+				fault.Manual("rename or remove it in %s", f.File))
 		case isListed && f.Off != nil:
 			r.add(CodeServerDisabled, f.Name, "the agent's settings leave it out", f.Off.Fix)
-		case isListed, !list.ReportUnlisted, unlisted == maxUnlisted, f.Scope == clients.Managed, f.Scope == clients.System:
+		case isListed, !list.ReportUnlisted, unlisted == maxUnlisted, f.Scope == clients.Managed,
+			f.Scope == clients.System:
 		case f.Shadows || !fromCode(f):
 			unlisted++
-			r.add(CodeServerUnlisted, f.Name, "the bundle does not list this server", fault.Manual("remove it from %s, or ask the admin to list it", f.File))
+			r.add(CodeServerUnlisted, f.Name, "the bundle does not list this server",
+				fault.Manual("remove it from %s, or ask the admin to list it", f.File))
 		}
 	}
 	return nil
@@ -141,15 +154,17 @@ func (r serverReport) addStep(s plan.Step, survey clients.Survey) {
 	name := serverName(s.Slot)
 	switch {
 	case s.Action == plan.Add && definedElsewhere(survey, name):
-		r.add(CodeServerTaken, name, "another of the agent's files has a server of this name", pullAfter("rename or remove that one, which 'ccp doctor' shows"))
+		r.add(CodeServerTaken, name, "another of the agent's files has a server of this name",
+			pullAfter("rename or remove that one, which 'ccp doctor' shows"))
 	case s.Action == plan.Add:
-		r.add(CodeServerMissing, name, "the agent does not have this server", pull)
+		r.add(CodeServerMissing, name, "the agent does not have this server", runPull)
 	case s.Action == plan.Update:
-		r.add(CodeServerModified, name, "the entry is not the bundle's, or is disabled", pull)
+		r.add(CodeServerModified, name, "the entry is not the bundle's, or is disabled", runPull)
 	case s.Action == plan.Remove:
-		r.add(CodeServerUnlisted, name, "the bundle no longer lists this server", pull)
+		r.add(CodeServerUnlisted, name, "the bundle no longer lists this server", runPull)
 	case s.Action == plan.Yield && s.Holder == plan.Publisher:
-		r.add(CodeServerTaken, name, "a server from an access code has this name", fault.Manual("ask the admin to rename the bundle's"))
+		r.add(CodeServerTaken, name, "a server from an access code has this name",
+			fault.Manual("ask the admin to rename the bundle's"))
 	case s.Action == plan.Yield && s.Holder != "":
 		r.add(CodeServerTaken, name, "a server from a plugin has this name", pullAfter("run 'ccp mcp remove "+name+"'"))
 	case s.Action == plan.Yield:

@@ -60,7 +60,9 @@ func (m Machine) activeSkills(ctx context.Context) []skill {
 		s := skill{name: e.Name()}
 		found, _ := bundle.Observe(ctx, bundle.Site{Dir: filepath.Join(active.Root, "skills", s.name)})
 		for _, o := range found {
-			s.files = append(s.files, frost.Artifact{Kind: frost.KindSkill, Path: o.Path, Mode: frost.ModePlain, Size: o.Size, SHA256: o.SHA256})
+			s.files = append(s.files, frost.Artifact{
+				Kind: frost.KindSkill, Path: o.Path, Mode: frost.ModePlain, Size: o.Size, SHA256: o.SHA256,
+			})
 		}
 		if len(s.files) > 0 {
 			list = append(list, s)

@@ -58,7 +58,9 @@ func (m Machine) Apply(ctx context.Context, agents []clients.Agent, src *Source,
 		return out, err
 	}
 	if _, sound := m.stamp(); !sound && m.placed() {
-		out.Repairs = []frost.Repair{{Time: now, Code: CodeProgram, Path: reportPath(agents[0], m.Hook().Program), Place: placeOf(agents, 0)}}
+		out.Repairs = []frost.Repair{
+			{Time: now, Code: CodeProgram, Path: reportPath(agents[0], m.Hook().Program), Place: placeOf(agents, 0)},
+		}
 		if err := bundle.In(m.Home).AddHistory(out.Repairs); err != nil {
 			return out, err
 		}
@@ -88,7 +90,8 @@ func (m Machine) Apply(ctx context.Context, agents []clients.Agent, src *Source,
 		if src == nil {
 			continue
 		}
-		note(m.apply(ctx, t, func(s plan.Slot) bool { return ownedIn(plan.Bundle, agent)(s) && s.IsTree() }, src.skillItems(agent)))
+		skillScope := func(s plan.Slot) bool { return ownedIn(plan.Bundle, agent)(s) && s.IsTree() }
+		note(m.apply(ctx, t, skillScope, src.skillItems(agent)))
 		if listErr == nil {
 			note(m.applyServers(ctx, t, list, src.Replace))
 		}
@@ -124,7 +127,9 @@ func (m Machine) applyPlan(ctx context.Context, t agentRun, p *plan.Plan) error 
 	var repairs []frost.Repair
 	for _, s := range p.Steps() {
 		for _, d := range s.Drift {
-			r := frost.Repair{Time: t.now, Code: d.Code, Path: path.Join(reportPath(t.agent, s.File.Path), d.Path), Place: t.place}
+			r := frost.Repair{
+				Time: t.now, Code: d.Code, Path: path.Join(reportPath(t.agent, s.File.Path), d.Path), Place: t.place,
+			}
 			if serverScope(t.agent)(s.Slot) {
 				r.Code, r.Path = CodeServerModified, serverPath(serverName(s.Slot))
 				if d.Code == frost.Missing {
@@ -176,7 +181,9 @@ type skill struct {
 }
 
 func (s skill) slot(agent clients.Agent) plan.Slot {
-	return plan.Slot{Owner: plan.Bundle, Client: agent.ID(), Home: agent.Dir, File: plan.File{Path: agent.SkillDir(s.name)}}
+	return plan.Slot{
+		Owner: plan.Bundle, Client: agent.ID(), Home: agent.Dir, File: plan.File{Path: agent.SkillDir(s.name)},
+	}
 }
 
 func skills(b frost.Verified) []skill {

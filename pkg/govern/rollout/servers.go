@@ -44,7 +44,8 @@ func (m Machine) server(e serverlist.Entry) clients.Server {
 		// The gate takes every header from a variable.
 		for i, header := range slices.Sorted(maps.Keys(e.Headers)) {
 			variable := fmt.Sprint("CCP_HEADER_", i+1)
-			g.HeaderEnv, g.Upstream.Env[variable] = append(g.HeaderEnv, header+"="+variable), secret.New(e.Headers[header])
+			g.HeaderEnv = append(g.HeaderEnv, header+"="+variable)
+			g.Upstream.Env[variable] = secret.New(e.Headers[header])
 		}
 		s = g.Server(m.Hook().Program)
 	} else {
@@ -69,14 +70,19 @@ func serverScope(agent clients.Agent) plan.Scope {
 // serverItems returns an agent's entries. Where the agent can pass on only a
 // variable that is set, the gate gets those that are set now or were passed before,
 // so that a scheduled sync, which has few variables, removes none.
-func (m Machine) serverItems(ledger *plan.Ledger, agent clients.Agent, list serverlist.List, isSet func(string) bool) []plan.Item {
+func (m Machine) serverItems(
+	ledger *plan.Ledger, agent clients.Agent, list serverlist.List, isSet func(string) bool,
+) []plan.Item {
 	d := agent.Spec().Dialect
 	var items []plan.Item
 	for _, e := range list.For(agent.ID()) {
 		s := m.server(e)
-		before := ledger.Owned(func(slot plan.Slot) bool { return serverScope(agent)(slot) && slices.Equal(slot.At, d.At(e.Name)) })
+		before := ledger.Owned(func(slot plan.Slot) bool {
+			return serverScope(agent)(slot) && slices.Equal(slot.At, d.At(e.Name))
+		})
 		s.PassEnv = append(s.PassEnv, d.GateVariables(s, func(name string) bool {
-			return isSet(name) || len(before) > 0 && slices.ContainsFunc(before[0].Leaves, func(leaf splice.Path) bool { return slices.Equal(leaf, splice.Path{"env", name}) })
+			isEntry := func(leaf splice.Path) bool { return slices.Equal(leaf, splice.Path{"env", name}) }
+			return isSet(name) || len(before) > 0 && slices.ContainsFunc(before[0].Leaves, isEntry)
 		})...)
 		it := agent.ServerItems(plan.Bundle, s)[0]
 		it.Home, it.Tolerates, it.Yields = agent.Dir, d.Harmless(), true
@@ -141,7 +147,9 @@ func stepsOf(agent clients.Agent, p *plan.Plan) ([]plan.Step, error) {
 func (m Machine) applyServers(ctx context.Context, t agentRun, list serverlist.List, replace []plan.Slot) error {
 	items := m.serverItems(t.ledger, t.agent, list, m.isSet)
 	for i, it := range items {
-		items[i].Yields = !slices.ContainsFunc(replace, func(s plan.Slot) bool { return s.File.Path == it.File.Path && slices.Equal(s.At, it.At) })
+		items[i].Yields = !slices.ContainsFunc(replace, func(s plan.Slot) bool {
+			return s.File.Path == it.File.Path && slices.Equal(s.At, it.At)
+		})
 	}
 	p, err := t.ledger.Plan(serverScope(t.agent), items)
 	if err != nil {
@@ -175,9 +183,9 @@ func (m Machine) applyServers(ctx context.Context, t agentRun, list serverlist.L
 		if s.Writes() || s.Action == plan.Keep {
 			ours = append(ours, serverName(s.Slot))
 		}
-		i := slices.IndexFunc(list.Servers, func(e serverlist.Entry) bool { return e.Name == serverName(s.Slot) })
-		if s.Writes() && !slices.ContainsFunc(t.out.Servers, func(e serverlist.Entry) bool { return e.Name == serverName(s.Slot) }) {
-			t.out.Servers = append(t.out.Servers, list.Servers[i])
+		named := func(e serverlist.Entry) bool { return e.Name == serverName(s.Slot) }
+		if s.Writes() && !slices.ContainsFunc(t.out.Servers, named) {
+			t.out.Servers = append(t.out.Servers, list.Servers[slices.IndexFunc(list.Servers, named)])
 		}
 	}
 	return m.enable(ctx, t, projects, ours)
@@ -198,7 +206,9 @@ func (m Machine) enable(ctx context.Context, t agentRun, projects []clients.Proj
 		left := []string{}
 		for _, name := range project.Disabled {
 			if slices.Contains(ours, name) {
-				repairs = append(repairs, frost.Repair{Time: t.now, Code: CodeServerDisabled, Path: serverPath(name), Place: t.place})
+				repairs = append(repairs, frost.Repair{
+					Time: t.now, Code: CodeServerDisabled, Path: serverPath(name), Place: t.place,
+				})
 			} else {
 				left = append(left, name)
 			}

@@ -46,8 +46,9 @@ func pull(t testing.TB, m Machine, agentRun agentRun, text string, replace ...pl
 
 func TestServersComeAndGoInRealConfigs(t *testing.T) {
 	const (
-		remote = "url = 'https://corp.example/mcp'\nbearer_env = 'A'\nheaders.X-B = 'b'\nheader_env.X-C = 'C'\ntimeout_sec = 9\n"
-		local  = "command = 'run'\nargs = ['a b']\nenv.B = 'no'\nenv_vars = ['A']\n"
+		remote = "url = 'https://corp.example/mcp'\nbearer_env = 'A'\nheaders.X-B = 'b'\n" +
+			"header_env.X-C = 'C'\ntimeout_sec = 9\n"
+		local = "command = 'run'\nargs = ['a b']\nenv.B = 'no'\nenv_vars = ['A']\n"
 	)
 	for _, id := range all.IDs() {
 		paths, _ := filepath.Glob(filepath.Join(testenv.SampleConfigs(t), id, "*"))
@@ -70,7 +71,8 @@ func TestServersComeAndGoInRealConfigs(t *testing.T) {
 						t.Fatalf("%s: %v, %v", list, found, agentRun.out.Repairs)
 					}
 				}
-				if got, _ := os.ReadFile(agentRun.agent.Config.Path); !bytes.Equal(got, original) || len(agentRun.out.Steps) != 7 {
+				if got, _ := os.ReadFile(agentRun.agent.Config.Path); !bytes.Equal(got, original) ||
+					len(agentRun.out.Steps) != 7 {
 					t.Errorf("after %d steps the config is\n%s", len(agentRun.out.Steps), got)
 				}
 			})
@@ -81,7 +83,8 @@ func TestServersComeAndGoInRealConfigs(t *testing.T) {
 func TestAnotherOwnersEntryIsNeverTakenOver(t *testing.T) {
 	for owner, unlisted := range map[plan.Owner]int{plan.Publisher: 0, "plugin:wiki": 1} {
 		m, agentRun := newTurn(t, "codex")
-		items := agentRun.agent.ServerItems(owner, clients.Server{Name: "wiki", Target: mcpconn.Target{URL: "https://theirs.example/mcp"}})
+		items := agentRun.agent.ServerItems(owner,
+			clients.Server{Name: "wiki", Target: mcpconn.Target{URL: "https://theirs.example/mcp"}})
 		must(t, m.apply(t.Context(), agentRun, plan.Of(owner), items))
 		found := pull(t, m, agentRun, "[server.wiki]\nurl = 'https://corp.example/mcp'", items[0].Slot)
 		if len(found) != 1 || found[0].Code != CodeServerTaken {

@@ -54,7 +54,9 @@ type Entry struct {
 
 // For returns the servers that a client gets.
 func (l List) For(client string) []Entry {
-	return slices.DeleteFunc(slices.Clone(l.Servers), func(s Entry) bool { return len(s.Clients) > 0 && !slices.Contains(s.Clients, client) })
+	return slices.DeleteFunc(slices.Clone(l.Servers), func(s Entry) bool {
+		return len(s.Clients) > 0 && !slices.Contains(s.Clients, client)
+	})
 }
 
 // Variables returns the names of the variables that the user must set for s.
@@ -112,7 +114,8 @@ func Parse(data []byte) (List, error) {
 // checkName refuses a name that some agent could not use, and adds it to those taken.
 func checkName(servers table, name string, taken map[string]string) {
 	if !serverName().MatchString(name) {
-		servers.Fail(name, "a server's name starts with a letter, and has letters and digits with single - or _ between them")
+		servers.Fail(name,
+			"a server's name starts with a letter, and has letters and digits with single - or _ between them")
 	}
 	// Agents respell a server's name in the names of its tools.
 	folded := strings.ToLower(strings.ReplaceAll(name, "-", "_"))
@@ -131,9 +134,13 @@ func checkName(servers table, name string, taken map[string]string) {
 }
 
 func readEntry(name string, t table) Entry {
-	remote, local := []string{"url", "headers", "bearer_env", "header_env", "login"}, []string{"command", "args", "env", "env_vars"}
+	remote := []string{"url", "headers", "bearer_env", "header_env", "login"}
+	local := []string{"command", "args", "env", "env_vars"}
 	t.Only(slices.Concat(remote, local, []string{"gate", "timeout_sec", "startup_timeout_sec", "clients"})...)
-	s := Entry{Name: name, Gate: t.Bool("gate"), Timeout: seconds(t, "timeout_sec"), StartupTimeout: seconds(t, "startup_timeout_sec"), Clients: texts(t, "clients")}
+	s := Entry{
+		Name: name, Gate: t.Bool("gate"), Timeout: seconds(t, "timeout_sec"),
+		StartupTimeout: seconds(t, "startup_timeout_sec"), Clients: texts(t, "clients"),
+	}
 	switch {
 	case t.Has("url"):
 		without(t, local, "url")
@@ -197,7 +204,8 @@ func (s *Entry) readRemote(t table) {
 func (s *Entry) readLocal(t table) {
 	const advice = "have the program read a variable, and name that in env_vars"
 	s.Command = append([]string{text(t, "command")}, texts(t, "args")...)
-	if program := s.Command[0]; strings.TrimSpace(program) == "" || strings.Contains(program, " ") && !strings.ContainsAny(strings.Fields(program)[0], `/\`) {
+	if program := s.Command[0]; strings.TrimSpace(program) == "" ||
+		strings.Contains(program, " ") && !strings.ContainsAny(strings.Fields(program)[0], `/\`) {
 		t.Fail("command", "command must be one program; put its arguments in args")
 	}
 	if HoldsCredential("", s.Command[0]) {

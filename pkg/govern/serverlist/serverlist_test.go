@@ -23,11 +23,18 @@ clients = ["codex"]
 
 func TestParseReadsAFileHoweverItWasSaved(t *testing.T) {
 	want := List{ReportUnlisted: true, Servers: []Entry{
-		{Name: "wiki", URL: "https://wiki.example.com/mcp", Login: true, Gate: true, Timeout: 90 * time.Second, Headers: map[string]string{}, HeaderEnv: map[string]string{}},
-		{Name: "files", Command: []string{"npx", "-y", "files"}, Env: map[string]string{"MODE": "ro"}, EnvVars: []string{"FILES_TOKEN"}, Clients: []string{"codex"}},
+		{
+			Name: "wiki", URL: "https://wiki.example.com/mcp", Login: true, Gate: true, Timeout: 90 * time.Second,
+			Headers: map[string]string{}, HeaderEnv: map[string]string{},
+		},
+		{
+			Name: "files", Command: []string{"npx", "-y", "files"}, Env: map[string]string{"MODE": "ro"},
+			EnvVars: []string{"FILES_TOKEN"}, Clients: []string{"codex"},
+		},
 	}}
 	for _, text := range []string{full, "\ufeff" + strings.ReplaceAll(full, "\n", "\r\n")} {
-		if got, err := Parse([]byte(text)); err != nil || !reflect.DeepEqual(got, want) || len(got.For("claude")) != 1 || len(got.For("codex")) != 2 {
+		if got, err := Parse([]byte(text)); err != nil || !reflect.DeepEqual(got, want) ||
+			len(got.For("claude")) != 1 || len(got.For("codex")) != 2 {
 			t.Errorf("got %+v, %v", got, err)
 		}
 	}
@@ -90,7 +97,8 @@ func TestCredentialsAreRefusedAndNotQuoted(t *testing.T) {
 		local + "args = ['--header', 'Authorization: Bearer hunter2']",
 		local + `args = ['{"apiKey":"hunter2"}']`,
 	} {
-		if _, err := Parse([]byte(text)); err == nil || strings.Contains(err.Error(), "hunter2") || !strings.Contains(err.Error(), "credential") && !strings.Contains(err.Error(), "its value") {
+		if _, err := Parse([]byte(text)); err == nil || strings.Contains(err.Error(), "hunter2") ||
+			!strings.Contains(err.Error(), "credential") && !strings.Contains(err.Error(), "its value") {
 			t.Errorf("%q: %v", text, err)
 		}
 	}
@@ -104,10 +112,17 @@ func TestOrdinaryEntriesPass(t *testing.T) {
 		"[server.a]\nurl = 'https://mcp.supabase.com/mcp?project_ref=abcdefghij0123456789&read_only=true'",
 		"[server.a]\nurl = 'https://a.example/t/3f2504e0-4f89-11d3-9a0c-0305e82c3301/MyCompanyMcpServerV2Prod?key=ENG'",
 		remote + "headers = { X-Tenant = '3f2504e04f8911d39a0c0305e82c3301', X-Author = 'platform' }",
-		local + "env = { AUTH_MODE = 'oauth', MAX_TOKENS = '4096', TOKEN_FILE = 't', PROJECT_KEY = 'ENG', BYPASS = 'x', USE_TOKEN = 'true' }",
-		local + "env = { GOOGLE_APPLICATION_CREDENTIALS = '/etc/gcp/sa-1.json', FOLDER_ID = 'Zx8Kq3Lm9Tb2Vn7Rc4Wd1Ys6', TOKEN_URL = 'https://a.example/token' }",
-		local + "args = ['-y', '@scope/server-github@2025.4.8', 'mcp-server-postgres==0.6.2', 'postgres://app@db/x', '--auth', 'oauth2', '--use-token', '--verbose']",
-		local + "args = ['run', '-e', 'GITHUB_TOKEN', 'corp/mcp-token:latest', 'a@sha256:" + strings.Repeat("9f", 32) + "']",
+		local +
+			"env = { AUTH_MODE = 'oauth', MAX_TOKENS = '4096', TOKEN_FILE = 't', " +
+			"PROJECT_KEY = 'ENG', BYPASS = 'x', USE_TOKEN = 'true' }",
+		local +
+			"env = { GOOGLE_APPLICATION_CREDENTIALS = '/etc/gcp/sa-1.json', " +
+			"FOLDER_ID = 'Zx8Kq3Lm9Tb2Vn7Rc4Wd1Ys6', TOKEN_URL = 'https://a.example/token' }",
+		local +
+			"args = ['-y', '@scope/server-github@2025.4.8', 'mcp-server-postgres==0.6.2', " +
+			"'postgres://app@db/x', '--auth', 'oauth2', '--use-token', '--verbose']",
+		local + "args = ['run', '-e', 'GITHUB_TOKEN', 'corp/mcp-token:latest', 'a@sha256:" + strings.Repeat("9f",
+			32) + "']",
 		local + `args = ['-c', 'serve --token "$A" --header "Authorization: Bearer $B"']`,
 		`[server.a]` + "\n" + `command = 'C:\Program Files\a.exe'`,
 	} {

@@ -90,7 +90,9 @@ func (s Store) sweep(ctx context.Context, r *record, now frost.Time, to *Aside) 
 			_ = os.RemoveAll(s.versions(e.Name()))
 		}
 	}
-	maps.DeleteFunc(r.Retired, func(_ string, since frost.Time) bool { return now.Time().Sub(since.Time()).Abs() > grace })
+	maps.DeleteFunc(r.Retired, func(_ string, since frost.Time) bool {
+		return now.Time().Sub(since.Time()).Abs() > grace
+	})
 	names, _ := s.folders()
 	for _, name := range names {
 		if _, kept := r.Retired[name]; !kept && name != r.Folder {

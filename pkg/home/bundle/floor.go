@@ -18,7 +18,8 @@ var (
 	ErrFloorLost = errors.New("the newest version that this host accepted is not known")
 )
 
-const resetHint = "if the operator confirms that the server's bundle is the right one, 'ccp pull --reset-floor' accepts it and reports that it did"
+const resetHint = "if the operator confirms that the server's bundle is the right one, " +
+	"'ccp pull --reset-floor' accepts it and reports that it did"
 
 // rebuild makes a record from the kept manifests, for when the real one is
 // missing or, with cause, damaged. It returns ErrFloorLost beside its best effort
@@ -79,7 +80,8 @@ func (in *install) loadRecord() (err error) {
 func (in *install) checkFloor(f floor) error {
 	switch b := in.Bundle; {
 	case b.Version() < f.Version:
-		return in.overridable(fault.Refused.Errorf("%w: the server offers version %d of channel %s, which is older than the accepted version %d",
+		return in.overridable(fault.Refused.Errorf(
+			"%w: the server offers version %d of channel %s, which is older than the accepted version %d",
 			ErrRollback, b.Version(), b.Channel(), f.Version).
 			Hint("nothing was changed; ask the admin to publish a version above %d", f.Version).Hint(resetHint))
 	case b.Version() == f.Version && b.ID() != f.ID:
@@ -87,7 +89,8 @@ func (in *install) checkFloor(f floor) error {
 		if err != nil {
 			return err
 		}
-		return in.overridable(fault.Refused.Errorf("%w: version %d of channel %s was bundle %s, and the server now says it is %s",
+		return in.overridable(fault.Refused.Errorf(
+			"%w: version %d of channel %s was bundle %s, and the server now says it is %s",
 			ErrFork, f.Version, b.Channel(), f.ID.Short(), b.ID().Short()).
 			Hint("the installed bundle stays; give the signed manifests in %s to the operator", dir).Hint(resetHint))
 	}
@@ -102,7 +105,8 @@ func (in *install) overridable(err error) error {
 	if !in.change.FloorReset {
 		in.change.FloorReset = true
 		channel := in.Bundle.Channel()
-		in.repaired(CodeFloorReset, fmt.Sprintf("%s: version %d to %d", channel, max(in.record.Floors[channel].Version, in.Floor), in.Bundle.Version()))
+		in.repaired(CodeFloorReset, fmt.Sprintf("%s: version %d to %d", channel,
+			max(in.record.Floors[channel].Version, in.Floor), in.Bundle.Version()))
 	}
 	return nil
 }

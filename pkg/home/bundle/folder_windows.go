@@ -46,7 +46,9 @@ func (d folder) open(name string) (*openFile, error) {
 // openRegular is [folder.open] for a whole path.
 func openRegular(path string) (*openFile, error) { return openWith(os.Lstat, os.Open, path) }
 
-func openWith(lstat func(string) (fs.FileInfo, error), open func(string) (*os.File, error), name string) (*openFile, error) {
+func openWith(
+	lstat func(string) (fs.FileInfo, error), open func(string) (*os.File, error), name string,
+) (*openFile, error) {
 	info, err := want(0, lstat, name)
 	if err != nil {
 		return nil, err

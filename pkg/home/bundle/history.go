@@ -28,7 +28,8 @@ func (s Store) AddHistory(repairs []frost.Repair) error {
 		return nil
 	}
 	name := fmt.Sprintf("%d-%s.json", repairs[0].Time, rand.Text()[:8])
-	return safefile.SaveState(filepath.Join(s.historyDir(), name), format, repairs[:min(len(repairs), frost.MaxHistory)])
+	return safefile.SaveState(filepath.Join(s.historyDir(), name), format,
+		repairs[:min(len(repairs), frost.MaxHistory)])
 }
 
 // A History is the repairs that no attestation has reported yet, oldest first.
@@ -69,7 +70,10 @@ func (s Store) History(now frost.Time) (History, error) {
 
 // reportable reports whether an otherwise valid attestation can carry repairs.
 func reportable(repairs []frost.Repair) bool {
-	a := frost.Attestation{Format: frost.Format, Authority: frost.Digest{1}, Nonce: frost.Nonce{1}, Time: 1, Channel: frost.DefaultChannel, History: repairs}
+	a := frost.Attestation{
+		Format: frost.Format, Authority: frost.Digest{1}, Nonce: frost.Nonce{1}, Time: 1, Channel: frost.DefaultChannel,
+		History: repairs,
+	}
 	return a.Validate() == nil
 }
 

@@ -146,7 +146,8 @@ func (in *install) findDrift(ctx context.Context) (err error) {
 	if in.record.Folder == "" {
 		return nil
 	}
-	if in.found, err = Observe(ctx, Site{Dir: in.old.Root, Place: frost.PlaceBundle}); err != nil || in.oldBundle.IsZero() {
+	in.found, err = Observe(ctx, Site{Dir: in.old.Root, Place: frost.PlaceBundle})
+	if err != nil || in.oldBundle.IsZero() {
 		return err
 	}
 	in.drift = Compare(in.oldBundle.Artifacts(), in.found)
@@ -157,7 +158,9 @@ func (in *install) findDrift(ctx context.Context) (err error) {
 }
 
 func (in *install) repaired(code frost.Code, path string) {
-	in.change.Repairs = append(in.change.Repairs, frost.Repair{Time: in.Now, Code: code, Path: path, Place: frost.PlaceBundle})
+	in.change.Repairs = append(in.change.Repairs, frost.Repair{
+		Time: in.Now, Code: code, Path: path, Place: frost.PlaceBundle,
+	})
 }
 
 // saveHistory keeps the drift for the next attestation. It comes before the repair,

@@ -39,7 +39,10 @@ func TestObserveReportsWhatIsThere(t *testing.T) {
 	}
 	file := func(name, content string) {
 		write(t, filepath.Join(dir, name), content, 0o640)
-		want = append(want, frost.Observation{Place: "codex", Path: "skills/s/" + name, Mode: 0o640, Size: int64(len(content)), SHA256: frost.Sum([]byte(content))})
+		want = append(want, frost.Observation{
+			Place: "codex", Path: "skills/s/" + name, Mode: 0o640, Size: int64(len(content)),
+			SHA256: frost.Sum([]byte(content)),
+		})
 	}
 	file("a.txt", "sorts before a/")
 	for i := range 200 { // several tasks in one folder
@@ -49,7 +52,8 @@ func TestObserveReportsWhatIsThere(t *testing.T) {
 		file(fmt.Sprint("big", i), strings.Repeat("y", size))
 	}
 	must(t, syscall.Mkfifo(filepath.Join(dir, "fifo"), 0o600),
-		os.Symlink(filepath.Join(outside, "private"), filepath.Join(dir, "link")), os.Symlink(outside, filepath.Join(dir, "linkdir")))
+		os.Symlink(filepath.Join(outside, "private"), filepath.Join(dir, "link")),
+		os.Symlink(outside, filepath.Join(dir, "linkdir")))
 	other("fifo", frost.TypeSpecial)
 	other("link", frost.TypeLink)
 	other("linkdir", frost.TypeLink)
@@ -60,7 +64,9 @@ func TestObserveReportsWhatIsThere(t *testing.T) {
 		write(t, filepath.Join(dir, name), "ignored", 0o644)
 	}
 
-	got, err := bundle.Observe(t.Context(), bundle.Site{Dir: dir, Place: "codex", Prefix: "skills/s", Skip: func(p string) bool { return p == "skills/s/skipped" }})
+	got, err := bundle.Observe(t.Context(), bundle.Site{
+		Dir: dir, Place: "codex", Prefix: "skills/s", Skip: func(p string) bool { return p == "skills/s/skipped" },
+	})
 	must(t, err)
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
@@ -72,7 +78,8 @@ func TestObserveFindsNothingWhereThereIsNoFolder(t *testing.T) {
 	write(t, filepath.Join(dir, "real", "f"), "x", 0o644)
 	must(t, os.Symlink("real", filepath.Join(dir, "link")), syscall.Mkfifo(filepath.Join(dir, "fifo"), 0o600))
 	for _, name := range []string{"absent", "link", "fifo", "real/f"} {
-		if got, err := bundle.Observe(t.Context(), bundle.Site{Dir: filepath.Join(dir, name)}); err != nil || len(got) != 0 {
+		if got, err := bundle.Observe(t.Context(), bundle.Site{Dir: filepath.Join(dir, name)}); err != nil ||
+			len(got) != 0 {
 			t.Errorf("%s: %v, %v", name, got, err)
 		}
 	}

@@ -88,7 +88,9 @@ func (m *meter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (in *install) download(ctx context.Context, batch *safefile.Batch, artifacts []frost.Artifact, progress *meter) error {
+func (in *install) download(
+	ctx context.Context, batch *safefile.Batch, artifacts []frost.Artifact, progress *meter,
+) error {
 	digests := make([]frost.Digest, len(artifacts))
 	for i := range artifacts {
 		digests[i] = artifacts[i].SHA256
@@ -105,7 +107,8 @@ func (in *install) download(ctx context.Context, batch *safefile.Batch, artifact
 			return fault.Refused.Errorf("the server's files are not those of the signed manifest: %w", err).
 				Hint("nothing was changed; tell the server's operator")
 		case errors.Is(err, io.ErrUnexpectedEOF):
-			return fault.Unreachable.Errorf("the download was cut short: %w", err).Hint("nothing was changed; run 'ccp pull' again")
+			return fault.Unreachable.Errorf("the download was cut short: %w", err).
+				Hint("nothing was changed; run 'ccp pull' again")
 		case err != nil:
 			return err
 		}

@@ -50,19 +50,22 @@ func (f *fixture) offer(channel string, version int64, content files) bundle.Off
 		kind, _ := frost.KindOf(path)
 		sum := frost.Sum([]byte(text))
 		blobs[sum] = text
-		m.Artifacts = append(m.Artifacts, frost.Artifact{Path: path, Kind: kind, Mode: 0o644, Size: int64(len(text)), SHA256: sum})
+		m.Artifacts = append(m.Artifacts, frost.Artifact{
+			Path: path, Kind: kind, Mode: 0o644, Size: int64(len(text)), SHA256: sum,
+		})
 	}
 	must(f.t, m.Sign(f.key))
 	v, err := f.trust.VerifyManifest(m)
 	raw, jsonErr := json.Marshal(m)
 	must(f.t, err, jsonErr)
-	return bundle.Offer{Bundle: v, Raw: raw, Trust: f.trust, Now: f.now, Fetch: func(_ context.Context, digests []frost.Digest) (io.ReadCloser, error) {
-		var stream []byte
-		for _, d := range digests {
-			stream = append(frost.AppendBlobHeader(stream, d, int64(len(blobs[d]))), blobs[d]...)
-		}
-		return io.NopCloser(bytes.NewReader(stream)), nil
-	}}
+	return bundle.Offer{Bundle: v, Raw: raw, Trust: f.trust, Now: f.now,
+		Fetch: func(_ context.Context, digests []frost.Digest) (io.ReadCloser, error) {
+			var stream []byte
+			for _, d := range digests {
+				stream = append(frost.AppendBlobHeader(stream, d, int64(len(blobs[d]))), blobs[d]...)
+			}
+			return io.NopCloser(bytes.NewReader(stream)), nil
+		}}
 }
 
 func (f *fixture) install(version int64, content files) bundle.Change {
@@ -95,10 +98,12 @@ func (f *fixture) holds(dir string, want files) {
 
 func TestOnlyMissingContentIsFetched(t *testing.T) {
 	f := newFixture(t)
-	if c := f.install(1, files{"hooks/a": "same", "hooks/b": "same", "docs/dropped": "old", "docs/empty": ""}); c.Fetched != 3 {
+	if c := f.install(1,
+		files{"hooks/a": "same", "hooks/b": "same", "docs/dropped": "old", "docs/empty": ""}); c.Fetched != 3 {
 		t.Errorf("fetched %d blobs for three contents", c.Fetched)
 	}
-	if c := f.install(2, files{"hooks/renamed": "same", "docs/new": "new"}); c.Fetched != 1 || !c.Switched || c.Previous != 1 || c.Aside != "" {
+	if c := f.install(2, files{"hooks/renamed": "same", "docs/new": "new"}); c.Fetched != 1 || !c.Switched ||
+		c.Previous != 1 || c.Aside != "" {
 		t.Errorf("got %+v", c)
 	}
 	f.install(3, files{})
@@ -157,7 +162,8 @@ func TestReaderRefusesWhatTheRecordDoesNotVouchFor(t *testing.T) {
 	}
 	record, err := os.ReadFile(filepath.Join(f.home, "bundle.json"))
 	must(t, err)
-	write(t, filepath.Join(f.home, "bundle.json"), strings.Replace(string(record), frost.Sum(genuine).String(), frost.Sum([]byte(empty)).String(), 1), 0o600)
+	write(t, filepath.Join(f.home, "bundle.json"),
+		strings.Replace(string(record), frost.Sum(genuine).String(), frost.Sum([]byte(empty)).String(), 1), 0o600)
 	active, err = f.store.Active()
 	must(t, err)
 	if _, err := active.Manifest(f.trust); !errors.Is(err, safefile.ErrCorrupt) {
@@ -188,8 +194,12 @@ func TestRepairCopesWithAnyShapeOfDamage(t *testing.T) {
 		"no bundles folder":          func(root string) error { return os.RemoveAll(filepath.Join(root, "../..")) },
 		"a changed doc":              func(root string) error { return swap(root, "docs/d", file) },
 		"an unreadable file":         func(root string) error { return os.Chmod(filepath.Join(root, "hooks/a"), 0) },
-		"an unreadable folder":       func(root string) error { return errors.Join(file(root+"/skills/s/x"), os.Chmod(root+"/skills/s", 0)) },
-		"a stray in a locked folder": func(root string) error { return errors.Join(file(root+"/hooks/x"), os.Chmod(root+"/hooks", 0o500)) },
+		"an unreadable folder": func(root string) error {
+			return errors.Join(file(root+"/skills/s/x"), os.Chmod(root+"/skills/s", 0))
+		},
+		"a stray in a locked folder": func(root string) error {
+			return errors.Join(file(root+"/hooks/x"), os.Chmod(root+"/hooks", 0o500))
+		},
 		"a gap in a read-only folder": func(root string) error {
 			return errors.Join(os.Remove(root+"/hooks/a"), os.Chmod(root+"/hooks", 0o500))
 		},
@@ -258,7 +268,8 @@ func TestDamagedHistoryIsReportedAndNeverBlocks(t *testing.T) {
 	write(t, filepath.Join(f.home, "history", "2-a.json"), `{"format":1,"data":[{"code":"made up"}]}`, 0o600)
 	h, err := f.store.History(f.now)
 	must(t, err)
-	if len(h.Repairs) != 2 || slices.ContainsFunc(h.Repairs, func(r frost.Repair) bool { return r.Code != bundle.CodeStateDamaged }) {
+	if len(h.Repairs) != 2 ||
+		slices.ContainsFunc(h.Repairs, func(r frost.Repair) bool { return r.Code != bundle.CodeStateDamaged }) {
 		t.Fatalf("got %v", h.Repairs)
 	}
 	h.Reported()

@@ -24,10 +24,21 @@ func BenchmarkInstall(b *testing.B) {
 		format Format
 		src    string
 	}{
-		{"20MB of history", JSON, `{"projects": {` + repeat("\n  \"/home/p%d\": {\n    \"history\": [\""+history+"\"]\n  },", 20<<20) + `"z": {}}}`},
-		{"20MB of small projects", JSON, `{"projects": {` + repeat("\n    \"/home/p%d\": {\n      \"allowedTools\": [],\n      \"trusted\": true,\n      \"cost\": 0.25\n    },", 20<<20) + `"z": {}}}`},
+		{
+			"20MB of history", JSON, `{"projects": {` +
+				repeat("\n  \"/home/p%d\": {\n    \"history\": [\""+history+"\"]\n  },", 20<<20) + `"z": {}}}`,
+		},
+		{
+			"20MB of small projects", JSON,
+			`{"projects": {` +
+				repeat("\n    \"/home/p%d\": {\n      \"allowedTools\": [],\n"+
+					"      \"trusted\": true,\n      \"cost\": 0.25\n    },", 20<<20) + `"z": {}}}`,
+		},
 		{"20MB of root members", JSON, `{` + repeat(`"k%d":1,`, 20<<20) + `"z":1}`},
-		{"126KB of YAML", YAML, repeat(strings.Repeat("# A setting, explained at the length that is usual ──\n", 25)+"k%d:\n  a: true\n  b: [x, y]\n\n", 126<<10)},
+		{
+			"126KB of YAML", YAML, repeat(strings.Repeat("# A setting, explained at the length that is usual ──\n",
+				25)+"k%d:\n  a: true\n  b: [x, y]\n\n", 126<<10),
+		},
 		{"small TOML", TOML, fixtures(b, TOML)["commented.toml"]},
 	} {
 		b.Run(c.name, func(b *testing.B) {

@@ -106,7 +106,8 @@ func (d *jsonDoc) drop(p Path, i int) error {
 		return d.rewrite(p, f, i, i+1, f.remove(i), []any{})
 	}
 	for spot := d.locate(p); spot.at >= 0; spot = d.locate(p) {
-		if err := d.rewrite(p, spot.parent, spot.index, spot.index+1, spot.parent.remove(spot.index), Object{}); err != nil {
+		edits := spot.parent.remove(spot.index)
+		if err := d.rewrite(p, spot.parent, spot.index, spot.index+1, edits, Object{}); err != nil {
 			return err
 		}
 	}

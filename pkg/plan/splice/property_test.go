@@ -31,10 +31,14 @@ func fixtures(t testing.TB, f Format) map[string]string {
 	return all
 }
 
-var serversAt = map[Format]Path{JSON: {"mcpServers"}, JSON5: {"mcp", "servers"}, TOML: {"mcp_servers"}, YAML: {"mcp_servers"}}
+var serversAt = map[Format]Path{
+	JSON: {"mcpServers"}, JSON5: {"mcp", "servers"}, TOML: {"mcp_servers"}, YAML: {"mcp_servers"},
+}
 
 func server(token string) Object {
-	return Object{{"url", "https://mcp.example.com/#x"}, {"headers", Object{{"Authorization", "Bearer " + token}}}, {"timeout", 120}}
+	return Object{{"url", "https://mcp.example.com/#x"}, {
+		"headers", Object{{"Authorization", "Bearer " + token}},
+	}, {"timeout", 120}}
 }
 
 // savedAs returns src in the forms that editors save it in.
@@ -57,7 +61,8 @@ func TestFixturesComeBackByteForByte(t *testing.T) {
 						s.set(a, server("one"))
 						s.set(b, server("two"))
 						s.set(a, server("three"))
-						if out := contents(t, s.doc); strings.Contains(src, "\r\n") && strings.Count(out, "\n") != strings.Count(out, "\r\n") {
+						if out := contents(t, s.doc); strings.Contains(src, "\r\n") &&
+							strings.Count(out, "\n") != strings.Count(out, "\r\n") {
 							t.Errorf("mixed line endings: %q", out)
 						}
 						s.delete(order[0])
@@ -274,14 +279,16 @@ func (g generator) yaml(indent string, depth int) string {
 		case way == 0:
 			b.WriteString(" " + g.flow(k, inner, depth+1) + g.eol())
 		case k[0] == 's':
-			b.WriteString(strings.ReplaceAll(pick(g, " off\n", " a > b *c\n_  d\n", " |\n_t\n_# u\n", " |+\n_t\n\n", " >-\n_t\n\n_u\n\n", " 'a\n_# b'\n", " &a !!str é\n", " |\n_t\n_  \n"), "_", inner))
+			b.WriteString(strings.ReplaceAll(pick(g, " off\n", " a > b *c\n_  d\n", " |\n_t\n_# u\n", " |+\n_t\n\n",
+				" >-\n_t\n\n_u\n\n", " 'a\n_# b'\n", " &a !!str é\n", " |\n_t\n_  \n"), "_", inner))
 		case way == 1:
 			b.WriteString(pick(g, "", " ~", "  null", " !!null", "\n"+inner+"~", " # c\n"+inner+"~") + g.eol())
 		case k[0] == 'l':
 			b.WriteString(g.eol())
 			dash := pick(g, indent, inner)
 			for range g.IntN(3) {
-				b.WriteString(dash + pick(g, "- a", "-", "- a: 1\n"+dash+"  b: 2", "- - a", "-\n"+dash+"  a: []") + g.eol())
+				b.WriteString(dash + pick(g, "- a", "-", "- a: 1\n"+dash+"  b: 2", "- - a",
+					"-\n"+dash+"  a: []") + g.eol())
 			}
 		default:
 			b.WriteString(pick(g, "", "", " &b") + g.eol() + g.yaml(inner, depth+1))
@@ -317,7 +324,9 @@ func (g generator) path(last string) Path {
 }
 
 func (g generator) table() Object {
-	return pick(g, server("t"), Object{}, Object{{"l", []any{entry, []any{}, 1.0}}, {"no", "'\"\\\n\x00\u0085\u2028 é: #"}})
+	return pick(g, server("t"), Object{}, Object{
+		{"l", []any{entry, []any{}, 1.0}}, {"no", "'\"\\\n\x00\u0085\u2028 é: #"},
+	})
 }
 
 func (g generator) value() any {

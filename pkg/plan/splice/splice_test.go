@@ -67,17 +67,29 @@ func TestSetWritesInTheFilesStyleAndDeleteUndoesIt(t *testing.T) {
 		{"minified", JSON, `{"k":1}`, `{"k":1,"m":{"a":{"u":"x"}}}`},
 		{"minified null", JSON, `{"m":null,"k":1}`, `{"m":{"a":{"u":"x"}},"k":1}`},
 		{"tabs", JSON, "{\n\t\"m\": {}\n}", "{\n\t\"m\": {\n\t\t\"a\": {\n\t\t\t\"u\": \"x\"\n\t\t}\n\t}\n}"},
-		{"PowerShell", JSON, "{\r\n    \"m\":  {\r\n\r\n          }\r\n}", "{\r\n    \"m\":  {\r\n        \"a\":  {\r\n            \"u\":  \"x\"\r\n        }\r\n\r\n          }\r\n}"},
+		{
+			"PowerShell", JSON, "{\r\n    \"m\":  {\r\n\r\n          }\r\n}",
+			"{\r\n    \"m\":  {\r\n        \"a\":  {\r\n            \"u\":  \"x\"\r\n        }\r\n\r\n          }\r\n}",
+		},
 		{"last duplicate", JSON, `{"m":{},"\u006d":{"b":1}}`, `{"m":{},"\u006d":{"b":1,"a":{"u":"x"}}}`},
-		{"trailing commas", JSON5, "{\n  m: {\n    b: 1, // c\n  },\n}", "{\n  m: {\n    b: 1, // c\n    a: {\n      u: \"x\",\n    },\n  },\n}"},
-		{"comment after last", JSON5, "{m: {\n  b: 1 // c }\n}}", "{m: {\n  b: 1, // c }\n  a: {\n    u: \"x\"\n  }\n}}"},
+		{
+			"trailing commas", JSON5, "{\n  m: {\n    b: 1, // c\n  },\n}",
+			"{\n  m: {\n    b: 1, // c\n    a: {\n      u: \"x\",\n    },\n  },\n}",
+		},
+		{
+			"comment after last", JSON5, "{m: {\n  b: 1 // c }\n}}",
+			"{m: {\n  b: 1, // c }\n  a: {\n    u: \"x\"\n  }\n}}",
+		},
 		{"single quotes", JSON5, "{ 'm': { 'b': 1 } }", "{ 'm': { 'b': 1, 'a': { 'u': 'x' } } }"},
 		{"only a comment inside", JSON5, "{m: {/* c */}}", `{m: {/* c */ a: {u: "x"}}}`},
 		{"only a comment", JSON5, "// c", "// c\n{\n  \"m\": {\n    \"a\": {\n      \"u\": \"x\"\n    }\n  }\n}"},
 
 		{"empty", TOML, "", "[m.a]\nu = \"x\"\n"},
 		{"no final newline", TOML, "k = 1", "k = 1\n\n[m.a]\nu = \"x\""},
-		{"beside siblings", TOML, "[m.b]\nk = 1\n# k = 2\n\n# z\n[z]\n", "[m.b]\nk = 1\n# k = 2\n\n[m.a]\nu = \"x\"\n\n# z\n[z]\n"},
+		{
+			"beside siblings", TOML, "[m.b]\nk = 1\n# k = 2\n\n# z\n[z]\n",
+			"[m.b]\nk = 1\n# k = 2\n\n[m.a]\nu = \"x\"\n\n# z\n[z]\n",
+		},
 		{"dotted", TOML, "m.b.k = 1\nz = 1\n", "m.b.k = 1\nz = 1\n\n[m.a]\nu = \"x\"\n"},
 		{"empty inline", TOML, "m = {} # c\n", "m = { a = { u = \"x\" } } # c\n"},
 		{"multi-line inline", TOML, "m = {\n  b = 1, # c\n}\n", "m = {\n  b = 1, # c\n  a = { u = \"x\" },\n}\n"},
@@ -90,12 +102,21 @@ func TestSetWritesInTheFilesStyleAndDeleteUndoesIt(t *testing.T) {
 		{"tilde", YAML, "m:   ~ # c\nk: 1\n", "m: # c\n  a:\n    u: \"x\"\nk: 1\n"},
 		{"comments below", YAML, "m: {}\n  # b: 1\n# k\nk: 1\n", "m:\n  # b: 1\n  a:\n    u: \"x\"\n# k\nk: 1\n"},
 		{"anchored null", YAML, "m: &n\nk: 1\n", "m: &n {a: {u: \"x\"}}\nk: 1\n"},
-		{"kept blank lines", YAML, "m:\n  b: |+\n    # t\n\n\nk: 1\n", "m:\n  b: |+\n    # t\n\n\n  a:\n    u: \"x\"\nk: 1\n"},
+		{
+			"kept blank lines", YAML, "m:\n  b: |+\n    # t\n\n\nk: 1\n",
+			"m:\n  b: |+\n    # t\n\n\n  a:\n    u: \"x\"\nk: 1\n",
+		},
 		{"block scalar ends the file", YAML, "m:\n  b: |\n    t", "m:\n  a:\n    u: \"x\"\n  b: |\n    t"},
-		{"level dashes", YAML, "m:\n  b:\n  - é: 1\n  -\nk: 1\n", "m:\n  b:\n  - é: 1\n  -\n  a:\n    u: \"x\"\nk: 1\n"},
+		{
+			"level dashes", YAML, "m:\n  b:\n  - é: 1\n  -\nk: 1\n",
+			"m:\n  b:\n  - é: 1\n  -\n  a:\n    u: \"x\"\nk: 1\n",
+		},
 		{"flow", YAML, "m: {é: 'it''s', c: [d: 1], e}\n", "m: {é: 'it''s', c: [d: 1], e, a: {u: \"x\"}}\n"},
 		{"JSON", YAML, `{"m":null}`, `{"m": {a: {u: "x"}}}`},
-		{"merge among siblings", YAML, "x: &x {b: 1}\nm:\n  <<: *x\n", "x: &x {b: 1}\nm:\n  <<: *x\n  a:\n    u: \"x\"\n"},
+		{
+			"merge among siblings", YAML, "x: &x {b: 1}\nm:\n  <<: *x\n",
+			"x: &x {b: 1}\nm:\n  <<: *x\n  a:\n    u: \"x\"\n",
+		},
 		{"overrides a merge", YAML, "x: &x {a: 1}\nm:\n  <<: *x\n", "x: &x {a: 1}\nm:\n  <<: *x\n  a:\n    u: \"x\"\n"},
 	} {
 		t.Run(string(c.format)+" "+c.name, func(t *testing.T) {
@@ -149,13 +170,18 @@ func TestEditsOfExistingEntries(t *testing.T) {
 		{TOML, "[[l]]\n[[l.h]]\n[z]\n", push("l", entry), "[[l]]\n[[l.h]]\n\n[[l]]\nu = \"x\"\n[z]\n"},
 		{TOML, "[[l]]\n[[l.h]]\n[[l]]\nk = 1\n", remove("l", 0), "[[l]]\nk = 1\n"},
 		{TOML, "[[l]]\n[l.h]\n[[l]]\nk = 1\n", swap("l", 0, entry), "[[l]]\nu = \"x\"\n[[l]]\nk = 1\n"},
-		{TOML, "l = [[1], {a = [true]}, 1979-05-27 07:32:00]", swap("l", 1, "]"), `l = [[1], "]", 1979-05-27 07:32:00]`},
+		{
+			TOML, "l = [[1], {a = [true]}, 1979-05-27 07:32:00]", swap("l", 1, "]"),
+			`l = [[1], "]", 1979-05-27 07:32:00]`,
+		},
 
 		{YAML, "m: &m # c\n  a: 1\n", del("m.a"), "m: &m {} # c\n"},
 		{YAML, "# 1\na: 1 # 2\n# 3\nb: 2\n", del("a"), "# 1\n# 2\n# 3\nb: 2\n"},
 		{YAML, "b: |\n  t\na: 1", del("a"), "b: |\n  t\n"},
 		{YAML, "a: >-\n  t\n\nb: 2\n", set("a", "no"), "a: \"no\"\n\nb: 2\n"},
-		{YAML, "l:\n- a\n", push("l", Object{{"on", []string{"b"}}, {"y", 1e21}}), "l:\n- a\n- \"on\":\n  - \"b\"\n  \"y\": 1.0e+21\n"},
+		{YAML, "l:\n- a\n", push("l", Object{
+			{"on", []string{"b"}}, {"y", 1e21},
+		}), "l:\n- a\n- \"on\":\n  - \"b\"\n  \"y\": 1.0e+21\n"},
 		{YAML, "l:\n  - a\n  - b: 1\n    c: 2\n", swap("l", 1, 1), "l:\n  - a\n  - 1\n"},
 		{YAML, "l:\n- a\nk: 1\n", remove("l", 0), "l: []\nk: 1\n"},
 		{YAML, "l: [a, b] # c\n", push("l", "c"), "l: [a, b, \"c\"] # c\n"},
@@ -255,11 +281,20 @@ func TestGetSeesWhatTheAgentSees(t *testing.T) {
 		src    string
 		want   any
 	}{
-		{JSON, `{"v": [9007199254740993, 18446744073709551616, 1e3, "\ud83e\udd9e\ud800"]}`, []any{9007199254740993, json.Number("18446744073709551616"), 1000.0, "🦞\ufffd"}},
-		{JSON5, "{\\u0076: [-0x1F, +5., .5, -Infinity, 'a\\\r\n\\x41\\'\\q',],}", []any{-31, 5.0, 0.5, math.Inf(-1), "aA'q"}},
+		{JSON, `{"v": [9007199254740993, 18446744073709551616, 1e3, "\ud83e\udd9e\ud800"]}`, []any{
+			9007199254740993, json.Number("18446744073709551616"), 1000.0, "🦞\ufffd",
+		}},
+		{JSON5, "{\\u0076: [-0x1F, +5., .5, -Infinity, 'a\\\r\n\\x41\\'\\q',],}", []any{
+			-31, 5.0, 0.5, math.Inf(-1), "aA'q",
+		}},
 		{TOML, "v = [2026-03-14, 1979-05-27T07:32:00Z, 0x10]", []any{"2026-03-14", "1979-05-27T07:32:00Z", 16}},
-		{YAML, `v: [off, Yes, "no", y, 0027, 4_096, 1:30, 1e3, 1.5, 0o7, 09, 2026-03-14, ~, !!str on]`, []any{false, true, "no", "y", 23, 4096, 90, "1e3", 1.5, "0o7", "09", "2026-03-14", nil, "on"}},
-		{YAML, "a: &a {x: 1, z: 1}\nb: &b {x: 2, w: 2}\nv: {z: 3, <<: [*a, *b]}", map[string]any{"x": 1, "w": 2, "z": 3}},
+		{YAML, `v: [off, Yes, "no", y, 0027, 4_096, 1:30, 1e3, 1.5, 0o7, 09, 2026-03-14, ~, !!str on]`, []any{
+			false, true, "no", "y", 23, 4096, 90, "1e3", 1.5, "0o7", "09", "2026-03-14", nil, "on",
+		}},
+		{
+			YAML, "a: &a {x: 1, z: 1}\nb: &b {x: 2, w: 2}\nv: {z: 3, <<: [*a, *b]}",
+			map[string]any{"x": 1, "w": 2, "z": 3},
+		},
 		{YAML, "v:\n- |\n  # a\n  # b\n- \"c\n  # d\"\n# e\n", []any{"# a\n# b\n", "c # d"}},
 	} {
 		if got, _ := mustParse(t, c.format, c.src).Get(Path{"v"}); !reflect.DeepEqual(got, Plain(c.want)) {
@@ -297,7 +332,9 @@ func TestEqual(t *testing.T) {
 	if !Equal(Object{{"a", 120}, {"b", []string{"c"}}}, map[string]any{"b": []any{"c"}, "a": 120.0}) {
 		t.Error("equal values differ")
 	}
-	for _, c := range [][2]any{{int64(1<<53 + 1), float64(1 << 53)}, {1, "1"}, {nil, Object{}}, {Object{{"a", nil}}, Object{{"b", nil}}}} {
+	for _, c := range [][2]any{
+		{int64(1<<53 + 1), float64(1 << 53)}, {1, "1"}, {nil, Object{}}, {Object{{"a", nil}}, Object{{"b", nil}}},
+	} {
 		if Equal(c[0], c[1]) {
 			t.Errorf("%v equals %v", c[0], c[1])
 		}

@@ -54,7 +54,8 @@ func (d *yamlDecoder) decode(n *yaml.Node, depth int) any {
 
 func knownTag(tag string) bool {
 	name, standard := strings.CutPrefix(tag, "!!")
-	return standard && slices.Contains(strings.Fields("str null bool int float map seq set omap pairs binary timestamp merge"), name)
+	return standard &&
+		slices.Contains(strings.Fields("str null bool int float map seq set omap pairs binary timestamp merge"), name)
 }
 
 func (d *yamlDecoder) mapping(n *yaml.Node, depth int) any {

@@ -47,7 +47,8 @@ func (d *yamlDoc) locate(p Path) (yamlSpot, error) {
 // checkOwn refuses to edit inside a value that is written somewhere else.
 func (d *yamlDoc) checkOwn(spot yamlSpot, p Path) error {
 	if spot.index < 0 {
-		return nodeError(spot.parent, fmt.Sprintf("%s comes from a merge key, and editing it would change other values", p))
+		return nodeError(spot.parent,
+			fmt.Sprintf("%s comes from a merge key, and editing it would change other values", p))
 	}
 	if spot.value.Kind == yaml.AliasNode {
 		return nodeError(spot.value, fmt.Sprintf("%s is an alias, and editing it would change other values", p))
