@@ -132,14 +132,6 @@ func (l *Ledger) WasDamaged() bool {
 	return l.Damaged || err == nil
 }
 
-// DropIfEmpty deletes an open ledger that records nothing.
-func (l *Ledger) DropIfEmpty() error {
-	if len(l.Records) > 0 {
-		return nil
-	}
-	return errors.Join(os.RemoveAll(l.path), os.RemoveAll(l.path+".damaged"))
-}
-
 func (l *Ledger) find(s Slot) int {
 	return slices.IndexFunc(l.Records, func(r Record) bool { return r.is(s) })
 }
