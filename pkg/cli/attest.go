@@ -96,7 +96,8 @@ func printAttested(c *ui.Console, at *govern.Attested) {
 	if r.Verdict == frost.Unknown {
 		c.Printf("%s is %s: not a pass and not a failure.\n", r.Name, r.Verdict)
 	} else {
-		c.Printf("%s is %s, by version %d of %s (graded: %s).\n", r.Name, r.Verdict, r.BundleVersion, r.Channel, graded(r.Places))
+		c.Printf("%s is %s, by version %d of %s (graded: %s).\n",
+			r.Name, r.Verdict, r.BundleVersion, r.Channel, graded(r.Places))
 	}
 	for _, f := range r.Findings {
 		c.Printf("  %-13s  %s: %s\n", f.Code, placed(f.Place, f.Path), at.Remedy(f))

@@ -22,7 +22,9 @@ func newChange(s plan.Step) change {
 	return change{Action: s.Action, Owner: s.Owner, Client: s.Client, File: s.File.Path, Entry: s.At.String()}
 }
 
-var pastTense = map[plan.Action]string{plan.Add: "added", plan.Update: "updated", plan.Replace: "replaced", plan.Remove: "removed"}
+var pastTense = map[plan.Action]string{
+	plan.Add: "added", plan.Update: "updated", plan.Replace: "replaced", plan.Remove: "removed",
+}
 
 // printSteps says what an applied plan changed.
 func printSteps(c *ui.Console, steps []plan.Step) []change {
@@ -38,7 +40,8 @@ func printSteps(c *ui.Console, steps []plan.Step) []change {
 		case s.IsTree():
 			c.Warnf("left your own %s alone; rename it to get the company's", s.File.Path)
 		case s.Replaceable():
-			c.Warnf("your own %s at %s:%d has the name of a company server, and stays unless you agree to replace it", s.At, s.File.Path, s.Line)
+			c.Warnf("your own %s at %s:%d has the name of a company server, and stays unless you agree to replace it",
+				s.At, s.File.Path, s.Line)
 		default:
 			c.Warnf("did not add %s to %s, because that name is taken; 'ccp attest' says what to do", s.At, s.File.Path)
 		}

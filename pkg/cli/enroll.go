@@ -40,7 +40,8 @@ With --print-identity nothing is kept here. The key is printed, as one line for 
 CI secret store, and jobs get it as CCP_IDENTITY.`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 { // cobra.NoArgs would quote it
-				return fault.Usage.Errorf("an invite is never an argument, where other users and the shell's history can read it").
+				return fault.Usage.
+					Errorf("an invite is never an argument, where other users and the shell's history can read it").
 					Hint("run 'ccp enroll' alone and paste it at the prompt")
 			}
 			return nil
@@ -60,9 +61,11 @@ CI secret store, and jobs get it as CCP_IDENTITY.`,
 		},
 	}
 	cmd.Flags().StringVar(&o.expected.Server, "server", "", "refuse an invite that does not lead to this `URL`")
-	cmd.Flags().StringVar(&o.expected.PublisherKey, "publisher-key", "", "refuse an invite whose signing key has another `ID`")
+	cmd.Flags().StringVar(&o.expected.PublisherKey, "publisher-key", "",
+		"refuse an invite whose signing key has another `ID`")
 	clientFlag(cmd, &o.clients, "an agent to govern")
-	cmd.Flags().BoolVar(&o.printIdentity, "print-identity", false, "print a secret for CCP_IDENTITY, and keep nothing on this machine")
+	cmd.Flags().BoolVar(&o.printIdentity, "print-identity", false,
+		"print a secret for CCP_IDENTITY, and keep nothing on this machine")
 	scheduleFlag(cmd, &o.schedule)
 	o.transport.addFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("print-identity", "client")
@@ -86,12 +89,14 @@ func (o enrollOptions) runForJobs(ctx context.Context, a *app, invite secret.Val
 			Secret string `json:"identity"`
 		}{job.Identity, job.Floor, job.Secret.Reveal()})
 	} else if _, err := fmt.Fprintln(a.ui.Out, job.Secret.Reveal()); err != nil {
-		return fault.Spent.Errorf("the invite is spent, and the identity could not be written: %w", err).Hint("have the operator revoke %s and make a new invite", job.Name)
+		return fault.Spent.Errorf("the invite is spent, and the identity could not be written: %w", err).
+			Hint("have the operator revoke %s and make a new invite", job.Name)
 	}
 	if job.Warning != nil {
 		a.warn(job.Warning)
 	}
-	a.ui.Notef("Enrolled %s with %s, on channel %s. Keep that line as the CI secret %s: it holds the key, and there is no other copy.",
+	a.ui.Notef("Enrolled %s with %s, on channel %s. "+
+		"Keep that line as the CI secret %s: it holds the key, and there is no other copy.",
 		job.Name, job.Server, job.Channel, host.IdentityVar)
 	return nil
 }

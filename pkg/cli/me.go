@@ -42,7 +42,8 @@ func meCommand(a *app) *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().BoolVar(&o.readToken, "read-token", false, "get a new token for the server's /me page; shown only on a terminal")
+	cmd.Flags().BoolVar(&o.readToken, "read-token", false,
+		"get a new token for the server's /me page; shown only on a terminal")
 	o.transport.addFlag(cmd)
 	return cmd
 }

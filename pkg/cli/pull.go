@@ -46,7 +46,8 @@ your own that has the same name.`,
 		},
 	}
 	clientFlag(cmd, &o.Clients, "an agent to govern")
-	cmd.Flags().BoolVar(&o.ResetFloor, "reset-floor", false, "accept the server's bundle even if it is older; the next attestation reports it")
+	cmd.Flags().BoolVar(&o.ResetFloor, "reset-floor", false,
+		"accept the server's bundle even if it is older; the next attestation reports it")
 	o.transport.addFlag(cmd)
 	return cmd
 }

@@ -30,8 +30,10 @@ valid receipt that says "drifted" is valid evidence of drift.`,
 			return o.run(a, args[0])
 		},
 	}
-	verify.Flags().StringVar(&o.trustFile, "trust", "", "a `FILE` with the server's /v1/trust (default: this machine's pinned root)")
-	verify.Flags().StringVar(&o.signingKey, "publisher-key", "", "refuse a trust root that has no signing key with this `ID`")
+	verify.Flags().StringVar(&o.trustFile, "trust", "",
+		"a `FILE` with the server's /v1/trust (default: this machine's pinned root)")
+	verify.Flags().StringVar(&o.signingKey, "publisher-key", "",
+		"refuse a trust root that has no signing key with this `ID`")
 	cmd := &cobra.Command{Use: "receipt", Short: "Check a receipt offline"}
 	cmd.AddCommand(verify)
 	return cmd
@@ -80,7 +82,8 @@ func printReceipt(c *ui.Console, r frost.Receipt) {
 	if r.Verdict == frost.Unknown {
 		c.Printf("At %s, the verdict on %s was %s: not a pass and not a failure.\n", r.Time, r.Name, r.Verdict)
 	} else {
-		c.Printf("At %s, %s was %s, by version %d of %s (graded: %s).\n", r.Time, r.Name, r.Verdict, r.BundleVersion, r.Channel, graded(r.Places))
+		c.Printf("At %s, %s was %s, by version %d of %s (graded: %s).\n",
+			r.Time, r.Name, r.Verdict, r.BundleVersion, r.Channel, graded(r.Places))
 	}
 	for _, f := range r.Findings {
 		c.Printf("  %-13s  %s\n", f.Code, placed(f.Place, f.Path))

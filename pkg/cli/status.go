@@ -83,7 +83,8 @@ func status(a *app) error {
 	for _, agent := range all.Detected(a.env, "") {
 		if install.Unfinished(agent) {
 			r.Unfinished = append(r.Unfinished, agent.ID())
-			a.ui.Printf("The install for %s is unfinished: run 'ccp install --client %s', which needs no code.\n", agent.ID(), agent.ID())
+			a.ui.Printf("The install for %s is unfinished: run 'ccp install --client %s', which needs no code.\n",
+				agent.ID(), agent.ID())
 		}
 	}
 	r.Plugins = printPlugins(a, h.Home())
@@ -129,7 +130,8 @@ func printGovernance(c *ui.Console, s govern.Status, isJob bool) {
 		c.Printf("Enrolled as %s with %s, on channel %s; the key is in %s.\n", id.Name, id.Server, id.Channel, key)
 	}
 	if b := s.Bundle; b != nil {
-		c.Printf("Bundle version %d, published %s: %s in %s\n", b.Version, b.Published, ui.Count(b.Files, "file"), b.Root)
+		c.Printf("Bundle version %d, published %s: %s in %s\n",
+			b.Version, b.Published, ui.Count(b.Files, "file"), b.Root)
 	}
 	if r := s.LastReceipt; r != nil {
 		c.Printf("Last receipt: %s at %s, by version %d.\n", r.Verdict, r.Time, r.BundleVersion)

@@ -38,7 +38,8 @@ unreachable. 'ccp schedule' has the system run it instead.`,
 		},
 	}
 	cmd.Flags().DurationVar(&o.every, "every", 0, "go on, with about this time between syncs, such as 30m")
-	cmd.Flags().BoolVar(&o.scheduled, "scheduled", false, "use the proxy and paths recorded at enrolment, as the schedule does")
+	cmd.Flags().BoolVar(&o.scheduled, "scheduled", false,
+		"use the proxy and paths recorded at enrolment, as the schedule does")
 	a.homeFlag(cmd)
 	o.transport.addFlag(cmd)
 	return cmd

@@ -66,7 +66,8 @@ func printUninstalled(c *ui.Console, out *govern.Uninstalled) []change {
 		changes = append(changes, newChange(step))
 	}
 	for _, r := range out.Installs {
-		c.Printf("The operator can now revoke install %s; otherwise its tokens %s.\n", r.InstallID, r.Expiry(time.Now()))
+		c.Printf("The operator can now revoke install %s; otherwise its tokens %s.\n",
+			r.InstallID, r.Expiry(time.Now()))
 	}
 	return changes
 }
@@ -76,7 +77,8 @@ func printKept(c *ui.Console, h *govern.Host) {
 		c.Printf("This machine stays enrolled as %s; --purge forgets that too.\n", id.Name)
 	}
 	if added, _ := (plugins.Store{Home: h.Home()}).All(); len(added) > 0 {
-		c.Printf("The pins and sign-ins of %s stay; 'ccp mcp remove NAME' or --purge forgets them.\n", ui.Count(len(added), "added server"))
+		c.Printf("The pins and sign-ins of %s stay; 'ccp mcp remove NAME' or --purge forgets them.\n",
+			ui.Count(len(added), "added server"))
 	}
 }
 

@@ -75,11 +75,15 @@ func (at *Attested) Err() error {
 		return fault.Unknown.Errorf("no verdict: this machine has no bundle").Hint(pull)
 	}
 	return fault.Unknown.
-		Errorf("no verdict: the server has no record of this machine's bundle, version %d", at.Bundle.Version).Hint(pull)
+		Errorf("no verdict: the server has no record of this machine's bundle, version %d", at.Bundle.Version).
+		Hint(pull)
 }
 
 func newAttestation(e *identity.Enrolment) *frost.Attestation {
-	return &frost.Attestation{Authority: e.Trust.Authority(), Channel: e.Channel, NoModes: !bundle.HasModes, Places: []frost.Place{frost.PlaceBundle}}
+	return &frost.Attestation{
+		Authority: e.Trust.Authority(), Channel: e.Channel, NoModes: !bundle.HasModes,
+		Places: []frost.Place{frost.PlaceBundle},
+	}
 }
 
 // Attest hashes the disk, sends what it saw and returns the server's verdict.
@@ -144,13 +148,16 @@ func (h *Host) attest(ctx context.Context, agents []clients.Agent, named bool) (
 		err = h.advancePin(ctx, e.Trust)
 	}
 	if err != nil {
-		out.Warnings = append(out.Warnings, fmt.Errorf("the verdict stands, but this machine could not record it: %w", err))
+		out.Warnings = append(out.Warnings,
+			fmt.Errorf("the verdict stands, but this machine could not record it: %w", err))
 	}
 	return out, nil
 }
 
 // observe fills in the bundle that the host has, and what is in its root and agents.
-func (h *Host) observe(ctx context.Context, e *identity.Enrolment, agents []clients.Agent, a *frost.Attestation, out *Seen) error {
+func (h *Host) observe(
+	ctx context.Context, e *identity.Enrolment, agents []clients.Agent, a *frost.Attestation, out *Seen,
+) error {
 	// A pull swaps the root in one step, but not the agents' copies.
 	if len(agents) > 0 {
 		unlock, err := h.bundles.Lock(ctx)
@@ -206,7 +213,8 @@ func explainAttestation(err error, e *identity.Enrolment, a *frost.Attestation) 
 		return revoked(e)
 	case frost.CodeWrongAuthority:
 		return lostEnrolment(fault.Refused, "%s now has another trust root than the pinned one", e.Server).
-			Hint("if the operator confirms that it was set up anew, run 'ccp uninstall --purge' and enrol with an invite from it")
+			Hint("if the operator confirms that it was set up anew, " +
+				"run 'ccp uninstall --purge' and enrol with an invite from it")
 	case frost.CodeClockSkew:
 		return hint(err, fmt.Sprintf("set the clock: this machine's says %s", a.Time))
 	}
@@ -214,8 +222,10 @@ func explainAttestation(err error, e *identity.Enrolment, a *frost.Attestation) 
 }
 
 func revoked(e *identity.Enrolment) error {
-	return lostEnrolment(fault.Failed, "the identity %s was revoked, or replaced by another machine (key %s)", e.Name, e.KeyID).
-		Hint("the installed bundle stays in force; to come back, ask the operator for 'ccpd invite --replace %s', and run 'ccp enroll'", e.Name)
+	return lostEnrolment(fault.Failed, "the identity %s was revoked, or replaced by another machine (key %s)",
+		e.Name, e.KeyID).
+		Hint("the installed bundle stays in force; "+
+			"to come back, ask the operator for 'ccpd invite --replace %s', and run 'ccp enroll'", e.Name)
 }
 
 // advancePin saves a later trust root, unless the enrolment has changed meanwhile.
@@ -256,7 +266,8 @@ func (h *Host) keep(r frost.Receipt) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(h.receiptsDir(), fmt.Sprintf("%s-%.8s.json", h.now().UTC().Format("20060102-150405.000000"), r.Nonce))
+	path := filepath.Join(h.receiptsDir(),
+		fmt.Sprintf("%s-%.8s.json", h.now().UTC().Format("20060102-150405.000000"), r.Nonce))
 	if err := safefile.Write(path, append(data, '\n'), safefile.Private); err != nil {
 		return "", err
 	}

@@ -22,7 +22,9 @@ import (
 func TestEnrolmentStoresNoSecretButItsKey(t *testing.T) {
 	r := newRig(t)
 	invite := r.invite("laptop")
-	e, err := r.host().redeemInvite(t.Context(), invite, Expected{Server: r.url + "/", PublisherKey: r.publisher.ID().String()})
+	e, err := r.host().redeemInvite(t.Context(), invite, Expected{
+		Server: r.url + "/", PublisherKey: r.signingKey.ID().String(),
+	})
 	must(t, err)
 	if private, _ := safefile.IsPrivate(e.Key.File); !private || e.Name != "laptop" || e.ReadToken.IsZero() {
 		t.Errorf("got %+v", e)
@@ -42,7 +44,10 @@ func TestInviteIsSentOnlyOnceEverythingAgrees(t *testing.T) {
 		return func() error { return r.tryEnroll(invite, o) }
 	}
 	r.refuses(try(secret.New(invite.Reveal()[:60]), Expected{}), fault.Usage, frost.ErrInvalid)
-	for _, o := range []Expected{{Server: r.url + "/other"}, {Server: "nonsense"}, {PublisherKey: frost.NewKey().ID().String()}, {PublisherKey: "beef"}} {
+	for _, o := range []Expected{
+		{Server: r.url + "/other"}, {Server: "nonsense"}, {PublisherKey: frost.NewKey().ID().String()},
+		{PublisherKey: "beef"},
+	} {
 		r.refuses(try(invite, o), fault.Refused, nil)
 	}
 	impostor := frost.Chain{Roots: []frost.Root{frost.NewRoot(frost.NewKey(), frost.NewKey().Public(), r.root.Time)}}
@@ -80,7 +85,8 @@ func TestLostReplyIsSafeToRunAgain(t *testing.T) {
 	invite := r.invite("laptop")
 	err := r.loseReply(invite)
 	r.fails(err, fault.Unreachable, nil)
-	if hints := fmt.Sprint(fault.Hints(err)); !strings.Contains(hints, "same invite") || strings.Contains(hints, "new invite") {
+	if hints := fmt.Sprint(fault.Hints(err)); !strings.Contains(hints, "same invite") ||
+		strings.Contains(hints, "new invite") {
 		t.Errorf("the advice is %s", hints)
 	}
 	r.enroll(invite)
@@ -116,7 +122,8 @@ func TestEchoedInviteSecretIsMasked(t *testing.T) {
 	parsed, err := frost.ParseInvite(invite.Reveal())
 	must(t, err)
 	word := strings.TrimPrefix(parsed.Token(), frost.PrefixEnrollToken)
-	r.lie(frost.PathEnroll, answer(http.StatusBadRequest, `{"error":{"code":"bad_request","message":"what is `+word+`?"}}`))
+	r.lie(frost.PathEnroll,
+		answer(http.StatusBadRequest, `{"error":{"code":"bad_request","message":"what is `+word+`?"}}`))
 	if err := r.tryEnroll(invite, Expected{}); err == nil || !strings.Contains(err.Error(), "what is [redacted]?") {
 		t.Errorf("got %v", err)
 	}

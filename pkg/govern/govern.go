@@ -31,7 +31,7 @@ type Host struct {
 	network  http.RoundTripper
 	dial     func(server string) authority
 	now      func() time.Time
-	sleep    func(context.Context, time.Duration) bool
+	sleep    func(context.Context, time.Duration)
 }
 
 // An authority is a ccpd, over REST or MCP. Nothing that it returns has been

@@ -41,7 +41,7 @@ func (h *Host) Inspect(ctx context.Context, agents []clients.Agent) (*Inspection
 		out.ServerErr = err
 	} else if out.KeyErr == nil {
 		// This is the one request that shows a revocation or a wrong clock without attesting.
-		_, out.ServerErr = ask(ctx, h, e, frost.PurposeDataRead, "", h.dial(e.Server).MyData)
+		_, out.ServerErr = sendSigned(ctx, h, e, frost.PurposeDataRead, "", h.dial(e.Server).MyData)
 	}
 	return out, nil
 }

@@ -48,7 +48,8 @@ type Enrolled struct {
 // whatever becomes of the reply, the same call can be made again.
 func (h *Host) redeemInvite(ctx context.Context, text secret.Value, o Expected) (*Enrolled, error) {
 	if h.IsJob() {
-		return nil, fault.Usage.Errorf("%s is set, so this machine has an identity already", host.IdentityVar).Hint("unset it to enrol the machine itself")
+		return nil, fault.Usage.Errorf("%s is set, so this machine has an identity already", host.IdentityVar).
+			Hint("unset it to enrol the machine itself")
 	}
 	invite, trust, err := h.openInvite(ctx, text, o)
 	if err != nil {
@@ -94,7 +95,8 @@ func (h *Host) redeemInvite(ctx context.Context, text secret.Value, o Expected) 
 		e.Enrolled = before.Enrolled
 	}
 	if err := h.identity.Save(e); err != nil {
-		return nil, fault.Failed.Errorf("the server accepted the invite, but the identity cannot be saved: %w", err).Hint(sameInviteHint)
+		return nil, fault.Failed.Errorf("the server accepted the invite, but the identity cannot be saved: %w", err).
+			Hint(sameInviteHint)
 	}
 	place, err := h.identity.KeyPlace()
 	return &Enrolled{
@@ -105,7 +107,8 @@ func (h *Host) redeemInvite(ctx context.Context, text secret.Value, o Expected) 
 
 func (h *Host) newEnrolment(invite frost.Invite, reply frost.EnrollReply, trust frost.Trust) *identity.Enrolment {
 	return &identity.Enrolment{Trust: trust, Identity: identity.Identity{
-		Name: reply.Name, Server: invite.Server, Channel: reply.Channel, KeyID: reply.KeyID, Enrolled: frost.At(h.now()),
+		Name: reply.Name, Server: invite.Server, Channel: reply.Channel, KeyID: reply.KeyID,
+		Enrolled: frost.At(h.now()),
 	}}
 }
 
@@ -127,7 +130,9 @@ func (h *Host) openInvite(ctx context.Context, text secret.Value, o Expected) (f
 func establishTrust(ctx context.Context, server authority, invite frost.Invite, o Expected) (frost.Trust, error) {
 	const ask = "ask the operator which is right, by a way other than the one the invite came by"
 	if expected, _ := frost.ParseServerURL(o.Server); o.Server != "" && expected != invite.Server {
-		return frost.Trust{}, fault.Refused.Errorf("the invite leads to %s, which is not the server that --server names", invite.Server).Hint(ask)
+		return frost.Trust{}, fault.Refused.
+			Errorf("the invite leads to %s, which is not the server that --server names", invite.Server).
+			Hint(ask)
 	}
 	chain, err := server.Trust(ctx)
 	if err != nil {
@@ -143,8 +148,9 @@ func establishTrust(ctx context.Context, server authority, invite frost.Invite, 
 			_, err = frost.VerifyTrustKey(chain, id)
 		}
 		if err != nil {
-			return frost.Trust{}, fault.Refused.Errorf("the invite's signing key is %s, and --publisher-key names %.80q",
-				trust.Root().PublisherKey.ID(), o.PublisherKey).Hint(ask)
+			return frost.Trust{}, fault.Refused.
+				Errorf("the invite's signing key is %s, and --publisher-key names %.80q",
+					trust.Root().PublisherKey.ID(), o.PublisherKey).Hint(ask)
 		}
 	}
 	return trust, nil
@@ -155,22 +161,27 @@ func (h *Host) checkSameAuthority(before *identity.Enrolment, trust frost.Trust,
 	var cause string
 	if before != nil {
 		if _, err := frost.VerifyTrust(trust.Chain(), before.Trust.Pin()); err != nil {
-			cause = fmt.Sprintf("this machine is enrolled as %s with %s, signing key %s", before.Name, before.Server, before.Trust.Root().PublisherKey.ID())
+			cause = fmt.Sprintf("this machine is enrolled as %s with %s, signing key %s",
+				before.Name, before.Server, before.Trust.Root().PublisherKey.ID())
 		}
 	} else if active, err := h.bundles.Active(); err == nil {
 		// With the identity gone, the installed bundle still shows whom the host trusted.
-		if _, err := active.Manifest(trust); errors.Is(err, frost.ErrUntrustedKey) || errors.Is(err, frost.ErrMismatch) {
+		_, err := active.Manifest(trust)
+		if errors.Is(err, frost.ErrUntrustedKey) || errors.Is(err, frost.ErrMismatch) {
 			cause = "this machine has a bundle that another admin signed"
 		}
 	}
 	if cause == "" {
 		return nil
 	}
-	return fault.Refused.Errorf("%w (%s, signing key %s): %s", ErrOtherAuthority, invite.Server, trust.Root().PublisherKey.ID(), cause).
+	return fault.Refused.Errorf("%w (%s, signing key %s): %s",
+		ErrOtherAuthority, invite.Server, trust.Root().PublisherKey.ID(), cause).
 		Hint(ccpdclient.InviteNotSent).Hint(purgeHint)
 }
 
-func redeem(ctx context.Context, server authority, invite frost.Invite, key *frost.PrivateKey) (frost.EnrollReply, error) {
+func redeem(
+	ctx context.Context, server authority, invite frost.Invite, key *frost.PrivateKey,
+) (frost.EnrollReply, error) {
 	reply, err := server.Enroll(ctx, secret.New(invite.Token()), frost.EnrollRequest{PublicKey: key.Public()})
 	if err != nil {
 		return reply, err

@@ -114,7 +114,8 @@ func (h *Host) retry(ctx context.Context, try func() error) error {
 		if fault.CodeOf(err) != fault.Unreachable || wait > 4*time.Second {
 			return err
 		}
-		if !h.sleep(ctx, wait) {
+		h.sleep(ctx, wait)
+		if ctx.Err() != nil {
 			return err
 		}
 	}

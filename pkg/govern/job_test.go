@@ -20,7 +20,7 @@ import (
 // rig's machine a runner with that identity.
 func (r *rig) job() error {
 	h := r.host()
-	h.sleep = func(context.Context, time.Duration) bool { return true }
+	h.sleep = func(context.Context, time.Duration) {}
 	j, err := h.EnrollJob(r.t.Context(), r.invite("ci"), Expected{})
 	if err == nil {
 		r.env = r.env.With(host.IdentityVar + "=" + j.Secret.Reveal())
@@ -78,7 +78,8 @@ func TestParallelJobs(t *testing.T) {
 		must(t, err)
 		jobs.Go(func() {
 			_, pullErr := h.Pull(t.Context(), PullOptions{})
-			if at, err := h.Attest(t.Context(), AttestOptions{}); pullErr != nil || err != nil || at.Receipt.Verdict != frost.Compliant {
+			if at, err := h.Attest(t.Context(), AttestOptions{}); pullErr != nil || err != nil ||
+				at.Receipt.Verdict != frost.Compliant {
 				t.Errorf("job %d: %v, %v, %+v", i, pullErr, err, at)
 			}
 		})
@@ -121,8 +122,15 @@ func TestRepeatBacksOffOnlyWhileUnreachable(t *testing.T) {
 	rounds := []error{nil, down, down, down, down, down, down, drifted, down}
 	want := []int{1, 2, 4, 8, 16, 16, 16, 1, 2}
 	var waits []time.Duration
-	h.sleep = func(context.Context, time.Duration) bool { return len(waits) < len(rounds) }
-	must(t, h.Repeat(t.Context(), time.Second, func() error { return rounds[len(waits)] }, func(d time.Duration, _ error) { waits = append(waits, d) }))
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	h.sleep = func(context.Context, time.Duration) {
+		if len(waits) == len(rounds) {
+			stop()
+		}
+	}
+	must(t, h.Repeat(ctx, time.Second, func() error { return rounds[len(waits)] },
+		func(d time.Duration, _ error) { waits = append(waits, d) }))
 	for i, seconds := range want {
 		if d := time.Duration(seconds) * time.Second; (waits[i] - d).Abs() > d/10 {
 			t.Errorf("pause %d is %s, want about %s", i, waits[i], d)

@@ -26,7 +26,7 @@ func (h *Host) UseTransport(name string) error {
 	case "", "rest":
 	case "mcp":
 		h.dial = func(server string) authority {
-			return tools{server + frost.PathMCP, ccpdclient.WithTimeouts(h.network)}
+			return mcpClient{server + frost.PathMCP, ccpdclient.WithTimeouts(h.network)}
 		}
 	default:
 		return fault.Usage.Errorf("there is no transport %.40q", name).
@@ -35,38 +35,45 @@ func (h *Host) UseTransport(name string) error {
 	return nil
 }
 
-// tools is the MCP transport.
-type tools struct {
+// An mcpClient reaches a ccpd through its MCP tools.
+type mcpClient struct {
 	url     string
 	network http.RoundTripper
 }
 
-func (t tools) Trust(ctx context.Context) (chain frost.Chain, err error) {
-	_, err = t.once(ctx, secret.Value{}, frost.ToolTrust, frost.TrustArguments{}, "trust root", &chain)
+func (t mcpClient) Trust(ctx context.Context) (chain frost.Chain, err error) {
+	_, err = t.callOnce(ctx, secret.Value{}, frost.ToolTrust, frost.TrustArguments{}, "trust root", &chain)
 	return chain, err
 }
 
-func (t tools) Enroll(ctx context.Context, token secret.Value, req frost.EnrollRequest) (reply frost.EnrollReply, err error) {
+func (t mcpClient) Enroll(
+	ctx context.Context, token secret.Value, req frost.EnrollRequest,
+) (reply frost.EnrollReply, err error) {
 	var about frost.TrustResult
-	if _, err := t.once(ctx, secret.Value{}, frost.ToolTrust, frost.TrustArguments{Bootstrap: true}, "description of itself", &about); err != nil {
+	args := frost.TrustArguments{Bootstrap: true}
+	_, err = t.callOnce(ctx, secret.Value{}, frost.ToolTrust, args, "description of itself", &about)
+	if err != nil {
 		return reply, err
 	}
 	offered := func(tool string) frost.Record { return frost.Record{"MCP", "tool", tool} }
-	if err := ccpdclient.CheckBootstrap(about.Bootstrap, offered(frost.ToolEnroll), offered(frost.ToolBundle), offered(frost.ToolAttest)); err != nil {
+	err = ccpdclient.CheckBootstrap(about.Bootstrap,
+		offered(frost.ToolEnroll), offered(frost.ToolBundle), offered(frost.ToolAttest))
+	if err != nil {
 		return reply, err
 	}
-	readToken, err := t.once(ctx, token, frost.ToolEnroll, frost.EnrollArguments(req), "enrolment reply", &reply)
+	readToken, err := t.callOnce(ctx, token, frost.ToolEnroll, frost.EnrollArguments(req), "enrolment reply", &reply)
 	reply.ReadToken = readToken
 	return reply, err
 }
 
-func (t tools) Manifest(ctx context.Context, channel string) ([]byte, error) {
+func (t mcpClient) Manifest(ctx context.Context, channel string) ([]byte, error) {
 	var manifest json.RawMessage
-	_, err := t.once(ctx, secret.Value{}, frost.ToolBundle, frost.BundleArguments{Channel: channel}, "manifest", &manifest)
+	args := frost.BundleArguments{Channel: channel}
+	_, err := t.callOnce(ctx, secret.Value{}, frost.ToolBundle, args, "manifest", &manifest)
 	return manifest, err
 }
 
-func (t tools) Blobs(ctx context.Context, digests []frost.Digest) (io.ReadCloser, error) {
+func (t mcpClient) Blobs(ctx context.Context, digests []frost.Digest) (io.ReadCloser, error) {
 	s, err := t.open(ctx, secret.Value{})
 	if err != nil {
 		return nil, err
@@ -74,24 +81,27 @@ func (t tools) Blobs(ctx context.Context, digests []frost.Digest) (io.ReadCloser
 	return &chunks{session: s, digests: digests}, nil
 }
 
-func (t tools) Attest(ctx context.Context, a *frost.Attestation) (receipt frost.Receipt, err error) {
-	_, err = t.once(ctx, secret.Value{}, frost.ToolAttest, frost.AttestArguments{Attestation: a}, "receipt", &receipt)
+func (t mcpClient) Attest(ctx context.Context, a *frost.Attestation) (receipt frost.Receipt, err error) {
+	_, err = t.callOnce(ctx, secret.Value{}, frost.ToolAttest, frost.AttestArguments{Attestation: a}, "receipt",
+		&receipt)
 	return receipt, err
 }
 
-func (t tools) MyData(ctx context.Context, r *frost.MeRequest) (me frost.MyData, err error) {
-	_, err = t.once(ctx, secret.Value{}, frost.ToolMe, frost.MeArguments{Request: r}, "record", &me)
+func (t mcpClient) MyData(ctx context.Context, r *frost.MeRequest) (me frost.MyData, err error) {
+	_, err = t.callOnce(ctx, secret.Value{}, frost.ToolMe, frost.MeArguments{Request: r}, "record", &me)
 	return me, err
 }
 
-func (t tools) NewReadToken(ctx context.Context, r *frost.MeRequest) (grant frost.ReadGrant, err error) {
-	token, err := t.once(ctx, secret.Value{}, frost.ToolMe, frost.MeArguments{Request: r}, "read token", &grant)
-	grant.Token = token
-	return grant, err
+func (t mcpClient) NewReadToken(ctx context.Context, r *frost.MeRequest) (issued frost.ReadGrant, err error) {
+	token, err := t.callOnce(ctx, secret.Value{}, frost.ToolMe, frost.MeArguments{Request: r}, "read token", &issued)
+	issued.Token = token
+	return issued, err
 }
 
-// once is [session.call] on a connection of its own.
-func (t tools) once(ctx context.Context, token secret.Value, tool string, args any, what string, into any) (readToken string, err error) {
+// callOnce is [session.call] on a connection of its own.
+func (t mcpClient) callOnce(
+	ctx context.Context, token secret.Value, tool string, args any, what string, into any,
+) (readToken string, err error) {
 	s, err := t.open(ctx, token)
 	if err != nil {
 		return "", err
@@ -108,7 +118,7 @@ type session struct {
 	conn  *mcpconn.Conn
 }
 
-func (t tools) open(ctx context.Context, token secret.Value) (_ *session, err error) {
+func (t mcpClient) open(ctx context.Context, token secret.Value) (_ *session, err error) {
 	s, target := &session{ctx: ctx, token: token}, mcpconn.Target{URL: t.url}
 	if s.url, err = url.Parse(t.url); err != nil {
 		return nil, err
@@ -129,7 +139,8 @@ func (s *session) call(tool string, args any, what string, into any) (readToken 
 		return "", err
 	}
 	if len(data) > frost.MaxMCPRequestBytes-frost.MaxSmallBytes {
-		return "", fault.Failed.Errorf("the request takes %d MiB, which is too much for MCP", len(data)>>20).Hint("use --transport rest")
+		return "", fault.Failed.Errorf("the request takes %d MiB, which is too much for MCP", len(data)>>20).
+			Hint("use --transport rest")
 	}
 	result, err := s.conn.Call(s.ctx, tool, data)
 	if result == nil {
@@ -179,13 +190,16 @@ func (c *chunks) Read(p []byte) (int, error) {
 		}
 		batch := c.digests[:min(len(c.digests), frost.MaxChunkDigests)]
 		var chunk frost.BlobChunk
-		if _, err := c.call(frost.ToolBundle, frost.BundleArguments{Digests: batch, Offset: c.offset}, "content", &chunk); err != nil {
+		args := frost.BundleArguments{Digests: batch, Offset: c.offset}
+		if _, err := c.call(frost.ToolBundle, args, "content", &chunk); err != nil {
 			return 0, err
 		}
 		if len(chunk.Data) == 0 || chunk.More && len(chunk.Data) != frost.ChunkBytes {
-			return 0, ccpdclient.Untrusted("content", errors.New("a chunk has the wrong length")) // or it could be fed a byte at a time
+			// A server could otherwise send a byte at a time, without end.
+			return 0, ccpdclient.Untrusted("content", errors.New("a chunk has the wrong length"))
 		}
-		if c.unread, c.offset = chunk.Data, c.offset+frost.ChunkBytes; !chunk.More {
+		c.unread, c.offset = chunk.Data, c.offset+frost.ChunkBytes
+		if !chunk.More {
 			c.digests, c.offset = c.digests[len(batch):], 0
 		}
 	}

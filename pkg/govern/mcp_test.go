@@ -68,7 +68,9 @@ func TestWholeLifecycleOnOneTransport(t *testing.T) {
 
 func TestEdgeAndOutageReadTheSameOnBothTransports(t *testing.T) {
 	eachTransport(t, func(t *testing.T, r *rig, transport string) {
-		for status, want := range map[int]string{403: "a filter in front", 502: "cannot serve this now", 404: "is not ccpd"} {
+		for status, want := range map[int]string{
+			403: "a filter in front", 502: "cannot serve this now", 404: "is not ccpd",
+		} {
 			for _, path := range []string{frost.PathTrust, frost.PathMCP} {
 				r.lie(path, func(w http.ResponseWriter, req *http.Request) {
 					if !strings.HasPrefix(req.UserAgent(), "ccp/") {
@@ -91,7 +93,10 @@ func TestNoInviteIsSentOnABadBootstrap(t *testing.T) {
 		for _, c := range []struct {
 			old, new string
 			code     fault.Code
-		}{{"END", "NOW", fault.Unreachable}, {"FROST/1", "FROST/2", fault.Refused}, {"ed25519_only", "other", fault.Refused}} {
+		}{
+			{"END", "NOW", fault.Unreachable}, {"FROST/1", "FROST/2", fault.Refused},
+			{"ed25519_only", "other", fault.Refused},
+		} {
 			path := map[string]string{"rest": frost.PathBootstrap, "mcp": frost.PathMCP}[transport]
 			r.alter(path, func(reply []byte) []byte { return bytes.ReplaceAll(reply, []byte(c.old), []byte(c.new)) })
 			altered := r.lies[path]
@@ -100,7 +105,8 @@ func TestNoInviteIsSentOnABadBootstrap(t *testing.T) {
 				altered(w, req)
 			})
 			_, err := r.over(transport).redeemInvite(t.Context(), invite, Expected{})
-			if fault.CodeOf(err) != c.code || !strings.Contains(strings.Join(fault.Hints(err), " "), ccpdclient.InviteNotSent) {
+			if fault.CodeOf(err) != c.code ||
+				!strings.Contains(strings.Join(fault.Hints(err), " "), ccpdclient.InviteNotSent) {
 				t.Errorf("%s: %v", c.new, err)
 			}
 		}
@@ -113,7 +119,9 @@ func TestNoInviteIsSentOnABadBootstrap(t *testing.T) {
 func TestMeRefusesAForgedReceipt(t *testing.T) {
 	r := enrolled(t)
 	must(t, r.tryAttest())
-	r.alter(frost.PathMe, func(reply []byte) []byte { return bytes.ReplaceAll(reply, []byte("compliant"), []byte("drifted")) })
+	r.alter(frost.PathMe, func(reply []byte) []byte {
+		return bytes.ReplaceAll(reply, []byte("compliant"), []byte("drifted"))
+	})
 	if _, err := r.host().Me(t.Context()); fault.CodeOf(err) != fault.Refused {
 		t.Errorf("got %v", err)
 	}

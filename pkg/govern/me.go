@@ -21,7 +21,7 @@ func (h *Host) Me(ctx context.Context) (*frost.MyData, error) {
 	server := h.dial(e.Server)
 	evidence, sets, seen := []frost.Evidence{}, map[frost.Digest][]frost.Observation{}, map[frost.Nonce]bool{}
 	for cursor := ""; ; {
-		page, err := ask(ctx, h, e, frost.PurposeDataRead, cursor, server.MyData)
+		page, err := sendSigned(ctx, h, e, frost.PurposeDataRead, cursor, server.MyData)
 		if err != nil {
 			return nil, err
 		}
@@ -37,7 +37,8 @@ func (h *Host) Me(ctx context.Context) (*frost.MyData, error) {
 		}
 		evidence = append(evidence, page.Evidence...)
 		maps.Copy(sets, page.ObservationSets)
-		if cursor = page.Next; cursor == "" {
+		cursor = page.Next
+		if cursor == "" {
 			page.Evidence, page.ObservationSets = evidence, sets
 			return &page, nil
 		}
@@ -69,7 +70,8 @@ func (h *Host) NewReadToken(ctx context.Context) (token frost.ReadGrant, page st
 	if err != nil {
 		return token, "", err
 	}
-	if token, err = ask(ctx, h, e, frost.PurposeReadToken, "", h.dial(e.Server).NewReadToken); err != nil {
+	token, err = sendSigned(ctx, h, e, frost.PurposeReadToken, "", h.dial(e.Server).NewReadToken)
+	if err != nil {
 		return token, "", err
 	}
 	if err := token.Validate(); err != nil {
@@ -78,8 +80,8 @@ func (h *Host) NewReadToken(ctx context.Context) (token frost.ReadGrant, page st
 	return token, e.Server + frost.PathMePage, nil
 }
 
-// ask signs a request and sends it.
-func ask[Reply any](ctx context.Context, h *Host, e *identity.Enrolment, purpose frost.Purpose, cursor string,
+// sendSigned signs a request and sends it.
+func sendSigned[Reply any](ctx context.Context, h *Host, e *identity.Enrolment, purpose frost.Purpose, cursor string,
 	send func(context.Context, *frost.MeRequest) (Reply, error),
 ) (reply Reply, err error) {
 	const enrolAgain = "ask the operator for an invite, and run 'ccp enroll'"
@@ -90,7 +92,9 @@ func ask[Reply any](ctx context.Context, h *Host, e *identity.Enrolment, purpose
 		return reply, err
 	}
 	r := &frost.MeRequest{Cursor: cursor}
-	r.SignedRequest = frost.SignedRequest{Authority: e.Trust.Authority(), Time: frost.At(h.now()), Purpose: purpose, Payload: r.Arguments()}
+	r.SignedRequest = frost.SignedRequest{
+		Authority: e.Trust.Authority(), Time: frost.At(h.now()), Purpose: purpose, Payload: r.Arguments(),
+	}
 	if err := r.Sign(key); err != nil {
 		return reply, err
 	}

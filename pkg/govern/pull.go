@@ -182,7 +182,7 @@ func (h *Host) install(ctx context.Context, in installation) (*Pulled, error) {
 	if active, _ := h.bundles.Active(); stale != nil && active.ID != offer.Bundle.ID() {
 		return nil, stale
 	}
-	offer.Vet, offer.ResetFloor, offer.Progress = h.vet, in.resetFloor, in.progress
+	offer.Vet, offer.ResetFloor, offer.Progress = h.tryOut, in.resetFloor, in.progress
 	if e.Job != nil {
 		offer.Floor, offer.FloorID = e.Job.Floor, e.Job.FloorID
 	}
@@ -256,7 +256,8 @@ func (h *Host) newest(ctx context.Context, e *identity.Enrolment, server authori
 		return err
 	})
 	if err == nil && v.Channel() != e.Channel {
-		err = fmt.Errorf("%w: it is for channel %s, and this machine follows %s", frost.ErrMismatch, v.Channel(), e.Channel)
+		err = fmt.Errorf("%w: it is for channel %s, and this machine follows %s",
+			frost.ErrMismatch, v.Channel(), e.Channel)
 	}
 	if err != nil {
 		return bundle.Offer{}, false, ccpdclient.Untrusted("manifest", err)
@@ -268,6 +269,7 @@ func expired(v frost.Verified, now frost.Time) error {
 	if !v.Expired(now) {
 		return nil
 	}
-	return fault.Refused.Errorf("%w: version %d was good until %s, and this machine's clock says %s", ErrExpired, v.Version(), v.Manifest().Expires, now).
+	return fault.Refused.Errorf("%w: version %d was good until %s, and this machine's clock says %s",
+		ErrExpired, v.Version(), v.Manifest().Expires, now).
 		Hint("what is installed stays in force; ask the admin to publish again")
 }

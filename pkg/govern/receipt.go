@@ -55,7 +55,8 @@ func ReadTrust(path string) (frost.Trust, error) {
 func (h *Host) Trust() (frost.Trust, error) {
 	e, err := h.identity.Load()
 	if errors.Is(err, identity.ErrNotEnrolled) || err == nil && e.NeedsTrust {
-		err = fault.Usage.Errorf("this machine has no pinned trust root").Hint("pass --trust with the server's %s, saved to a file", frost.PathTrust)
+		err = fault.Usage.Errorf("this machine has no pinned trust root").
+			Hint("pass --trust with the server's %s, saved to a file", frost.PathTrust)
 	}
 	if err != nil {
 		return frost.Trust{}, err

@@ -34,19 +34,24 @@ import (
 type files map[string]string
 
 var (
-	first  = files{"hooks/guard.sh": "#!/bin/sh\n# one\n", "policies/base.toml": "# base\n", "skills/s/SKILL.md": "skill", "docs/README.md": "doc"}
-	second = files{"hooks/guard.sh": "#!/bin/sh\n# two\n", "policies/base.toml": "# base\n", "skills/t/SKILL.md": "other skill"}
+	first = files{
+		"hooks/guard.sh": "#!/bin/sh\n# one\n", "policies/base.toml": "# base\n", "skills/s/SKILL.md": "skill",
+		"docs/README.md": "doc",
+	}
+	second = files{
+		"hooks/guard.sh": "#!/bin/sh\n# two\n", "policies/base.toml": "# base\n", "skills/t/SKILL.md": "other skill",
+	}
 )
 
 // A rig is a real authority on SQLite, a front that can be told to misbehave,
 // and one machine.
 type rig struct {
-	t         testing.TB
-	url       string
-	publisher *frost.PrivateKey
-	root      frost.Root
-	env       host.Env
-	home      string
+	t          testing.TB
+	url        string
+	signingKey *frost.PrivateKey
+	root       frost.Root
+	env        host.Env
+	home       string
 
 	mu      sync.Mutex
 	service *ccpd.Service
@@ -86,10 +91,11 @@ func newRig(t testing.TB) *rig {
 func (r *rig) newAuthority() {
 	dir := r.t.TempDir()
 	var err error
-	r.root, err = ccpd.Init(r.t.Context(), store.Location{Dir: dir}, r.url, func(_ frost.Digest, key *frost.PrivateKey) error {
-		r.publisher = key
-		return nil
-	})
+	r.root, err = ccpd.Init(r.t.Context(), store.Location{Dir: dir}, r.url,
+		func(_ frost.Digest, key *frost.PrivateKey) error {
+			r.signingKey = key
+			return nil
+		})
 	must(r.t, err)
 	service, err := ccpd.Open(r.t.Context(), store.Location{Dir: dir})
 	must(r.t, err)
@@ -124,11 +130,17 @@ func modeOf(path string) frost.Mode {
 
 // manifest signs content after any edits, and gives the server its blobs.
 func (r *rig) manifest(version int64, content files, edits ...func(*frost.Manifest)) frost.Manifest {
-	m := frost.Manifest{Authority: r.root.Digest(), Channel: "stable", Version: version, Published: frost.At(time.Now().Add(-time.Hour))}
+	m := frost.Manifest{
+		Authority: r.root.Digest(), Channel: "stable", Version: version,
+		Published: frost.At(time.Now().Add(-time.Hour)),
+	}
 	var frames []byte
 	for _, path := range slices.Sorted(maps.Keys(content)) {
 		kind, _ := frost.KindOf(path)
-		a := frost.Artifact{Path: path, Kind: kind, Mode: modeOf(path), Size: int64(len(content[path])), SHA256: frost.Sum([]byte(content[path]))}
+		a := frost.Artifact{
+			Path: path, Kind: kind, Mode: modeOf(path), Size: int64(len(content[path])),
+			SHA256: frost.Sum([]byte(content[path])),
+		}
 		m.Artifacts = append(m.Artifacts, a)
 		frames = append(frost.AppendBlobHeader(frames, a.SHA256, a.Size), content[path]...)
 	}
@@ -136,7 +148,7 @@ func (r *rig) manifest(version int64, content files, edits ...func(*frost.Manife
 	for _, edit := range edits {
 		edit(&m)
 	}
-	must(r.t, m.Sign(r.publisher))
+	must(r.t, m.Sign(r.signingKey))
 	return m
 }
 

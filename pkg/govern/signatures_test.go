@@ -63,7 +63,7 @@ func TestClass02SubstitutedKeyIsNeverPinned(t *testing.T) {
 		r.lie(frost.PathTrust, answer(http.StatusOK, asJSON(t, frost.Chain{Roots: roots})))
 		r.refuses(r.tryPull, fault.Refused, frost.ErrUntrustedKey)
 	}
-	forged.KeyID = r.publisher.ID() // an id is only a claim
+	forged.KeyID = r.signingKey.ID() // an id is only a claim
 	r.serve(forged)
 	r.refuses(r.tryPull, fault.Refused, frost.ErrSignature)
 	r.recovers(second)
@@ -147,8 +147,9 @@ func TestClass11SwappedOrMixedBlobs(t *testing.T) {
 	r := enrolled(t)
 	r.publish(2, second)
 	for _, edit := range []func([]byte) []byte{
-		func(b []byte) []byte { return bytes.Replace(b, []byte("# two"), []byte("# one"), 1) }, // the last version's hook
-		func(b []byte) []byte { b[len(b)-1]++; return b },                                      // after a good blob
+		// the last version's hook
+		func(b []byte) []byte { return bytes.Replace(b, []byte("# two"), []byte("# one"), 1) },
+		func(b []byte) []byte { b[len(b)-1]++; return b }, // after a good blob
 		func(b []byte) []byte {
 			n := frost.BlobHeaderBytes + len(second["hooks/guard.sh"])
 			return append(bytes.Clone(b[n:]), b[:n]...)
@@ -181,7 +182,8 @@ func (r *rig) signAnyway(m frost.Manifest) frost.Manifest {
 		number(a.Size)
 		text(string(a.SHA256[:]))
 	}
-	sealed, err := base32.StdEncoding.WithPadding(base32.NoPadding).DecodeString(strings.ToUpper(strings.TrimPrefix(r.publisher.Export(), frost.PrefixKey)))
+	exported := strings.ToUpper(strings.TrimPrefix(r.signingKey.Export(), frost.PrefixKey))
+	sealed, err := base32.StdEncoding.WithPadding(base32.NoPadding).DecodeString(exported)
 	must(r.t, err)
 	m.Signature = frost.Signature(ed25519.Sign(ed25519.NewKeyFromSeed(sealed[1:1+ed25519.SeedSize]), b))
 	return m
@@ -229,7 +231,9 @@ func TestClass13EndlessSlowOrMalformedInput(t *testing.T) {
 	}
 	r.lie(latest, pour(nil, 0, 1<<20))
 	r.refuses(r.tryPull, fault.Refused, httpx.ErrTooLarge)
-	for _, body := range []string{good[:len(good)/2], strings.Repeat("[", 100_000), strings.Replace(good, `"signature":"`, `"signature":"00`, 1)} {
+	for _, body := range []string{
+		good[:len(good)/2], strings.Repeat("[", 100_000), strings.Replace(good, `"signature":"`, `"signature":"00`, 1),
+	} {
 		r.lie(latest, answer(http.StatusOK, body))
 		r.refuses(r.tryPull, fault.Refused, frost.ErrInvalid)
 	}
@@ -239,7 +243,7 @@ func TestClass13EndlessSlowOrMalformedInput(t *testing.T) {
 	r.lie(frost.PathBlobs, pour(frost.AppendBlobHeader(nil, frost.Sum(hook), 1<<50), 0, 1<<20))
 	r.refuses(r.tryPull, fault.Refused, frost.ErrMismatch)
 
-	impatient := func() error {
+	pullWithShortTimeout := func() error {
 		h := r.host()
 		h.dial = func(url string) authority {
 			client := ccpdclient.New(url, nil)
@@ -250,9 +254,9 @@ func TestClass13EndlessSlowOrMalformedInput(t *testing.T) {
 		return err
 	}
 	r.lie(frost.PathBlobs, pour(nil, 10*time.Millisecond, 0)) // silence
-	r.refuses(impatient, fault.Unreachable, nil)
+	r.refuses(pullWithShortTimeout, fault.Unreachable, nil)
 	r.lie(latest, pour(nil, 10*time.Millisecond, 1)) // a drip that never pauses for long
-	r.refuses(impatient, fault.Unreachable, nil)
+	r.refuses(pullWithShortTimeout, fault.Unreachable, nil)
 	r.recovers(second)
 }
 
@@ -285,9 +289,9 @@ func TestClass17ReplayedAttestation(t *testing.T) {
 func TestRotationThatThePinnedKeySignedIsFollowed(t *testing.T) {
 	r := enrolled(t)
 	retired, next := r.manifest(3, first), frost.NewKey()
-	chain := frost.Chain{Roots: []frost.Root{r.root, r.root.Next(r.publisher, next, r.root.ReceiptKey, r.root.Time)}}
+	chain := frost.Chain{Roots: []frost.Root{r.root, r.root.Next(r.signingKey, next, r.root.ReceiptKey, r.root.Time)}}
 	r.lie(frost.PathTrust, answer(http.StatusOK, asJSON(t, chain)))
-	r.publisher = next
+	r.signingKey = next
 	r.serve(r.manifest(2, second))
 	r.pull()
 	r.holds(second)

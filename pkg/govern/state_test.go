@@ -30,7 +30,9 @@ func TestClass06Rollback(t *testing.T) {
 	r.refuses(r.tryPull, fault.Refused, bundle.ErrRollback)
 
 	record, manifest := filepath.Join(r.home, "bundle.json"), r.at("../manifest.json")
-	for _, damaged := range []string{strings.Replace(read(t, record), `"version": 2`, `"version": 1`, 1), "", "{", `{"format":1,"data":{}}`} {
+	for _, damaged := range []string{
+		strings.Replace(read(t, record), `"version": 2`, `"version": 1`, 1), "", "{", `{"format":1,"data":{}}`,
+	} {
 		r.write(record, damaged)
 		r.fails(r.tryPull(), fault.Refused, nil)
 		equal(t, damaged, read(t, record))
@@ -83,7 +85,9 @@ func TestClass08FloorStuckTooHigh(t *testing.T) {
 	must(t, os.RemoveAll(filepath.Join(r.home, "bundles")))
 	r.refuses(r.tryPull, fault.Refused, bundle.ErrFloorLost)
 	reset()
-	equal(t, []string{"x.ccp.state_damaged bundle.json", "x.ccp.floor_reset stable: version 0 to 1"}, history(r.recovers(first)))
+	equal(t, []string{
+		"x.ccp.state_damaged bundle.json", "x.ccp.floor_reset stable: version 0 to 1",
+	}, history(r.recovers(first)))
 }
 
 func TestClass09Freeze(t *testing.T) {
@@ -123,7 +127,8 @@ func TestClass10RejectedDataNeverBecomesState(t *testing.T) {
 
 	// The kept manifest is edited to bless a changed hook.
 	const hook = "#!/bin/sh\n# 2.0\n"
-	r.write(r.at("../manifest.json"), strings.Replace(received, frost.Sum([]byte(second["hooks/guard.sh"])).String(), frost.Sum([]byte(hook)).String(), 1))
+	r.write(r.at("../manifest.json"), strings.Replace(received, frost.Sum([]byte(second["hooks/guard.sh"])).String(),
+		frost.Sum([]byte(hook)).String(), 1))
 	r.write(r.at("hooks/guard.sh"), hook)
 	r.attest(frost.Drifted, "modified hooks/guard.sh", "x.ccp.state_damaged manifest.json")
 	equal(t, []string{"x.ccp.state_damaged manifest.json", "modified hooks/guard.sh"}, history(r.recovers(second)))
@@ -154,7 +159,8 @@ func TestClass18EvidenceNeverFlatters(t *testing.T) {
 	must(t, err)
 	r.attest(frost.Compliant)
 	r.write(hook, strings.Replace(first["hooks/guard.sh"], "one", "eno", 1)) // the same size and time
-	must(t, os.Chtimes(hook, info.ModTime(), info.ModTime()), os.Remove(r.at("skills/s/SKILL.md")), os.Remove(r.at("docs/README.md")))
+	must(t, os.Chtimes(hook, info.ModTime(), info.ModTime()), os.Remove(r.at("skills/s/SKILL.md")),
+		os.Remove(r.at("docs/README.md")))
 	r.write(r.at("hooks/extra.sh"), "extra")
 	want := []string{"unexpected hooks/extra.sh", "modified hooks/guard.sh", "missing skills/s/SKILL.md"}
 	if bundle.HasModes {
@@ -173,7 +179,9 @@ func TestClass18EvidenceNeverFlatters(t *testing.T) {
 	})
 	r.attest(frost.Drifted, want...)
 
-	r.alter(frost.PathAttest, func(b []byte) []byte { return bytes.Replace(b, []byte(`"drifted"`), []byte(`"compliant"`), 1) })
+	r.alter(frost.PathAttest, func(b []byte) []byte {
+		return bytes.Replace(b, []byte(`"drifted"`), []byte(`"compliant"`), 1)
+	})
 	r.refuses(r.tryAttest, fault.Refused, frost.ErrSignature)
 	r.pull()
 	r.lie(frost.PathAttest, answer(http.StatusOK, "{}"))
@@ -233,17 +241,22 @@ func TestPullWithNothingToDoWritesNothing(t *testing.T) {
 }
 
 func TestAnyOneDamagedFileIsSurvived(t *testing.T) {
-	for _, name := range []string{"identity.json", "identity.spare", "bundle.json", "bundles/*/manifest.json", "bundles/*/index.json", "receipts/*"} {
+	for _, name := range []string{
+		"identity.json", "identity.spare", "bundle.json", "bundles/*/manifest.json", "bundles/*/index.json",
+		"receipts/*",
+	} {
 		t.Run(name, func(t *testing.T) {
 			r := enrolled(t)
 			r.attest(frost.Compliant)
 			paths, _ := filepath.Glob(filepath.Join(r.home, name))
 			r.write(paths[0], "\x00garbage")
-			if s := r.host().Status(); s.Identity.Name != "laptop" || (len(s.Problems) == 0) != strings.HasPrefix(name, "identity") {
+			if s := r.host().Status(); s.Identity.Name != "laptop" ||
+				(len(s.Problems) == 0) != strings.HasPrefix(name, "identity") {
 				t.Errorf("got %+v", s)
 			}
 			r.recovers(first)
-			if s := r.host().Status(); len(s.Problems) > 0 || s.Bundle.Version != 1 || s.LastReceipt.Verdict != frost.Compliant {
+			if s := r.host().Status(); len(s.Problems) > 0 || s.Bundle.Version != 1 ||
+				s.LastReceipt.Verdict != frost.Compliant {
 				t.Errorf("after recovery: %+v", s)
 			}
 		})

@@ -36,23 +36,24 @@ type LastReceipt struct {
 // opens neither the keyring nor a connection.
 func (h *Host) Status() Status {
 	var s Status
-	problem := func(err error) bool {
+	report := func(err error) {
 		if err != nil && !errors.Is(err, identity.ErrNotEnrolled) && !errors.Is(err, bundle.ErrNone) {
 			s.Problems = append(s.Problems, err)
 		}
-		return err != nil
 	}
 	var err error
 	s.LastSync, err = h.lastSync()
-	problem(err)
+	report(err)
 	s.Schedule, err = h.scheduler().Current()
-	problem(err)
+	report(err)
 	active, err := h.bundles.Active()
-	if !problem(err) {
+	report(err)
+	if err == nil {
 		s.Bundle = describe(active, frost.Verified{})
 	}
 	e, err := h.identity.Load()
-	if problem(err) {
+	if err != nil {
+		report(err)
 		return s
 	}
 	s.Identity = &e.Identity
@@ -60,19 +61,23 @@ func (h *Host) Status() Status {
 		return s
 	}
 	if e.Job == nil {
-		if place, err := h.identity.KeyPlace(); !problem(err) {
+		place, err := h.identity.KeyPlace()
+		report(err)
+		if err == nil {
 			s.Key = &place
 		}
 	}
 	if s.Bundle != nil {
-		if manifest, err := active.Manifest(e.Trust); !problem(err) {
+		manifest, err := active.Manifest(e.Trust)
+		report(err)
+		if err == nil {
 			s.Bundle = describe(active, manifest)
-			problem(expired(manifest, frost.At(h.now())))
+			report(expired(manifest, frost.At(h.now())))
 		}
 	}
 	if paths := h.receipts(); len(paths) > 0 {
 		s.LastReceipt, err = readReceipt(paths[len(paths)-1], e.Trust)
-		problem(err)
+		report(err)
 	}
 	return s
 }

@@ -125,7 +125,8 @@ func (h *Host) Repeat(
 		}
 		d := pause(every, outages)
 		wait(d, err)
-		if !h.sleep(ctx, d) {
+		h.sleep(ctx, d)
+		if ctx.Err() != nil {
 			return nil
 		}
 	}
@@ -143,12 +144,10 @@ func pause(every time.Duration, outages int) time.Duration {
 	return d - d/10 + rand.N(d/5+1)
 }
 
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
+// sleep waits until the time has passed or ctx has ended.
+func sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-ctx.Done():
-		return false
 	case <-time.After(d):
-		return true
 	}
 }

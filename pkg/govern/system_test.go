@@ -57,7 +57,8 @@ func (r *rig) child(how string) *exec.Cmd {
 func many(version int64, n int) files {
 	content := files{}
 	for i := range n {
-		content[fmt.Sprintf("skills/s%03d/%03d.md", i/100, i%100)] = strings.Repeat(fmt.Sprintf("%07d %07d\n", version, i), 256)
+		content[fmt.Sprintf("skills/s%03d/%03d.md",
+			i/100, i%100)] = strings.Repeat(fmt.Sprintf("%07d %07d\n", version, i), 256)
 	}
 	return content
 }
@@ -141,7 +142,8 @@ func TestClass15CrashFullDiskOrTwoRuns(t *testing.T) {
 					}
 				})
 				all.Go(func() {
-					if a, err := h.Attest(t.Context(), AttestOptions{}); err != nil || a.Receipt.Verdict != frost.Compliant {
+					if a, err := h.Attest(t.Context(), AttestOptions{}); err != nil ||
+						a.Receipt.Verdict != frost.Compliant {
 						t.Errorf("%+v, %v", a, err)
 					}
 				})
@@ -158,7 +160,8 @@ func TestMemoryDoesNotGrowWithBlobSize(t *testing.T) {
 	blob := strings.Repeat("x", size)
 	r.publish(2, files{"hooks/lib/big": blob})
 	stream := append(frost.AppendBlobHeader(nil, frost.Sum([]byte(blob)), size), blob...)
-	r.lie(frost.PathBlobs, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(stream) }) // keeps the server's memory out of it
+	// keeps the server's memory out of it
+	r.lie(frost.PathBlobs, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(stream) })
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	r.pull()
@@ -192,7 +195,8 @@ func BenchmarkClient(b *testing.B) {
 		}
 		measure("cold-pull", "pull", func(b *testing.B) {
 			// Moved, because ext4 is slow to reuse inodes that were just freed.
-			must(b, os.Rename(filepath.Join(r.home, "bundles"), filepath.Join(b.TempDir(), "old")), os.Remove(filepath.Join(r.home, "bundle.json")))
+			must(b, os.Rename(filepath.Join(r.home, "bundles"), filepath.Join(b.TempDir(), "old")),
+				os.Remove(filepath.Join(r.home, "bundle.json")))
 		})
 		measure("idle-pull", "pull", func(*testing.B) {})
 		measure("attest", "attest", func(*testing.B) {})

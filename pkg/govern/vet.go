@@ -22,8 +22,8 @@ const refusalFormat = 1
 // that the host kept is still the one that it is graded on.
 const codeRefused frost.Code = "x.ccp-pull.bundle_refused"
 
-// A vetRefusal is why the newest bundle is not the active one.
-type vetRefusal struct {
+// A refusedBundle is why the newest bundle is not the active one.
+type refusedBundle struct {
 	Version int64  `json:"version"`
 	Part    string `json:"part"`  // the bundle path that failed, which is all that the server is told
 	Cause   string `json:"cause"` // may hold local paths, and whatever a hook printed
@@ -31,19 +31,19 @@ type vetRefusal struct {
 
 func (h *Host) refusalPath() string { return home.RefusedBundle.In(h.home) }
 
-// vet tries a new bundle before it becomes active. The hook fails closed, so one
+// tryOut tests a new bundle before it becomes active. The hook fails closed, so one
 // that does not work on this machine would block every tool call.
-func (h *Host) vet(ctx context.Context, root string, b frost.Verified) error {
-	part, err := h.try(ctx, bundle.Active{Root: root}, b)
+func (h *Host) tryOut(ctx context.Context, root string, b frost.Verified) error {
+	part, err := h.load(ctx, bundle.Active{Root: root}, b)
 	if err == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	r := vetRefusal{b.Version(), part, secret.Redact(err.Error())}
+	r := refusedBundle{b.Version(), part, secret.Redact(err.Error())}
 	_ = safefile.SaveState(h.refusalPath(), refusalFormat, r) // the error below says the same
 	return r.err()
 }
 
-func (h *Host) try(ctx context.Context, staged bundle.Active, b frost.Verified) (failed string, err error) {
+func (h *Host) load(ctx context.Context, staged bundle.Active, b frost.Verified) (failed string, err error) {
 	if _, err := enforce.ParseBundle(ctx, staged, b.Artifacts()); err != nil {
 		return "policies/", err
 	}
@@ -53,16 +53,20 @@ func (h *Host) try(ctx context.Context, staged bundle.Active, b frost.Verified) 
 	return hooks.Set{Env: h.machine.Env, Root: staged.Root, Files: b.Artifacts()}.Try(ctx)
 }
 
-func (r vetRefusal) err() error {
-	return fault.Failed.Errorf("bundle version %d does not work on this machine, so it was not activated: %s", r.Version, r.Cause).
+func (r refusedBundle) err() error {
+	return fault.Failed.Errorf("bundle version %d does not work on this machine, so it was not activated: %s",
+		r.Version, r.Cause).
 		Hint("what was in force stays in force; install what it needs or tell the admin, then run 'ccp pull'")
 }
 
 // refusal returns the last pull's refusal, if any, as a note and as an error.
 func (h *Host) refusal() (frost.Finding, error) {
-	var r vetRefusal
+	var r refusedBundle
 	if safefile.LoadState(h.refusalPath(), refusalFormat, &r) != nil {
 		return frost.Finding{}, nil
 	}
-	return frost.Finding{Code: codeRefused, Path: fmt.Sprintf("version %d", r.Version), Place: frost.PlaceBundle, Detail: r.Part + " failed its trial"}, r.err()
+	return frost.Finding{
+		Code: codeRefused, Path: fmt.Sprintf("version %d", r.Version), Place: frost.PlaceBundle,
+		Detail: r.Part + " failed its trial",
+	}, r.err()
 }

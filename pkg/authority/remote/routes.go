@@ -31,15 +31,17 @@ func ParseFleetQuery(v url.Values) store.FleetQuery {
 		limit = -1
 	}
 	return store.FleetQuery{
-		State: store.State(v.Get("state")), Channel: strings.TrimSpace(v.Get("channel")), Search: strings.TrimSpace(v.Get("q")),
-		After: v.Get("after"), Limit: limit, Count: v.Get("count") != "false",
+		State: store.State(v.Get("state")), Channel: strings.TrimSpace(v.Get("channel")),
+		Search: strings.TrimSpace(v.Get("q")),
+		After:  v.Get("after"), Limit: limit, Count: v.Get("count") != "false",
 	}
 }
 
 // FleetParameters returns q as the end of a URL.
 func FleetParameters(q store.FleetQuery) string {
 	v := url.Values{}
-	for key, value := range map[string]string{"state": string(q.State), "channel": q.Channel, "q": q.Search, "after": q.After} {
+	texts := map[string]string{"state": string(q.State), "channel": q.Channel, "q": q.Search, "after": q.After}
+	for key, value := range texts {
 		if value != "" {
 			v.Set(key, value)
 		}

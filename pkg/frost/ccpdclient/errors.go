@@ -48,9 +48,10 @@ func StatusError(u *url.URL, status int, body []byte, token secret.Value) error 
 	case status == http.StatusForbidden:
 		return fault.Unreachable.
 			Errorf("a filter in front of %s turned the request away with HTTP 403, which ccpd never does", origin).
-			Hint("ask whoever runs the proxy, firewall or bot filter to let this machine and the user agent ccp through")
+			Hint("have the proxy, firewall or bot filter let this machine and the user agent ccp through")
 	case status >= 300 && status < 400:
-		return fault.Unreachable.Errorf("%s answered with a redirect (HTTP %d), which ccp does not follow", origin, status).
+		return fault.Unreachable.Errorf("%s answered with a redirect (HTTP %d), which ccp does not follow",
+			origin, status).
 			Hint("if that is a sign-in page, connect to the right network first")
 	}
 	return NotCcpd(origin, status)

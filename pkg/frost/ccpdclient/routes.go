@@ -75,7 +75,8 @@ func (c *Client) Blobs(ctx context.Context, digests []frost.Digest) (io.ReadClos
 
 // Attest sends an attestation and returns its receipt.
 func (c *Client) Attest(ctx context.Context, a *frost.Attestation) (receipt frost.Receipt, err error) {
-	err = c.Call(ctx, Request{Path: frost.PathAttest, Body: a, Reply: "receipt", Limit: frost.MaxReceiptBytes}, &receipt)
+	request := Request{Path: frost.PathAttest, Body: a, Reply: "receipt", Limit: frost.MaxReceiptBytes}
+	err = c.Call(ctx, request, &receipt)
 	return receipt, err
 }
 

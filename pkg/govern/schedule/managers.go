@@ -129,7 +129,8 @@ func windowsTask(name, dir string, argv []string, seconds int64) (job, error) {
 		}
 		words[i] = xmlText(`"` + arg + `"`)
 	}
-	text, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(fmt.Sprintf(`<?xml version="1.0" encoding="UTF-16"?>
+	encoder := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
+	text, err := encoder.String(fmt.Sprintf(`<?xml version="1.0" encoding="UTF-16"?>
 <Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
   <Triggers>
     <TimeTrigger>

@@ -69,10 +69,12 @@ func (s Scheduler) Current() (*Schedule, error) {
 // Check says why Install cannot work, and changes nothing.
 func (s Scheduler) Check(ctx context.Context, every time.Duration) error {
 	if every < minEvery || every > maxEvery {
-		return fault.Usage.Errorf("a schedule runs every 1m to 744h, not every %s", every).Hint("for a shorter interval, keep 'ccp sync --every D' running")
+		return fault.Usage.Errorf("a schedule runs every 1m to 744h, not every %s", every).
+			Hint("for a shorter interval, keep 'ccp sync --every D' running")
 	}
 	if strings.ContainsFunc(s.Home, unicode.IsControl) || !utf8.ValidString(s.Home) {
-		return fault.Usage.Errorf("a service manager cannot take the path %s", s.Home).Hint("set CCP_HOME to a path of printable characters")
+		return fault.Usage.Errorf("a service manager cannot take the path %s", s.Home).
+			Hint("set CCP_HOME to a path of printable characters")
 	}
 	j, err := s.job(every)
 	if err != nil {
@@ -154,8 +156,8 @@ func (s Scheduler) apply(ctx context.Context, items []plan.Item) ([]plan.Step, e
 }
 
 // found returns the job as it was installed, whether any of its files are there,
-// and whether there is any sign of it. It copes with damaged state.
-func (s Scheduler) found() (j job, files, sign bool) {
+// and whether there is any trace of it. It copes with damaged state.
+func (s Scheduler) found() (j job, hasFiles, exists bool) {
 	current, stateErr := s.Current()
 	every := DefaultEvery
 	if current != nil {
@@ -169,9 +171,9 @@ func (s Scheduler) found() (j job, files, sign bool) {
 		j.dir = current.Dir
 	}
 	for name := range j.files {
-		files = files || clients.Exists(filepath.Join(j.dir, name))
+		hasFiles = hasFiles || clients.Exists(filepath.Join(j.dir, name))
 	}
-	return j, files, files || current != nil || stateErr != nil
+	return j, hasFiles, hasFiles || current != nil || stateErr != nil
 }
 
 // Stop takes the schedule from the manager, and reports whether there was one. It
@@ -182,7 +184,8 @@ func (s Scheduler) Stop(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	if err := s.run(ctx, j.stop); err != nil {
-		return true, fault.Failed.Errorf("the %s may still be registered: %w", j.manager, err).Hint("if it is, run '%s'", strings.Join(j.stop, " "))
+		return true, fault.Failed.Errorf("the %s may still be registered: %w", j.manager, err).
+			Hint("if it is, run '%s'", strings.Join(j.stop, " "))
 	}
 	return true, nil
 }

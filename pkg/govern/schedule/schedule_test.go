@@ -33,9 +33,12 @@ func must(t *testing.T, err error) {
 func scratch(t *testing.T, goos, folder string) Scheduler {
 	home, bin := t.TempDir(), t.TempDir()
 	for _, name := range []string{"systemctl", "launchctl", "schtasks"} {
-		must(t, os.WriteFile(filepath.Join(bin, name), []byte("#!/bin/sh\necho \"$*\" >>\"$HOME/calls\"\ncase $* in *${FAIL:-no such word}*) exit 1; esac\n"), 0o700))
+		const script = "#!/bin/sh\necho \"$*\" >>\"$HOME/calls\"\ncase $* in *${FAIL:-no such word}*) exit 1; esac\n"
+		must(t, os.WriteFile(filepath.Join(bin, name), []byte(script), 0o700))
 	}
-	return Scheduler{rollout.Machine{Env: host.Scratch(home, goos).With("PATH=" + bin), Home: filepath.Join(home, folder)}}
+	return Scheduler{
+		rollout.Machine{Env: host.Scratch(home, goos).With("PATH=" + bin), Home: filepath.Join(home, folder)},
+	}
 }
 
 func read(t *testing.T, path ...string) string {
@@ -45,7 +48,9 @@ func read(t *testing.T, path ...string) string {
 }
 
 func TestLifecycle(t *testing.T) {
-	for goos, verbs := range map[string][2]string{"linux": {"enable", "disable"}, "darwin": {"bootstrap", "bootout"}, "windows": {"/Create", "/Delete"}} {
+	for goos, verbs := range map[string][2]string{
+		"linux": {"enable", "disable"}, "darwin": {"bootstrap", "bootout"}, "windows": {"/Create", "/Delete"},
+	} {
 		t.Run(goos, func(t *testing.T) {
 			s := scratch(t, goos, awkward)
 			j, err := s.job(time.Hour)
@@ -119,7 +124,8 @@ func TestSystemdAcceptsTheUnits(t *testing.T) {
 		installed, err := s.Install(t.Context(), time.Hour)
 		must(t, err)
 		unit := filepath.Join(installed.Dir, installed.Name)
-		cmd, err := s.Env.With("XDG_RUNTIME_DIR="+t.TempDir()).Command(t.Context(), analyze, "--user", "--generators=no", "verify", unit+".timer", unit+".service")
+		cmd, err := s.Env.With("XDG_RUNTIME_DIR="+t.TempDir()).Command(t.Context(), analyze, "--user",
+			"--generators=no", "verify", unit+".timer", unit+".service")
 		must(t, err)
 		if out, err := cmd.CombinedOutput(); err != nil || strings.Contains(string(out), installed.Name) {
 			t.Errorf("in %s: %v\n%s", folder, err, out)
@@ -136,7 +142,10 @@ func TestRecordedVariablesLastUntilTheyAreSetAgain(t *testing.T) {
 	must(t, s.Record())
 	vars, err := s.Variables()
 	must(t, err)
-	for key, want := range map[string]string{"HTTPS_PROXY": "", "https_proxy": "http://new", "NO_PROXY": "", "SSL_CERT_FILE": bare.Abs("ca.pem"), host.AccessCodeVar: ""} {
+	for key, want := range map[string]string{
+		"HTTPS_PROXY": "", "https_proxy": "http://new", "NO_PROXY": "", "SSL_CERT_FILE": bare.Abs("ca.pem"),
+		host.AccessCodeVar: "",
+	} {
 		if got := (host.Env{Vars: vars}).Get(key); got != want {
 			t.Errorf("%s is %q, want %q", key, got, want)
 		}

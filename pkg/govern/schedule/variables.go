@@ -40,7 +40,8 @@ func (s Scheduler) Variables() ([]string, error) {
 	var vars []string
 	err := safefile.LoadState(s.variablesPath(), format, &vars)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, safefile.ErrCorrupt) {
-		err = fault.Failed.Errorf("the proxy and paths of the scheduled sync are lost: %w", err).Hint("run 'ccp schedule' to record them again")
+		err = fault.Failed.Errorf("the proxy and paths of the scheduled sync are lost: %w", err).
+			Hint("run 'ccp schedule' to record them again")
 	}
 	return vars, err
 }

@@ -160,7 +160,8 @@ func (s *Store) NewKey(ctx context.Context) (*frost.PrivateKey, error) {
 	_, err := s.secrets.Set(ctx, keyName, secret.New(key.Export()))
 	if errors.Is(err, keystore.ErrLocked) {
 		return nil, fault.CodeOf(err).Wrap(err).
-			Hint("on a machine where nobody can unlock it, set %s=file to keep the key in a private file", keystore.KeyringVar)
+			Hint("on a machine where nobody can unlock it, set %s=file to keep the key in a private file",
+				keystore.KeyringVar)
 	} else if err != nil {
 		return nil, err
 	}

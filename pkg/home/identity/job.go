@@ -32,7 +32,8 @@ func (s *Store) parseJob() (frost.JobIdentity, error) {
 }
 
 func (s *Store) otherIdentity(whose string) error {
-	return fault.Usage.Errorf("%s is set, and %s holds the state of another identity: %s", host.IdentityVar, s.home, whose).
+	return fault.Usage.Errorf("%s is set, and %s holds the state of another identity: %s",
+		host.IdentityVar, s.home, whose).
 		Hint("set CCP_HOME to a folder of the job's own, or unset %s", host.IdentityVar)
 }
 

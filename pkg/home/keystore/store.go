@@ -27,8 +27,8 @@ const KeyringVar = "CCP_KEYRING"
 const (
 	service     = "ccp"
 	entryFormat = 1
-	// keyringPatience leaves time to answer an unlock prompt.
-	keyringPatience = 30 * time.Second
+	// keyringTimeout leaves time to answer an unlock prompt.
+	keyringTimeout = 30 * time.Second
 )
 
 var (
@@ -42,9 +42,9 @@ var (
 // A Store keeps small named secrets in the system keyring or, on a machine that
 // has none, in private files.
 type Store struct {
-	env      host.Env
-	dir      string
-	patience time.Duration
+	env     host.Env
+	dir     string
+	timeout time.Duration
 }
 
 // An entry is the file that every stored secret has. Because it says where the
@@ -73,7 +73,7 @@ func New(env host.Env) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{env, home.Secrets.In(ccpHome), keyringPatience}, nil
+	return &Store{env, home.Secrets.In(ccpHome), keyringTimeout}, nil
 }
 
 // Set stores v under name, a plain file name that ccp chose, and says where. It
@@ -88,7 +88,7 @@ func (s *Store) Set(ctx context.Context, name string, v secret.Value) (Place, er
 		// The keyring is shared by every CCP_HOME of this user.
 		scope := sha256.Sum256([]byte(s.dir))
 		e = entry{Account: fmt.Sprintf("%s@%x", name, scope[:8])}
-		_, err := ask(ctx, s.patience, func() (string, error) { return "", keyring.Set(service, e.Account, v.Reveal()) })
+		_, err := ask(ctx, s.timeout, func() (string, error) { return "", keyring.Set(service, e.Account, v.Reveal()) })
 		if err != nil {
 			return Place{}, err
 		}
@@ -106,7 +106,7 @@ func (s *Store) Get(ctx context.Context, name string) (secret.Value, error) {
 	if err := s.needKeyring(ctx, name); err != nil {
 		return secret.Value{}, err
 	}
-	text, err := ask(ctx, s.patience, func() (string, error) { return keyring.Get(service, e.Account) })
+	text, err := ask(ctx, s.timeout, func() (string, error) { return keyring.Get(service, e.Account) })
 	if errors.Is(err, keyring.ErrNotFound) {
 		return secret.Value{}, fmt.Errorf("the secret %q %w in the system keyring any more", name, ErrNotFound)
 	}
@@ -127,8 +127,9 @@ func (s *Store) Locate(name string) (Place, error) {
 func (s *Store) Delete(ctx context.Context, name string) error {
 	var left error
 	if e, _ := s.load(name); e.Account != "" {
-		if left = s.needKeyring(ctx, name); left == nil {
-			_, left = ask(ctx, s.patience, func() (string, error) { return "", keyring.Delete(service, e.Account) })
+		left = s.needKeyring(ctx, name)
+		if left == nil {
+			_, left = ask(ctx, s.timeout, func() (string, error) { return "", keyring.Delete(service, e.Account) })
 		}
 		switch {
 		case errors.Is(left, keyring.ErrNotFound):
@@ -136,7 +137,8 @@ func (s *Store) Delete(ctx context.Context, name string) error {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case left != nil:
-			left = fmt.Errorf("%w, so its entry %q of service %q is left for you to remove", ErrLocked, e.Account, service)
+			left = fmt.Errorf("%w, so its entry %q of service %q is left for you to remove",
+				ErrLocked, e.Account, service)
 		}
 	}
 	if err := safefile.Remove(s.path(name)); err != nil {
@@ -172,7 +174,7 @@ func (s *Store) hasKeyring(ctx context.Context) (bool, error) {
 	case "file":
 		return false, nil
 	case "", "auto":
-		return ask(ctx, s.patience, func() (bool, error) { return systemKeyring(s.env) })
+		return ask(ctx, s.timeout, func() (bool, error) { return systemKeyring(s.env) })
 	default:
 		return false, fault.Usage.Errorf("%s is %q", KeyringVar, choice).Hint(`set it to "file" or "auto"`)
 	}
@@ -189,7 +191,7 @@ func (s *Store) needKeyring(ctx context.Context, name string) error {
 
 // ask bounds a keyring call, which takes no context and would wait for ever on
 // an unlock prompt.
-func ask[T any](ctx context.Context, patience time.Duration, call func() (T, error)) (T, error) {
+func ask[T any](ctx context.Context, timeout time.Duration, call func() (T, error)) (T, error) {
 	type outcome struct {
 		v   T
 		err error
@@ -202,8 +204,8 @@ func ask[T any](ctx context.Context, patience time.Duration, call func() (T, err
 	var o outcome
 	select {
 	case o = <-done:
-	case <-time.After(patience):
-		o.err = fmt.Errorf("no answer in %s", patience)
+	case <-time.After(timeout):
+		o.err = fmt.Errorf("no answer in %s", timeout)
 	case <-ctx.Done():
 		return o.v, ctx.Err()
 	}

@@ -53,7 +53,7 @@ func TestGnomeKeyring(t *testing.T) {
 	}
 
 	lock()
-	s.patience, other.patience = 2*time.Second, 2*time.Second
+	s.timeout, other.timeout = 2*time.Second, 2*time.Second
 	if _, err := s.Get(t.Context(), "key"); !errors.Is(err, ErrLocked) {
 		t.Errorf("get from a locked keyring: %v", err)
 	}
