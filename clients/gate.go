@@ -28,7 +28,8 @@ type GateArgs struct {
 func (g *GateArgs) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&g.Upstream.URL, "url", "", "the server's streamable HTTP `URL`")
 	flags.StringVar(&g.BearerEnv, "bearer-env", "", "send the variable `VAR` as a bearer token")
-	flags.StringArrayVar(&g.HeaderEnv, "header-env", nil, "send a variable as a header, given as `NAME=VAR`; repeatable")
+	flags.StringArrayVar(&g.HeaderEnv, "header-env", nil,
+		"send a variable as a header, given as `NAME=VAR`; repeatable")
 }
 
 // Positional takes the name and the command from flags, once they are parsed.
@@ -49,9 +50,13 @@ func (g *GateArgs) Positional(flags *pflag.FlagSet) error {
 	return nil
 }
 
-// Gate returns the arguments of an entry that runs 'ccp gate'.
+// Gate returns the arguments of an entry that is written as 'ccp gate'. It does not
+// show that the program is the real ccp, so no decision may rest on it alone.
 func (s Server) Gate() (GateArgs, bool) {
-	if s.URL != "" || len(s.Command) < 2 || s.Command[1] != "gate" || strings.TrimSuffix(filepath.Base(s.Command[0]), ".exe") != "ccp" {
+	if s.URL != "" || len(s.Command) < 2 || s.Command[1] != "gate" {
+		return GateArgs{}, false
+	}
+	if strings.TrimSuffix(filepath.Base(s.Command[0]), ".exe") != "ccp" {
 		return GateArgs{}, false
 	}
 	g := GateArgs{Upstream: mcpconn.Target{Env: s.Env, Dir: s.Dir}}
@@ -59,7 +64,10 @@ func (s Server) Gate() (GateArgs, bool) {
 	flags.SetOutput(io.Discard)
 	flags.StringVar(&g.Home, "home", "", "")
 	g.Flags(flags)
-	if flags.Parse(s.Command[2:]) != nil || g.Positional(flags) != nil {
+	if err := flags.Parse(s.Command[2:]); err != nil {
+		return GateArgs{}, false
+	}
+	if err := g.Positional(flags); err != nil {
 		return GateArgs{}, false
 	}
 	return g, true
@@ -86,6 +94,20 @@ func (g GateArgs) Server(program string) Server {
 	return Server{Name: g.Name, Target: mcpconn.Target{Command: argv, Env: g.Upstream.Env, Dir: g.Upstream.Dir}}
 }
 
+// Env returns the environment that the gate runs in, when it is started from env.
+func (g GateArgs) Env(env host.Env) host.Env {
+	for key, value := range g.Upstream.Env {
+		if value.Reveal() != "${"+key+"}" { // a variable that the agent does not have
+			env = env.With(key + "=" + value.Reveal())
+		}
+	}
+	if g.Home != "" {
+		env = env.With("CCP_HOME=" + g.Home)
+	}
+	env.Dir = env.Abs(g.Upstream.Dir)
+	return env
+}
+
 // Headers reads the upstream's headers from their variables. Its errors quote no
 // flag's value, which may be a credential put there by mistake.
 func (g GateArgs) Headers(env host.Env) (map[string]secret.Value, error) {
@@ -98,7 +120,7 @@ func (g GateArgs) Headers(env host.Env) (map[string]secret.Value, error) {
 		}
 		if value == "" {
 			return fault.Usage.Errorf("the variable that %s names for %s is empty or not set", flag, name).
-				Hint("give the variable's name, not its value, and have the agent's entry pass that variable to the gate")
+				Hint("give the variable's name, not its value, and have the agent's entry pass it to the gate")
 		}
 		headers[name] = secret.New(prefix + strings.TrimPrefix(value, prefix))
 		return nil
@@ -111,7 +133,8 @@ func (g GateArgs) Headers(env host.Env) (map[string]secret.Value, error) {
 	for _, pair := range g.HeaderEnv {
 		name, variable, ok := strings.Cut(pair, "=")
 		if !ok || strings.ContainsAny(name, ": ") {
-			return nil, fault.Usage.Errorf("--header-env takes NAME=VAR").Hint("for example, --header-env X-Api-Key=CRM_KEY")
+			return nil, fault.Usage.Errorf("--header-env takes NAME=VAR").
+				Hint("for example, --header-env X-Api-Key=CRM_KEY")
 		}
 		if err := add("--header-env", name, "", variable); err != nil {
 			return nil, err

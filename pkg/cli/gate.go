@@ -1,16 +1,9 @@
 package cli
 
 import (
-	"os"
-	"os/signal"
-	"strings"
-	"sync"
-	"syscall"
-
 	"github.com/spf13/cobra"
 
 	"ccp/clients"
-	"ccp/pkg/base/fault"
 	"ccp/pkg/enforce/gate"
 )
 
@@ -26,28 +19,7 @@ NAME is the server's name in the policy.`,
 			a.ui.JSON = false // stdout carries only MCP
 			return args.Positional(cmd.Flags())
 		},
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if args.Upstream.Headers, err = args.Headers(a.env); err != nil {
-				return err
-			}
-			a.ui.Mask(args.Upstream.Secrets()...)
-			defer a.signInGate(&args)()
-			// A closed stdout must be an error, not a death that leaves the server running.
-			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
-			defer stop()
-			in, undo := gate.Tune(a.ui.In)
-			defer undo()
-			var warning sync.Mutex
-			return gate.Gate{
-				Name: args.Name, Upstream: args.Upstream, Dialer: a.dialer(), Load: a.guard, Stderr: a.ui.Err,
-				Warn: func(err error) {
-					warning.Lock()
-					defer warning.Unlock()
-					a.ui.Notef("ccp gate %s: %v", args.Name, strings.Join(append([]string{err.Error()}, fault.Hints(err)...), "; "))
-				},
-			}.Run(ctx, in, a.ui.Out)
-		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return gate.Serve(cmd.Context(), args, a.dialer(), a.ui) },
 	}
 	args.Flags(cmd.Flags())
 	a.homeFlag(cmd)

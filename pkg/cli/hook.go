@@ -11,7 +11,6 @@ import (
 	"ccp/clients"
 	"ccp/clients/all"
 	"ccp/pkg/base/fault"
-	"ccp/pkg/base/host"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/enforce"
 )
@@ -25,8 +24,13 @@ func (a *app) homeFlag(cmd *cobra.Command) {
 	})
 }
 
+type hookOptions struct {
+	client clients.Client
+	home   string
+}
+
 func (a *app) hookCommand() *cobra.Command {
-	given := a.env // before --home
+	var o hookOptions
 	cmd := &cobra.Command{
 		Use:   "hook CLIENT",
 		Short: "Decide one tool call, in the agent's own hook protocol",
@@ -34,15 +38,14 @@ func (a *app) hookCommand() *cobra.Command {
 and run the bundle's hooks. It prints nothing to allow, and denies on any failure.`,
 		Args:      cobra.ExactArgs(1),
 		ValidArgs: all.IDs(),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			client, err := all.Get(args[0])
-			if err != nil {
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if o.client, err = all.Get(args[0]); err != nil {
 				return err
 			}
-			return ui.ExitStatus(a.hook(cmd.Context(), client, given))
+			return ui.ExitStatus(runHook(cmd.Context(), a, o))
 		},
 	}
-	a.homeFlag(cmd)
+	cmd.Flags().StringVar(&o.home, "home", "", "use `DIR` as CCP_HOME")
 	return cmd
 }
 
@@ -57,17 +60,20 @@ func (a *app) quickHook(ctx context.Context, args []string) (exit int, ok bool) 
 	if err != nil {
 		return 0, false
 	}
-	given := a.env
+	o := hookOptions{client: client}
 	if hasHome {
-		a.env = a.env.With("CCP_HOME=" + args[3])
+		o.home = args[3]
 	}
-	return a.hook(ctx, client, given), true
+	return runHook(ctx, a, o), true
 }
 
-func (a *app) hook(ctx context.Context, client clients.Client, given host.Env) (exit int) {
-	answer := enforce.Hook{Client: client, Env: a.env, AgentEnv: given, Relay: a.relay}.Answer(ctx, a.ui.In)
-	if answer.Stdout != nil && json.NewEncoder(a.ui.Out).Encode(answer.Stdout) != nil {
-		answer = clients.Answer{Stderr: "ccp: the call is denied, and the reason could not be written", Exit: 2} // 2 blocks in every agent
+func runHook(ctx context.Context, a *app, o hookOptions) (exit int) {
+	answer := enforce.Hook{Client: o.client, Env: a.env, Home: o.home, Transport: a.transport}.Answer(ctx, a.ui.In)
+	if answer.Stdout != nil {
+		if err := json.NewEncoder(a.ui.Out).Encode(answer.Stdout); err != nil {
+			// Exit code 2 blocks the call in every agent.
+			answer = clients.Answer{Stderr: "ccp: the call is denied, and the reason could not be written", Exit: 2}
+		}
 	}
 	if answer.Stderr != "" {
 		_, _ = fmt.Fprintln(a.ui.Err, answer.Stderr)
@@ -94,7 +100,8 @@ agent's admin directory goes to standard error. Where it is, ccp adds no entry o
 			}
 			item, ok := agents[0].AdminEntry(agents[0], clients.Hook{Program: a.env.Abs(program)})
 			if !ok {
-				return fault.Usage.Errorf("%s has no admin directory", agents[0].Spec().Label).Hint("have each user run 'ccp pull --client %s'", args[0])
+				return fault.Usage.Errorf("%s has no admin directory", agents[0].Spec().Label).
+					Hint("have each user run 'ccp pull --client %s'", args[0])
 			}
 			text, err := item.Document()
 			if err != nil {

@@ -11,44 +11,41 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
-	"ccp/clients"
 	"ccp/pkg/base/fault"
-	"ccp/pkg/enforce"
-	"ccp/pkg/enforce/gate"
+	"ccp/pkg/enforce/manual"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/plan/splice"
 )
 
 const maxArguments = 16 << 20
 
+type mcpCallOptions struct {
+	entryOptions
+	arguments string
+}
+
 func (a *app) mcpCallCommand() *cobra.Command {
-	var o entryOptions
-	var arguments string
+	var o mcpCallOptions
 	cmd := &cobra.Command{
 		Use:   "call NAME TOOL [JSON]",
 		Short: "Call a tool of an installed server, using its entry as written",
-		Long: `Call a tool of an installed server, using its entry as written. The policy applies as it
-does to an agent. JSON is an object of arguments, or - to read it from standard input.`,
+		Long: `Call a tool of an installed server, using its entry as written. The policy and the
+bundle's hooks apply as they do to an agent. JSON is an object of arguments, or - to
+read it from standard input.`,
 		Args: cobra.RangeArgs(2, 3),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			input, err := a.readArguments(cmp.Or(strings.Join(args[2:], ""), arguments))
-			if err != nil {
-				return err
-			}
-			return a.mcpCall(cmd.Context(), args[0], args[1], input, o)
-		},
+		RunE: func(cmd *cobra.Command, args []string) error { return runMCPCall(cmd.Context(), a, o, args) },
 	}
 	o.flags(cmd)
-	cmd.Flags().StringVar(&arguments, "args", "", "the arguments as `JSON`, in place of the last word")
+	cmd.Flags().StringVar(&o.arguments, "args", "", "the arguments as `JSON`, in place of the last word")
 	return cmd
 }
 
 // readArguments returns a tool's arguments: one JSON object that reads only one way.
-func (a *app) readArguments(text string) (json.RawMessage, error) {
+func readArguments(text string, stdin io.Reader) (json.RawMessage, error) {
 	data := []byte(cmp.Or(text, "{}"))
 	if text == "-" {
 		var err error
-		if data, err = io.ReadAll(io.LimitReader(a.ui.In, maxArguments+1)); err != nil {
+		if data, err = io.ReadAll(io.LimitReader(stdin, maxArguments+1)); err != nil {
 			return nil, err
 		}
 	}
@@ -70,46 +67,13 @@ func (a *app) readArguments(text string) (json.RawMessage, error) {
 	return json.RawMessage(object), nil
 }
 
-// admit applies the policy to a call, or returns the gate that will. If the user
-// has confirmed the call, a rule that wants that does not ask again.
-func (a *app) admit(ctx context.Context, agent clients.Agent, entry *clients.Found, tool string, input json.RawMessage, confirmed bool) (*mcpconn.Gated, error) {
-	g, err := a.guard(ctx)
+func runMCPCall(ctx context.Context, a *app, o mcpCallOptions, args []string) error {
+	name, tool := args[0], args[1]
+	input, err := readArguments(cmp.Or(strings.Join(args[2:], ""), o.arguments), a.ui.In)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	call := enforce.Manual{
-		Agent: agent, Entry: entry.Server, Tool: tool, Input: input, Confirmed: confirmed,
-		Gate: gate.Gate{Name: entry.Name, Upstream: entry.Target, Dialer: a.dialer(), Load: a.guard, Stderr: io.Discard, Warn: a.warn}.Run,
-	}
-	if a.ui.Interactive() {
-		call.Ask = func(ctx context.Context, question string) bool {
-			a.ui.Notef("Arguments: %s", input)
-			yes, _ := a.ui.AskYes(ctx, question) // no answer is a no
-			return yes
-		}
-	}
-	return call.Admit(ctx, g)
-}
-
-func (a *app) send(ctx context.Context, target mcpconn.Target, gated *mcpconn.Gated, tool string, input json.RawMessage, o entryOptions) (*mcp.CallToolResult, error) {
-	ctx, cancel := context.WithTimeout(ctx, o.timeout)
-	defer cancel()
-	var conn *mcpconn.Conn
-	var err error
-	if gated == nil {
-		conn, err = a.dialer().Open(ctx, target)
-	} else {
-		conn, err = a.dialer().OpenGated(ctx, target, *gated)
-	}
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	return conn.Call(ctx, tool, input)
-}
-
-func (a *app) mcpCall(ctx context.Context, name, tool string, input json.RawMessage, o entryOptions) error {
-	agent, entry, err := a.entry(name, o)
+	agent, entry, err := a.entry(name, o.entryOptions)
 	if err != nil {
 		return err
 	}
@@ -119,13 +83,15 @@ func (a *app) mcpCall(ctx context.Context, name, tool string, input json.RawMess
 		Result  *mcp.CallToolResult `json:"result,omitempty"`
 	}
 	a.ui.Result(&out)
-	gated, err := a.admit(ctx, agent, entry, tool, input, false)
+	call := manual.Call{Dialer: a.dialer(), UI: a.ui, Agent: agent, Entry: entry.Server, Tool: tool, Input: input}
+	gated, err := call.Admit(ctx)
 	if err != nil {
 		out.Outcome = "denied"
 		return err
 	}
-	out.Result, err = a.send(ctx, entry.Target, gated, tool, input, o)
-	if out.Outcome = outcome(err); gated != nil && out.Outcome == "tool_error" && out.Result != nil {
+	out.Result, err = call.Send(ctx, gated, o.timeout)
+	out.Outcome = outcome(err)
+	if gated != nil && out.Outcome == "tool_error" && out.Result != nil {
 		// The gate's refusals are tool errors too, and must be read in full.
 		return fault.Failed.Errorf("the call was refused, or failed: %s", mcpconn.Text(out.Result))
 	} else if err != nil {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ccp/clients"
 	"ccp/clients/all"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/secret"
@@ -114,13 +113,4 @@ func (a *app) checkLogin(o *loginOptions) error {
 		a.env = a.env.Without(o.secretEnv) // the browser is a child
 	}
 	return nil
-}
-
-// signInGate gives a gate's upstream its stored sign-in. The gate calls settle before it exits.
-func (a *app) signInGate(args *clients.GateArgs) (settle func()) {
-	store, err := signin.Open(a.env, a.transport)
-	if err != nil {
-		return func() {} // with no CCP_HOME, loading the policy says so
-	}
-	return store.Attach(args.Name, &args.Upstream)
 }

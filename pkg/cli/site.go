@@ -9,6 +9,7 @@ import (
 	"ccp/clients"
 	"ccp/clients/all"
 	"ccp/pkg/base/fault"
+	"ccp/pkg/enforce/manual"
 	"ccp/pkg/home/installs"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/publisher/bootstrap"
@@ -88,7 +89,10 @@ func (a *app) onSite(project string, o siteOptions, work func(*site.Driver) (flo
 		Servers: &site.Servers{
 			Dialer: a.dialer(), Targets: targets, Timeout: o.timeout,
 			Admit: func(ctx context.Context, c flow.Call) (*mcpconn.Gated, error) {
-				return a.admit(ctx, agent, entries[c.Role], c.Tool, c.Args, c.Confirmed)
+				return manual.Call{
+					Dialer: a.dialer(), UI: a.ui, Agent: agent, Entry: entries[c.Role].Server,
+					Tool: c.Tool, Input: c.Args, Confirmed: c.Confirmed,
+				}.Admit(ctx)
 			},
 		},
 	})

@@ -1,211 +1,228 @@
 package enforce
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"strings"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"sync"
+	"syscall"
 
-	"ccp/pkg/base/fault"
-	"ccp/pkg/base/ui"
-	"ccp/pkg/enforce/approval"
+	"ccp/clients"
+	"ccp/pkg/enforce/hooks"
+	"ccp/pkg/frost"
+	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/policy"
-	"ccp/pkg/policy/shell"
+)
+
+// A Via is the way by which a call comes to be decided.
+type Via string
+
+// The ways, as the log spells them.
+const (
+	ViaHook   Via = "hook"
+	ViaGate   Via = "gate"
+	ViaManual Via = "cli"
+	viaCheck  Via = "check" // a dry run, which spends and logs nothing
 )
 
 // A Caller is what stands between a call and its tool.
 type Caller struct {
-	Via    string // "hook", "gate" or "cli"
-	CanAsk bool   // it can put a Confirm to the user
-	// Gated says that a gate stands in front of the server, and confirms and
-	// spends. It is asked only where that matters.
-	Gated func() bool
-	// ReadState makes a read-only call. It is nil where there is no gate.
-	ReadState func(context.Context, policy.StateCall) (json.RawMessage, error)
-	// Vet has the last word on a call that the policy lets through, before an
-	// approval is spent on it. Its error is the denial's message.
-	Vet func(context.Context) error
+	Via    Via
+	CanAsk bool // it can put a question to the user
+	// Met is the strictest action that this very call has satisfied already.
+	Met policy.Action
+
+	// Agent is whose config says where an MCP call leads. A gate has none.
+	Agent *clients.Agent
+	// Entry is the entry that ccp itself will start, in a manual call.
+	Entry *clients.Server
+	// Server is the server behind a gate. Only a gate has one.
+	Server Server
+}
+
+// A Server is what a gate can learn from its server, and no other caller can.
+type Server interface {
+	// Target returns where the server is.
+	Target() mcpconn.Target
+	// CheckPins fails unless the server defines the called tool as it was pinned.
+	CheckPins(ctx context.Context, pins []*policy.Pins) error
+	// ReadState makes a read-only call.
+	ReadState(ctx context.Context, call policy.StateCall) (json.RawMessage, error)
 }
 
 // A Verdict is what the caller must do.
 type Verdict struct {
-	Action    policy.Action      // Allow, Confirm or Deny
-	Message   string             // for the model or, with Confirm, the question
-	ByHand    string             // with Confirm: what the model can do if the question reaches nobody
+	Action  policy.Action // Approve only in a dry run
+	Cause   Cause
+	Message string          // for the model or, with Confirm, the question
+	Policy  policy.Decision // what the layers alone say
+	Route   Route           // zero if the decision did not depend on it
+
 	RequestID string             // of the approval that was spent or is awaited
 	ReadBack  []policy.StateCall // to make after the call
 }
 
-// Unchecked is the denial for a call that could not be checked.
-func Unchecked(err error) string {
-	hints := fault.Hints(err)
-	if len(hints) == 0 {
-		hints = []string{"run 'ccp pull', then 'ccp doctor'"}
-	}
-	return ui.Sprintf("ccp blocks this call because it could not check it: %v. Ask the user to do this in a terminal: %s.", err, strings.Join(hints, "; "))
+// A judgement is one run of Decide.
+type judgement struct {
+	Caller
+	snapshot
+	guard    *Guard
+	call     policy.Call
+	route    func() Route // reads the agent's config, so it is called only where it matters
+	decision policy.Decision
 }
 
-// Check decides a call and logs the verdict. Where the call needs an approval, that
-// is durably spent before Check returns Allow.
-func (g *Guard) Check(ctx context.Context, c policy.Call, caller Caller) Verdict {
-	l := g.current()
-	if l.err != nil {
-		g.log(c, Entry{Via: caller.Via, Action: policy.Deny.String(), Cause: "the policy does not load"})
-		return Verdict{Action: policy.Deny, Message: Unchecked(l.err)}
+// Decide decides a call by the policy as last read, and logs the verdict. An approval
+// is spent last, and durably, before Decide returns Allow. To allow a call that needs
+// no approval it uses no network, keyring or lock.
+func (g *Guard) Decide(ctx context.Context, call policy.Call, caller Caller) Verdict {
+	if !g.filesOnly && g.current().sources == nil {
+		_ = g.Refresh(ctx) // the snapshot keeps the error
 	}
-	c.Machine = Machine(g.env)
-	d := l.layers.Decide(c)
-	v, cause := g.enforce(ctx, c, d, caller)
-	if len(l.layers) > 0 {
-		e := Entry{Via: caller.Via, Action: v.Action.String(), Cause: cause, Request: v.RequestID}
-		if d.Rule != (policy.Source{}) {
-			e.Rule = d.Rule.String()
-		}
-		g.log(c, e)
+	call.Machine = Machine(g.env)
+	j := judgement{Caller: caller, snapshot: g.current(), guard: g, call: call}
+	var route Route
+	j.route = sync.OnceValue(func() Route {
+		route = g.routeOf(call, caller)
+		return route
+	})
+	v := j.judge(ctx)
+	v.Policy, v.Route = j.decision, route
+	if caller.Via != viaCheck && (len(j.layers) > 0 || j.err != nil) {
+		g.log(call, caller.Via, v)
 	}
 	return v
 }
 
-// Answered logs the user's answer to a Confirm.
-func (g *Guard) Answered(c policy.Call, via string, yes bool) {
-	e := Entry{Via: via, Action: policy.Deny.String(), Cause: "the user declined"}
-	if yes {
-		e.Action, e.Cause = policy.Allow.String(), "the user confirmed"
+func (j *judgement) judge(ctx context.Context) Verdict {
+	if j.err == nil && j.call.Kind == policy.MCP {
+		j.err = j.locateServer()
 	}
-	g.log(c, e)
-}
-
-func deny(format string, args ...any) Verdict {
-	return Verdict{Action: policy.Deny, Message: ui.Sprintf(format, args...)}
-}
-
-// enforce returns the verdict, and its cause for the log.
-func (g *Guard) enforce(ctx context.Context, c policy.Call, d policy.Decision, caller Caller) (Verdict, Cause) {
-	gated := d.Action != policy.Deny && (d.Action != policy.Allow || d.NeedsGate) && caller.Gated != nil && caller.Gated()
-	switch {
-	case d.Action == policy.Deny && d.Doubt != "":
-		return deny("The policy denies this command, because %s and so could do what a rule forbids. %s Write it as plain commands, or ask the user to run it.", d.Doubt, why(d)), "it could not be seen into"
-	case d.Action == policy.Deny:
-		return deny("The policy denies this call. %s Do not work around it; tell the user.", why(d)), ""
-	case d.NeedsGate && !gated && caller.ReadState == nil:
-		return deny("The policy allows this call only through ccp's gate. %s Ask the user to have the entry of %s run 'ccp gate %[2]s' in front of the server.", why(d), shell.Quote(c.Server)), "it needs the gate"
-	case d.Action == policy.Confirm && !gated && !caller.CanAsk:
-		return deny("This call needs the user's confirmation, and there is no way to ask here. %s Do not work around it. %s", why(d), byHand(c, d)), "nobody could be asked"
+	if j.err != nil {
+		return Verdict{Action: policy.Deny, Cause: PolicyBroken, Message: Unchecked(j.err)}
 	}
-	if caller.Vet != nil {
-		if err := caller.Vet(ctx); err != nil {
-			return Verdict{Action: policy.Deny, Message: err.Error()}, "a bundle's hook refused it, or failed"
+	j.decision = j.layers.Decide(j.call)
+	d := j.decision
+	if d.Action == policy.Deny {
+		return deniedByRule(d)
+	}
+	gated, err := j.leftToGate()
+	if err != nil {
+		return Verdict{Action: policy.Deny, Cause: WrongGate, Message: Unchecked(err)}
+	}
+	// A dry run of files, or with no entry to go by, only reports that a gate is needed.
+	gateUnknown := j.Via == viaCheck && (j.Agent == nil || j.guard.filesOnly)
+	if d.NeedsGate && !gated && j.Server == nil && !gateUnknown {
+		return j.needsGate()
+	}
+	if err := j.checkPins(ctx); err != nil {
+		return notAsPinned(err)
+	}
+	met := d.Action <= j.Met
+	if d.Action == policy.Confirm && !met && !gated && !j.CanAsk {
+		return j.cannotAsk()
+	}
+	if err := j.runHooks(ctx); err != nil {
+		if denial, ok := errors.AsType[*hooks.Denial](err); ok {
+			return deniedByHook(denial)
 		}
+		return Verdict{Action: policy.Deny, Cause: HookFailed, Message: Unchecked(err)}
 	}
 	switch {
+	case j.Via == viaCheck:
+		return Verdict{Action: d.Action}
 	case gated:
-		return Verdict{}, "left to the gate"
+		return Verdict{Cause: LeftToGate}
+	case d.Action == policy.Allow:
+		return Verdict{}
+	case met && d.Action == policy.Confirm:
+		return Verdict{Cause: Confirmed}
+	case met:
+		return Verdict{Cause: Approved}
 	case d.Action == policy.Confirm:
-		return Verdict{Action: policy.Confirm, Message: ui.Sprintf("Allow %s? %s", describe(c), why(d)), ByHand: ui.Clean(byHand(c, d))}, ""
-	case d.Action == policy.Approve:
-		return g.approve(ctx, c, d, caller)
+		return j.question()
 	}
-	return Verdict{}, ""
+	return j.spendApproval(ctx)
 }
 
-// why gives the reason and names the rule.
-func why(d policy.Decision) string {
-	reason := strings.TrimSpace(d.Reason)
-	if reason != "" && !strings.ContainsAny(reason[len(reason)-1:], ".!?") {
-		reason += "."
+// locateServer gives the call its server's address, and takes in the plugin's layer.
+func (j *judgement) locateServer() error {
+	if j.Server != nil { // a gate's guard has that layer already
+		j.call.Upstream = j.route().Upstream()
+		return nil
 	}
-	return strings.TrimSpace(fmt.Sprintf("%s Rule: %v.", reason, d.Rule))
+	// The hook must be quick, so it leaves a plugin whose record is lost to the gate.
+	mayBePlugin := j.Via != ViaHook || hasPlugin(j.guard.home, j.call.Server) && !j.nameInexact()
+	if mayBePlugin || j.layers.NeedsUpstream(j.call.Server) {
+		j.call.Upstream = j.route().Upstream()
+	}
+	if !mayBePlugin || j.guard.filesOnly {
+		return nil
+	}
+	return j.add(newPluginServer(j.guard.home, j.route().name, j.route().target.URL).layer())
 }
 
-func describe(c policy.Call) string {
-	if c.Kind == policy.MCP {
-		return c.Tool + " on " + c.Server
-	}
-	return "this " + c.Tool + " call"
+// nameInexact reports whether the agent may have shortened the tool's name. Only the
+// gate can then find it in a list of tools.
+func (j *judgement) nameInexact() bool {
+	const safeLength = 56 // agents cut a name at 64 characters, with their own prefix
+	return j.Via == ViaHook && (j.call.Cut || len(j.call.Server)+len(j.call.Tool) > safeLength)
 }
 
-// byHand says how the user can make the call themselves.
-func byHand(c policy.Call, d policy.Decision) string {
-	const maxShown = 2000
-	command := d.Terminal
-	if command == "" && c.Kind == policy.MCP {
-		args := shell.Quote(cmp.Or(string(c.Input), "{}"))
-		if len(args) > maxShown {
-			args = `"$(cat ARGUMENTS.json)"` // standard input has to stay the terminal
+// leftToGate reports whether a gate will decide the call again. That gate is then the
+// one to ask the user and to spend an approval.
+func (j *judgement) leftToGate() (bool, error) {
+	d := j.decision
+	if j.call.Kind != policy.MCP || j.Server != nil {
+		return false, nil
+	}
+	needed := d.NeedsGate
+	if j.Via == ViaManual {
+		results := j.layers.Results(j.call.Server)
+		needed = needed || results.MaxBytes > 0 || results.Mask != nil
+	}
+	if d.Action == policy.Allow && !needed {
+		return false, nil
+	}
+	route := j.route()
+	// A manual call starts a gate of its own, but cannot see past a program that poses as one.
+	ownGate := j.Via == ViaManual && needed && (!d.NeedsGate || route.notCCP == "")
+	return route.Gated || ownGate, route.fault
+}
+
+func (j *judgement) checkPins(ctx context.Context) error {
+	if j.call.Kind != policy.MCP || j.nameInexact() {
+		return nil
+	}
+	pins := j.layers.Pins(j.call.Server)
+	if len(pins) > 0 && j.Server != nil {
+		return j.Server.CheckPins(ctx, pins)
+	}
+	return neverPinned(pins, j.call.Server, j.call.Tool)
+}
+
+// runHooks checks the digests of the bundle's hooks, and shows each of them the call.
+// A gate runs them too, since it cannot know that an agent's hook stands before it.
+func (j *judgement) runHooks(ctx context.Context) error {
+	isHook := func(file frost.Artifact) bool { return file.Kind == frost.KindHook }
+	if !slices.ContainsFunc(j.artifacts, isHook) {
+		return nil
+	}
+	// Only now are there children to end, and watching for signals costs a thread.
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	for _, file := range j.artifacts {
+		if !isHook(file) {
+			continue
 		}
-		command = strings.Join([]string{"ccp mcp call", shell.Quote(c.Server), shell.Quote(c.Tool), args}, " ")
+		if err := j.bundle.Copy(ctx, io.Discard, file); err != nil {
+			return err
+		}
 	}
-	if command == "" {
-		return "Ask the user to do it themselves, in a terminal."
-	}
-	return "Ask the user to run this in a terminal: " + command
-}
-
-func (g *Guard) approve(ctx context.Context, c policy.Call, d policy.Decision, caller Caller) (Verdict, Cause) {
-	need := approval.Need{Server: c.Server, Tool: c.Tool, Args: c.Input, Groups: d.Groups, Facts: d.Facts, Reason: d.Reason, Expires: d.Expires}
-	if c.Kind != policy.MCP {
-		need.Command, need.Dir = c.Command, c.Dir
-	}
-	if c.Kind == policy.Shell {
-		need.Args = withoutDescription(c.Input)
-	}
-	var err error
-	if need.State, err = readStates(ctx, d.States, caller); err != nil {
-		return deny("This call needs an approval that is bound to its target's state, which could not be read: %v. %s Check the arguments, or tell the user.", err, why(d)), "its target's state could not be read"
-	}
-	store, err := approval.Open(g.env, g.relay)
-	var out approval.Outcome
-	if err == nil {
-		out, err = store.Spend(ctx, need)
-	}
-	switch {
-	case err != nil:
-		return Verdict{Action: policy.Deny, Message: Unchecked(err)}, "its approval could not be checked"
-	case out.Spent:
-		return Verdict{RequestID: out.ID, ReadBack: d.States}, "approved"
-	}
-	history := map[approval.Why]string{
-		approval.Pending:      " Its request is still waiting.",
-		approval.Stale:        " The last request is stale: the target's state or the policy has changed since.",
-		approval.Expired:      " The last request or its approval has expired.",
-		approval.AlreadySpent: " The last approval was already spent; each covers one call.",
-	}[out.Why]
-	where := "on this machine"
-	if out.Relayed {
-		where = "on their own machine"
-	} else if out.RelayErr != nil {
-		where += fmt.Sprintf(" (the request did not reach ccpd: %v)", out.RelayErr)
-	}
-	v := deny("This call needs approval by %s, and was not made.%s %s Tell the user that an approver must run 'ccp approval grant %s' %s. Then repeat the call with exactly the same arguments. You cannot approve it yourself.",
-		strings.Join(out.Waiting, " and "), history, why(d), out.ID, where)
-	v.RequestID = out.ID
-	return v, "it awaits approval"
-}
-
-// withoutDescription drops the caption that a model words anew on each try.
-func withoutDescription(input json.RawMessage) json.RawMessage {
-	var members map[string]json.RawMessage
-	if json.Unmarshal(input, &members) != nil {
-		return input
-	}
-	delete(members, "description")
-	data, _ := json.Marshal(members) // it came from JSON
-	return data
-}
-
-// readStates returns the one state, or a list of several.
-func readStates(ctx context.Context, calls []policy.StateCall, caller Caller) (json.RawMessage, error) {
-	if len(calls) == 0 {
-		return nil, nil
-	}
-	states, errs := make([]json.RawMessage, len(calls)), make([]error, len(calls))
-	for i, call := range calls {
-		states[i], errs[i] = caller.ReadState(ctx, call)
-	}
-	if err := errors.Join(errs...); err != nil || len(states) == 1 {
-		return states[0], err
-	}
-	return json.Marshal(states)
+	set := hooks.Set{Env: j.guard.env, Root: j.bundle.Root, Files: j.artifacts, DryRun: j.Via == viaCheck}
+	return set.Run(ctx, j.call)
 }

@@ -31,7 +31,8 @@ func (disk) Resolve(path string) (string, bool) {
 		}
 		dir, name := filepath.Split(strings.TrimRight(path, string(filepath.Separator)))
 		if target, err := os.Readlink(dir + name); err == nil {
-			if links, path = links+1, target; !filepath.IsAbs(target) {
+			links, path = links+1, target
+			if !filepath.IsAbs(target) {
 				path = dir + target
 			}
 		} else if name == "" || dir == "" {

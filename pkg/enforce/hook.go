@@ -1,25 +1,16 @@
-// Package enforce puts the policy before a call: in the hook that agents run, and
-// in the calls that the user makes through ccp.
 package enforce
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
-	"slices"
-	"sync"
-	"syscall"
+	"net/http"
 	"time"
 
 	"ccp/clients"
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/ui"
-	"ccp/pkg/enforce/approval"
 	"ccp/pkg/enforce/hooks"
-	"ccp/pkg/frost"
 	"ccp/pkg/policy"
 )
 
@@ -27,15 +18,14 @@ const maxEvent = 64 << 20
 
 // A Hook answers one agent.
 type Hook struct {
-	Client   clients.Client
-	Env      host.Env
-	AgentEnv host.Env // as the agent gave it, before --home
-	Relay    func() approval.Relay
+	Client    clients.Client
+	Env       host.Env          // as the agent gave it
+	Home      string            // CCP_HOME, if it is not Env's
+	Transport http.RoundTripper // nil for the real network
 }
 
 // Answer reads one event and returns what to tell the agent. Every failure, a
-// panic or a missed deadline included, is a denial. To allow a call that needs no
-// approval it uses no network, keyring or lock.
+// panic or a missed deadline included, is a denial.
 func (h Hook) Answer(ctx context.Context, event io.Reader) clients.Answer {
 	ctx, cancel := context.WithTimeout(ctx, hooks.Deadline)
 	defer cancel()
@@ -77,64 +67,22 @@ func (h Hook) decide(ctx context.Context, event io.Reader) (answer clients.Answe
 	if err != nil {
 		return answer, err
 	}
-	g, err := Load(ctx, h.Env, h.Relay)
+	env := h.Env
+	if h.Home != "" {
+		env = env.With("CCP_HOME=" + h.Home)
+	}
+	g, err := Open(env, h.Transport)
 	if err != nil {
 		return answer, err
 	}
 	asker, asks := h.Client.(clients.Asker)
-	caller := Caller{Via: "hook", CanAsk: asks && asker.CanAsk(data)}
-	var strayGate error
-	if call.Kind == policy.MCP {
-		route := sync.OnceValue(func() Route { return h.route(agent, call) })
-		if g.Layers().NeedsUpstream(call.Server) {
-			call.Upstream = route().Upstream
-		}
-		caller.Gated = func() bool {
-			strayGate = route().Fault
-			return route().Gated || strayGate != nil // Vet names the fault
-		}
-	}
-	caller.Vet = func(ctx context.Context) error {
-		if strayGate != nil {
-			return refusal(strayGate)
-		}
-		return refusal(h.runBundleHooks(ctx, g, call))
-	}
-	switch v := g.Check(ctx, call, caller); v.Action {
+	v := g.Decide(ctx, call, Caller{Via: ViaHook, CanAsk: asks && asker.CanAsk(data), Agent: &agent})
+	switch v.Action {
 	case policy.Allow:
 		return answer, nil
 	case policy.Confirm:
-		return asker.Ask(v.Message + " With no prompt the call is not made. " + v.ByHand), nil
+		return asker.Ask(v.Message + " With no prompt the call is not made. " + ui.Clean(byHand(call, v.Policy))), nil
 	default:
 		return h.Client.Deny(v.Message), nil
 	}
-}
-
-// refusal words an error for the model.
-func refusal(err error) error {
-	if denial, ok := errors.AsType[*hooks.Denial](err); ok {
-		return errors.New(ui.Sprintf("The company's rules block this call: %v. Do not work around it; tell the user.", denial))
-	} else if err != nil {
-		return errors.New(Unchecked(err))
-	}
-	return nil
-}
-
-func (h Hook) runBundleHooks(ctx context.Context, g *Guard, call policy.Call) error {
-	active, files := g.Bundle()
-	isHook := func(file frost.Artifact) bool { return file.Kind == frost.KindHook }
-	if !slices.ContainsFunc(files, isHook) {
-		return nil
-	}
-	// Only now are there children to end, and watching for signals costs a thread.
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	for _, file := range files {
-		if isHook(file) {
-			if err := active.Copy(ctx, io.Discard, file); err != nil {
-				return err
-			}
-		}
-	}
-	return hooks.Set{Env: h.Env, Root: active.Root, Files: files}.Run(ctx, call)
 }

@@ -22,12 +22,32 @@ const (
 // A Cause says why a call ended as it did, where the rule alone does not.
 type Cause string
 
+// The causes. The log stores their values.
+const (
+	ByRule            Cause = ""
+	UnclearCommand    Cause = "it is not clear what the command runs"
+	PolicyBroken      Cause = "the policy does not load"
+	NeedsGate         Cause = "it needs the gate"
+	WrongGate         Cause = "its gate does not apply this policy"
+	LeftToGate        Cause = "left to the gate"
+	NotAsPinned       Cause = "it is not as it was pinned"
+	HookDenied        Cause = "a bundle's hook denied it"
+	HookFailed        Cause = "a bundle's hook failed"
+	CannotAsk         Cause = "nobody could be asked"
+	Confirmed         Cause = "the user confirmed"
+	Declined          Cause = "the user declined"
+	AwaitsApproval    Cause = "it awaits approval"
+	Approved          Cause = "approved"
+	StateUnread       Cause = "its target's state could not be read"
+	ApprovalUnchecked Cause = "its approval could not be checked"
+)
+
 // An Entry is one decision. It holds names, and no argument, path or command line,
 // since any of those can hold a secret.
 type Entry struct {
 	Format  int         `json:"format"`
 	Time    time.Time   `json:"time"`
-	Via     string      `json:"via"`
+	Via     Via         `json:"via"`
 	Client  string      `json:"client,omitempty"`
 	Kind    policy.Kind `json:"kind"`
 	Server  string      `json:"server,omitempty"`
@@ -41,16 +61,27 @@ type Entry struct {
 // LogPath returns where the decision log is in a CCP_HOME.
 func LogPath(ccpHome string) string { return home.DecisionLog.In(ccpHome) }
 
-func name(text string) string {
+func loggedName(text string) string {
 	text = secret.Redact(text)
 	return text[:min(len(text), maxName)]
 }
 
+// Declined logs that the user said no to a Confirm. After a yes, the call is decided again.
+func (g *Guard) Declined(c policy.Call, via Via) {
+	g.log(c, via, Verdict{Action: policy.Deny, Cause: Declined})
+}
+
 // log appends with one write, so it needs no lock. A full disk must not block
 // calls, so it reports no failure.
-func (g *Guard) log(c policy.Call, e Entry) {
-	e.Format, e.Time = logFormat, time.Now().UTC().Truncate(time.Second)
-	e.Client, e.Kind, e.Server, e.Tool = name(c.Client), c.Kind, name(c.Server), name(c.Tool)
+func (g *Guard) log(c policy.Call, via Via, v Verdict) {
+	e := Entry{
+		Format: logFormat, Time: time.Now().UTC().Truncate(time.Second), Via: via,
+		Client: loggedName(c.Client), Kind: c.Kind, Server: loggedName(c.Server), Tool: loggedName(c.Tool),
+		Action: v.Action.String(), Cause: v.Cause, Request: v.RequestID,
+	}
+	if v.Policy.Rule != (policy.Source{}) {
+		e.Rule = v.Policy.Rule.String()
+	}
 	line, _ := json.Marshal(e) // strings and a current time
 	path := LogPath(g.home)
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, safefile.Private)
@@ -64,18 +95,21 @@ func (g *Guard) log(c policy.Call, e Entry) {
 		return
 	}
 	if now, err := os.Stat(path); err == nil && os.SameFile(now, written) { // or another writer has moved it
-		_ = os.Rename(path, path+".1")
+		_ = os.Rename(path, home.OlderDecisionLog.In(g.home))
 	}
 }
 
 // LastDenials returns at most n denials from the log, newest first.
-func LastDenials(home string, n int) []Entry {
+func LastDenials(ccpHome string, n int) []Entry {
 	var found []Entry
-	for _, path := range []string{LogPath(home), LogPath(home) + ".1"} {
+	for _, path := range []string{LogPath(ccpHome), home.OlderDecisionLog.In(ccpHome)} {
 		data, _ := os.ReadFile(path) // no log, no denials
 		for _, line := range slices.Backward(bytes.Split(data, []byte("\n"))) {
+			if len(found) == n || !bytes.Contains(line, []byte(`"action":"deny"`)) {
+				continue
+			}
 			var e Entry
-			if len(found) < n && bytes.Contains(line, []byte(`"action":"deny"`)) && json.Unmarshal(line, &e) == nil && e.Format == logFormat {
+			if err := json.Unmarshal(line, &e); err == nil && e.Format == logFormat {
 				found = append(found, e)
 			}
 		}

@@ -1,63 +1,147 @@
 package enforce
 
 import (
-	"cmp"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"ccp/clients"
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
+	"ccp/pkg/home/program"
+	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/policy"
 )
 
-// A Route is where an entry leads.
+// A Route is where an agent's entry leads.
 type Route struct {
-	Upstream []string // the server's URL, or its argv
-	Gated    bool     // by a gate that applies the same policy under the same name
-	// Fault says why a gate that is there does not count.
-	Fault error
+	// Gated says that the entry runs this ccp's gate, with this policy and the entry's name.
+	Gated bool
+
+	name   string
+	target mcpconn.Target // the server itself, behind any gate
+	notCCP string         // the command of an entry that looks like a gate and may be another program
+	fault  error          // why a real gate would not apply this policy
 }
 
-// RouteOf reads an entry. home is the CCP_HOME whose policy applies, and given is
-// the one that a gate would use if its entry named none.
-func RouteOf(agent clients.Agent, entry clients.Server, home, given string) Route {
-	var r Route
-	target := entry.Target
-	if gate, ok := entry.Gate(); ok {
-		target = gate.Upstream
-		theirs := agent.Env.Abs(cmp.Or(gate.Home, entry.Env["CCP_HOME"].Reveal(), given))
-		if r.Gated = policy.Fold(gate.Name) == policy.Fold(entry.Name) && sameFolder(theirs, home); !r.Gated {
-			r.Fault = fault.Usage.Errorf("the gate in front of %s has another name or another CCP_HOME, so it does not apply this policy", entry.Name).
-				Hint("make the entry start 'ccp gate %s --home %s'", entry.Name, clients.QuoteWord(home))
-		}
+// Upstream returns the server's URL or its argv, as rules match them. It is nil if no entry was found.
+func (r Route) Upstream() []string {
+	if r.target.URL != "" {
+		return []string{r.target.URL}
 	}
-	if r.Upstream = target.Command; target.URL != "" {
-		r.Upstream = []string{target.URL}
+	return r.target.Command
+}
+
+// routeOf follows the entry that a call uses. It may read the agent's config, which can be huge.
+func (g *Guard) routeOf(call policy.Call, caller Caller) Route {
+	if caller.Server != nil {
+		return Route{target: caller.Server.Target()}
 	}
+	if call.Kind != policy.MCP || caller.Agent == nil {
+		return Route{}
+	}
+	agent := *caller.Agent
+	agent.Env.Dir = call.Dir
+	if caller.Entry != nil {
+		return g.follow(*caller.Entry, agent.Env)
+	}
+	entries := entriesNamed(agent, call.Server)
+	if len(entries) != 1 {
+		return Route{}
+	}
+	if !agent.Spec().Dialect.KeepsEnv {
+		agent.Env = agent.Env.Without("CCP_HOME", "XDG_CONFIG_HOME")
+	}
+	return g.follow(entries[0].Server, agent.Env)
+}
+
+// entriesNamed returns an agent's entries for a name. Two may fit, since agents respell names.
+func entriesNamed(agent clients.Agent, name string) []*clients.Found {
+	return slices.DeleteFunc(agent.Inspect(agent).Servers, func(entry *clients.Found) bool {
+		return policy.Fold(entry.Name) != policy.Fold(name)
+	})
+}
+
+// follow reads an entry whose command is started in env.
+func (g *Guard) follow(entry clients.Server, env host.Env) Route {
+	gate, looksGated := entry.Gate()
+	if !looksGated {
+		return Route{name: entry.Name, target: entry.Target}
+	}
+	r := Route{name: gate.Name, target: gate.Upstream}
+	env = gate.Env(env)
+	if !g.startsCCP(entry.Command[0], env) {
+		r.notCCP = entry.Command[0]
+		return r
+	}
+	r.fault = g.gateFault(entry, gate, env)
+	r.Gated = r.fault == nil
 	return r
 }
 
-func sameFolder(a, b string) bool {
-	x, _ := os.Stat(a)
-	y, _ := os.Stat(b)
-	return a == b || os.SameFile(x, y)
+// gateFault says why a gate that runs in env cannot be relied on to apply g's policy.
+func (g *Guard) gateFault(entry clients.Server, gate clients.GateArgs, env host.Env) error {
+	for name := range entry.Env {
+		if strings.HasPrefix(name, "LD_") || strings.HasPrefix(name, "DYLD_") {
+			return fault.Usage.Errorf("the entry of %s sets %s, which can load other code into its gate", entry.Name, name).
+				Hint("take it out of the entry; for the server alone, start its command with 'env %s=...'", name)
+		}
+	}
+	theirs, _ := env.CCPHome() // with none, the gate has no policy
+	if policy.Fold(gate.Name) == policy.Fold(entry.Name) && (theirs == g.home || program.SameFile(theirs, g.home)) {
+		return nil
+	}
+	return fault.Usage.Errorf("the gate in front of %s has another name or another CCP_HOME, "+
+		"so it does not apply this policy", entry.Name).
+		Hint("make the entry start 'ccp gate %s --home %s'", entry.Name, clients.QuoteWord(g.home))
 }
 
-// route finds the entry that the agent uses for a call. It reads the agent's
-// config, which can be huge.
-func (h Hook) route(agent clients.Agent, call policy.Call) Route {
-	agent.Env.Dir = call.Dir
-	servers := agent.Inspect(agent).Servers
-	// The agent may have respelt the name, and then two entries may fit it.
-	servers = slices.DeleteFunc(servers, func(f *clients.Found) bool { return policy.Fold(f.Name) != policy.Fold(call.Server) })
-	if len(servers) != 1 {
-		return Route{}
+// startsCCP reports whether an entry's command can only be this ccp. A relative path
+// never is, because a project decides what lies there.
+func (g *Guard) startsCCP(command string, env host.Env) bool {
+	if filepath.Base(command) != command {
+		path, found := runnable(command)
+		return filepath.IsAbs(command) && found && program.IsCCP(g.home, g.env.OS, path)
 	}
-	theirs := h.AgentEnv
-	if !agent.Spec().Dialect.KeepsEnv {
-		theirs = theirs.Without("CCP_HOME")
+	folders := filepath.SplitList(env.Get("PATH"))
+	if env.OS == "windows" { // which looks in the working folder first
+		folders = slices.Insert(folders, 0, ".")
 	}
-	home, _ := h.Env.CCPHome() // the policy was loaded from it
-	given, _ := theirs.CCPHome()
-	return RouteOf(agent, servers[0].Server, home, given)
+	for _, folder := range folders {
+		if !filepath.IsAbs(folder) {
+			if existsAtOrAbove(env.Dir, filepath.Join(folder, command)) {
+				return false
+			}
+		} else if path, found := runnable(filepath.Join(folder, command)); found {
+			return program.IsCCP(g.home, g.env.OS, path)
+		}
+	}
+	return false
+}
+
+// runnable returns the file that runs for a path, which on Windows may have an extension more.
+func runnable(path string) (string, bool) {
+	path, err := exec.LookPath(path)
+	return path, err == nil
+}
+
+// existsAtOrAbove looks for a program relative to dir and to each folder above it,
+// since the agent may have been started in any of them.
+func existsAtOrAbove(dir, relative string) bool {
+	if _, found := runnable(filepath.Join(dir, relative)); found {
+		return true
+	}
+	parent := filepath.Dir(dir)
+	return parent != dir && existsAtOrAbove(parent, relative)
+}
+
+// program returns a command that counts as a gate.
+func (g *Guard) program() string {
+	if path := program.Path(g.home, g.env.OS); clients.Exists(path) {
+		return path
+	}
+	path, _ := os.Executable()
+	return path
 }

@@ -9,10 +9,11 @@ import (
 	"ccp/pkg/policy/approverkey"
 )
 
-// CheckID refuses text that cannot be a request's id.
-func CheckID(id string) error {
+// checkID refuses text that cannot be a request's id.
+func checkID(id string) error {
 	if len(id) != idDigits || strings.Trim(id, "0123456789abcdef") != "" {
-		return fault.Usage.Errorf("a request id is %d hex digits", idDigits).Hint("copy it from the refusal, or from 'ccp approval list'")
+		return fault.Usage.Errorf("a request id is %d hex digits", idDigits).
+			Hint("copy it from the refusal, or from 'ccp approval list'")
 	}
 	return nil
 }
@@ -31,7 +32,7 @@ func Find(requests []*Request, id string) (found *Request) {
 }
 
 // NotOpen is the error for a request that is not there to be granted.
-func NotOpen(id string) error {
+func NotOpen(id string) *fault.Error {
 	return fault.Usage.Errorf("there is no open request %s", id).
 		Hint("it may be used, stale or expired: have the call tried again, or see 'ccp approval list'")
 }
@@ -48,10 +49,10 @@ func (s *Store) Grant(ctx context.Context, r *Request, k *approverkey.Private) (
 	}
 	g := frost.ApprovalGrant{Request: r.digest, Time: now, Expires: now + r.doc.valid()}
 	g.Sign(k.Signer)
-	if r.relay != nil {
-		return g.Expires, r.relay.Grant(ctx, g)
+	if r.inbox != nil {
+		return g.Expires, r.inbox.grant(ctx, g)
 	}
-	return g.Expires, s.visit(ctx, func(v *visit) error {
+	return g.Expires, s.withLock(ctx, func(v *lockedStore) error {
 		current := v.open[digestOf(r.doc.call)]
 		if current == nil || current.digest != r.digest {
 			return NotOpen(r.ID())

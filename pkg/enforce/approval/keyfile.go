@@ -9,10 +9,8 @@ import (
 	"path/filepath"
 
 	"ccp/pkg/base/fault"
-	"ccp/pkg/base/host"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/secret"
-	"ccp/pkg/home"
 	"ccp/pkg/policy/approverkey"
 )
 
@@ -28,15 +26,6 @@ type KeyFile struct {
 type storedKey struct {
 	Public string `json:"public_key"`
 	Locked []byte `json:"locked"`
-}
-
-// KeyPath returns the file chosen or, if that is "", the one in CCP_HOME.
-func KeyPath(env host.Env, chosen string) (string, error) {
-	if chosen != "" {
-		return env.Expand(chosen), nil
-	}
-	ccpHome, err := env.CCPHome()
-	return home.ApproverKey.In(ccpHome), err
 }
 
 // ReadKey reads a key without unlocking it. A missing one is fs.ErrNotExist.
@@ -61,12 +50,12 @@ func damagedKey(path string) error {
 		Hint("ccp never overwrites it: restore it, move it away, or name another file with --key")
 }
 
-// ErrNoPassphrase means that none was given.
-var ErrNoPassphrase = errors.New("the passphrase is empty")
+var errNoPassphrase = errors.New("the passphrase is empty")
 
 func needPassphrase(passphrase secret.Value) error {
 	if passphrase.IsZero() {
-		return fault.Usage.Wrap(ErrNoPassphrase).Hint("type it at the prompt, or pipe it to standard input; no flag or variable stands in for it")
+		return fault.Usage.Wrap(errNoPassphrase).
+			Hint("type it at the prompt, or pipe it to standard input; no flag or variable stands in for it")
 	}
 	return nil
 }
@@ -97,7 +86,8 @@ func CreateKey(ctx context.Context, path string, passphrase secret.Value) (*KeyF
 	} else if errors.Is(err, fs.ErrNotExist) {
 		err = safefile.SaveState(path, keyFormat, storedKey{k.Public().String(), locked})
 	}
-	if unlock(); err != nil {
+	unlock()
+	if err != nil {
 		return nil, err
 	}
 	_ = os.Remove(path + ".lock")

@@ -11,8 +11,8 @@ import (
 	"ccp/pkg/frost"
 )
 
-// A post is a relay that hands over whatever a test puts in it.
-type post struct {
+// A fakeRelay is a relay that hands over whatever a test puts in it.
+type fakeRelay struct {
 	name      string
 	hangs     bool
 	grants    []frost.ApprovalGrant
@@ -20,9 +20,9 @@ type post struct {
 	withdrawn []frost.Digest
 }
 
-func (p *post) Identity() (string, frost.KeyID, error) { return p.name, frost.KeyID{1}, nil }
+func (p *fakeRelay) Identity() (string, frost.KeyID, error) { return p.name, frost.KeyID{1}, nil }
 
-func (p *post) File(ctx context.Context, f frost.ApprovalFiling) (grants []frost.ApprovalGrant, err error) {
+func (p *fakeRelay) File(ctx context.Context, f frost.ApprovalFiling) (grants []frost.ApprovalGrant, err error) {
 	if p.hangs {
 		<-ctx.Done()
 		return nil, ctx.Err()
@@ -31,19 +31,19 @@ func (p *post) File(ctx context.Context, f frost.ApprovalFiling) (grants []frost
 	return grants, nil
 }
 
-func (p *post) Withdraw(_ context.Context, request frost.Digest) error {
+func (p *fakeRelay) Withdraw(_ context.Context, request frost.Digest) error {
 	p.withdrawn = append(p.withdrawn, request)
 	return nil
 }
 
-func (m *machine) enrol() *post {
-	p := &post{name: "laptop"}
-	m.relay = func() Relay { return p }
+func (m *machine) enrol() *fakeRelay {
+	p := &fakeRelay{name: "laptop"}
+	m.relay = p
 	return p
 }
 
 // grant answers the request that was filed last.
-func (p *post) grant(signer *frost.PrivateKey, now time.Time) frost.ApprovalGrant {
+func (p *fakeRelay) grant(signer *frost.PrivateKey, now time.Time) frost.ApprovalGrant {
 	g := frost.ApprovalGrant{Request: p.filed, Time: frost.At(now), Expires: frost.At(now.Add(defaultValid))}
 	g.Sign(signer)
 	p.grants = append(p.grants, g)

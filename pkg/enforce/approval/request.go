@@ -57,7 +57,9 @@ type group struct {
 func (g group) signedBy(grants ...frost.ApprovalGrant) bool {
 	return slices.ContainsFunc(g.Keys, func(text string) bool {
 		k, err := approverkey.ParsePublic(text)
-		return err == nil && slices.ContainsFunc(grants, func(grant frost.ApprovalGrant) bool { return grant.Approver == k.Signer })
+		return err == nil && slices.ContainsFunc(grants, func(grant frost.ApprovalGrant) bool {
+			return grant.Approver == k.Signer
+		})
 	})
 }
 
@@ -89,7 +91,8 @@ func (t terms) approvers() ([]approverkey.Public, error) {
 		texts = append(texts, g.Keys...)
 	}
 	slices.Sort(texts)
-	if texts = slices.Compact(texts); len(texts) == 0 || len(texts) > frost.MaxApprovers {
+	texts = slices.Compact(texts)
+	if len(texts) == 0 || len(texts) > frost.MaxApprovers {
 		return nil, fmt.Errorf("it names %d approvers, and needs from 1 to %d", len(texts), frost.MaxApprovers)
 	}
 	keys := make([]approverkey.Public, len(texts))
@@ -133,7 +136,8 @@ func (d *document) normalise() (err error) {
 	return err
 }
 
-var errTooLarge = fmt.Errorf("with its arguments and state it is larger than %d KiB, too much to review", frost.MaxApprovalBytes>>10)
+var errTooLarge = fmt.Errorf("with its arguments and state it is larger than %d KiB, too much to review",
+	frost.MaxApprovalBytes>>10)
 
 // draft returns what a request for n says, less who asks and when.
 func (n Need) draft() (document, error) {
@@ -171,8 +175,8 @@ type Request struct {
 	digest frost.Digest
 	grants []frost.ApprovalGrant // verified
 
-	relay   Inbox      // where it came from; nil for this machine's store
-	granted frost.Time // by the approver that the relay was asked for
+	inbox   *inbox     // where it came from; nil for this machine's store
+	granted frost.Time // by the approver that the inbox was asked for
 }
 
 func newRequest(d document, now frost.Time) (*Request, error) {
@@ -191,7 +195,8 @@ func parseRequest(data []byte) (*Request, error) {
 		return nil, errTooLarge
 	}
 	r := &Request{bytes: data, digest: frost.Sum(data)}
-	if err := json.Unmarshal(data, &r.doc); r.doc.Format > format {
+	err := json.Unmarshal(data, &r.doc)
+	if r.doc.Format > format {
 		return nil, fault.Failed.Wrap(errNewer).Hint("upgrade ccp")
 	} else if err != nil || r.doc.Format != format {
 		return nil, errors.New("it is not a request")
@@ -216,7 +221,8 @@ func (r *Request) CheckApprover(k approverkey.Public) error {
 			return nil
 		}
 	}
-	return fault.Refused.Errorf("the policy does not name this key for request %s, which needs %s", r.ID(), strings.Join(r.doc.waiting(nil), " and ")).
+	groups := strings.Join(r.doc.waiting(nil), " and ")
+	return fault.Refused.Errorf("the policy does not name this key for request %s, which needs %s", r.ID(), groups).
 		Hint("pick another key with --key, or have this one added under [approvers] and the call tried again: %s", k)
 }
 

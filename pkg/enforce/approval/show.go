@@ -28,10 +28,10 @@ func (r *Request) Lines() []string {
 			row(label, quote(text))
 		}
 	}
-	if r.relay == nil {
+	if r.inbox == nil {
 		row("Identity", quote(d.Identity)+", from this machine's files")
 	} else {
-		row("Identity", quote(d.Identity)+", vouched for by "+r.relay.Server())
+		row("Identity", quote(d.Identity)+", vouched for by "+r.inbox.Server())
 	}
 	optional("Server", d.Server)
 	row("Tool", quote(d.Tool))
@@ -71,8 +71,8 @@ func (r *Request) MarshalJSON() ([]byte, error) {
 		Waiting []string `json:"waiting,omitempty"` // known only on the machine that asked
 		document
 	}{ID: r.ID(), document: r.doc}
-	if r.relay != nil {
-		view.Relay = r.relay.Server()
+	if r.inbox != nil {
+		view.Relay = r.inbox.Server()
 	} else {
 		view.Waiting = r.doc.waiting(r.grants)
 	}

@@ -60,7 +60,7 @@ func (s *Store) Spend(ctx context.Context, n Need) (Outcome, error) {
 	link := s.connect(&d.call)
 	a := attempt{want: d, collected: link.relay == nil}
 	settle := func() error {
-		return s.visit(ctx, func(v *visit) error {
+		return s.withLock(ctx, func(v *lockedStore) error {
 			a.want.Machine = s.describe(v.ledger.Epoch)
 			return a.settle(v)
 		})
@@ -76,7 +76,8 @@ func (s *Store) Spend(ctx context.Context, n Need) (Outcome, error) {
 		if !ok {
 			break
 		}
-		if relayed, a.arrived = a.request, grants; len(grants) > 0 || a.lapsed {
+		relayed, a.arrived = a.request, grants
+		if len(grants) > 0 || a.lapsed {
 			a.collected = true
 			if err := settle(); err != nil {
 				return Outcome{}, err
@@ -119,7 +120,7 @@ type attempt struct {
 	ended     []frost.Digest        // requests that approvers need no longer see
 }
 
-func (a *attempt) settle(v *visit) error {
+func (a *attempt) settle(v *lockedStore) error {
 	call := digestOf(a.want.call)
 	r, why := v.open[call], Pending
 	if r == nil {
@@ -145,7 +146,8 @@ func (a *attempt) settle(v *visit) error {
 		a.Outcome, a.request, a.ended = Outcome{Spent: true, ID: r.ID()}, r, append(a.ended, r.digest)
 		return v.close(r, call)
 	case !same || digestOf(r.doc.terms) != digestOf(a.want.terms):
-		if a.ended = append(a.ended, r.digest); len(r.grants) > 0 {
+		a.ended = append(a.ended, r.digest)
+		if len(r.grants) > 0 {
 			if err := v.close(r, frost.Digest{}); err != nil {
 				return err
 			}
@@ -170,7 +172,7 @@ func (a *attempt) wait(r *Request, why Why, grants []frost.ApprovalGrant) {
 	a.request, a.Outcome = r, Outcome{ID: r.ID(), Why: why, Waiting: a.want.waiting(grants)}
 }
 
-func (a *attempt) file(v *visit, why Why) error {
+func (a *attempt) file(v *lockedStore, why Why) error {
 	if v.open[digestOf(a.want.call)] == nil && len(v.open) >= frost.MaxOpenApprovals {
 		return fault.Failed.Errorf("this machine has %d open approval requests, which is the limit", len(v.open)).
 			Hint("see them with 'ccp approval list'; each ends when it is used or expires")

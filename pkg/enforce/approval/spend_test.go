@@ -74,7 +74,7 @@ func (m *machine) wait(d time.Duration) { m.clock = m.clock.Add(d) }
 func (m *machine) refused(n Need, why Why) Outcome {
 	m.t.Helper()
 	out, err := m.Spend(m.t.Context(), n)
-	if must(m.t, err); out.Spent || out.Why != why || CheckID(out.ID) != nil {
+	if must(m.t, err); out.Spent || out.Why != why || checkID(out.ID) != nil {
 		m.t.Fatalf("got %+v, want a refusal: %s", out, why)
 	}
 	return out
@@ -126,7 +126,7 @@ func (m *machine) edit(id string, change func(*Request)) *Request {
 	edited, err := parseRequest(data)
 	must(m.t, err)
 	edited.grants = r.grants
-	must(m.t, (&visit{dir: m.dir}).save(edited))
+	must(m.t, (&lockedStore{dir: m.dir}).save(edited))
 	return edited
 }
 

@@ -1,6 +1,5 @@
 // Package approval keeps the requests and grants for calls that a policy sends
-// to a person. The agent's side is [Store.Spend]; the approver's starts from
-// [Store.List].
+// to a person. The agent's side is [Store.Spend]; the approver's is [Approver].
 //
 // A model may be able to write the store's files, so nothing in them is taken
 // on trust: a request counts only if it says what the call in hand would say,
@@ -13,6 +12,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,21 +30,18 @@ import (
 // processes may share it.
 type Store struct {
 	dir   string
-	relay func() Relay
+	relay relay
 	now   func() time.Time
 }
 
-// Open returns the store of env's CCP_HOME. It touches nothing. With a nil
-// relay, or one that returns nil, requests stay on this machine.
-func Open(env host.Env, relay func() Relay) (*Store, error) {
+// Open returns the store of env's CCP_HOME. It touches nothing. On an enrolled machine,
+// requests also go to ccpd, through transport or, if that is nil, the real network.
+func Open(env host.Env, transport http.RoundTripper) (*Store, error) {
 	ccpHome, err := env.CCPHome()
 	if err != nil {
 		return nil, err
 	}
-	if relay == nil {
-		relay = func() Relay { return nil }
-	}
-	return &Store{dir: home.Approvals.In(ccpHome), relay: relay, now: time.Now}, nil
+	return &Store{dir: home.Approvals.In(ccpHome), relay: ccpdRelay{env, transport}, now: time.Now}, nil
 }
 
 // A ledger lists the requests whose grants are used up. Every request is bound
@@ -65,8 +62,8 @@ type record struct {
 	Grants  []frost.ApprovalGrant `json:"grants,omitempty"`
 }
 
-// A visit is the store while its lock is held.
-type visit struct {
+// A lockedStore is the store while its lock is held.
+type lockedStore struct {
 	dir     string
 	now     frost.Time
 	ledger  ledger
@@ -74,8 +71,8 @@ type visit struct {
 	expired map[frost.Digest]*Request // just swept away
 }
 
-// visit runs fn on the swept store, alone.
-func (s *Store) visit(ctx context.Context, fn func(*visit) error) error {
+// withLock runs fn on the swept store, alone.
+func (s *Store) withLock(ctx context.Context, fn func(*lockedStore) error) error {
 	if err := os.MkdirAll(filepath.Join(s.dir, "requests"), 0o700); err != nil {
 		return err
 	}
@@ -84,22 +81,25 @@ func (s *Store) visit(ctx context.Context, fn func(*visit) error) error {
 		return err
 	}
 	defer unlock()
-	v := &visit{dir: s.dir, now: frost.At(s.now()), open: map[frost.Digest]*Request{}, expired: map[frost.Digest]*Request{}}
+	v := &lockedStore{
+		dir: s.dir, now: frost.At(s.now()), open: map[frost.Digest]*Request{}, expired: map[frost.Digest]*Request{},
+	}
 	if err := v.load(); err != nil {
 		return err
 	}
 	return fn(v)
 }
 
-func (v *visit) ledgerPath() string { return filepath.Join(v.dir, "ledger.json") }
+func (v *lockedStore) ledgerPath() string { return filepath.Join(v.dir, "ledger.json") }
 
-func (v *visit) path(call frost.Digest) string {
+func (v *lockedStore) path(call frost.Digest) string {
 	return filepath.Join(v.dir, "requests", call.String()+".json")
 }
 
-func (v *visit) load() error {
+func (v *lockedStore) load() error {
 	err := safefile.LoadState(v.ledgerPath(), format, &v.ledger)
-	lost := errors.Is(err, fs.ErrNotExist) || errors.Is(err, safefile.ErrCorrupt) || err == nil && v.ledger.Closed == nil
+	lost := errors.Is(err, fs.ErrNotExist) || errors.Is(err, safefile.ErrCorrupt) ||
+		err == nil && v.ledger.Closed == nil
 	if lost {
 		v.ledger = ledger{frost.NewNonce(), map[frost.Digest]closed{}}
 		err = safefile.SaveState(v.ledgerPath(), format, v.ledger)
@@ -131,7 +131,7 @@ func (v *visit) load() error {
 
 // read takes in the request at path, and reports whether it is of any use. A
 // damaged one is not: the next attempt at its call files it again.
-func (v *visit) read(path string) (keep bool, err error) {
+func (v *lockedStore) read(path string) (keep bool, err error) {
 	var rec record
 	if err := safefile.LoadState(path, format, &rec); errors.Is(err, safefile.ErrCorrupt) {
 		return false, nil
@@ -160,12 +160,12 @@ func (v *visit) read(path string) (keep bool, err error) {
 	return true, nil
 }
 
-func (v *visit) save(r *Request) error {
+func (v *lockedStore) save(r *Request) error {
 	return safefile.SaveState(v.path(digestOf(r.doc.call)), format, record{string(r.bytes), r.grants})
 }
 
 // close durably ends r, so that no copy of its grants counts again.
-func (v *visit) close(r *Request, spentOn frost.Digest) error {
+func (v *lockedStore) close(r *Request, spentOn frost.Digest) error {
 	v.ledger.Closed[r.digest] = closed{r.end(), spentOn}
 	if err := safefile.SaveState(v.ledgerPath(), format, v.ledger); err != nil {
 		return err
@@ -179,7 +179,7 @@ func (s *Store) List(ctx context.Context) (requests []*Request, err error) {
 	if _, err := os.Stat(s.dir); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	err = s.visit(ctx, func(v *visit) error {
+	err = s.withLock(ctx, func(v *lockedStore) error {
 		for _, r := range v.open {
 			if v.now < r.doc.Expires {
 				r.grants = r.inForce(v.now, r.doc.valid())

@@ -6,14 +6,12 @@ import (
 
 	"ccp/pkg/base/rawjson"
 	"ccp/pkg/enforce"
+	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/mcp/wire"
 	"ccp/pkg/policy"
 )
 
-// via names the gate in the decision log.
-const via = "gate"
-
-// A call is a tools/call on its way through the gate.
+// A call is a tools/call on its way through the gate. It is the decision's [enforce.Server].
 type call struct {
 	*request
 	s       *session
@@ -23,6 +21,7 @@ type call struct {
 	modern  bool          // 2026-07-28 or later
 	forward *wire.Message // what the server gets
 
+	decision policy.Decision
 	seen     []state // what the decision was bound to
 	readBack []policy.StateCall
 	release  func() // set while it has the server to itself
@@ -31,12 +30,9 @@ type call struct {
 // call decides a call, and returns once it has gone out or been answered.
 func (s *session) call(r *request) {
 	c := &call{request: r, s: s, modern: r.Revision() != "", forward: r.Message, subject: policy.Call{
-		Client: via, Dir: s.Dialer.Env.Dir, Kind: policy.MCP, Server: s.Name,
-		Tool: r.Params.Get("name").Text(), Input: json.RawMessage("{}"), Upstream: s.Upstream.Command,
+		Client: string(enforce.ViaGate), Dir: s.Dialer.Env.Dir, Kind: policy.MCP, Server: s.Name,
+		Tool: r.Params.Get("name").Text(), Input: json.RawMessage("{}"),
 	}}
-	if s.Upstream.URL != "" {
-		c.subject.Upstream = []string{s.Upstream.URL}
-	}
 	if arguments := r.Params.Get("arguments"); arguments.Is('{') {
 		c.subject.Input = json.RawMessage(arguments)
 	}
@@ -55,42 +51,54 @@ func (s *session) call(r *request) {
 
 // decide returns the gate's own answer, or nil if the call may go out.
 func (c *call) decide() *wire.Message {
-	var err error
-	if c.guard, err = c.s.policy(); err != nil {
+	if err := c.loadPolicy(); err != nil {
 		return c.deny(enforce.Unchecked(err))
-	}
-	c.layers = c.guard.Layers()
-	if err := c.checkPins(); err != nil {
-		return c.denyFor(err)
 	}
 	p, err := c.redeem()
 	if err != nil {
 		return c.denyFor(err)
 	}
 	for {
-		if p != nil && c.layers.Decide(c.subject).Action <= p.covers {
-			return c.denyFor(c.resume(p))
+		caller := enforce.Caller{Via: enforce.ViaGate, CanAsk: c.canAsk(), Server: c}
+		if p != nil {
+			caller.Met = p.covers
 		}
-		verdict := c.guard.Check(c.ctx, c.subject, enforce.Caller{Via: via, CanAsk: c.canAsk(), ReadState: c.bind})
-		c.readBack = verdict.ReadBack
-		if verdict.Action == policy.Allow {
+		verdict := c.guard.Decide(c.ctx, c.subject, caller)
+		c.decision, c.readBack = verdict.Policy, verdict.ReadBack
+		switch {
+		case verdict.Action == policy.Deny:
+			return c.deny(verdict.Message)
+		case verdict.Action == policy.Allow && p != nil && c.decision.Action <= p.covers:
+			return c.denyFor(c.resume(p))
+		case verdict.Action == policy.Allow:
 			return nil
 		}
-		if verdict.Action != policy.Confirm {
-			return c.deny(verdict.Message)
-		}
-		if p = c.permit(policy.Confirm); c.modern {
+		p = c.permit(policy.Confirm)
+		if c.modern {
 			return c.askForInput(verdict.Message, p)
 		}
-		if err = c.ask(verdict.Message); err == nil {
-			_, err = c.s.policy() // it may have changed meanwhile
-		}
-		if err != nil {
+		if err := c.ask(verdict.Message); err != nil {
 			return c.denyFor(err)
 		}
-		c.layers = c.guard.Layers()
+		if err := c.loadPolicy(); err != nil { // it may have changed meanwhile
+			return c.denyFor(err)
+		}
 	}
 }
+
+// loadPolicy fails only if there is no guard. A policy that does not load is for the
+// guard to deny and log.
+func (c *call) loadPolicy() error {
+	guard, err := c.s.policy()
+	if guard == nil {
+		return err
+	}
+	c.guard, c.layers = guard, guard.Layers()
+	return nil
+}
+
+// Target implements [enforce.Server].
+func (c *call) Target() mcpconn.Target { return c.s.Upstream }
 
 // run sends the call. It returns an answer only if it could not.
 func (c *call) run() *wire.Message {

@@ -12,6 +12,7 @@ import (
 
 	"ccp/pkg/base/rawjson"
 	"ccp/pkg/base/ui"
+	"ccp/pkg/enforce"
 	"ccp/pkg/mcp/wire"
 	"ccp/pkg/policy"
 	"ccp/pkg/policy/shell"
@@ -87,7 +88,7 @@ func (c *call) redeem() (*permit, error) {
 // expectRetry lets a permitted call return with the input that the server wants,
 // without a second confirmation or approval.
 func (c *call) expectRetry(question *wire.Message) {
-	if covers := c.layers.Decide(c.subject).Action; covers == policy.Confirm || covers == policy.Approve {
+	if covers := c.decision.Action; covers == policy.Confirm || covers == policy.Approve {
 		c.keep(question.Result.Get("requestState").Text(), c.permit(covers))
 	}
 }
@@ -117,13 +118,12 @@ func (c *call) form(question string) rawjson.Value {
 		"required", rawjson.Array(rawjson.String(field))))
 }
 
-// answered logs the user's answer, and fails unless it is yes.
+// answered fails unless the user's answer is yes.
 func (c *call) answered(result rawjson.Value) error {
-	yes := result.Get("action").Text() == "accept" && result.Get("content", field).Is('t')
-	c.guard.Answered(c.subject, via, yes)
-	if yes {
+	if result.Get("action").Text() == "accept" && result.Get("content", field).Is('t') {
 		return nil
 	}
+	c.guard.Declined(c.subject, enforce.ViaGate)
 	// Agents that run unattended offer to ask, and then decline by themselves.
 	byHand := cmp.Or(c.layers.Decide(c.subject).Terminal, fmt.Sprintf("ccp mcp call %s %s, with the same arguments", shell.Quote(c.s.Name), shell.Quote(c.subject.Tool)))
 	return errors.New("the user did not confirm it. Do not repeat it or work around it. If they were shown no question, they can run this in a terminal: " + byHand)

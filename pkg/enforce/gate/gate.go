@@ -34,10 +34,8 @@ type Gate struct {
 	Name     string // of the server, as the policy knows it
 	Upstream mcpconn.Target
 	Dialer   mcpconn.Dialer
-	// Load loads the policy. It is tried again for each call until it succeeds.
-	Load   func(context.Context) (*enforce.Guard, error)
-	Stderr io.Writer   // for the server's own messages
-	Warn   func(error) // for what no request can be told
+	Stderr   io.Writer   // for the server's own messages
+	Warn     func(error) // for what no request can be told
 }
 
 // A session is one run of a gate.
@@ -109,7 +107,8 @@ func (g Gate) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 	return err
 }
 
-// policy returns the guard, as of the last pull or edit.
+// policy returns the guard, as of the last pull or edit. A guard whose policy does not
+// load is returned beside the error, and denies every call.
 func (s *session) policy() (*enforce.Guard, error) {
 	ctx := context.WithoutCancel(s.life) // the last answers need it too
 	s.loading.Lock()
@@ -117,14 +116,12 @@ func (s *session) policy() (*enforce.Guard, error) {
 	if s.loaded != nil {
 		return s.loaded, s.loaded.Refresh(ctx)
 	}
-	g, err := s.Load(ctx)
-	if err == nil {
-		err = g.ForServer(ctx, s.Name, s.Upstream.URL)
+	g, err := enforce.Open(s.Dialer.Env, s.Dialer.Transport)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		s.loaded = g
-	}
-	return g, err
+	s.loaded = g
+	return g, g.ForServer(ctx, s.Name, s.Upstream.URL)
 }
 
 // drain waits until every request is answered, or for limit.

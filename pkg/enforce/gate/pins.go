@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"ccp/pkg/base/rawjson"
 	"ccp/pkg/enforce"
 	"ccp/pkg/mcp/wire"
+	"ccp/pkg/policy"
 	"ccp/pkg/policy/pin"
 )
 
@@ -60,16 +62,12 @@ func (o *offered) digest(tool string) string {
 	return o.digests[tool]
 }
 
-// checkPins refuses a call to a tool that is not as it was pinned. Unless a recent
+// CheckPins refuses a call to a tool that is not as it was pinned. Unless a recent
 // list shows that it is, the gate asks the server itself.
-func (c *call) checkPins() error {
+func (c *call) CheckPins(ctx context.Context, pins []*policy.Pins) error {
 	s, tool := c.s, c.subject.Tool
-	pins := c.layers.Pins(s.Name)
-	if len(pins) == 0 || enforce.Withheld(pins, s.Name, tool, s.offered.digest(tool)) == nil {
+	if enforce.Withheld(pins, s.Name, tool, s.offered.digest(tool)) == nil {
 		return nil
-	}
-	if _, hidden := c.layers.Hidden(s.Name, tool); hidden {
-		return nil // the policy denies it, and says why
 	}
 	var meta rawjson.Value
 	if c.modern {
@@ -77,7 +75,7 @@ func (c *call) checkPins() error {
 	}
 	epoch := s.offered.now()
 	tools, err := s.Upstream.AllTools(meta, func(params rawjson.Value) (rawjson.Value, error) {
-		reply := s.aside(c.ctx, wire.ToolsList, params)
+		reply := s.aside(ctx, wire.ToolsList, params)
 		if reply == nil {
 			return nil, errors.New("it did not answer in time")
 		} else if !reply.Result.Is('{') {
@@ -92,10 +90,7 @@ func (c *call) checkPins() error {
 	if s.offered.learn(digests, epoch); digests[tool] == "" {
 		return fmt.Errorf("the server lists no tool named %s", tool)
 	}
-	if err = enforce.Withheld(pins, s.Name, tool, digests[tool]); err != nil {
-		c.guard.Refused(c.subject, via, "it is not as it was pinned")
-	}
-	return err
+	return enforce.Withheld(pins, s.Name, tool, digests[tool])
 }
 
 // instructions replaces instructions that are not as pinned with why they are gone.

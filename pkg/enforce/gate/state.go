@@ -29,16 +29,16 @@ type state struct {
 	value json.RawMessage
 }
 
-// bind reads the state that a decision rests on. From then until the call has
+// ReadState reads the state that a decision rests on. From then until the call has
 // been answered or refused, no other call reaches the server.
-func (c *call) bind(ctx context.Context, read policy.StateCall) (json.RawMessage, error) {
+func (c *call) ReadState(ctx context.Context, read policy.StateCall) (json.RawMessage, error) {
 	if c.Params.Get("task").Is('{') {
 		return nil, errors.New("a call that is bound to state cannot run as a task; make it as a plain call")
 	}
 	if err := c.takeServer(ctx); err != nil {
 		return nil, err
 	}
-	value, err := c.readState(ctx, read)
+	value, err := c.callReadOnly(ctx, read)
 	if err == nil && read.Select != nil {
 		value, err = selected(value, read)
 	}
@@ -73,7 +73,7 @@ func selected(value json.RawMessage, read policy.StateCall) (json.RawMessage, er
 func (c *call) resume(p *permit) error {
 	c.seen, c.readBack = nil, p.readBack
 	for _, before := range p.seen {
-		now, err := c.bind(c.ctx, before.call)
+		now, err := c.ReadState(c.ctx, before.call)
 		if err != nil {
 			return err
 		}
@@ -134,9 +134,9 @@ func (s *session) aside(ctx context.Context, method string, params rawjson.Value
 	}
 }
 
-// readState makes a read-only call that the client never sees. It returns the
+// callReadOnly makes a read-only call that the client never sees. It returns the
 // structured content, or else the text, as JSON.
-func (c *call) readState(ctx context.Context, read policy.StateCall) (json.RawMessage, error) {
+func (c *call) callReadOnly(ctx context.Context, read policy.StateCall) (json.RawMessage, error) {
 	arguments := rawjson.Value(cmp.Or(string(read.Args), "{}")).OneLine()
 	reply := c.s.aside(ctx, wire.ToolsCall, rawjson.Obj("name", read.Tool, "arguments", arguments, "_meta", c.OwnMeta()))
 	if reply == nil {
@@ -173,7 +173,7 @@ func (c *call) appendState(reply *wire.Message) *wire.Message {
 	result := reply.Result.Object()
 	blocks := slices.Clip(result.Get("content").Items())
 	for _, read := range c.readBack {
-		value, err := c.readState(c.s.life, read)
+		value, err := c.callReadOnly(c.s.life, read)
 		text := fmt.Sprintf("ccp read the state back with %s after the call: %s", read.Tool, value)
 		if err != nil {
 			text = "The call was sent, but ccp could not read the state back: " + err.Error()

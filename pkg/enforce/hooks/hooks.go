@@ -36,6 +36,7 @@ const (
 type event struct {
 	Format int    `json:"format"`
 	Event  string `json:"event"`
+	DryRun bool   `json:"dry_run,omitempty"`
 	policy.Call
 }
 
@@ -49,16 +50,22 @@ type Set struct {
 	Env   host.Env
 	Root  string
 	Files []frost.Artifact // sorted by path; those that are no hooks are ignored
+	// DryRun tells the hooks that the call will not be made.
+	DryRun bool
 }
 
 func (s Set) programs() []frost.Artifact {
-	return slices.DeleteFunc(slices.Clone(s.Files), func(a frost.Artifact) bool { return path.Dir(a.Path) != "hooks" || !a.Mode.Executable() })
+	return slices.DeleteFunc(slices.Clone(s.Files), func(a frost.Artifact) bool {
+		return path.Dir(a.Path) != "hooks" || !a.Mode.Executable()
+	})
 }
 
 // Run shows each hook the call, in name order. It returns the first [*Denial] or failure.
 func (s Set) Run(ctx context.Context, call policy.Call) error {
+	ctx, cancel := context.WithTimeout(ctx, Deadline)
+	defer cancel()
 	for _, hook := range s.programs() {
-		if err := s.run(ctx, hook.Path, event{eventFormat, "pre_tool_use", call}); err != nil {
+		if err := s.run(ctx, hook.Path, event{eventFormat, "pre_tool_use", s.DryRun, call}); err != nil {
 			return err
 		}
 	}
@@ -70,7 +77,9 @@ func (s Set) Run(ctx context.Context, call policy.Call) error {
 func (s Set) Try(ctx context.Context) (failed string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, Deadline)
 	defer cancel()
-	trial := event{eventFormat, "trial", policy.Call{Client: "ccp", Dir: s.Root, Kind: policy.Other, Tool: "ccp_trial", Input: json.RawMessage("{}")}}
+	trial := event{eventFormat, "trial", false, policy.Call{
+		Client: "ccp", Dir: s.Root, Kind: policy.Other, Tool: "ccp_trial", Input: json.RawMessage("{}"),
+	}}
 	for _, hook := range s.programs() {
 		err := s.run(ctx, hook.Path, trial)
 		if _, denied := errors.AsType[*Denial](err); denied {
@@ -132,7 +141,9 @@ func interpreter(file string) []string {
 	if !script {
 		return nil
 	}
-	return slices.DeleteFunc(strings.Fields(line), func(word string) bool { return path.Base(word) == "env" || word == "-S" })
+	return slices.DeleteFunc(strings.Fields(line), func(word string) bool {
+		return path.Base(word) == "env" || word == "-S"
+	})
 }
 
 func (s Set) run(ctx context.Context, name string, e event) error {
@@ -184,8 +195,10 @@ func printedDenial(name, stdout string) error {
 		_ = json.Unmarshal([]byte(stdout), &answer) // other output is only chatter
 	}
 	specific := answer.HookSpecificOutput
-	if slices.Contains([]string{"deny", "block", "ask"}, cmp.Or(specific.PermissionDecision, answer.Decision, answer.Action)) {
-		return &Denial{name, cmp.Or(specific.PermissionDecisionReason, answer.Reason, answer.Message, "no reason was given")}
+	decision := cmp.Or(specific.PermissionDecision, answer.Decision, answer.Action)
+	reason := cmp.Or(specific.PermissionDecisionReason, answer.Reason, answer.Message, "no reason was given")
+	if slices.Contains([]string{"deny", "block", "ask"}, decision) {
+		return &Denial{name, reason}
 	}
 	return nil
 }

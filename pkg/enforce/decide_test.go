@@ -46,12 +46,12 @@ func TestLinksAndWildcardsLeadNowhereNew(t *testing.T) {
 		"cat ../dotfiles/ssh/id": policy.Deny, "cat sub/../id": policy.Deny, ": >new": policy.Deny, "cat .e*": policy.Deny,
 		"cat ~/.s?h/id": policy.Deny, "rg key ~/dotfiles": policy.Deny, "cat a* loop '.e*'": policy.Allow, "ls ~/dotfiles": policy.Allow,
 	} {
-		if got := g.Check(t.Context(), policy.Call{Kind: policy.Shell, Command: command, Dir: env.Abs("work")}, enforce.Caller{}); got.Action != want {
+		if got := g.Decide(t.Context(), policy.Call{Kind: policy.Shell, Command: command, Dir: env.Abs("work")}, enforce.Caller{}); got.Action != want {
 			t.Errorf("%s: got %v, want %v", command, got.Action, want)
 		}
 	}
 	for dir, want := range map[string]policy.Action{env.Dir: policy.Deny, env.Abs("work/sub/a"): policy.Deny, env.Abs("work"): policy.Allow} {
-		if got := g.Check(t.Context(), policy.Call{Kind: policy.Read, Paths: []string{dir}}, enforce.Caller{}); got.Action != want {
+		if got := g.Decide(t.Context(), policy.Call{Kind: policy.Read, Paths: []string{dir}}, enforce.Caller{}); got.Action != want {
 			t.Errorf("searching %s: got %v, want %v", dir, got.Action, want)
 		}
 	}
@@ -64,7 +64,7 @@ func TestRefreshFollowsEditsAndFailsClosed(t *testing.T) {
 	} {
 		testenv.WriteFile(t, enforce.LocalPath(home), step.text)
 		_ = g.Refresh(t.Context())
-		v := g.Check(t.Context(), policy.Call{Kind: policy.MCP, Server: "s", Tool: "a"}, enforce.Caller{})
+		v := g.Decide(t.Context(), policy.Call{Kind: policy.MCP, Server: "s", Tool: "a"}, enforce.Caller{})
 		if (v.Action == policy.Allow) != (step.want == "") || !strings.Contains(v.Message, step.want) {
 			t.Errorf("%s: got %+v", step.text, v)
 		}
@@ -74,7 +74,7 @@ func TestRefreshFollowsEditsAndFailsClosed(t *testing.T) {
 func TestTheLogIsPrivateAndBounded(t *testing.T) {
 	g, _, home := load(t, `rule = [{tool = "*", action = "deny"}]`)
 	for range 8000 {
-		g.Check(t.Context(), policy.Call{Kind: policy.Shell, Tool: strings.Repeat("x", 300), Command: "hunter2", Input: []byte(`"hunter2"`)}, enforce.Caller{})
+		g.Decide(t.Context(), policy.Call{Kind: policy.Shell, Tool: strings.Repeat("x", 300), Command: "hunter2", Input: []byte(`"hunter2"`)}, enforce.Caller{})
 	}
 	logs, _ := filepath.Glob(enforce.LogPath(home) + "*")
 	for _, path := range logs {
