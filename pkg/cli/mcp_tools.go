@@ -3,12 +3,15 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
 	"ccp/clients"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/doctor"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/policy/pin"
@@ -51,14 +54,23 @@ func printPins(ctx context.Context, a *app, name string, entry *clients.Found) e
 	if err != nil {
 		return err
 	}
-	a.ui.Mask(target.Secrets()...)
+	secrets := target.Secrets()
+	defer func() { a.ui.Mask(secrets...) }() // for the error or the JSON, which are printed later
 	definitions, err := doctor.Definitions(ctx, a.dialer(), target)
 	if errors.As(err, new(*mcpconn.Error)) {
 		return explainOutcome(name, err)
 	} else if err != nil {
 		return err
 	}
+	// A redacted name would pin nothing. The server postgres may be named, even if that is also its password.
 	block := definitions.Set().TOML(name)
+	secrets = slices.DeleteFunc(secrets, func(v secret.Value) bool {
+		return v.IsWord() && strings.Contains(block, v.Reveal())
+	})
+	if secret.RedactOwn(block, secrets...) != block {
+		return fault.Refused.Errorf("%s has a tool whose name holds a credential, so its pins cannot be printed", name).
+			Hint("ask the server's operator to rename the tool")
+	}
 	a.ui.Result(struct {
 		Policy string `json:"policy"`
 		pin.Definitions

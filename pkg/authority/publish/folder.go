@@ -13,6 +13,7 @@ import (
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
 )
 
@@ -187,7 +188,7 @@ func (r *reader) inspect(ctx context.Context, a *frost.Artifact) error {
 		return problem(a.Path, "split it into several files", "is a policy of more than %d MiB", maxPolicyBytes>>20)
 	}
 	hash := sha256.New()
-	var secrets secretScanner
+	var secrets secret.FileScanner
 	var policy []byte
 	content := io.LimitReader(file, a.Size)
 	for done := int64(0); ; {
@@ -196,8 +197,8 @@ func (r *reader) inspect(ctx context.Context, a *frost.Artifact) error {
 			return unreadable(a.Path, err)
 		}
 		chunk := r.buffer[:n]
-		if what, line := secrets.scan(chunk); what != "" {
-			return problem(a.Path, secretFix, "holds what looks like %s, on line %d", what, line)
+		if what, line := secrets.Scan(chunk, done+int64(n) == a.Size); what != "" {
+			return problem(a.Path, secretFix+placeholderFix, "holds what looks like %s, on line %d", what, line)
 		}
 		if a.Kind == frost.KindHook && done == 0 {
 			if err := r.checkHook(ctx, a, chunk); err != nil {

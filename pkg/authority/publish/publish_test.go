@@ -130,11 +130,12 @@ func TestReadRefusals(t *testing.T) {
 		{file{".env", 0o644, "A=1"}, "file of secrets"},
 		{file{"skills/a/.env.local", 0o644, "A=1"}, "file of secrets"},
 		{file{"docs/prod.env", 0o644, "A=1"}, "file of secrets"},
-		{file{"docs/a", 0o644, "one\n" + key}, "private key, on line 2"},
+		{file{"docs/a", 0o644, "one\n" + key}, "private key, on line 3"},
 		{file{"docs/a", 0o644, strconv.Quote(key)}, "private key"},
 		{file{"docs/a", 0o644, strings.ReplaceAll(encrypted, "\n", "\r\n  ")}, "private key"},
 		{file{"docs/a", 0o644, frost.NewKey().Export()}, "ccp code, token or key"},
 		{file{"docs/a", 0o644, "ccpc_" + strings.Repeat("0a", 16)}, "ccp code, token or key"},
+		{file{"hooks/a", 0o755, "#!/bin/sh\npsql postgres://app:" + token[5:] + "@db"}, "password in a URL, on line 2"},
 		{file{"docs/a", 0o644, "ghp_" + strings.Repeat("aB3", 12)}, "GitHub token"},
 		{file{"docs/a", 0o644, strings.Repeat("\n", 2*bufferBytes-10) + token}, fmt.Sprint("on line ", 2*bufferBytes-9)},
 	} {

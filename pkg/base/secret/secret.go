@@ -1,13 +1,15 @@
-// Package secret holds values that must never be printed.
+// Package secret holds values that must never be printed, and is the one place
+// that knows what a credential looks like.
+//
+// [Find] is the scanner. Publishing uses it through [FileScanner] and [InSetting],
+// a policy's masks through [Replace], and output through [Redact] and [RedactOwn].
 package secret
 
 import (
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 )
 
 const mask = "[redacted]"
@@ -38,43 +40,51 @@ func (Value) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, mask) }
 // MarshalText returns the mask.
 func (Value) MarshalText() ([]byte, error) { return []byte(mask), nil }
 
-var shapes = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(ccp[a-z]_)[\w-]{8,}`)
-})
+// IsWord reports whether v is an ordinary word, as the passwords of development
+// databases often are.
+func (v Value) IsWord() bool { return only(v.Reveal(), lowerCase+upperCase) && readsAsName(v.Reveal()) }
 
-// variables are the names of ccpd's that have the shape of a secret.
-var variables = []string{"CCPD_DATABASE_URL", "CCPD_OPERATOR_TOKEN", "CCPD_PUBLISHER_KEY"}
+// Redact hides every credential in what another program said, for an error, a log
+// or a finding. It also hides the known secrets, which need have no shape.
+func Redact(text string, known ...Value) string { return redact(text, tokens|URLPassword, known) }
 
-// Redact masks, in text from elsewhere, everything shaped like one of ccp's
-// secrets, and each of the known secrets with or without its prefix.
-func Redact(text string, known ...Value) string {
-	if hasPrefix(text) {
-		text = shapes().ReplaceAllStringFunc(text, func(word string) string {
-			if slices.Contains(variables, word) {
-				return word
-			}
-			return word[:strings.IndexByte(word, '_')+1] + mask
-		})
-	}
+// RedactOwn hides only ccp's own secrets and the known ones. It is for output that
+// the user asked for, such as a tool's result, where a policy chooses the masks.
+func RedactOwn(text string, known ...Value) string { return redact(text, Own, known) }
+
+func redact(text string, kinds Kind, known []Value) string {
+	found := slices.DeleteFunc(Find(text, kinds), func(m Match) bool { return m.Doubtful && m.Kind == URLPassword })
 	for _, v := range known {
-		s := strings.TrimPrefix(v.Reveal(), "Bearer ")
-		if len(s) > 5 && strings.HasPrefix(s, "ccp") && s[4] == '_' {
-			s = s[5:]
-		}
-		// Masking a very short value would shred the text and hide nothing.
-		if len(s) >= 6 {
-			text = strings.ReplaceAll(text, s, mask)
-		}
+		found = append(found, v.findIn(text)...)
 	}
-	return text
+	slices.SortStableFunc(found, byStart)
+	return Replace(text, found, func(m Match) string {
+		if m.Kind == Own {
+			return text[m.Start:m.Start+ownPrefixLength] + mask
+		}
+		return mask
+	})
 }
 
-// hasPrefix spares most commands from compiling the pattern.
-func hasPrefix(text string) bool {
-	for i := len("ccpx"); i < len(text); i++ {
-		if text[i] == '_' && strings.EqualFold(text[i-4:i-1], "ccp") {
-			return true
+const ownPrefixLength = len("ccpx_")
+
+// findIn finds v in text, with or without its prefix.
+func (v Value) findIn(text string) (found []Match) {
+	s := strings.TrimPrefix(v.Reveal(), "Bearer ")
+	if len(s) > ownPrefixLength && strings.HasPrefix(s, "ccp") && s[ownPrefixLength-1] == '_' {
+		s = s[ownPrefixLength:]
+	}
+	// Masking a very short value would shred the text and hide nothing.
+	if len(s) < 6 {
+		return nil
+	}
+	for at := range indexes(text, s) {
+		end := at + len(s)
+		// The password "postgres" is not given away by the tool postgres_query.
+		inName := endsInWord(text[:at]) || strings.HasSuffix(text[:at], "_") || run(text[end:], 1, isWordByte) != ""
+		if !inName || !v.IsWord() {
+			found = append(found, Match{Start: at, End: end})
 		}
 	}
-	return false
+	return found
 }

@@ -72,7 +72,7 @@ func (c *Console) write(w io.Writer, text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.masked) > 0 {
-		text = secret.Redact(text, c.masked...)
+		text = secret.RedactOwn(text, c.masked...)
 	}
 	_, _ = io.WriteString(w, text)
 }
@@ -118,7 +118,7 @@ func (o outside) Format(f fmt.State, verb rune) {
 // Clean makes outside text safe for one line of a terminal.
 func Clean(text string) string {
 	var b strings.Builder
-	for _, r := range secret.Redact(text) {
+	for _, r := range secret.RedactOwn(text) {
 		if unicode.IsGraphic(r) {
 			b.WriteRune(r)
 		} else {

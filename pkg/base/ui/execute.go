@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/rawjson"
 	"ccp/pkg/base/secret"
 )
 
@@ -122,10 +123,15 @@ func (c *Console) printJSON(failure error) error {
 	if err != nil {
 		return err
 	}
-	text := string(data)
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if !c.revealed {
-		text = secret.Redact(text)
+		data = []byte(secret.RedactOwn(string(data))) // as it is spelled: an approval escapes what must be shown
 	}
-	c.write(c.Out, text+"\n")
+	if len(c.masked) > 0 {
+		// String by string, so that a secret is found however JSON spells it, and the JSON stays valid.
+		data = rawjson.Value(data).MapText(func(text string) string { return secret.RedactOwn(text, c.masked...) })
+	}
+	_, _ = c.Out.Write(append(data, '\n'))
 	return nil
 }

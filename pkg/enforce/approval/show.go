@@ -111,19 +111,9 @@ func escape(line string) string {
 			fmt.Fprintf(&b, `\u%04x`, unit)
 		}
 	}
-	if line = b.String(); secret.Redact(line) == line {
-		return line
-	}
-	// Text that starts like one of ccp's secrets would hide the word after it.
-	parts := strings.Split(line, "_")
-	b.Reset()
-	for _, part := range parts[:len(parts)-1] {
-		b.WriteString(part)
-		if probe := part[max(0, len(part)-8):] + "_0123456789"; secret.Redact(probe) != probe {
-			b.WriteString(`\u005f`)
-		} else {
-			b.WriteByte('_')
-		}
-	}
-	return b.String() + parts[len(parts)-1]
+	// The console would hide what is shaped like one of ccp's secrets.
+	line = b.String()
+	return secret.Replace(line, secret.Find(line, secret.Own), func(m secret.Match) string {
+		return strings.ReplaceAll(line[m.Start:m.End], "_", `\u005f`)
+	})
 }

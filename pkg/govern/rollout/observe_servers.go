@@ -75,7 +75,7 @@ type serverReport struct {
 // add adds a finding, unless that server has one.
 func (r serverReport) add(code frost.Code, name, detail string, fix fault.Remedy) {
 	// A user may have put a URL or a token where the name goes.
-	if len(name) > 64 || strings.ContainsAny(name, "/=?") || serverlist.HoldsCredential("", name) {
+	if len(name) > 64 || strings.ContainsAny(name, "/=?") || secret.InSetting("", name) {
 		name = "(name withheld)"
 	}
 	f := frost.Finding{Code: code, Path: serverPath(secret.Redact(name)), Place: r.place, Detail: detail}

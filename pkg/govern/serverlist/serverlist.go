@@ -14,6 +14,7 @@ import (
 	"ccp/clients/all"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/httpx"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/base/tomltable"
 )
 
@@ -163,7 +164,7 @@ const useVariable = "name a variable with bearer_env or header_env, or set login
 func (s *Entry) readRemote(t table) {
 	s.URL, s.Login = text(t, "url"), t.Bool("login")
 	switch u, err := httpx.ParseSecureURL("url", s.URL); {
-	case errors.Is(err, httpx.ErrUserInfo) || HoldsCredential("", s.URL):
+	case errors.Is(err, httpx.ErrUserInfo) || secret.InSetting("", s.URL):
 		t.Fail("url", "url seems to hold a credential; %s", useVariable)
 	case fault.CodeOf(err) == fault.Refused:
 		t.Fail("url", "url must be https, unless it is on loopback")
@@ -189,7 +190,7 @@ func (s *Entry) readRemote(t table) {
 	}
 	s.Headers = each(t, "headers", func(t table, header, value string) {
 		send(t, header, header)
-		if HoldsCredential(header, value) {
+		if secret.InSetting(header, value) {
 			t.Fail(header, "the header %s seems to hold a credential; %s", header, useVariable)
 		} else if strings.TrimSpace(value) == "" {
 			t.Fail(header, "the header %s is empty", header)
@@ -208,7 +209,7 @@ func (s *Entry) readLocal(t table) {
 		strings.Contains(program, " ") && !strings.ContainsAny(strings.Fields(program)[0], `/\`) {
 		t.Fail("command", "command must be one program; put its arguments in args")
 	}
-	if HoldsCredential("", s.Command[0]) {
+	if secret.InSetting("", s.Command[0]) {
 		t.Fail("command", "command seems to hold a credential; %s", advice)
 	}
 	for i, arg := range s.Command[1:] {
@@ -216,7 +217,7 @@ func (s *Entry) readLocal(t table) {
 		if !strings.HasPrefix(flag, "-") || strings.Contains(flag, "=") || strings.HasPrefix(arg, "-") {
 			flag = ""
 		}
-		if HoldsCredential(flag, arg) {
+		if secret.InSetting(flag, arg) {
 			t.Fail("args", "argument %d seems to hold a credential; %s", i+1, advice)
 		}
 	}
@@ -230,7 +231,7 @@ func (s *Entry) readLocal(t table) {
 			t.Fail(name, "a variable's name has only letters, digits and _")
 		case slices.Contains(s.EnvVars, name):
 			t.Fail(name, "%s is in both env and env_vars", name)
-		case HoldsCredential(name, value):
+		case secret.InSetting(name, value):
 			t.Fail(name, "%s seems to hold a credential; name it in env_vars, and have each user set it", name)
 		}
 	})

@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode"
 
+	"ccp/pkg/base/secret"
 	"ccp/pkg/base/tomltable"
 )
 
@@ -66,7 +67,7 @@ func plain(t table, key string, value any, want string) string {
 
 // variable checks the name of a variable that each user is to set.
 func variable(t table, key, name string) string {
-	if !variableName().MatchString(name) || issuedToken().MatchString(name) {
+	if !variableName().MatchString(name) || secret.Redact(name) != name {
 		t.Fail(key, "%s must name a variable in capitals, such as WIKI_TOKEN, and never hold its value", key)
 	} else if strings.HasPrefix(name, "CCP_") {
 		t.Fail(key, "%s names one of ccp's own variables", key)

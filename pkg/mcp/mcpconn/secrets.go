@@ -26,7 +26,7 @@ func (t Target) Secrets() []secret.Value {
 			for name, values := range u.Query() {
 				consider(name, values[0])
 			}
-		} else if value != "" && (namesCredential(name) || looksRandom(value)) {
+		} else if secret.WorthHiding(name, value) {
 			found = append(found, secret.New(strings.TrimPrefix(strings.TrimPrefix(value, "Bearer "), "Basic ")))
 		}
 	}
@@ -47,15 +47,6 @@ func (t Target) Secrets() []secret.Value {
 		consider(flag, value)
 	}
 	return found
-}
-
-func namesCredential(name string) bool {
-	name = strings.ToLower(name)
-	return slices.ContainsFunc([]string{"auth", "token", "key", "secret", "pass", "cookie", "credential"}, func(word string) bool { return strings.Contains(name, word) })
-}
-
-func looksRandom(value string) bool {
-	return len(value) >= 20 && strings.ContainsAny(value, "0123456789") && !strings.ContainsAny(value, ` /\@`)
 }
 
 // Redact masks t's credentials in text that its server or an agent sent.

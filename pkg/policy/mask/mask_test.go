@@ -49,12 +49,15 @@ func TestTextMasksOnlyTheKindsAskedFor(t *testing.T) {
 	}
 }
 
-func FuzzStretchesMissNoMatch(f *testing.F) {
-	f.Add(`a "postgres://a:b@c/d" x:\/\/u:p@h password='a b' pwd=c` + "\n" + jwtWithRole("x") + " sb_secret_0123456789")
+func FuzzMaskedJSONStaysValid(f *testing.F) {
+	f.Add(`a "postgres://a:b@c/d>" x:\/\/u:p@h password='a b\\' pwd=c\` + "\n" + jwtWithRole("x"))
+	f.Add("PRIVATE " + "KEY-----\n" + strings.Repeat("aB3/", 20) + "\n\\\t\"")
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, p := range []pattern{jwt, secretKey, accessToken, databaseURL, urlPassword} {
-			if got, want := p.replace(text, "#"), p.re().ReplaceAllString(text, "#"); got != want {
-				t.Errorf("%v: got %q, want %q", p.re(), got, want)
+		for range 3 {
+			quoted, _ := json.Marshal(text)
+			text = string(quoted)
+			if got := Text(text, []string{"service-keys", "access-tokens", "connection-strings"}); !json.Valid([]byte(got)) {
+				t.Fatalf("%s became %s", text, got)
 			}
 		}
 	})
