@@ -59,12 +59,15 @@ func checkLines(console *ui.Console, results []check.Result) []string {
 	return lines
 }
 
+func checksOf(client string, results []check.Result) []check.Result {
+	return slices.DeleteFunc(slices.Clone(results), func(r check.Result) bool { return r.Client != client })
+}
+
 // checklist groups results by agent, keeping the order of the layers.
 func checklist(console *ui.Console, results []check.Result) []string {
 	var lines []string
 	section := func(title, id string) {
-		own := slices.DeleteFunc(slices.Clone(results), func(r check.Result) bool { return r.Client != id })
-		if body := checkLines(console, own); len(body) > 0 {
+		if body := checkLines(console, checksOf(id, results)); len(body) > 0 {
 			lines = slices.Concat(lines, []string{console.Paint(ui.Bold, title)}, body)
 		}
 	}

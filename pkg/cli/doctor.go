@@ -13,7 +13,7 @@ import (
 	"ccp/pkg/mcp/mcpconn"
 )
 
-func (a *app) doctorCommand() *cobra.Command {
+func doctorCommand(a *app) *cobra.Command {
 	var o doctor.Options
 	cmd := &cobra.Command{
 		Use:   "doctor",

@@ -19,7 +19,7 @@ import (
 )
 
 // onTerminal starts a command on a terminal, and returns its screen.
-func (w *ward) onTerminal(args ...string) io.Reader {
+func (w *installed) onTerminal(args ...string) io.Reader {
 	screen, tty, err := pty.Open()
 	if err != nil {
 		testenv.Need(w, "needs a terminal: %v", err)
@@ -45,7 +45,7 @@ func readUntil(screen io.Reader, text string) (shown string) {
 }
 
 func TestATerminalIsRemindedOfExpiry(t *testing.T) {
-	w := newWard(t, "codex")
+	w := newInstalled(t, "codex")
 	for days, want := range map[int]int{15: 0, 13: 1, -1: 1} {
 		expiring(time.Duration(days) * 24 * time.Hour)(w)
 		if shown := readUntil(w.onTerminal("policy", "check"), ""); strings.Count(shown, "reminder: the tokens for codex expire") != want {
@@ -58,7 +58,7 @@ func TestATerminalIsRemindedOfExpiry(t *testing.T) {
 }
 
 // silent adds servers to Codex that answer nothing until release, and counts their callers.
-func (w *ward) silent(n int) (waiting *atomic.Int32, release func()) {
+func (w *installed) silent(n int) (waiting *atomic.Int32, release func()) {
 	waiting, released := &atomic.Int32{}, make(chan struct{})
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 		waiting.Add(1)
@@ -72,7 +72,7 @@ func (w *ward) silent(n int) (waiting *atomic.Int32, release func()) {
 }
 
 func TestTheChecklistFillsInWhileAServerIsSilent(t *testing.T) {
-	w := newWard(t, "codex")
+	w := newInstalled(t, "codex")
 	w.env = w.env.With("NO_COLOR=", "TERM=xterm")
 	_, release := w.silent(1)
 	screen := w.onTerminal("doctor", "--no-probe", "--timeout", "1m")
@@ -93,7 +93,7 @@ func TestTheChecklistFillsInWhileAServerIsSilent(t *testing.T) {
 // If each had a deadline of its own in turn, this would take 40 of them.
 func TestSilentServersShareOneDeadline(t *testing.T) {
 	t.Parallel()
-	w := newWard(t, "codex")
+	w := newInstalled(t, "codex")
 	const servers, deadline = 40, 2 * time.Second
 	waiting, release := w.silent(servers)
 	defer release()

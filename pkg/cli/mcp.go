@@ -12,12 +12,26 @@ import (
 	"ccp/pkg/doctor"
 	"ccp/pkg/home/installs"
 	"ccp/pkg/mcp/mcpconn"
+	"ccp/pkg/mcp/signin"
+	"ccp/pkg/plugin"
+	"ccp/pkg/policy/pin"
 )
 
-func (a *app) mcpCommand() *cobra.Command {
+func mcpCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "mcp", Short: "Find, add and look into MCP servers"}
-	cmd.AddCommand(a.mcpCatalogCommand(), a.mcpAddCommand(), a.mcpLoginCommand(), a.mcpAcceptCommand(), a.mcpRemoveCommand(), mcpToolsCommand(a), a.mcpCallCommand())
+	cmd.AddCommand(mcpCatalogCommand(a), mcpAddCommand(a), mcpLoginCommand(a), mcpAcceptCommand(a),
+		mcpRemoveCommand(a), mcpToolsCommand(a), a.mcpCallCommand())
 	return cmd
+}
+
+func openPlugins(a *app) (*plugin.Manager, error) {
+	machine, err := a.machine()
+	if err != nil {
+		return nil, err
+	}
+	signIns, err := signin.Open(a.env, a.transport)
+	show := func(changes []pin.Change) { printPinChanges(a.ui, changes) }
+	return &plugin.Manager{Machine: machine, Dialer: a.dialer(), SignIns: signIns, User: a.ui, Show: show}, err
 }
 
 // entryOptions pick an installed entry.

@@ -7,54 +7,45 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/base/ui"
+	"ccp/pkg/plugin"
 	"ccp/pkg/policy/pin"
 )
 
-func (a *app) mcpAcceptCommand() *cobra.Command {
+func mcpAcceptCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "accept NAME",
 		Short: "Review a server's changed or new tools, and pin them",
 		Long: `Show how an added server differs from its pins, ask, and pin exactly what was shown.
 It never widens the scopes or the catalog's list of tools, and cannot lift a policy's pins.`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return a.mcpAccept(cmd.Context(), args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error { return runAccept(cmd.Context(), a, args[0]) },
 	}
 }
 
-func (a *app) mcpAccept(ctx context.Context, name string) error {
-	m, err := a.plugins()
+func runAccept(ctx context.Context, a *app, name string) error {
+	m, err := openPlugins(a)
 	if err != nil {
 		return err
 	}
-	result := struct {
-		Changes  []pin.Change `json:"changes"`
-		Accepted bool         `json:"accepted"`
-		Hidden   []string     `json:"hidden,omitempty"`
-	}{Changes: []pin.Change{}}
-	a.ui.Result(&result)
-	m.Show = func(changes []pin.Change) {
-		result.Changes = changes
-		a.printChanges(changes)
-	}
-	out, err := m.Accept(ctx, name)
-	if out == nil {
-		return err
-	}
-	if result.Accepted, result.Hidden = len(out.Changes) > 0, out.Unnamed; result.Accepted {
-		a.ui.Printf("Pinned %s. Running gates follow at once.\n", ui.Count(len(out.Changes), "change"))
+	review, err := m.Accept(ctx, name)
+	review = cmp.Or(review, &plugin.Review{Changes: []pin.Change{}})
+	a.ui.Result(review)
+	if review.Accepted {
+		a.ui.Printf("Pinned %s. Running gates follow at once.\n", ui.Count(len(review.Changes), "change"))
 	} else if err == nil {
 		a.ui.Printf("Nothing to accept: %s is as it was pinned.\n", name)
 	}
-	if len(out.Unnamed) > 0 {
-		a.ui.Printf("Still hidden, since the catalog did not name them when it was added: %s\n", ui.Some(out.Unnamed, 12))
+	if len(review.Hidden) > 0 {
+		hidden := ui.Some(review.Hidden, 12)
+		a.ui.Printf("Still hidden, since the catalog did not name them when it was added: %s\n", hidden)
 	}
 	return err
 }
 
-func (a *app) printChanges(changes []pin.Change) {
-	printLine := func(format string, args ...any) { a.ui.Printf(format+"\n", args...) }
-	if a.ui.JSON && !a.ui.Yes { // whoever is asked must still see them
-		printLine = a.ui.Notef
+func printPinChanges(console *ui.Console, changes []pin.Change) {
+	printLine := func(format string, args ...any) { console.Printf(format+"\n", args...) }
+	if console.JSON && !console.Yes { // whoever is asked must still see them
+		printLine = console.Notef
 	}
 	for _, c := range changes {
 		kind := "changed"

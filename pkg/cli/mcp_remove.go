@@ -7,27 +7,29 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func (a *app) mcpRemoveCommand() *cobra.Command {
-	var clientIDs []string
+type removeOptions struct{ clients []string }
+
+func mcpRemoveCommand(a *app) *cobra.Command {
+	var o removeOptions
 	cmd := &cobra.Command{
 		Use:   "remove NAME",
 		Short: "Take an added server from your agents, and revoke its sign-in",
 		Args:  cobra.ExactArgs(1),
-		RunE:  func(cmd *cobra.Command, args []string) error { return a.mcpRemove(cmd.Context(), args[0], clientIDs) },
+		RunE:  func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args[0]) },
 	}
-	clientFlag(cmd, &clientIDs, "remove from this agent only")
+	clientFlag(cmd, &o.clients, "remove from this agent only")
 	return cmd
 }
 
-func (a *app) mcpRemove(ctx context.Context, name string, clientIDs []string) error {
-	m, err := a.plugins()
+func (o removeOptions) run(ctx context.Context, a *app, name string) error {
+	m, err := openPlugins(a)
 	if err != nil {
 		return err
 	}
-	if _, err := a.agents(clientIDs, ""); err != nil {
+	if _, err := a.agents(o.clients, ""); err != nil {
 		return err
 	}
-	out, err := m.Remove(ctx, name, clientIDs)
+	out, err := m.Remove(ctx, name, o.clients)
 	if out == nil {
 		return err
 	}
@@ -35,7 +37,7 @@ func (a *app) mcpRemove(ctx context.Context, name string, clientIDs []string) er
 		Changes   []change `json:"changes"`
 		SignedOut bool     `json:"signed_out"`
 		Revoked   bool     `json:"revoked"`
-	}{a.printSteps(out.Steps), out.SignedOut, out.Revoked})
+	}{printSteps(a.ui, out.Steps), out.SignedOut, out.Revoked})
 	done := "Removed " + name
 	if !out.Added {
 		done = "Signed out of " + name + ", whose entries 'ccp mcp add' did not write"
@@ -47,7 +49,8 @@ func (a *app) mcpRemove(ctx context.Context, name string, clientIDs []string) er
 	case out.Revoked:
 		a.ui.Printf("%s, and revoked its token.\n", done)
 	case out.SignedOut:
-		a.ui.Printf("%s, and deleted its token. The token was not revoked, so it lasts until it expires or you revoke it at its issuer.\n", done)
+		a.ui.Printf("%s, and deleted its token. The token was not revoked, "+
+			"so it lasts until it expires or you revoke it at its issuer.\n", done)
 	default:
 		a.ui.Printf("Removed %s.\n", name)
 	}

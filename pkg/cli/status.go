@@ -106,7 +106,7 @@ func printPlugins(a *app, home string) []pluginStatus {
 	signIns, openErr := signin.Open(a.env, a.transport)
 	for _, r := range records {
 		p := newPluginStatus(r)
-		a.printPlugin(p)
+		printPlugin(a.ui, p)
 		if r.Auth != plugins.NoAuth && openErr == nil {
 			if s, err := signIns.Status(r.Name); err == nil && s.URL == r.URL && !s.Expired() {
 				p.SignIn = &s

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"reflect"
@@ -15,10 +16,11 @@ import (
 	"ccp/pkg/policy/pin"
 )
 
-// An Accepted is a finished review.
-type Accepted struct {
-	Changes []pin.Change // that are now pinned
-	Unnamed []string     // tools that stay hidden, since the catalog does not name them
+// A Review is how a server differs from its pins, and what became of that.
+type Review struct {
+	Changes  []pin.Change `json:"changes"`
+	Accepted bool         `json:"accepted"`         // the changes are now pinned
+	Hidden   []string     `json:"hidden,omitempty"` // tools that the catalog does not name
 }
 
 func (m *Manager) review(ctx context.Context, name string, changes []pin.Change) error {
@@ -30,54 +32,53 @@ func (m *Manager) review(ctx context.Context, name string, changes []pin.Change)
 }
 
 // Accept shows how an added server differs from its pins, asks, and pins exactly
-// what it showed. It changes neither scopes nor the allowlist, and what the catalog
-// or a policy's pins rule out is a refusal beside the result.
-func (m *Manager) Accept(ctx context.Context, name string) (*Accepted, error) {
+// what it showed. It changes neither scopes nor the allowed tools. Once the server was
+// read there is a review, even beside an error, such as a refusal of what the catalog or a policy rules out.
+func (m *Manager) Accept(ctx context.Context, name string) (*Review, error) {
 	g, err := enforce.Load(ctx, m.Env, nil)
 	if err != nil {
 		return nil, err
 	}
-	fixed := g.Layers().Pins(name)
+	policyPins := g.Layers().Pins(name)
 	r, err := m.store().Get(name)
 	switch {
 	case err != nil:
 		return nil, err
-	case r == nil && len(fixed) > 0:
-		return nil, enforce.Unpinned(fixed[0], name, name+" is pinned")
+	case r == nil && len(policyPins) > 0:
+		return nil, enforce.Unpinned(policyPins[0], name, name+" is pinned")
 	case r == nil:
-		return nil, fault.Usage.Errorf("no server named %s was added", name).Hint("'ccp status' lists those that were")
+		return nil, notAdded(name)
 	}
 	offer, err := m.read(ctx, r.Name, r.URL)
 	if err != nil {
 		return nil, err
 	}
-	s := sortOffer(*r, offer)
-	refusal := dropFixed(&s.pinnable, fixed, *r)
-	if err := s.refusal(); err != nil {
-		refusal = err
+	c := compare(*r, offer)
+	withheld := dropWithheld(&c.pinnable, policyPins, *r)
+	out := &Review{Changes: append([]pin.Change{}, r.Pinned.Changes(c.pinnable)...), Hidden: c.unnamed}
+	if err := m.review(ctx, name, out.Changes); err != nil {
+		return out, err
 	}
-	changes := r.Pinned.Changes(s.pinnable)
-	if err := m.review(ctx, name, changes); err != nil {
-		return nil, err
-	}
-	if len(changes) > 0 {
-		if err := m.repin(ctx, *r, changes, s.pinnable); err != nil {
-			return nil, err
+	if len(out.Changes) > 0 {
+		if err := m.repin(ctx, *r, out.Changes, c.pinnable); err != nil {
+			return out, err
 		}
+		out.Accepted = true
 	}
-	return &Accepted{changes, s.unnamed}, refusal
+	return out, cmp.Or(c.refusal, withheld)
 }
 
-// dropFixed takes out what a policy's pins withhold, and returns the reason for one.
-func dropFixed(d *pin.Definitions, fixed []*policy.Pins, r plugins.Record) error {
+// dropWithheld takes out what a policy's pins withhold, and returns the reason for one.
+func dropWithheld(d *pin.Definitions, policyPins []*policy.Pins, r plugins.Record) error {
 	set := d.Set()
-	refusal := enforce.WithheldInstructions(fixed, r.Name, set.Instructions)
+	refusal := enforce.WithheldInstructions(policyPins, r.Name, set.Instructions)
 	if refusal != nil {
 		d.Instructions = ""
 	}
 	for _, tool := range slices.Sorted(maps.Keys(set.Tools)) {
-		if err := enforce.Withheld(fixed, r.Name, tool, set.Tools[tool]); err != nil {
-			if delete(d.Tools, tool); r.Ruling(tool).Action != policy.Deny {
+		if err := enforce.Withheld(policyPins, r.Name, tool, set.Tools[tool]); err != nil {
+			delete(d.Tools, tool)
+			if r.Ruling(tool).Action != policy.Deny {
 				refusal = err
 			}
 		}
@@ -92,7 +93,8 @@ func (m *Manager) repin(ctx context.Context, r plugins.Record, changes []pin.Cha
 	}
 	defer ledger.Close()
 	if now, err := m.store().Get(r.Name); err != nil || !reflect.DeepEqual(now, &r) {
-		return fault.Failed.Errorf("%s was changed by another ccp meanwhile, so nothing was accepted", r.Name).Hint("run this again")
+		return fault.Failed.Errorf("%s was changed by another ccp meanwhile, so nothing was accepted", r.Name).
+			Hint("run this again")
 	}
 	for _, c := range changes {
 		if c.Tool == "" {

@@ -8,16 +8,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"ccp/clients"
 	"ccp/pkg/base/check"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/httpx"
-	"ccp/pkg/base/secret"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/doctor"
-	"ccp/pkg/govern/rollout"
 	"ccp/pkg/home/plugins"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/mcp/signin"
@@ -26,45 +23,12 @@ import (
 	"ccp/pkg/policy/pin"
 )
 
-const listTimeout = 30 * time.Second
-
-// A User answers questions and reads warnings.
-type User interface {
-	plan.Asker
-	Warnf(format string, args ...any)
-	Secret(ctx context.Context, prompt string) (secret.Value, error)
-}
-
-// A Manager adds and removes one user's servers.
-type Manager struct {
-	rollout.Machine
-	Dialer  mcpconn.Dialer
-	SignIns *signin.Store
-	User    User
-	Browser signin.User
-	Show    func([]pin.Change) // before the user is asked to accept them
-	NoProbe bool               // start no agent program
-}
-
-func (m *Manager) store() plugins.Store { return plugins.Store{Home: m.Home} }
-
 // An Outcome is an added server.
 type Outcome struct {
 	Record plugins.Record
 	Steps  []plan.Step
 	Tools  map[policy.Action][]string // what the server lists, by what the gate does with it
 	Checks []check.Result
-}
-
-// Direct returns the record of a server that no catalog lists. An empty auth is
-// found out from the server.
-func Direct(name, url string, auth plugins.Auth, write bool) (plugins.Record, error) {
-	r := plugins.Record{Name: name, URL: strings.TrimSpace(url), Auth: auth, Write: write}
-	if !slices.Contains([]plugins.Auth{"", plugins.OAuth, plugins.Token, plugins.NoAuth}, auth) {
-		return r, fault.Usage.Errorf("--auth must be oauth, token or none")
-	}
-	_, err := httpx.ParseSecureURL("--url", strings.TrimSpace(url))
-	return r, cmp.Or(plugins.CheckName(name), err)
 }
 
 func (m *Manager) plan(ledger *plan.Ledger, r plugins.Record, agents []clients.Agent) (*plan.Plan, error) {
@@ -75,13 +39,15 @@ func (m *Manager) plan(ledger *plan.Ledger, r plugins.Record, agents []clients.A
 			return s.Owner != item.Owner && s.File.Path == item.File.Path && slices.Equal(s.At, item.At)
 		})
 		if len(taken) > 0 {
-			return nil, fault.Usage.Errorf("%s already has a server named %s, from the %s", agent.Spec().Label, r.Name, taken[0].Owner).
+			return nil, fault.Usage.Errorf("%s already has a server named %s, from the %s",
+				agent.Spec().Label, r.Name, taken[0].Owner).
 				Hint("use that one, or add this under another name with --url")
 		}
 		items = append(items, item)
 	}
 	return ledger.Plan(func(s plan.Slot) bool {
-		return s.Owner == plan.Plugin(r.Name) && slices.ContainsFunc(agents, func(a clients.Agent) bool { return a.Config.Path == s.File.Path })
+		holdsSlot := func(a clients.Agent) bool { return a.Config.Path == s.File.Path }
+		return s.Owner == plan.Plugin(r.Name) && slices.ContainsFunc(agents, holdsSlot)
 	}, items)
 }
 
@@ -89,7 +55,8 @@ func (m *Manager) plan(ledger *plan.Ledger, r plugins.Record, agents []clients.A
 func (m *Manager) earlier(r plugins.Record) (*plugins.Record, error) {
 	old, err := m.store().Get(r.Name)
 	if old != nil && (old.URL != r.URL || old.Catalog != "" && r.Catalog == "") {
-		return nil, fault.Usage.Errorf("%s is already added, with another URL or from a catalog", r.Name).Hint("run 'ccp mcp remove %s' first", r.Name)
+		return nil, fault.Usage.Errorf("%s is already added, with another URL or from a catalog", r.Name).
+			Hint("run 'ccp mcp remove %s' first", r.Name)
 	}
 	return old, err
 }
@@ -134,13 +101,13 @@ func (m *Manager) Add(ctx context.Context, r plugins.Record, agents []clients.Ag
 		return nil, err
 	}
 	out := &Outcome{Record: r}
-	fresh, err := m.admit(ctx, out, old)
+	signedIn, err := m.signInAndPin(ctx, out, old)
 	if err == nil {
-		// The ledger was let go meanwhile, since a sign-in can take minutes.
+		// The ledger was unlocked meanwhile, since a sign-in can take minutes.
 		err = m.withPlan(ctx, r, agents, func(p *plan.Plan) error { return m.apply(ctx, p, agreed, out) })
 	}
 	if err != nil && out.Steps == nil {
-		return nil, m.abandon(ctx, r.Name, fresh, old != nil, err)
+		return nil, m.undoSignIn(ctx, r.Name, signedIn, old != nil, err)
 	} else if err != nil {
 		return out, err
 	}
@@ -159,7 +126,10 @@ func (m *Manager) consent(ctx context.Context, r plugins.Record) error {
 	return m.User.Confirm(ctx, "Let your agents use %s at %s%s?", r.Name, httpx.Origin(u), access)
 }
 
-func (m *Manager) withPlan(ctx context.Context, r plugins.Record, agents []clients.Agent, use func(*plan.Plan) error) error {
+// withPlan calls use with the plan for adding r, while the ledger is locked.
+func (m *Manager) withPlan(
+	ctx context.Context, r plugins.Record, agents []clients.Agent, use func(*plan.Plan) error,
+) error {
 	ledger, err := plan.Open(ctx, m.Home)
 	if err != nil {
 		return err
@@ -175,7 +145,8 @@ func (m *Manager) withPlan(ctx context.Context, r plugins.Record, agents []clien
 	return use(p)
 }
 
-// apply writes what an entry needs before the entry.
+// apply asks again if the plan is no longer the agreed one. It writes the gate's program and the record
+// before the entries that need them.
 func (m *Manager) apply(ctx context.Context, p *plan.Plan, agreed []plan.Step, out *Outcome) error {
 	if !slices.EqualFunc(p.Steps(), agreed, func(a, b plan.Step) bool { return a.Action == b.Action }) {
 		if err := p.Consent(ctx, m.Env, m.User); err != nil {
@@ -193,14 +164,15 @@ func (m *Manager) apply(ctx context.Context, p *plan.Plan, agreed []plan.Step, o
 	}
 	out.Steps = []plan.Step{}
 	if err := p.Apply(context.WithoutCancel(ctx)); err != nil {
-		return fault.Failed.Wrap(err).Hint("the sign-in is kept: run this again to finish, or 'ccp mcp remove %s' to undo it", out.Record.Name)
+		return fault.Failed.Wrap(err).
+			Hint("the sign-in is kept: run this again to finish, or 'ccp mcp remove %s' to undo it", out.Record.Name)
 	}
 	out.Steps = p.Steps()
 	return nil
 }
 
-// abandon undoes a sign-in that led to nothing.
-func (m *Manager) abandon(ctx context.Context, name string, signedIn, added bool, cause error) error {
+// undoSignIn takes back the sign-in of an add that failed, if it made one, and returns the failure.
+func (m *Manager) undoSignIn(ctx context.Context, name string, signedIn, added bool, cause error) error {
 	failure := fault.CodeOf(cause).Wrap(cause)
 	if !signedIn {
 		return failure.Hint("nothing was written")
@@ -208,7 +180,8 @@ func (m *Manager) abandon(ctx context.Context, name string, signedIn, added bool
 	if added {
 		failure = failure.Hint("%s stays as it was added; run 'ccp mcp login %[1]s' to sign in to it again", name)
 	}
-	switch revoked, err := m.SignIns.Logout(context.WithoutCancel(ctx), name); {
+	revoked, err := m.SignIns.Logout(context.WithoutCancel(ctx), name)
+	switch {
 	case err != nil:
 		m.User.Warnf("the new sign-in could not be undone in full: %v", err)
 	case revoked:
@@ -217,8 +190,8 @@ func (m *Manager) abandon(ctx context.Context, name string, signedIn, added bool
 	return failure.Hint("nothing was written, and the new token was not kept")
 }
 
-// admit completes out's record from the server, and reports whether it signed in.
-func (m *Manager) admit(ctx context.Context, out *Outcome, old *plugins.Record) (fresh bool, err error) {
+// signInAndPin completes out's record from the server, and reports whether it signed in.
+func (m *Manager) signInAndPin(ctx context.Context, out *Outcome, old *plugins.Record) (bool, error) {
 	r := &out.Record
 	if r.Auth == "" && old != nil {
 		r.Auth = old.Auth
@@ -230,14 +203,15 @@ func (m *Manager) admit(ctx context.Context, out *Outcome, old *plugins.Record) 
 		r.Auth = plugins.Auth(kind)
 	}
 	status, err := m.SignIns.Status(r.Name)
-	reuse := r.Auth == plugins.NoAuth ||
-		err == nil && status.URL == r.URL && !status.Expired() && old != nil && old.Auth == r.Auth && old.Write == r.Write && slices.Equal(old.Scopes, r.Scopes)
+	valid := err == nil && status.URL == r.URL && !status.Expired()
+	sameAccess := old != nil && old.Auth == r.Auth && old.Write == r.Write && slices.Equal(old.Scopes, r.Scopes)
+	reuse := r.Auth == plugins.NoAuth || valid && sameAccess
 	var offer pin.Definitions
 	if reuse || old != nil { // a refusal now does not cost the sign-in that works
 		offer, err = m.read(ctx, r.Name, r.URL)
 		if e, ok := errors.AsType[*mcpconn.Error](err); ok && e.Stage == mcpconn.Auth && r.Auth != plugins.NoAuth {
 			reuse = false
-		} else if err = cmp.Or(err, sortOffer(*r, offer).refusal()); err != nil {
+		} else if err := cmp.Or(err, compare(*r, offer).refusal); err != nil {
 			return false, err
 		}
 	}
@@ -246,7 +220,8 @@ func (m *Manager) admit(ctx context.Context, out *Outcome, old *plugins.Record) 
 		if _, err := m.signIn(ctx, Login{request, r.Auth == plugins.Token}); err != nil {
 			return false, err
 		}
-		if offer, err = m.read(ctx, r.Name, r.URL); err != nil {
+		offer, err = m.read(ctx, r.Name, r.URL)
+		if err != nil {
 			return true, err
 		}
 	}
@@ -255,11 +230,12 @@ func (m *Manager) admit(ctx context.Context, out *Outcome, old *plugins.Record) 
 
 func (m *Manager) pin(ctx context.Context, out *Outcome, old *plugins.Record, offer pin.Definitions) error {
 	r := &out.Record
-	s := sortOffer(*r, offer)
-	if err := s.refusal(); err != nil {
-		return err
+	c := compare(*r, offer)
+	if c.refusal != nil {
+		return c.refusal
 	}
-	if r.Pinned = s.pinnable; old != nil { // adding again is no way around a review
+	r.Pinned = c.pinnable
+	if old != nil { // adding again is no way around a review
 		if err := m.review(ctx, r.Name, old.Pinned.Changes(r.Pinned)); err != nil {
 			return err
 		}
@@ -287,7 +263,8 @@ func (m *Manager) verify(ctx context.Context, out *Outcome, agents []clients.Age
 		out.Checks = append(out.Checks, doctor.Verify(ctx, m.Dialer, agent, written)...)
 	}
 	if r, failed := check.FirstFailure(out.Checks); failed {
-		return fault.Drifted.Errorf("%s is added, but a check failed: %s", out.Record.Name, r.Detail).Hint("the entries are kept; 'ccp doctor' checks again")
+		return fault.Drifted.Errorf("%s is added, but a check failed: %s", out.Record.Name, r.Detail).
+			Hint("the entries are kept; 'ccp doctor' checks again")
 	}
 	return nil
 }

@@ -2,11 +2,11 @@ package plugin
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/rawjson"
@@ -15,10 +15,13 @@ import (
 	"ccp/pkg/policy/pin"
 )
 
-// Record returns what adding p would grant: the scopes of its read-only tools, or
+// Record returns what adding p would ask for: the scopes of its read-only tools, or
 // with write those of all.
 func (p Plugin) Record(write bool) (plugins.Record, error) {
-	r := plugins.Record{Name: p.Key, URL: p.Endpoint, Auth: p.Auth, Write: write, Resource: p.Resource, Catalog: p.Source, Tools: p.Tools, Scopes: []string{}}
+	r := plugins.Record{
+		Name: p.Key, URL: p.Endpoint, Auth: p.Auth, Write: write, Scopes: []string{},
+		Resource: p.Resource, Catalog: p.Source, Tools: p.Tools,
+	}
 	const byURL = "to add it without the catalog's limits, use 'ccp mcp add NAME --url URL'"
 	switch {
 	case p.Transport != "streamable-http":
@@ -26,7 +29,8 @@ func (p Plugin) Record(write bool) (plugins.Record, error) {
 	case p.Auth != plugins.OAuth && p.Auth != plugins.NoAuth:
 		return r, fault.Usage.Errorf("%s has the auth_type %.40q, which ccp does not know", p.Key, p.Auth).Hint(byURL)
 	case len(p.Tools) == 0:
-		return r, fault.Refused.Errorf("the catalog has no tool_permissions for %s, so all its tools would be hidden", p.Key).Hint(byURL)
+		return r, fault.Refused.Errorf("the catalog has no tool_permissions for %s, so all its tools would be hidden", p.Key).
+			Hint(byURL)
 	case !write && !slices.ContainsFunc(p.Tools, func(t plugins.Permission) bool { return t.ReadOnly }):
 		return r, fault.Usage.Errorf("every tool of %s writes", p.Key).Hint("pass --write to allow that")
 	}
@@ -48,8 +52,8 @@ func (p Plugin) Record(write bool) (plugins.Record, error) {
 		}
 	}
 	if len(more) > 0 {
-		return r, fault.Refused.Errorf("the catalog contradicts itself: the tools of %s need %q, beyond its %s", p.Key, more, field).
-			Hint("ask the catalog's publisher to correct that")
+		return r, fault.Refused.Errorf(
+			"the catalog contradicts itself: the tools of %s need %q, beyond its %s", p.Key, more, field).Hint(askOwner)
 	}
 	return r, nil
 }
@@ -62,15 +66,18 @@ func beyond(scopes, allowed []string) []string {
 // disagreement says how a listed tool departs from what its catalog advertised.
 func disagreement(p plugins.Permission, tool rawjson.Value) error {
 	var scopes []string
-	for _, scheme := range append(tool.Get("_meta", "securitySchemes").Items(), tool.Get("securitySchemes").Items()...) {
+	schemes := slices.Concat(tool.Get("_meta", "securitySchemes").Items(), tool.Get("securitySchemes").Items())
+	for _, scheme := range schemes {
 		for _, scope := range scheme.Get("scopes").Items() {
 			scopes = append(scopes, scope.Text())
 		}
 	}
 	// In MCP a tool that does not say that it only reads may write.
-	switch readOnly, more := tool.Get("annotations", "readOnlyHint").Is('t'), beyond(scopes, p.Scopes); {
+	readOnly := tool.Get("annotations", "readOnlyHint").Is('t')
+	switch more := beyond(scopes, p.Scopes); {
 	case len(more) > 0:
-		return fmt.Errorf("%s asks for %s, which the catalog does not advertise for it", p.ID, strings.Join(more, ", "))
+		return fmt.Errorf("%s asks for %s, which the catalog does not advertise for it",
+			p.ID, strings.Join(more, ", "))
 	case p.ReadOnly && !readOnly:
 		return fmt.Errorf("the catalog says that %s is read-only, and the server that it may write", p.ID)
 	case !p.ReadOnly && readOnly:
@@ -79,38 +86,37 @@ func disagreement(p plugins.Permission, tool rawjson.Value) error {
 	return nil
 }
 
-// A sorted offer is a server's definitions, split by what its catalog allows.
-type sorted struct {
-	pinnable  pin.Definitions
-	unnamed   []string
-	disagreed []error
+// A comparison is a server's definitions, split by what its catalog allows.
+type comparison struct {
+	pinnable pin.Definitions
+	unnamed  []string // tools that the catalog does not name
+	refusal  error    // if the two disagree on some tool
 }
 
-func sortOffer(r plugins.Record, offer pin.Definitions) sorted {
-	s := sorted{pinnable: pin.Definitions{Instructions: offer.Instructions, Tools: maps.Clone(offer.Tools)}}
+func compare(r plugins.Record, offer pin.Definitions) comparison {
+	c := comparison{pinnable: pin.Definitions{Instructions: offer.Instructions, Tools: maps.Clone(offer.Tools)}}
 	if r.Catalog == "" {
-		return s
+		return c
 	}
+	var differences []string
 	for _, name := range slices.Sorted(maps.Keys(offer.Tools)) {
 		if p, named := r.Permission(name); !named {
-			s.unnamed = append(s.unnamed, name)
+			c.unnamed = append(c.unnamed, name)
+			delete(c.pinnable.Tools, name)
 		} else if err := disagreement(p, rawjson.Value(offer.Tools[name])); err != nil {
-			s.disagreed = append(s.disagreed, err)
-		} else {
-			continue
+			differences = append(differences, err.Error())
+			delete(c.pinnable.Tools, name)
 		}
-		delete(s.pinnable.Tools, name)
 	}
-	return s
+	if differences != nil {
+		c.refusal = fault.Refused.Errorf(
+			"the server is not what its catalog advertises: %s", strings.Join(differences, "; ")).
+			Hint("tell the plugin's developer, and add it again once the two agree")
+	}
+	return c
 }
 
-func (s sorted) refusal() error {
-	if len(s.disagreed) == 0 {
-		return nil
-	}
-	return fault.Refused.Errorf("the server is not what its catalog advertises: %s", strings.ReplaceAll(errors.Join(s.disagreed...).Error(), "\n", "; ")).
-		Hint("tell the plugin's publisher, and add it again once the two agree")
-}
+const listTimeout = 30 * time.Second
 
 // read returns what a server offers to its signed-in user.
 func (m *Manager) read(ctx context.Context, name, url string) (pin.Definitions, error) {

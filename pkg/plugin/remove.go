@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"ccp/pkg/base/fault"
 	"ccp/pkg/home/plugins"
 	"ccp/pkg/plan"
 )
@@ -24,23 +23,24 @@ func (m *Manager) Remove(ctx context.Context, name string, clientIDs []string) (
 	if err := plugins.CheckName(name); err != nil {
 		return nil, err
 	}
-	out, err := m.withdraw(ctx, name, clientIDs)
+	out, err := m.removeEntries(ctx, name, clientIDs)
 	if err != nil || len(out.Left) > 0 {
 		return out, err
 	}
-	if out.SignedOut = m.signedIn(name); !out.Added && !out.SignedOut {
-		return nil, fault.Usage.Errorf("no server named %s was added", name).Hint("'ccp status' lists those that were")
-	}
-	if out.SignedOut {
-		if out.Revoked, err = m.SignIns.Logout(ctx, name); err != nil {
-			out.SignedOut = !m.signedIn(name)
+	switch {
+	case m.signedIn(name):
+		out.Revoked, err = m.SignIns.Logout(ctx, name)
+		out.SignedOut = !m.signedIn(name)
+		if err != nil {
 			m.User.Warnf("%v", err)
 		}
+	case !out.Added:
+		return nil, notAdded(name)
 	}
 	return out, nil
 }
 
-func (m *Manager) withdraw(ctx context.Context, name string, clientIDs []string) (*Removal, error) {
+func (m *Manager) removeEntries(ctx context.Context, name string, clientIDs []string) (*Removal, error) {
 	ledger, err := plan.Open(ctx, m.Home)
 	if err != nil {
 		return nil, err

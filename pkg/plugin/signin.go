@@ -18,14 +18,34 @@ type Login struct {
 	Token bool // ask for a static token, in place of OAuth
 }
 
+// check refuses a login whose flags cannot work.
+func (l *Login) check() error {
+	switch {
+	case l.Name == "" || IsURL(l.Name):
+		return fault.Usage.Errorf("that is not a server's name").Hint("run 'ccp mcp login NAME --url URL'")
+	case l.Timeout <= 0:
+		return fault.Usage.Errorf("--timeout must be more than zero")
+	case l.Port < 0 || l.Port > 65535:
+		return fault.Usage.Errorf("--port must be from 1 to 65535")
+	case l.ClientMetadataURL != "" && !strings.HasPrefix(l.ClientMetadataURL, "https://"):
+		return fault.Usage.Errorf("--client-metadata-url must be an https URL")
+	case l.Token && (l.Write || l.More != nil || l.ClientID != "" || l.ClientMetadataURL != ""):
+		return fault.Usage.Errorf("--token does not go with OAuth's scopes or clients")
+	}
+	return nil
+}
+
 // Login signs in to an added server as it was added, or else to the server that
 // the agents' gates know by that name.
 func (m *Manager) Login(ctx context.Context, l Login, agents []clients.Agent) (signin.Granted, error) {
-	var err error
+	err := l.check()
+	if err != nil {
+		return signin.Granted{}, err
+	}
 	earlier, _ := m.SignIns.Status(l.Name) // a damaged one is replaced
 	record, _ := m.store().Get(l.Name)     // and a damaged record is doctor's to report
 	if record != nil {
-		err = l.keepTo(record)
+		err = l.limitTo(record)
 	} else if l.URL == "" {
 		l.URL, err = m.gatedURL(ctx, l.Name, earlier.URL, agents)
 		l.Token = l.Token || earlier.Kind == signin.Token && earlier.URL == l.URL
@@ -36,13 +56,15 @@ func (m *Manager) Login(ctx context.Context, l Login, agents []clients.Agent) (s
 	return m.signIn(ctx, l)
 }
 
-// keepTo holds a login to what the user agreed to when adding the server.
-func (l *Login) keepTo(r *plugins.Record) error {
+// limitTo limits a login to what the user agreed to when adding the server.
+func (l *Login) limitTo(r *plugins.Record) error {
 	switch {
 	case l.URL != "" && l.URL != r.URL:
-		return fault.Usage.Errorf("%s was added with another URL", r.Name).Hint("leave out --url, or run 'ccp mcp remove %s' first", r.Name)
+		return fault.Usage.Errorf("%s was added with another URL", r.Name).
+			Hint("leave out --url, or run 'ccp mcp remove %s' first", r.Name)
 	case l.Write && !r.Write || r.Catalog != "" && len(beyond(l.More, r.Scopes)) > 0:
-		return fault.Usage.Errorf("that is more than %s was added with", r.Name).Hint("'ccp mcp add %s --write' asks for all that it advertises", r.Name)
+		return fault.Usage.Errorf("that is more than %s was added with", r.Name).
+			Hint("'ccp mcp add %s --write' asks for all that it advertises", r.Name)
 	}
 	l.URL, l.Resource, l.Write, l.Token = r.URL, r.Resource, r.Write, l.Token || r.Auth == plugins.Token
 	if r.Catalog != "" {
@@ -58,10 +80,12 @@ func (m *Manager) gatedURL(ctx context.Context, name, signedIn string, agents []
 	hint := "add it with 'ccp mcp add', or pass --url"
 	for _, agent := range agents {
 		for _, found := range agent.Inspect(agent).Servers {
-			if g, gated := found.Gate(); gated && g.Name == name && g.Upstream.URL != "" && !slices.Contains(urls, g.Upstream.URL) {
+			g, gated := found.Gate()
+			if gated && g.Name == name && g.Upstream.URL != "" && !slices.Contains(urls, g.Upstream.URL) {
 				urls = append(urls, g.Upstream.URL)
 			} else if found.Name == name && found.URL != "" {
-				hint = "its entry does not run the gate, so the agent signs in by itself; 'ccp mcp add NAME --url URL' changes that"
+				hint = "its entry does not run the gate, so the agent signs in by itself; " +
+					"'ccp mcp add NAME --url URL' changes that"
 			}
 		}
 	}
@@ -71,7 +95,8 @@ func (m *Manager) gatedURL(ctx context.Context, name, signedIn string, agents []
 	case len(urls) == 0:
 		return "", fault.Usage.Errorf("no gated server with a URL is named %s", name).Hint("%s", hint)
 	case len(urls) > 1:
-		return "", fault.Usage.Errorf("%s is a different server in different agents", name).Hint("pass --client or --url")
+		return "", fault.Usage.Errorf("%s is a different server in different agents", name).
+			Hint("pass --client or --url")
 	case signedIn != "":
 		return urls[0], m.User.Confirm(ctx, "%s is now at %s. Replace the sign-in to %s?", name, urls[0], signedIn)
 	}
@@ -88,14 +113,15 @@ func (m *Manager) signIn(ctx context.Context, l Login) (signin.Granted, error) {
 		status, err := m.storeToken(ctx, l.Name, l.URL)
 		return signin.Granted{Status: status}, err
 	}
-	granted, err := m.SignIns.Login(ctx, l.Request, m.Browser)
-	if len(granted.Unasked) > 0 {
-		m.User.Warnf("the issuer also granted %s, which ccp did not ask for", strings.Join(granted.Unasked, " "))
+	result, err := m.SignIns.Login(ctx, l.Request, m.Browser)
+	if len(result.Unasked) > 0 {
+		m.User.Warnf("the issuer added the scopes %s, which ccp did not ask for", strings.Join(result.Unasked, " "))
 	}
-	if len(granted.Missing) > 0 {
-		m.User.Warnf("the issuer did not grant %s, so some tools may be refused", strings.Join(granted.Missing, " "))
+	if len(result.Missing) > 0 {
+		m.User.Warnf("the issuer left out the scopes %s, so some tools may be refused",
+			strings.Join(result.Missing, " "))
 	}
-	return granted, err
+	return result, err
 }
 
 func (m *Manager) storeToken(ctx context.Context, name, url string) (signin.Status, error) {
@@ -105,7 +131,8 @@ func (m *Manager) storeToken(ctx context.Context, name, url string) (signin.Stat
 		return signin.Status{}, err
 	}
 	if token.IsZero() {
-		return signin.Status{}, fault.Usage.Errorf("%s needs a token, and none was given", name).Hint("paste it at the prompt, or pipe it in")
+		return signin.Status{}, fault.Usage.Errorf("%s needs a token, and none was given", name).
+			Hint("paste it at the prompt, or pipe it in")
 	}
 	if err := m.SignIns.SetToken(ctx, name, url, token); err != nil {
 		return signin.Status{}, err

@@ -1,4 +1,4 @@
-// Package plugins stores what the user granted to each server that they added.
+// Package plugins stores each server that the user added, with its allowed tools and pins.
 package plugins
 
 import (
@@ -49,7 +49,7 @@ type Record struct {
 	Write    bool     `json:"write"`
 	Scopes   []string `json:"scopes"`                   // that were asked for
 	Resource string   `json:"oauth_resource,omitempty"` // as the catalog gives it
-	// Catalog is the origin that listed it. If there is one, Tools is an allowlist.
+	// Catalog is the origin that listed it. If there is one, only Tools are allowed.
 	Catalog string          `json:"catalog,omitempty"`
 	Tools   []Permission    `json:"tool_permissions,omitempty"`
 	Pinned  pin.Definitions `json:"pinned,omitzero"`
@@ -58,7 +58,8 @@ type Record struct {
 // CheckName refuses a name that is unsafe as a file's or an agent's entry's.
 func CheckName(name string) error {
 	if name == "" || len(name) > maxName || name[0] == '-' || policy.Fold(name) != strings.ReplaceAll(name, "-", "_") {
-		return fault.Usage.Errorf("%.80q cannot be a server's name", name).Hint("use up to %d letters, digits, - and _", maxName)
+		return fault.Usage.Errorf("%.80q cannot be a server's name", name).
+			Hint("use up to %d letters, digits, - and _", maxName)
 	}
 	return nil
 }
@@ -79,7 +80,8 @@ func (r Record) Ruling(tool string) policy.Ruling {
 	case !named:
 		return policy.Ruling{Action: policy.Deny, Reason: "The catalog does not name this tool."}
 	case !p.ReadOnly && !r.Write:
-		return policy.Ruling{Action: policy.Deny, Reason: fmt.Sprintf("It writes, and the plugin is read-only until the user runs 'ccp mcp add %s --write'.", r.Name)}
+		reason := "It writes, and the plugin is read-only until the user runs 'ccp mcp add " + r.Name + " --write'."
+		return policy.Ruling{Action: policy.Deny, Reason: reason}
 	case p.RequiresApproval:
 		return policy.Ruling{Action: policy.Confirm, Reason: "The catalog says that it needs approval."}
 	}
@@ -92,7 +94,8 @@ func (r Record) Layer(name string) *policy.Layer {
 	for _, p := range r.Tools {
 		tools[p.ID] = r.Ruling(p.ID)
 	}
-	return policy.Fixed(policy.Source{Layer: name, Name: "the added server " + r.Name}, r.Name, r.Pinned.Set(), tools, r.Ruling(""))
+	source := policy.Source{Layer: name, Name: "the added server " + r.Name}
+	return policy.Fixed(source, r.Name, r.Pinned.Set(), tools, r.Ruling(""))
 }
 
 // A Store is the records in one CCP_HOME, one file each.
@@ -135,7 +138,8 @@ func (s Store) All() ([]Record, error) {
 	for _, file := range files {
 		if name, ok := strings.CutSuffix(file.Name(), ".json"); ok {
 			r, getErr := s.Get(name)
-			if err = errors.Join(err, getErr); r != nil {
+			err = errors.Join(err, getErr)
+			if r != nil {
 				records = append(records, *r)
 			}
 		}

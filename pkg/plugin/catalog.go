@@ -1,5 +1,3 @@
-// Package plugin finds plugins, adds them with the least privilege that works,
-// and pins what was granted.
 package plugin
 
 import (
@@ -26,9 +24,10 @@ const (
 	maxCatalog   = 16 << 20
 	maxTools     = 5000 // of one plugin
 	fetchTimeout = 8 * time.Second
+	askOwner     = "ask the catalog's owner to correct that"
 )
 
-// A Plugin is a catalog's entry. All its text is the publisher's.
+// A Plugin is a catalog's entry. All its text comes from the catalog.
 type Plugin struct {
 	Source      string               `json:"source"` // the catalog's URL
 	Key         string               `json:"plugin_key"`
@@ -55,7 +54,7 @@ func (p Plugin) Matches(words []string) bool {
 		parts = append(parts, t.ID, t.Title)
 	}
 	text := strings.ToLower(strings.Join(parts, "\n"))
-	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, strings.ToLower(word)) })
+	return !slices.ContainsFunc(words, func(w string) bool { return !strings.Contains(text, strings.ToLower(w)) })
 }
 
 // parseSource takes a catalog's origin or its full route.
@@ -70,9 +69,9 @@ func parseSource(text string) (*url.URL, error) {
 
 // A Listing is what some catalogs hold.
 type Listing struct {
-	Plugins []Plugin
-	Dead    []error // one for each source that gave nothing
-	Skipped []error // one for each entry that cannot be used
+	Plugins    []Plugin
+	Unreadable []error // one for each source that gave nothing
+	Skipped    []error // one for each entry that cannot be used
 }
 
 // Fetch reads catalogs side by side. It fails only if an address is bad or none answers.
@@ -94,17 +93,20 @@ func Fetch(ctx context.Context, transport http.RoundTripper, sources []string) (
 		wg.Go(func() {
 			name := httpx.Origin(u) + u.Path // a query may hold a key
 			if err := each[i].read(ctx, client, u, name); err != nil {
-				each[i].Dead = []error{fmt.Errorf("the catalog %s cannot be read: %w", name, err)}
+				each[i].Unreadable = []error{fmt.Errorf("the catalog %s cannot be read: %w", name, err)}
 			}
 		})
 	}
 	wg.Wait()
 	var all Listing
 	for _, l := range each {
-		all = Listing{append(all.Plugins, l.Plugins...), append(all.Dead, l.Dead...), append(all.Skipped, l.Skipped...)}
+		all.Plugins = append(all.Plugins, l.Plugins...)
+		all.Unreadable = append(all.Unreadable, l.Unreadable...)
+		all.Skipped = append(all.Skipped, l.Skipped...)
 	}
-	if len(all.Dead) == len(urls) {
-		return Listing{}, fault.Unreachable.Wrap(errors.Join(all.Dead...)).Hint("check the address, then try again")
+	if len(all.Unreadable) == len(urls) {
+		return Listing{}, fault.Unreachable.Wrap(errors.Join(all.Unreadable...)).
+			Hint("check the address, then try again")
 	}
 	return all, nil
 }
@@ -140,11 +142,13 @@ func (l *Listing) read(ctx context.Context, client *http.Client, u *url.URL, nam
 		} else if err == nil {
 			err = p.validate(u)
 		}
-		if p.Source = name; err != nil {
-			l.Skipped = append(l.Skipped, &entryError{p.Key, fault.CodeOf(err).Errorf("plugin %d (%.64q) of %s is left out: %v", i+1, p.Key, name, err)})
-		} else {
-			l.Plugins = append(l.Plugins, p)
+		if err != nil {
+			err = fault.CodeOf(err).Errorf("plugin %d (%.64q) of %s is left out: %v", i+1, p.Key, name, err)
+			l.Skipped = append(l.Skipped, &entryError{p.Key, err})
+			continue
 		}
+		p.Source = name
+		l.Plugins = append(l.Plugins, p)
 	}
 	return nil
 }
@@ -192,17 +196,19 @@ func (l Listing) Find(key string) (Plugin, error) {
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) > 1 && sources[0] == sources[len(sources)-1]:
-		return Plugin{}, fault.Refused.Errorf("%s lists %s more than once", sources[0], key).Hint("ask the catalog's publisher to correct that")
+		return Plugin{}, fault.Refused.Errorf("%s lists %s more than once", sources[0], key).Hint(askOwner)
 	case len(found) > 1:
-		return Plugin{}, fault.Usage.Errorf("%s is in more than one catalog", key).Hint("choose with --catalog and one of: %s", strings.Join(sources, ", "))
+		return Plugin{}, fault.Usage.Errorf("%s is in more than one catalog", key).
+			Hint("choose with --catalog and one of: %s", strings.Join(sources, ", "))
 	}
 	for _, err := range l.Skipped {
 		if e, ok := errors.AsType[*entryError](err); ok && e.key == key {
-			return Plugin{}, fault.Refused.Wrap(e.error).Hint("ask the catalog's publisher to correct that")
+			return Plugin{}, fault.Refused.Wrap(e.error).Hint(askOwner)
 		}
 	}
-	if len(l.Dead) > 0 {
-		return Plugin{}, fault.Unreachable.Errorf("no catalog that answered has a plugin named %s", key).Hint("try again when the others are back")
+	if len(l.Unreadable) > 0 {
+		return Plugin{}, fault.Unreachable.Errorf("no catalog that answered has a plugin named %s", key).
+			Hint("try again when the others are back")
 	}
 	return Plugin{}, fault.Usage.Errorf("no catalog has a plugin named %s", key).Hint("'ccp mcp catalog' lists the plugins")
 }
