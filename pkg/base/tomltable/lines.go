@@ -3,8 +3,11 @@ package tomltable
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -75,6 +78,24 @@ func (x *indexer) record(path string, node *unstable.Node) {
 	if x.lines[path] == 0 {
 		x.lines[path] = x.line
 	}
+}
+
+// pastedText names what an editor or a web page left at the place of a syntax error, if anything.
+func pastedText(data []byte, line, column int) string {
+	lines := bytes.SplitAfter(data, []byte("\n"))
+	if line < 1 || line > len(lines) || column < 1 || column > len(lines[line-1]) {
+		return ""
+	}
+	rest := lines[line-1][column-1:]
+	switch r, _ := utf8.DecodeRune(rest); {
+	case bytes.HasPrefix(rest, []byte("```")):
+		return "it has a Markdown code fence; remove that line"
+	case r == '\r' && !bytes.HasPrefix(rest, []byte("\r\n")):
+		return "a line ends with CR alone; save the file with LF or CRLF"
+	case r >= utf8.RuneSelf && unicode.In(r, unicode.Zs, unicode.Cf, unicode.Pi, unicode.Pf):
+		return fmt.Sprintf("column %d has the special space or quote %U; type a plain one", column, r)
+	}
+	return ""
 }
 
 // Syntax returns the place and cause of an error from the TOML parser. The parser's

@@ -5,6 +5,7 @@ package tomltable
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -54,7 +55,8 @@ func Read(name string, data []byte, limit int) Table {
 	}
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	if err := toml.Unmarshal(data, &root.Values); err != nil {
-		line, _, cause := Syntax(err)
+		line, column, cause := Syntax(err)
+		cause = cmp.Or(pastedText(data, line, column), cause)
 		root.doc.err = &Error{name, line, "it is not valid TOML: " + cause}
 		return Table{doc: root.doc}
 	}

@@ -14,6 +14,10 @@ func TestAFaultHasTheLineOfItsKeyHoweverTheTableIsWritten(t *testing.T) {
 		"[[rule]]\nname = 'a'\nname = 'b'":                      "f:3: it is not valid TOML: a key or table is defined",
 		"[[rule]]\nname = 'a'\nhunter2 = 'b'\n[[rule.hunter2]]": "f:4: it is not valid TOML",
 		"[[rule]]\nname = hunter2":                              "f:2: it is not valid TOML",
+		"a = 1\rb = 2":                                          "f:1: it is not valid TOML: a line ends with CR",
+		"```toml\na = 1":                                        "f:1: it is not valid TOML: it has a Markdown",
+		"a = 1\nb =\u00a02":                                     "f:2: it is not valid TOML: column 4 has the",
+		"a = \u201cb\u201d":                                     "f:1: it is not valid TOML: column 5 has the",
 	} {
 		root := Read("f", []byte(text), 1<<20)
 		for _, rule := range root.Tables("rule") {
