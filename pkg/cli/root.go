@@ -62,9 +62,9 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group(groupStart, "Start here:", a.installCommand(), attestCommand(a), doctorCommand(a))
+	group(groupStart, "Start here:", installCommand(a), attestCommand(a), doctorCommand(a))
 	group(groupDeveloper, "For developers:",
-		statusCommand(a), mcpCommand(a), a.siteCommand(), a.approvalCommand(), a.policyCommand(),
+		statusCommand(a), mcpCommand(a), siteCommand(a), a.approvalCommand(), a.policyCommand(),
 		uninstallCommand(a))
 	group(groupGovern, "Governed machines and CI:",
 		enrollCommand(a), pullCommand(a), syncCommand(a), scheduleCommand(a),

@@ -10,49 +10,89 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"ccp/clients"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/doctor"
+	"ccp/pkg/enforce/manual"
+	"ccp/pkg/home/installs"
 	"ccp/pkg/mcp/mcpconn"
-	"ccp/pkg/publisher/site/flow"
+	"ccp/pkg/publisher/bootstrap"
 )
 
-// Servers reaches the validator and the deployer.
-type Servers struct {
-	Dialer  mcpconn.Dialer
-	Targets map[string]mcpconn.Target // by role
-	Timeout time.Duration             // of one request
-	// Admit applies the policy to a call, or returns the gate that will.
-	Admit func(context.Context, flow.Call) (*mcpconn.Gated, error)
-
-	open map[string]*mcpconn.Conn // by role
+// A toolCaller reaches the validator and the deployer.
+type toolCaller interface {
+	// list returns the input schemas of a role's tools, by their names.
+	list(ctx context.Context, role string) (map[string]json.RawMessage, error)
+	// call calls a tool once, if the policy allows it.
+	call(ctx context.Context, t tool, args json.RawMessage) reply
+	// close ends the connections. A later request opens a new one.
+	close()
 }
 
-func (s *Servers) close() {
-	for _, conn := range s.open {
+// installedServers is the toolCaller that uses the entries in an agent's config.
+type installedServers struct {
+	Options
+	agent   clients.Agent
+	entries map[string]*clients.Found // by role
+	conns   map[string]*mcpconn.Conn  // by role
+}
+
+// findServers finds the entries for the roles, all in the config of one agent.
+func findServers(o Options, roles []string) (*installedServers, error) {
+	ccpHome, err := o.Dialer.Env.CCPHome()
+	if err != nil {
+		return nil, err
+	}
+	records, err := installs.Store{Home: ccpHome}.All()
+	if err != nil {
+		o.UI.Warnf("%s", fault.Describe(err))
+	}
+	checker := doctor.Checker{Stdio: true, Grants: records}
+	s := &installedServers{Options: o, entries: map[string]*clients.Found{}, conns: map[string]*mcpconn.Conn{}}
+	for _, role := range roles {
+		agent, entry, err := checker.Pick(s.Agents, bootstrap.ServerName(role))
+		if err != nil {
+			return nil, fault.CodeOf(err).Wrap(err).Hint("'ccp site' uses the servers that 'ccp install' sets up")
+		}
+		s.Agents, s.agent, s.entries[role] = []clients.Agent{agent}, agent, entry
+		o.UI.Mask(entry.Secrets()...)
+	}
+	return s, nil
+}
+
+func (s *installedServers) deployerURL() string {
+	entry := s.entries[bootstrap.Deployer]
+	if gate, ok := entry.Gate(); ok {
+		return gate.Upstream.URL
+	}
+	return entry.URL
+}
+
+func (s *installedServers) close() {
+	for _, conn := range s.conns {
 		conn.Close()
 	}
-	s.open = nil
+	clear(s.conns)
 }
 
-// conn keeps a connection for the calls that follow.
-func (s *Servers) conn(ctx context.Context, role string) (*mcpconn.Conn, error) {
-	if conn := s.open[role]; conn != nil {
+// connect returns a connection that is kept for the calls that follow.
+func (s *installedServers) connect(ctx context.Context, role string) (*mcpconn.Conn, error) {
+	if conn := s.conns[role]; conn != nil {
 		return conn, nil
 	}
 	// The connection lives as long as its context, so only the handshake is timed.
 	ctx, cancel := context.WithCancel(ctx)
 	defer time.AfterFunc(s.Timeout, cancel).Stop()
-	conn, err := s.Dialer.Open(ctx, s.Targets[role])
+	conn, err := s.Dialer.Open(ctx, s.entries[role].Target)
 	if err != nil {
 		return nil, fmt.Errorf("reach the %s: %w", role, err)
 	}
-	if s.open == nil {
-		s.open = map[string]*mcpconn.Conn{}
-	}
-	s.open[role] = conn
+	s.conns[role] = conn
 	return conn, nil
 }
 
-func (s *Servers) list(ctx context.Context, role string) (map[string]json.RawMessage, error) {
-	conn, err := s.conn(ctx, role)
+func (s *installedServers) list(ctx context.Context, role string) (map[string]json.RawMessage, error) {
+	conn, err := s.connect(ctx, role)
 	if err != nil {
 		return nil, err
 	}
@@ -64,50 +104,60 @@ func (s *Servers) list(ctx context.Context, role string) (map[string]json.RawMes
 	}
 	schemas := map[string]json.RawMessage{}
 	for _, tool := range tools {
-		schemas[tool.Name], _ = json.Marshal(tool.InputSchema) // it came from JSON
+		schemas[tool.Name] = marshal(tool.InputSchema)
 	}
 	return schemas, nil
 }
 
-func (s *Servers) call(ctx context.Context, c flow.Call) flow.Reply {
-	gated, err := s.Admit(ctx, c)
+func (s *installedServers) call(ctx context.Context, t tool, args json.RawMessage) reply {
+	entry := s.entries[t.role]
+	gated, err := manual.Call{
+		Dialer: s.Dialer, UI: s.UI, Agent: s.agent, Entry: entry,
+		Tool: t.name, Input: args, Confirmed: t.changesSite(),
+	}.Admit(ctx)
 	if err != nil {
-		return flow.Reply{Err: err, Unsent: true}
+		return reply{err: err, unsent: true}
 	}
 	timed, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
 	var conn *mcpconn.Conn
 	if gated == nil {
-		conn, err = s.conn(ctx, c.Role)
-	} else if conn, err = s.Dialer.OpenGated(timed, s.Targets[c.Role], *gated); err == nil {
-		defer conn.Close()
+		conn, err = s.connect(ctx, t.role)
+	} else {
+		conn, err = s.Dialer.OpenGated(timed, entry.Target, *gated)
 	}
 	if err != nil {
-		return flow.Reply{Err: err, Unsent: true}
+		return reply{err: err, unsent: true}
 	}
-	result, err := conn.Call(timed, c.Tool, c.Args)
+	if gated != nil {
+		defer conn.Close()
+	}
+	result, err := conn.Call(timed, t.name, args)
 	if result != nil {
-		return flow.Reply{Body: []byte(body(result)), Err: err, Refused: err != nil}
+		return reply{body: resultBody(result), err: err, fromTool: err != nil}
 	}
-	s.close() // the session may be broken
-	if e, ok := errors.AsType[*mcpconn.Error](err); ok && e.Stage == mcpconn.Tool && e.Status == 0 && e.Said != "" && !c.Confirmed {
-		// A JSON-RPC error. After a call that acts, it may be a gate's word for a lost reply.
-		return flow.Reply{Body: []byte(e.Said), Err: err, Refused: true}
+	s.close() // The connection may be broken.
+	e, ok := errors.AsType[*mcpconn.Error](err)
+	isRPCError := ok && e.Stage == mcpconn.Tool && e.Status == 0 && e.Said != ""
+	// A gate reports a lost reply as a JSON-RPC error too, so one does not show that the site is unchanged.
+	if isRPCError && !t.changesSite() {
+		return reply{body: []byte(e.Said), err: err, fromTool: true}
 	}
-	return flow.Reply{Err: err}
+	return reply{err: err}
 }
 
-// body returns a result's structured content, or else its text. Where the two say
-// the same it takes the text, whose numbers and order of keys are untouched.
-func body(result *mcp.CallToolResult) string {
-	text := mcpconn.Text(result)
+// resultBody returns a result's structured content, or else its text. Where the two
+// say the same it takes the text, whose numbers and order of keys are untouched.
+func resultBody(result *mcp.CallToolResult) []byte {
+	text := []byte(mcpconn.Text(result))
 	if result.StructuredContent == nil {
 		return text
 	}
-	data, _ := json.Marshal(result.StructuredContent) // it came from JSON
-	var fromText, structured any
-	if errors.Join(json.Unmarshal([]byte(text), &fromText), json.Unmarshal(data, &structured)) == nil && reflect.DeepEqual(fromText, structured) {
+	structured := marshal(result.StructuredContent)
+	var a, b any
+	err := errors.Join(json.Unmarshal(text, &a), json.Unmarshal(structured, &b))
+	if err == nil && reflect.DeepEqual(a, b) {
 		return text
 	}
-	return string(data)
+	return structured
 }

@@ -1,150 +1,122 @@
-// Package site deploys and rolls back a publisher's sites. It carries out the steps
-// of package flow, which makes every decision.
+// Package site deploys and rolls back a publisher's sites, by the rules of its
+// contract. docs/site.md lists what is assumed where the contract is silent.
+//
+// Start reading at deployment.run in deploy.go and at session.rollBack in rollback.go.
+// Each changes the site with a single call, and only after a person has typed a
+// confirmation and the deployer has given the same plan again.
 package site
 
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
+	"encoding/json"
 	"fmt"
-	"io/fs"
-	"regexp"
 	"time"
 
+	"ccp/clients"
 	"ccp/pkg/base/fault"
-	"ccp/pkg/base/host"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/home"
-	"ccp/pkg/publisher/site/flow"
+	"ccp/pkg/mcp/mcpconn"
+	"ccp/pkg/publisher/bootstrap"
 )
 
-const journalFormat = 1
-
-// A Driver works on one project.
-type Driver struct {
-	Env      host.Env
-	UI       *ui.Console
-	Servers  *Servers
-	Project  string
-	Deployer string        // the URL of its endpoint
-	Patience time.Duration // see [flow.Request]
-
-	journal string // its path
-	leave   func() // ends the visit to a credential page
+// Options are what a deployment and a rollback both need.
+type Options struct {
+	Project string
+	Agents  []clients.Agent // whose configs may hold the publisher's servers
+	Dialer  mcpconn.Dialer
+	UI      *ui.Console
+	Timeout time.Duration // of one request
+	Wait    time.Duration // for credentials to be entered, and for the site to become stable
 }
 
-// CheckProject refuses a name that could not be typed, or repeated in a command, as it is.
-func CheckProject(name string) error {
-	if !regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`).MatchString(name) {
-		return fault.Usage.Errorf("%q is not a project name", name).Hint("use up to 128 letters, digits, dots, dashes and underscores, starting with a letter or digit")
-	}
-	return nil
+// A Report says how far a run got. It holds no receipt and no page's URL.
+type Report struct {
+	Project    string      `json:"project"`
+	Outcome    Outcome     `json:"recovery,omitempty"`
+	Artifact   string      `json:"artifact,omitempty"`
+	Plan       []string    `json:"plan,omitempty"` // as last shown
+	Candidates []Candidate `json:"candidates,omitempty"`
+	Done       bool        `json:"done"` // the status was read back as stable, with Artifact
 }
 
-// Deploy deploys an upload, or takes up an unfinished deployment.
-func (d *Driver) Deploy(ctx context.Context, u flow.Upload) (flow.Report, error) {
-	return d.run(ctx, func(r flow.Request) (flow.Step, error) {
-		var j flow.Journal
-		switch err := safefile.LoadState(d.journal, journalFormat, &j); {
-		case errors.Is(err, safefile.ErrCorrupt):
-			return nil, fault.Failed.Wrap(err).Hint("it held the receipt of a deployment; ask the publisher's operator whether one is under way, then remove the file")
-		case err != nil && !errors.Is(err, fs.ErrNotExist):
-			return nil, err
-		}
-		return flow.Deploy(r, u, j), nil
-	})
-}
-
-// Rollback restores the earlier deployment that the user picks.
-func (d *Driver) Rollback(ctx context.Context) (flow.Report, error) {
-	return d.run(ctx, func(r flow.Request) (flow.Step, error) { return flow.Rollback(r), nil })
-}
-
-// terminal needs stderr too, since what is confirmed is shown there.
-func (d *Driver) terminal() bool { return d.UI.Interactive() && ui.IsTerminal(d.UI.Err) }
-
-func (d *Driver) lock(ctx context.Context) (unlock func(), err error) {
-	ccpHome, err := d.Env.CCPHome()
+// Deploy deploys an upload, or takes up an unfinished deployment. Once the servers'
+// entries have been found there is a report, even beside an error.
+func Deploy(ctx context.Context, o Options, u Upload) (*Report, error) {
+	s, err := newSession(o, bootstrap.Deployer, bootstrap.Validator)
 	if err != nil {
 		return nil, err
 	}
-	// A digest is a safe file name everywhere, and keeps two publishers apart.
-	sum := sha256.Sum256([]byte(d.Deployer + "\n" + d.Project))
-	base := home.Sites.In(ccpHome, fmt.Sprintf("%x", sum[:16]))
-	d.journal = base + ".json"
-	ctx, cancel := context.WithTimeout(ctx, time.Second) // the holder is probably waiting for a person
-	defer cancel()
-	if unlock, err = safefile.Lock(ctx, base+".lock"); err != nil {
-		return nil, fmt.Errorf("reserve the project %s: %w", d.Project, err)
-	}
-	return unlock, nil
-}
-
-func (d *Driver) run(ctx context.Context, first func(flow.Request) (flow.Step, error)) (flow.Report, error) {
-	unlock, err := d.lock(ctx)
+	defer s.servers.close()
+	journalPath, unlock, err := s.lockProject(ctx)
 	if err != nil {
-		return flow.Report{Project: d.Project}, err
+		return &s.report, err
 	}
 	defer unlock()
-	defer d.Servers.close()
-	defer d.leavePage()
-	if !d.terminal() {
-		d.Patience = min(d.Patience, time.Minute) // perhaps nobody is there
-	}
-	step, err := first(flow.Request{Project: d.Project, Deployer: d.Deployer, Terminal: d.terminal(), Patience: d.Patience})
-	for err == nil {
-		if end, ok := step.(flow.End); ok {
-			return end.Report, end.Err
-		}
-		step, err = d.take(ctx, step)
-	}
-	return flow.Report{Project: d.Project}, err
+	d := deployment{session: s, upload: u, journalPath: journalPath}
+	return &s.report, d.run(ctx)
 }
 
-// take carries out a step, and returns the next.
-func (d *Driver) take(ctx context.Context, step flow.Step) (flow.Step, error) {
-	switch s := step.(type) {
-	case flow.List:
-		schemas, err := d.Servers.list(ctx, s.Role)
-		if err != nil {
-			return nil, err
-		}
-		return s.Then(schemas), nil
-	case flow.Call:
-		return s.Then(d.Servers.call(ctx, s)), nil
-	case flow.Save:
-		if err := safefile.SaveState(d.journal, journalFormat, s.Journal); err != nil {
-			return nil, fmt.Errorf("record the deployment: %w", err)
-		}
-		return s.Then(), nil
-	case flow.Visit:
-		return s.Then(d.visit(ctx, s.URL)), nil
-	case flow.Sleep:
-		select {
-		case now := <-time.After(s.For):
-			return s.Then(now), nil
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	case flow.Show:
-		d.leavePage()
-		for _, line := range s.Lines {
-			if d.terminal() {
-				d.UI.Notef("%s", line)
-			} else {
-				d.UI.Printf("%s\n", line)
-			}
-		}
-		return s.Then(), nil
-	case flow.Ask:
-		d.Servers.close() // a session may not outlast a person's pause
-		discardTypeAhead(d.UI.In)
-		typed, err := d.UI.Ask(ctx, s.Question)
-		if err != nil {
-			return nil, err
-		}
-		return s.Then(typed), nil
+// Rollback restores the earlier deployment that the user picks. It reports as [Deploy] does.
+func Rollback(ctx context.Context, o Options) (*Report, error) {
+	s, err := newSession(o, bootstrap.Deployer)
+	if err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("unknown step %T", step)
+	defer s.servers.close()
+	_, unlock, err := s.lockProject(ctx)
+	if err != nil {
+		return &s.report, err
+	}
+	defer unlock()
+	return &s.report, s.rollBack(ctx)
+}
+
+// projectName matches a name that can be typed, and repeated in a command, as it is.
+var projectName = pattern(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
+
+func newSession(o Options, roles ...string) (*session, error) {
+	if !projectName().MatchString(o.Project) {
+		return nil, fault.Usage.Errorf("%q is not a project name", o.Project).
+			Hint("use up to 128 letters, digits, dots, dashes and underscores, starting with a letter or digit")
+	}
+	servers, err := findServers(o, roles)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{
+		env: o.Dialer.Env, console: o.UI, servers: servers,
+		project: o.Project, deployer: servers.deployerURL(), wait: o.Wait,
+		terminal: o.UI.Interactive() && ui.IsTerminal(o.UI.Err), // What is confirmed is shown on standard error.
+		report:   Report{Project: o.Project},
+		schemas:  map[string]map[string]json.RawMessage{},
+	}
+	if s.deployer == "" {
+		return nil, fault.Usage.Errorf("the deployer's entry has no URL to check a credential page against").
+			Hint("run 'ccp install' again")
+	}
+	if !s.terminal {
+		s.wait = min(s.wait, time.Minute) // Perhaps nobody is there.
+	}
+	return s, nil
+}
+
+// lockProject keeps other runs away from the project and its journal.
+func (s *session) lockProject(ctx context.Context) (journalPath string, unlock func(), err error) {
+	ccpHome, err := s.env.CCPHome()
+	if err != nil {
+		return "", nil, err
+	}
+	// A digest is a safe file name everywhere, and keeps two publishers apart.
+	sum := sha256.Sum256([]byte(s.deployer + "\n" + s.project))
+	base := home.Sites.In(ccpHome, fmt.Sprintf("%x", sum[:16]))
+	ctx, cancel := context.WithTimeout(ctx, time.Second) // The holder is probably waiting for a person.
+	defer cancel()
+	unlock, err = safefile.Lock(ctx, base+".lock")
+	if err != nil {
+		return "", nil, fmt.Errorf("reserve the project %s: %w", s.project, err)
+	}
+	return base + ".json", unlock, nil
 }

@@ -1,8 +1,6 @@
-package flow
+package site
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -20,7 +18,8 @@ var (
 	pageToken   = pattern(`(?is)submission.?token.*`)
 )
 
-// vouchesForRoutes errs on the side of yes, except for the name of a file.
+// vouchesForRoutes reports whether a line seems to say that routes were checked. In
+// doubt it says yes, unless the value is the name of a file.
 func vouchesForRoutes(label, value string) bool {
 	if fileName().MatchString(value) {
 		value = ""
@@ -29,8 +28,10 @@ func vouchesForRoutes(label, value string) bool {
 	return aboutRoutes().MatchString(line) && routeClaim().MatchString(line)
 }
 
-// unfold gives one line for each value in v.
-func (s *session) unfold(label string, v json.RawMessage, depth int) (lines []string) {
+// describe returns one line for each value in a server's JSON, without secrets or claims about routes.
+func (s *session) describe(v json.RawMessage) []string { return s.flatten("", v, 0) }
+
+func (s *session) flatten(label string, v json.RawMessage, depth int) (lines []string) {
 	var list []json.RawMessage
 	d := parse(v)
 	switch {
@@ -40,7 +41,7 @@ func (s *session) unfold(label string, v json.RawMessage, depth int) (lines []st
 			if isReceipt(name) || secretName().MatchString(name) && member[0] == '"' {
 				member = quote("[redacted]")
 			}
-			lines = append(lines, s.unfold(strings.TrimPrefix(label+"."+name, "."), member, depth+1)...)
+			lines = append(lines, s.flatten(strings.TrimPrefix(label+"."+name, "."), member, depth+1)...)
 		}
 		// An object may make the claim in parts: {"check": "routes", "result": "verified"}.
 		var own []string
@@ -55,7 +56,7 @@ func (s *session) unfold(label string, v json.RawMessage, depth int) (lines []st
 		return slices.Compact(lines)
 	case depth < maxDepth && json.Unmarshal(v, &list) == nil && len(list) > 0:
 		for i, member := range list {
-			lines = append(lines, s.unfold(fmt.Sprintf("%s[%d]", label, i+1), member, depth+1)...)
+			lines = append(lines, s.flatten(fmt.Sprintf("%s[%d]", label, i+1), member, depth+1)...)
 		}
 		return slices.Compact(lines)
 	}
@@ -72,31 +73,26 @@ func (s *session) unfold(label string, v json.RawMessage, depth int) (lines []st
 const routesLeftOut = "  (a statement about routes is left out)"
 
 // mask takes the receipt and the page's token out of a server's text.
-func (s *session) mask(said string) string {
-	for _, hidden := range s.hidden {
-		said = strings.ReplaceAll(said, hidden, "[redacted]")
+func (s *session) mask(message string) string {
+	for _, secret := range s.secrets {
+		message = strings.ReplaceAll(message, secret, "[redacted]")
 	}
-	return pageToken().ReplaceAllString(said, "[redacted]")
+	return pageToken().ReplaceAllString(message, "[redacted]")
 }
 
-// relay makes a server's words fit for an error.
-func (s *session) relay(said string) string {
+// excerpt shortens a server's text for a message, and leaves out secrets and claims about routes.
+func (s *session) excerpt(message string) string {
 	const limit = 600
 	var kept []string
-	for sentence := range strings.SplitAfterSeq(s.mask(said), ". ") {
+	for sentence := range strings.SplitAfterSeq(s.mask(message), ". ") {
 		if vouchesForRoutes("", sentence) {
 			sentence = strings.TrimSpace(routesLeftOut) + " "
 		}
 		kept = append(kept, sentence)
 	}
-	if said = strings.TrimSpace(strings.Join(kept, "")); len(said) > limit {
-		return strings.ToValidUTF8(said[:limit], "") + "…"
+	message = strings.TrimSpace(strings.Join(kept, ""))
+	if len(message) > limit {
+		return strings.ToValidUTF8(message[:limit], "") + "…"
 	}
-	return said
-}
-
-// digest identifies values, whatever the order of their keys.
-func digest(values ...any) string {
-	sum := sha256.Sum256(ordered(marshal(values)))
-	return hex.EncodeToString(sum[:])
+	return message
 }

@@ -1,6 +1,7 @@
-package flow
+package site
 
 import (
+	"context"
 	"fmt"
 
 	"ccp/pkg/base/fault"
@@ -38,10 +39,23 @@ type status struct {
 
 func (st status) stable() bool { return st.state == string(Stable) }
 
-func (s *session) readStatus(r Reply) status {
+// isFor reports whether the status is a well-formed one about this project and artifact.
+func (st status) isFor(project, artifact string) bool {
+	return st.outcome == "" && st.project == project && st.artifact == artifact
+}
+
+func (s *session) fetchStatus(ctx context.Context) (status, error) {
+	r, err := s.call(ctx, statusTool)
+	if err != nil {
+		return status{}, err
+	}
+	return s.parseStatus(r), nil
+}
+
+func (s *session) parseStatus(r reply) status {
 	switch code := Outcome(r.code()); {
-	case code == NotFound && (r.failed() || parse(r.Body).field("artifactId") == nil):
-		return status{outcome: NotFound, summary: "the deployer has no status for " + s.Project}
+	case code == NotFound && (r.failed() || parse(r.body).field("artifactId") == nil):
+		return status{outcome: NotFound, summary: "the deployer has no status for " + s.project}
 	case code == Unavailable || r.failed():
 		if code != Unavailable {
 			code = OtherError
@@ -49,13 +63,18 @@ func (s *session) readStatus(r Reply) status {
 		err := s.failure(statusTool, r)
 		return status{outcome: code, err: err, summary: err.Error()}
 	}
-	d := parse(r.Body)
-	st := status{project: d.text("projectName"), artifact: d.text("artifactId"), state: d.state(), mode: d.text("recoveryMode")}
+	d := parse(r.body)
+	st := status{
+		project: d.text("projectName"), artifact: d.text("artifactId"),
+		state: d.state(), mode: d.text("recoveryMode"),
+	}
 	if st.project == "" || st.artifact == "" || st.state == "" || r.code() == string(NotFound) {
-		return status{outcome: Malformed, summary: "the status is malformed: it does not give one project, one artifact and one state"}
+		const summary = "the status is malformed: it does not give one project, one artifact and one state"
+		return status{outcome: Malformed, summary: summary}
 	}
 	st.id = digest(st.project, st.artifact, st.state, d.field("deployedAt"))
-	st.summary = s.relay(fmt.Sprintf("the deployer reports %s as %s with artifact %s", st.project, st.state, st.artifact))
+	st.summary = s.excerpt(
+		fmt.Sprintf("the deployer reports %s as %s with artifact %s", st.project, st.state, st.artifact))
 	return st
 }
 
@@ -77,25 +96,4 @@ func (st status) classify(project, artifact string) Outcome {
 		return OperatorRequired
 	}
 	return BadRecoveryMode
-}
-
-// refusal explains an outcome that does not go on.
-func (st status) refusal(o Outcome, project, artifact string) error {
-	var why string
-	switch {
-	case st.err != nil:
-		return st.err.Hint("nothing was renewed; run this again later, or ask the publisher's operator")
-	case o == Stable:
-		return fault.Failed.Errorf("%s, so the deployment of artifact %s is not taken up again", st.summary, artifact).Hint(escalate).
-			Hint("once that is settled, deploy a later version with --input-ref REF --replace --start-over")
-	case o == Mismatched && artifact == "":
-		why = fmt.Sprintf(", which does not match: this machine retains no receipt for %s", project)
-	case o == Mismatched:
-		why = fmt.Sprintf(", which does not match %s with artifact %s", project, artifact)
-	case o == OperatorRequired:
-		why = ", and says that only an operator can recover it"
-	case o == BadRecoveryMode:
-		why = ", and gives no valid recovery mode"
-	}
-	return fault.Failed.Errorf("%s%s", st.summary, why).Hint(escalate)
 }
