@@ -26,7 +26,8 @@ func TestAMissedTargetIsReportedAsMissed(t *testing.T) {
 		{target{ratio: 8, peakMB: 100}, "| **missed** |"},
 	} {
 		var row strings.Builder
-		result{comparison{target: c.target}, cost{CPU: time.Second, PeakMB: 100}, cost{CPU: 10 * time.Second}}.print(&row)
+		ours, peer := cost{CPU: time.Second, PeakMB: 100}, cost{CPU: 10 * time.Second}
+		result{comparison{target: c.target}, ours, peer}.print(&row)
 		if !strings.Contains(row.String(), c.want) {
 			t.Errorf("%q lacks %q", row.String(), c.want)
 		}

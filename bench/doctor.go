@@ -31,12 +31,15 @@ func doctor(name string, others int, t target) comparison {
 			for i := range 1 + others {
 				config += fmt.Sprintf(entry, 1+i, r.publisher.DeployerURL, claim.DeployerToken)
 			}
-			return command{argv: []string{"ccp", "doctor", "--no-probe"}, check: listed(r, 2+others)}, codex.write(home, config)
+			argv := []string{"ccp", "doctor", "--no-probe"}
+			return command{argv: argv, check: listed(r, 2+others)}, codex.write(home, config)
 		},
 		peer: func(r *rig, _ string) (command, error) {
 			return command{
-				argv: []string{"mcp-inspector", "--cli", r.publisher.DeployerURL, "--transport", "http", "--method", "tools/list",
-					"--header", "Authorization: Bearer " + r.publisher.NewInstall().DeployerToken},
+				argv: []string{
+					"mcp-inspector", "--cli", r.publisher.DeployerURL, "--transport", "http", "--method", "tools/list",
+					"--header", "Authorization: Bearer " + r.publisher.NewInstall().DeployerToken,
+				},
 				check: listed(r, 1),
 			}, nil
 		},

@@ -30,7 +30,7 @@ const (
 func attestRate(e engine, goal target) comparison {
 	c := comparison{name: "ccpd/attest-" + e.name, peerName: "ed25519 sign+verify, one core", target: goal}
 	c.server = func(r *rig, _ int) (ours, peer cost, err error) {
-		err = r.onSite(e, attesting, func(s *site) error {
+		err = r.withAuthority(e, attesting, func(s *authority) error {
 			template, trust, err := s.Compliant()
 			if err != nil {
 				return err
@@ -65,7 +65,7 @@ func attestRate(e engine, goal target) comparison {
 				return err
 			}
 			s.Kill()
-			ours.CPU = (s.Cmd.ProcessState.UserTime() + s.Cmd.ProcessState.SystemTime()) / attestations
+			ours.CPU = cpuTime(s.Cmd.ProcessState) / attestations
 			for i, body := range bodies {
 				var receipt frost.Receipt
 				if err := json.Unmarshal(body, &receipt); err != nil {
@@ -105,7 +105,7 @@ func signAndVerify() (cost, error) {
 func fleetPage(e engine, goal target) comparison {
 	c := comparison{name: "ccpd/fleet-page-" + e.name, peerName: "none: the slowest of 7 views", target: goal}
 	c.server = func(r *rig, runs int) (ours, _ cost, err error) {
-		err = r.onSite(e, listed, func(s *site) (err error) {
+		err = r.withAuthority(e, listed, func(s *authority) (err error) {
 			for _, view := range []struct{ query, shows string }{
 				{"", "<strong>87,000</strong>"},
 				{"?after=laptop-099000", "laptop-099001"},

@@ -39,12 +39,16 @@ args = { status = "secret*" }
 action = "deny"
 `
 
+const gateRequest = `{"jsonrpc":"2.0","id":%d,"method":"tools/call",` +
+	`"params":{"name":"list_records","arguments":{"status":"new"}}}` + "\n"
+
 // A roundTrip sends a request and returns its answer.
 type roundTrip func(request string) ([]byte, error)
 
 // gate times calls to a server, over stdio or http, with and without the gate.
 func gate(name, transport string, resultBytes, calls int, t target) comparison {
-	return comparison{name: "gate/" + name, peerName: "no gate", target: t, latency: func(r *rig, runs int) (ours, peer time.Duration, err error) {
+	c := comparison{name: "gate/" + name, peerName: "no gate", target: t}
+	c.latency = func(r *rig, runs int) (ours, peer time.Duration, err error) {
 		ctx, stop := context.WithCancel(context.Background())
 		defer stop()
 		gated, direct, err := r.startGate(ctx, transport, resultBytes)
@@ -55,7 +59,7 @@ func gate(name, transport string, resultBytes, calls int, t target) comparison {
 		for run := range 1 + runs {
 			for side, call := range []roundTrip{gated, direct} {
 				for id := range calls {
-					request := fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"list_records","arguments":{"status":"new"}}}`+"\n", id)
+					request := fmt.Sprintf(gateRequest, id)
 					start := time.Now()
 					answer, err := call(request)
 					if run > 0 {
@@ -68,7 +72,8 @@ func gate(name, transport string, resultBytes, calls int, t target) comparison {
 			}
 		}
 		return median(times[0]), median(times[1]), nil
-	}}
+	}
+	return c
 }
 
 // startGate starts the servers and a gate, which last as long as ctx.
@@ -85,7 +90,7 @@ func (r *rig) startGate(ctx context.Context, transport string, resultBytes int) 
 		return nil, nil, err
 	}
 	env := host.Scratch(home, runtime.GOOS)
-	if direct, err = converse(ctx, env, echo...); err != nil {
+	if direct, err = startLineServer(ctx, env, echo...); err != nil {
 		return nil, nil, err
 	}
 	upstream := append([]string{"--"}, echo...)
@@ -104,12 +109,13 @@ func (r *rig) startGate(ctx context.Context, transport string, resultBytes int) 
 			return io.ReadAll(resp.Body)
 		}
 	}
-	gated, err = converse(ctx, env, append([]string{filepath.Join(r.dir, "ccp"), "gate", "crm", "--home", home}, upstream...)...)
+	argv := append([]string{filepath.Join(r.dir, "ccp"), "gate", "crm", "--home", home}, upstream...)
+	gated, err = startLineServer(ctx, env, argv...)
 	return gated, direct, err
 }
 
-// converse starts a program that answers a line with a line.
-func converse(ctx context.Context, env host.Env, argv ...string) (roundTrip, error) {
+// startLineServer starts a program that answers a line with a line.
+func startLineServer(ctx context.Context, env host.Env, argv ...string) (roundTrip, error) {
 	cmd, err := env.Command(ctx, argv...)
 	if err != nil {
 		return nil, err

@@ -58,8 +58,7 @@ func (t *tree) ready(r *rig) (err error) {
 			copy(content, fmt.Sprintf("---\nname: s%d\ndescription: An example.\n---\n", i/100))
 		}
 		for _, root := range []string{"source", "copy"} {
-			path := filepath.Join(t.at(root), t.path(i))
-			if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, content, 0o644)); err != nil {
+			if err := writeFile(filepath.Join(t.at(root), t.path(i)), string(content)); err != nil {
 				return err
 			}
 		}
@@ -68,16 +67,21 @@ func (t *tree) ready(r *rig) (err error) {
 	if _, err := standin.StartAuthority(env, t.at("ccpd"), io.Discard); err != nil {
 		return err
 	}
-	run := func(program func(context.Context, []string, host.Env, *ui.Console) int, env host.Env, args ...string) string {
+	type mainFunc func(context.Context, []string, host.Env, *ui.Console) int
+	run := func(program mainFunc, env host.Env, args ...string) string {
 		var stdout, stderr strings.Builder
-		if err == nil && program(context.Background(), args, env, &ui.Console{Out: &stdout, Err: &stderr}) != 0 {
+		if err != nil {
+			return ""
+		}
+		if exit := program(context.Background(), args, env, &ui.Console{Out: &stdout, Err: &stderr}); exit != 0 {
 			err = fmt.Errorf("%s: %s", args[0], &stderr)
 		}
 		return strings.TrimSpace(stdout.String())
 	}
 	run(ccpd.Run, env, "publish", t.at("source"), "--yes")
 	invite := run(ccpd.Run, env, "invite", "bench")
-	t.identity = host.IdentityVar + "=" + run(cli.Run, env.With(host.AccessCodeVar+"="+invite), "enroll", "--print-identity")
+	identity := run(cli.Run, env.With(host.AccessCodeVar+"="+invite), "enroll", "--print-identity")
+	t.identity = host.IdentityVar + "=" + identity
 	run(cli.Run, env.With(t.identity), "pull")
 	return err
 }
@@ -106,8 +110,9 @@ func (t *tree) isPulled(ccpHome string) error {
 }
 
 func (t *tree) chezmoi(verb, home, destination string) command {
+	state := filepath.Join(home, "state.db")
 	return command{
-		argv:  []string{"chezmoi", "-S", t.at("source"), "-D", destination, "--persistent-state", filepath.Join(home, "state.db"), verb},
+		argv:  []string{"chezmoi", "-S", t.at("source"), "-D", destination, "--persistent-state", state, verb},
 		check: func() error { return t.isIn(destination) },
 	}
 }

@@ -21,9 +21,11 @@ var (
 		`{"cwd":"/","tool_name":"Bash","tool_input":{"command":"git status --short"}}`,
 	}
 	withSQL = hookCase{
-		"[server.db]\ndefault = 'deny'\n[server.db.database]\nsql_args = { execute_sql = 'query' }\n[[rule]]\nsql = 'read'\naction = 'allow'\n",
+		"[server.db]\ndefault = 'deny'\n[server.db.database]\nsql_args = { execute_sql = 'query' }\n" +
+			"[[rule]]\nsql = 'read'\naction = 'allow'\n",
 		`{"cwd":"/","tool_name":"mcp__db__execute_sql","mcp_server":{"name":"db"},"tool_input":{"query":` +
-			`"select c.region, count(*), sum(o.total) from orders o join customers c on c.id = o.customer_id where o.placed > now() - interval '7 days' group by 1 order by 3 desc limit 20"}}`,
+			`"select c.region, count(*), sum(o.total) from orders o join customers c on c.id = o.customer_id ` +
+			`where o.placed > now() - interval '7 days' group by 1 order by 3 desc limit 20"}}`,
 	}
 )
 

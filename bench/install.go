@@ -47,7 +47,10 @@ func install(name string, a agent, config func() string, t target) comparison {
 		peer: func(r *rig, home string) (command, error) {
 			const bearer = "Bearer example"
 			return command{
-				argv:  []string{"add-mcp", r.publisher.DeployerURL, "-g", "-y", "-n", "acme", "-a", a.peerID, "--header", "Authorization: " + bearer},
+				argv: []string{
+					"add-mcp", r.publisher.DeployerURL, "-g", "-y", "-n", "acme", "-a", a.peerID,
+					"--header", "Authorization: " + bearer,
+				},
 				check: func() error { return a.holds(home, bearer, keptURL) },
 			}, a.write(home, config())
 		},
@@ -129,10 +132,12 @@ func manyProjects() string {
 // longHistory is one line, starts with the servers, and is mostly long strings
 // full of escapes and non-ASCII text.
 func longHistory() string {
-	pasted := strings.Repeat(`\tif err != nil {\n\t\treturn fmt.Errorf(\"naïve → C:\\tmp: %w\", err) // \u00e9\n\t}\n`, 100)
-	return twentyMB(`{"mcpServers":{"wiki":{"type":"http","url":"`+keptURL+`"}},"projects":{"/home/dev/site":{"history":[`, ",", func(i int) string {
-		return fmt.Sprintf(`{"display":"review paste %d","pastedContents":{"1":{"id":1,"type":"text","content":"%s"}}}`, i, pasted)
-	}, "]}}}")
+	const code = `\tif err != nil {\n\t\treturn fmt.Errorf(\"naïve → C:\\tmp: %w\", err) // \u00e9\n\t}\n`
+	pasted := strings.Repeat(code, 100)
+	const head = `{"mcpServers":{"wiki":{"type":"http","url":"` + keptURL + `"}},` +
+		`"projects":{"/home/dev/site":{"history":[`
+	const item = `{"display":"review paste %d","pastedContents":{"1":{"id":1,"type":"text","content":"%s"}}}`
+	return twentyMB(head, ",", func(i int) string { return fmt.Sprintf(item, i, pasted) }, "]}}}")
 }
 
 // twentyMB joins items between head and tail until there are 20 MB of them.

@@ -69,7 +69,7 @@ func run(names []string, runs int) error {
 	if runs < 1 {
 		return fault.Usage.Errorf("-runs must be 1 or more")
 	}
-	chosen, err := choose(append(comparisons(), comparison{name: sweepName}), names)
+	chosen, err := choose(append(comparisons(), comparison{name: allCommandsName}), names)
 	if err != nil {
 		return err
 	}
@@ -82,8 +82,8 @@ func run(names []string, runs int) error {
 	printHeader(os.Stdout, runs)
 	var missed []string
 	for _, c := range chosen {
-		if c.name == sweepName {
-			if err := r.sweep(os.Stdout, runs); err != nil {
+		if c.name == allCommandsName {
+			if err := r.timeAllCommands(os.Stdout, runs); err != nil {
 				return err
 			}
 			continue

@@ -51,13 +51,14 @@ func (r result) rate() float64 { return float64(r.peer.Wall) / float64(r.ours.Wa
 
 func (r result) met() bool {
 	t := r.comparison.target
+	smallEnough := t.peakMB == 0 || r.ours.PeakMB < t.peakMB
 	if r.comparison.server != nil {
-		return r.rate() >= t.rate && (t.within == 0 || r.ours.Wall < t.within) && (t.peakMB == 0 || r.ours.PeakMB < t.peakMB)
+		return r.rate() >= t.rate && (t.within == 0 || r.ours.Wall < t.within) && smallEnough
 	}
 	if t.added > 0 {
 		return r.ours.Wall-r.peer.Wall < t.added
 	}
-	return r.ratio() >= t.ratio && (t.peakMB == 0 || r.ours.PeakMB < t.peakMB)
+	return r.ratio() >= t.ratio && smallEnough
 }
 
 func printHeader(w io.Writer, runs int) {
@@ -88,8 +89,10 @@ func (r result) print(w io.Writer) {
 		}
 		times := fmt.Sprintf("| %.0f", ms(r.ours.Wall))
 		if r.peer.Wall > 0 {
-			times = fmt.Sprintf("%.3f / %.3f | %.3f / %.3f", ms(r.ours.CPU), ms(r.peer.CPU), ms(r.ours.Wall), ms(r.peer.Wall))
-			outcome += fmt.Sprintf(": %.0f / %.0f a second, %.2f", 1/r.ours.Wall.Seconds(), 1/r.peer.Wall.Seconds(), r.rate())
+			times = fmt.Sprintf("%.3f / %.3f | %.3f / %.3f",
+				ms(r.ours.CPU), ms(r.peer.CPU), ms(r.ours.Wall), ms(r.peer.Wall))
+			outcome += fmt.Sprintf(": %.0f / %.0f a second, %.2f",
+				1/r.ours.Wall.Seconds(), 1/r.peer.Wall.Seconds(), r.rate())
 		}
 		fmt.Fprintf(w, "| %s | %s | %s | %.0f | | %s | %s |\n", c.name, c.peerName, times, r.ours.PeakMB, goal, outcome)
 		return

@@ -67,7 +67,8 @@ func newRig() (*rig, error) {
 }
 
 func (r *rig) build(program string) error {
-	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", filepath.Join(r.dir, program), "ccp/cmd/"+program)
+	path := filepath.Join(r.dir, program)
+	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", path, "ccp/cmd/"+program)
 	build.Env = host.Current().With("CGO_ENABLED=0").ChildVars()
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("build %s: %w\n%s", program, err, out)
@@ -117,7 +118,8 @@ func (r *rig) measure(prepare contender) (cost, error) {
 		return cost{}, err
 	}
 	name := cmd.argv[0]
-	env := host.Scratch(home, runtime.GOOS).With("PATH=" + r.dir + string(os.PathListSeparator) + testenv.ToolPath()).With(cmd.vars...)
+	path := r.dir + string(os.PathListSeparator) + testenv.ToolPath()
+	env := host.Scratch(home, runtime.GOOS).With("PATH=" + path).With(cmd.vars...)
 	program, ok := env.LookPath(name)
 	if !ok {
 		return cost{}, fmt.Errorf("%s is in no folder of CCP_TEST_TOOLS; bench/run installs it", name)
@@ -160,5 +162,15 @@ func launch(argv []string) error {
 	if runtime.GOOS != "darwin" {
 		peak *= 1024 // kibibytes, where macOS gives bytes
 	}
-	return json.NewEncoder(os.Stdout).Encode(cost{CPU: state.UserTime() + state.SystemTime(), Wall: wall, PeakMB: peak / 1e6})
+	return json.NewEncoder(os.Stdout).Encode(cost{CPU: cpuTime(state), Wall: wall, PeakMB: peak / 1e6})
+}
+
+func cpuTime(state *os.ProcessState) time.Duration { return state.UserTime() + state.SystemTime() }
+
+// writeFile writes a file that only its owner can change, and makes its folder.
+func writeFile(path, text string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, []byte(text), 0o644)
 }

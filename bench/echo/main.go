@@ -29,7 +29,8 @@ func main() {
 	const row = `{"id":1,"name":"Sample Bakery","status":"new","site":"https://bakery.example"},`
 	result := rawjson.Obj("content", rawjson.Array(wire.TextContent(strings.Repeat(row, size/len(row)+1))))
 	answer := func(request []byte) []byte {
-		return fmt.Appendf(nil, "{\"jsonrpc\":\"2.0\",\"id\":%s,\"result\":%s}\n", rawjson.Value(request).Get("id"), result)
+		return fmt.Appendf(nil, "{\"jsonrpc\":\"2.0\",\"id\":%s,\"result\":%s}\n",
+			rawjson.Value(request).Get("id"), result)
 	}
 	if os.Args[1] == "http" {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

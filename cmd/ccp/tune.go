@@ -11,11 +11,12 @@ import (
 func tune(args []string) {
 	command := strings.Join(args[:min(len(args), 1)], "")
 	// The first collection waits for a heap of 16 MB, which few commands reach.
-	switch usual := debug.SetGCPercent(400); {
-	case usual != 100: // the user's GOGC
+	usual := debug.SetGCPercent(400)
+	switch {
+	case usual != 100: // The user has set GOGC.
 		debug.SetGCPercent(usual)
-	case command != "attest": // which keeps nearly all that it allocates
-		// From then on the usual pace bounds the memory that a large config takes.
+	case command != "attest": // Attest keeps nearly all that it allocates, so collecting gains little.
+		// After the first collection, the usual pace bounds the memory that a large config takes.
 		runtime.AddCleanup(new([32]byte), func(int) { debug.SetGCPercent(usual) }, 0)
 	}
 	// These wait on the disk and the network in turn, so a second processor would

@@ -21,7 +21,11 @@ func TestReleaseGetsManPagesAndCompletions(t *testing.T) {
 	if err := writeExtras(dir); err != nil {
 		t.Fatal(err)
 	}
-	for name, want := range map[string]string{"ccp/man/ccp-install.1": "no-probe", "ccpd/man/ccpd-serve.1": "listen", "ccp/completions/ccp.bash": "__start_ccp"} {
+	for name, want := range map[string]string{
+		"ccp/man/ccp-install.1":    "no-probe",
+		"ccpd/man/ccpd-serve.1":    "listen",
+		"ccp/completions/ccp.bash": "__start_ccp",
+	} {
 		if !strings.Contains(testenv.ReadFile(t, filepath.Join(dir, name)), want) {
 			t.Errorf("%s lacks %q", name, want)
 		}
@@ -58,7 +62,8 @@ func TestDocsNameRealCommandsAndFlags(t *testing.T) {
 				}
 				for _, arg := range rest {
 					name, _, _ := strings.Cut(strings.Trim(arg, "[]()."), "=")
-					if name, ok := strings.CutPrefix(name, "--"); ok && name != "" && name != "help" && cmd.Flag(name) == nil {
+					name, isFlag := strings.CutPrefix(name, "--")
+					if isFlag && name != "" && name != "help" && cmd.Flag(name) == nil {
 						t.Errorf("%s: %s has no --%s", filepath.Base(page), cmd.CommandPath(), name)
 					}
 				}

@@ -57,8 +57,8 @@ Generated from the programs' help by ` + "`go run ./docs/gen`" + `.
 | 6 | the code or invite is spent, expired or of unknown fate: get a new one |
 | 7 | refused on trust: origin, manifest, signature, pin or an older version |
 
-With ` + "`--json`, a failure adds `error` (`message`, `hints`, `exit`) to the one object on stdout. `--yes`" + ` never approves a tool call, a deployment or a rollback.
-`
+` + "With `--json`, a failure adds `error` (`message`, `hints`, `exit`) to the one object on stdout. " +
+	"`--yes` never approves a tool call, a deployment or a rollback.\n"
 
 func reference() []byte {
 	b := bytes.NewBufferString(preface)
@@ -70,7 +70,8 @@ func reference() []byte {
 			fmt.Fprintf(b, "\n## %s\n\nEvery command takes:\n\n```text\n%s```\n", cmd.Name(), flags)
 		case cmd.Runnable():
 			cmd.DisableFlagsInUseLine = true
-			fmt.Fprintf(b, "\n### %s\n\n```text\n%s\n\n%s\n", cmd.CommandPath(), cmd.UseLine(), cmp.Or(cmd.Long, cmd.Short+"."))
+			fmt.Fprintf(b, "\n### %s\n\n```text\n%s\n\n%s\n",
+				cmd.CommandPath(), cmd.UseLine(), cmp.Or(cmd.Long, cmd.Short+"."))
 			if flags != "" {
 				fmt.Fprintf(b, "\n%s", flags)
 			}

@@ -38,8 +38,10 @@ func ParsePublic(text string) (Public, error) {
 	var err error
 	signer, recipient, _ := strings.Cut(strings.TrimPrefix(text, prefix), "_")
 	p.recipient, err = age.ParseX25519Recipient(recipient) //nolint:staticcheck // see Public
-	if err != nil || p.Signer.UnmarshalText([]byte(signer)) != nil || p.Signer.Validate() != nil || p.String() != text {
-		return Public{}, errors.New("not an approver's public key: want the whole word " + prefix + "... that 'ccp approval init' prints")
+	err = errors.Join(err, p.Signer.UnmarshalText([]byte(signer)))
+	if err != nil || p.Signer.Validate() != nil || p.String() != text {
+		return Public{}, errors.New("not an approver's public key: " +
+			"want the whole word " + prefix + "... that 'ccp approval init' prints")
 	}
 	return p, nil
 }

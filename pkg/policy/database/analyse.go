@@ -22,7 +22,7 @@ func (t table) qualified() string { return cmp.Or(t.schema, "public") + "." + t.
 type analysis struct {
 	effects []effect
 	ctes    map[string]*ast.SelectStmt // of the current statement
-	until   time.Time                  // when nobody waits for it any more; zero for never
+	until   time.Time                  // the deadline, or zero for none
 	bodies  int                        // how many function bodies enclose it
 }
 
@@ -32,13 +32,14 @@ func (a *analysis) add(class Class, what string) {
 
 func (a *analysis) addOn(class Class, verb string, r *ast.RangeVar, rows string, rec *record) {
 	t := tableOf(r)
-	a.effects = append(a.effects, effect{class, verb + " " + strings.TrimPrefix(t.schema+"."+t.name, "."), t, rows, rec})
+	what := verb + " " + strings.TrimPrefix(t.schema+"."+t.name, ".")
+	a.effects = append(a.effects, effect{class: class, what: what, table: t, rows: rows, record: rec})
 }
 
-func (a *analysis) late() bool { return !a.until.IsZero() && time.Now().After(a.until) }
+func (a *analysis) pastDeadline() bool { return !a.until.IsZero() && time.Now().After(a.until) }
 
 func (a *analysis) source(sql string) {
-	if a.late() {
+	if a.pastDeadline() {
 		a.add(Destructive, tooSlow)
 		return
 	}
@@ -99,7 +100,7 @@ func (a *analysis) query(node any) bool {
 		case n.IsProgram:
 			a.add(Destructive, "runs a program on the server")
 		case n.IsFrom:
-			a.addOn(Review, "copies rows into", n.Relation, "new rows", &record{unseen: true})
+			a.addOn(Review, "copies rows into", n.Relation, "new rows", &record{valuesUnknown: true})
 		case n.Filename != "":
 			a.add(Review, "writes a file on the server")
 		}
@@ -116,7 +117,8 @@ func (a *analysis) query(node any) bool {
 	case *ast.SortBy:
 		a.operator(n.UseOp)
 	case *ast.RangeTableSample:
-		if method := names(n.Method); !builtIn(method) || !slices.Contains([]string{"system", "bernoulli"}, lastName(n.Method)) {
+		method := names(n.Method)
+		if !builtIn(method) || !slices.Contains([]string{"system", "bernoulli"}, lastName(n.Method)) {
 			a.call(method)
 		}
 	case *ast.ExplainStmt, *ast.VariableShowStmt, *ast.DefElem,
@@ -177,7 +179,7 @@ func (a *analysis) operator(name []*ast.Node) {
 func (a *analysis) write(node any) bool {
 	switch n := node.(type) {
 	case *ast.InsertStmt:
-		a.addOn(Review, "inserts into", n.Relation, "new rows", inserted(n.Cols, valuesOf(n.SelectStmt.GetSelectStmt())))
+		a.insert(n.Relation, n.Cols, valuesOf(n.SelectStmt.GetSelectStmt()))
 		if set := n.OnConflictClause.GetTargetList(); len(set) > 0 {
 			a.addOn(Review, setting(set), n.Relation, "rows that conflict with the new ones", assigned(set))
 		}
@@ -206,6 +208,10 @@ func setting(targets []*ast.Node) string {
 	return "sets " + strings.Join(columnNames(targets), ", ") + " in"
 }
 
+func (a *analysis) insert(r *ast.RangeVar, columns []*ast.Node, rows [][]*ast.Node) {
+	a.addOn(Review, "inserts into", r, "new rows", inserted(columns, rows))
+}
+
 // change notes an update or deletion of the rows that meet all conditions.
 func (a *analysis) change(verb string, r *ast.RangeVar, rec *record, from []*ast.Node, conditions ...*ast.Node) {
 	if columns := filteredColumns(r, from, a.ctes, conditions); len(columns) > 0 {
@@ -227,7 +233,7 @@ func (a *analysis) merge(n *ast.MergeStmt) {
 		}
 		switch when.CommandType {
 		case ast.CmdType_CMD_INSERT:
-			a.addOn(Review, "inserts into", n.Relation, "new rows", inserted(when.TargetList, [][]*ast.Node{when.Values}))
+			a.insert(n.Relation, when.TargetList, [][]*ast.Node{when.Values})
 		case ast.CmdType_CMD_UPDATE:
 			a.change(setting(when.TargetList), n.Relation, assigned(when.TargetList), from, conditions...)
 		case ast.CmdType_CMD_DELETE:

@@ -1,4 +1,4 @@
-// Package database classes PostgreSQL statements by what they can do, and keeps
+// Package database classifies PostgreSQL statements by what they can do, and keeps
 // tool calls inside the projects that a policy lists. It does no I/O.
 package database
 
@@ -14,7 +14,7 @@ type Class int
 const (
 	Read        Class = iota // provably changes nothing
 	Review                   // may change something
-	Destructive              // removes or overwrites in bulk, or cannot be seen into
+	Destructive              // removes or overwrites in bulk, or cannot be analysed
 )
 
 func (c Class) String() string { return [...]string{"read", "review", "destructive"}[c] }
@@ -38,6 +38,8 @@ type effect struct {
 	table  table  // zero if it is not confined to one
 	rows   string
 	record *record // set if it stores values in rows
+
+	transaction bool // it only begins, ends or marks a transaction
 }
 
 // deadline is well below the time that a hook has to answer.
@@ -55,6 +57,7 @@ func Classify(sql string) Verdict {
 	})
 }
 
+// within gives the verdict on what analyse finds, or Destructive if it panics or takes longer than limit.
 func within(limit time.Duration, analyse func() []effect) Verdict {
 	done := make(chan []effect, 1)
 	go func() {

@@ -110,6 +110,7 @@ func FuzzClassify(f *testing.F) {
 
 func BenchmarkClassify(b *testing.B) {
 	for b.Loop() {
-		Classify("select u.name, count(*), sum(o.total) from users u join orders o on o.user_id = u.id where o.created_at > now() - interval '7 days' group by 1 order by 3 desc limit 10")
+		Classify("select u.name, count(*), sum(o.total) from users u join orders o on o.user_id = u.id " +
+			"where o.created_at > now() - interval '7 days' group by 1 order by 3 desc limit 10")
 	}
 }

@@ -16,8 +16,8 @@ type test struct {
 	bound      string // the constant of an inequality
 }
 
-// completes reports whether every row may pass t or u.
-func (t test) completes(u test) bool {
+// coversAllWith reports whether every row may pass t or u.
+func (t test) coversAllWith(u test) bool {
 	switch {
 	case t.column != u.column:
 		return false
@@ -30,19 +30,19 @@ func (t test) completes(u test) bool {
 		t, u = u, t
 	}
 	if (t.op == "<" || t.op == "<=") && (u.op == ">" || u.op == ">=") {
-		return !before(t.bound, u.bound)
+		return !hasGap(t.bound, u.bound)
 	}
 	return t.op == "<>" || u.op == "<>"
 }
 
-// before reports whether there is surely room between two constants.
-func before(a, b string) bool {
+// hasGap reports whether some value surely lies above a and below b.
+func hasGap(a, b string) bool {
 	x, errX := strconv.ParseFloat(a, 64)
 	y, errY := strconv.ParseFloat(b, 64)
 	if errX == nil && errY == nil {
 		return x+1 < y
 	}
-	return a != "" && len(a) == len(b) && a < b // as dates are
+	return a != "" && len(a) == len(b) && a < b // dates compare as text
 }
 
 type column struct{ owner, name string }
@@ -87,7 +87,10 @@ func (s scope) expression(e *ast.A_Expr, negated bool) []test {
 	if tests := s.compare(e.Lexpr, op, e.Rexpr); tests != nil {
 		return tests
 	}
-	if mirrored := map[string]string{"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<=", "&&": "&&", "<@": "@>"}[op]; mirrored != "" {
+	mirrored := map[string]string{
+		"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<=", "&&": "&&", "<@": "@>",
+	}[op]
+	if mirrored != "" {
 		return s.compare(e.Rexpr, mirrored, e.Lexpr)
 	}
 	return nil
@@ -102,10 +105,14 @@ func (s scope) compare(subject *ast.Node, op string, value *ast.Node) []test {
 		}
 		return tests
 	}
-	c, counts := subjectOf(subject)
+	c, nonNegative := subjectOf(subject)
 	joined := columnOf(value.GetColumnRef())
-	ours := slices.Contains(s.rows, c.owner) || c.owner == "" && (!s.shared || joined.owner != "" && joined.name != c.name)
-	if c.name == "" || !ours || slices.Contains(s.rows, c.name) || s.followsRow(c, op, value) && (op != "<>" || !tidies(value, subject)) {
+	ours := slices.Contains(s.rows, c.owner) ||
+		c.owner == "" && (!s.shared || joined.owner != "" && joined.name != c.name)
+	if c.name == "" || !ours || slices.Contains(s.rows, c.name) {
+		return nil
+	}
+	if s.dependsOnRow(c, op, value) && (op != "<>" || !isNormalForm(value, subject)) {
 		return nil
 	}
 	if op == "=" && isFalse(value) {
@@ -114,13 +121,14 @@ func (s scope) compare(subject *ast.Node, op string, value *ast.Node) []test {
 		op = "="
 	}
 	bound, constant := constantOf(value)
-	if constant && matchesAll(c.name, counts, op, bound) || op == "=" && holdsBothTruths(value) {
+	if constant && matchesAll(c.name, nonNegative, op, bound) || op == "=" && listsTrueAndFalse(value) {
 		return nil
 	}
 	switch op {
 	case "<", "<=", ">", ">=":
-		if op[0] == '<' && notBeforeNow(value) && addend(subject) == nil && slices.Contains([]string{"created_at", "inserted_at", "updated_at"}, c.name) {
-			return nil // these always lie in the past
+		alwaysPast := slices.Contains([]string{"created_at", "inserted_at", "updated_at"}, c.name)
+		if op[0] == '<' && alwaysPast && notBeforeNow(value) && addend(subject) == nil {
+			return nil
 		}
 		return []test{{c.name, op, bound}}
 	case "<>", "null", "set":
@@ -131,9 +139,9 @@ func (s scope) compare(subject *ast.Node, op string, value *ast.Node) []test {
 	return nil
 }
 
-// subjectOf returns the column whose values an expression keeps apart, and
+// subjectOf returns the column that an expression tells rows apart by, and
 // whether the expression is never negative.
-func subjectOf(n *ast.Node) (c column, counts bool) {
+func subjectOf(n *ast.Node) (c column, nonNegative bool) {
 	switch e := uncast(n).GetNode().(type) {
 	case *ast.Node_ColumnRef:
 		c = columnOf(e.ColumnRef)
@@ -148,7 +156,7 @@ func subjectOf(n *ast.Node) (c column, counts bool) {
 		right, constant := constantOf(e.AExpr.Rexpr)
 		switch op := lastName(e.AExpr.Name); {
 		case constant && slices.Contains([]string{"->", "->>", "#>", "#>>", "+", "-", "||"}, op),
-			op == "%" && before("0", right), op == "*" && before("0", right):
+			op == "%" && hasGap("0", right), op == "*" && hasGap("0", right):
 			return subjectOf(e.AExpr.Lexpr)
 		case slices.Contains([]string{"+", "-", "*"}, op) && twoColumns(e.AExpr):
 			return subjectOf(e.AExpr.Lexpr)
@@ -160,7 +168,8 @@ func subjectOf(n *ast.Node) (c column, counts bool) {
 			break
 		}
 		switch args := e.FuncCall.Args; lastName(e.FuncCall.Funcname) {
-		case "lower", "upper", "btrim", "ltrim", "rtrim", "date", "md5", "age", "split_part", "to_char", "round", "floor", "ceil":
+		case "lower", "upper", "btrim", "ltrim", "rtrim", "date", "md5", "age",
+			"split_part", "to_char", "round", "floor", "ceil":
 			return subjectOf(args[0])
 		case "left", "right", "substring", "substr":
 			if length := args[len(args)-1].GetAConst().GetIval().GetIval(); length > 0 {
@@ -182,9 +191,10 @@ func isKey(name string) bool {
 
 // isOptional reports whether a column's name says that only some rows have a value.
 func isOptional(name string) bool {
-	const marks = `deleted removed archived discarded trashed purged revoked expired banned blocked disabled deactivated
-		suspended locked cancelled canceled closed resolved completed finished ended processed sent delivered shipped paid
-		refunded rejected failed merged used consumed unsubscribed confirmed verified published error reason`
+	const marks = `deleted removed archived discarded trashed purged revoked expired banned blocked disabled
+		deactivated suspended locked cancelled canceled closed resolved completed finished ended processed sent
+		delivered shipped paid refunded rejected failed merged used consumed unsubscribed confirmed verified
+		published error reason`
 	return slices.ContainsFunc(strings.Fields(marks), func(mark string) bool {
 		word := strings.ToLower(name) // "deletedAt" is as usual as deleted_at
 		return word == mark+"at" || slices.Contains(strings.Split(word, "_"), mark) && !strings.HasPrefix(word, "is_")
@@ -197,34 +207,36 @@ func twoColumns(e *ast.A_Expr) bool {
 	return l != "" && r != "" && l != r
 }
 
-// tidies reports whether value is a column's tidy form, as in "email <> lower(email)".
-func tidies(value, subject *ast.Node) bool {
+// isNormalForm reports whether value is a column's normal form, as in "email <> lower(email)".
+func isNormalForm(value, subject *ast.Node) bool {
 	call := value.GetFuncCall()
 	return subject.GetColumnRef() != nil && slices.Contains([]string{"lower", "btrim"}, lastName(call.GetFuncname())) &&
 		len(call.Args) == 1 && call.Args[0].GetColumnRef() != nil
 }
 
-// followsRow reports whether value may adapt itself to each row, as in
+// dependsOnRow reports whether value may adapt itself to each row, as in
 // "id = id" or "id <= (SELECT max(id) FROM target)".
-func (s scope) followsRow(c column, op string, value *ast.Node) (follows bool) {
+func (s scope) dependsOnRow(c column, op string, value *ast.Node) (depends bool) {
 	strict := op == "<" || op == ">" || op == "<>"
 	walk(value, func(node any) bool {
 		switch n := node.(type) {
 		case *ast.ColumnRef:
 			other := columnOf(n)
-			ours, copied := other.owner == "" || slices.Contains(s.rows, other.owner), slices.Contains(s.copies, other.owner)
+			ours := other.owner == "" || slices.Contains(s.rows, other.owner)
+			copied := slices.Contains(s.copies, other.owner)
 			// Comparing two rows that were joined on another column finds duplicates.
 			duplicates := strict && ours && other.owner != "" && c.owner != "" && other.owner != c.owner
-			follows = follows || other.name == c.name && (ours || copied) && !duplicates
+			depends = depends || other.name == c.name && (ours || copied) && !duplicates
 		case *ast.SelectStmt:
 			if len(n.FromClause) > 0 {
-				follows = follows || s.echoes(n, c.name) || s.whole(n) && (op != "=" || !slices.ContainsFunc(n.TargetList, isExtreme))
+				depends = depends || s.selectsOuterColumn(n, c.name) ||
+					s.yieldsEveryRow(n) && (op != "=" || !slices.ContainsFunc(n.TargetList, isExtreme))
 				return false
 			}
 		}
-		return !follows
+		return !depends
 	})
-	return follows
+	return depends
 }
 
 func constantOf(n *ast.Node) (text string, ok bool) {
@@ -255,23 +267,25 @@ func isFalse(n *ast.Node) bool {
 	return b != nil && !b.Boolval
 }
 
-func holdsBothTruths(n *ast.Node) bool {
+func listsTrueAndFalse(n *ast.Node) bool {
 	items := slices.Concat(n.GetList().GetItems(), n.GetAArrayExpr().GetElements())
 	return len(items) > 1 && slices.ContainsFunc(items, isFalse)
 }
 
 // matchesAll knows the usual ways to write a comparison that every row passes.
-func matchesAll(name string, counts bool, op, value string) bool {
+func matchesAll(name string, nonNegative bool, op, value string) bool {
 	number, err := strconv.ParseFloat(value, 64)
 	isNumber := err == nil
 	switch op {
 	case "<>":
-		return value == "" || isKey(name) || counts && isNumber && number <= 0
+		return value == "" || isKey(name) || nonNegative && isNumber && number <= 0
 	case ">", ">=":
 		return value == "" || value == "-infinity" || value == "epoch" || strings.HasPrefix(value, "00000000-") ||
-			isDate(value) && value < "1971" || isNumber && (number <= -1<<31+1 || counts && (number <= 0 || number == 1 && op == ">="))
+			isDate(value) && value < "1971" ||
+			isNumber && (number <= -1<<31+1 || nonNegative && (number <= 0 || number == 1 && op == ">="))
 	case "<", "<=":
-		return value == "infinity" || isDate(value) && value >= "2100" || isNumber && (number == 1<<31-1 || number >= 1<<62 || counts && number >= 999_999_999)
+		return value == "infinity" || isDate(value) && value >= "2100" ||
+			isNumber && (number == 1<<31-1 || number >= 1<<62 || nonNegative && number >= 999_999_999)
 	case "~~", "~~*":
 		return strings.Contains(value, "%") && strings.Trim(value, "%_") == ""
 	case "~", "~*":
@@ -286,8 +300,8 @@ func matchesAll(name string, counts bool, op, value string) bool {
 func isDate(s string) bool { return len(s) >= 10 && s[4] == '-' && s[7] == '-' }
 
 func isClock(n *ast.Node) bool {
-	return n.GetSqlvalueFunction() != nil || slices.Contains([]string{"now", "clock_timestamp", "statement_timestamp", "transaction_timestamp"},
-		lastName(n.GetFuncCall().GetFuncname()))
+	clocks := []string{"now", "clock_timestamp", "statement_timestamp", "transaction_timestamp"}
+	return n.GetSqlvalueFunction() != nil || slices.Contains(clocks, lastName(n.GetFuncCall().GetFuncname()))
 }
 
 // addend returns the a of "a + b", unless b is a negative constant.

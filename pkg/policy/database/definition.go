@@ -10,17 +10,17 @@ import (
 	"github.com/sqlc-dev/oliphant/ast"
 )
 
-// definition handles the other statements that need more than their name said.
+// definition handles the other statements whose kind alone does not say what they do.
 func (a *analysis) definition(node any) bool {
 	switch n := node.(type) {
 	case *ast.DoStmt:
-		a.add(Destructive, "runs a DO block, which cannot be seen into")
+		a.add(Destructive, "runs a DO block, which cannot be analysed")
 	case *ast.CallStmt:
-		a.add(Destructive, "calls a procedure, which cannot be seen into")
+		a.add(Destructive, "calls a procedure, which cannot be analysed")
 	case *ast.ExecuteStmt:
-		a.add(Destructive, "executes a prepared statement, which cannot be seen into")
+		a.add(Destructive, "executes a prepared statement, which cannot be analysed")
 	case *ast.LoadStmt:
-		a.add(Destructive, "loads a library, which cannot be seen into")
+		a.add(Destructive, "loads a library, which cannot be analysed")
 	case *ast.VariableSetStmt:
 		switch strings.ToLower(n.Name) {
 		case "standard_conforming_strings", "backslash_quote", "client_encoding":
@@ -29,7 +29,7 @@ func (a *analysis) definition(node any) bool {
 			a.add(Review, "changes a setting")
 		}
 	case *ast.TransactionStmt:
-		a.add(Review, controlsTransaction)
+		a.effects = append(a.effects, effect{class: Review, what: "controls a transaction", transaction: true})
 	case *ast.DropStmt:
 		a.drop(n)
 	case *ast.CreateStmt:
@@ -58,8 +58,6 @@ func (a *analysis) definition(node any) bool {
 	return true
 }
 
-const controlsTransaction = "controls a transaction"
-
 func (a *analysis) inherit(parents []*ast.Node) {
 	for _, parent := range parents {
 		a.addOn(Review, "adds a child table to", parent.GetRangeVar(), "", nil)
@@ -75,19 +73,28 @@ func (a *analysis) cascade(behavior ast.DropBehavior) {
 func (a *analysis) drop(n *ast.DropStmt) {
 	for _, object := range n.Objects {
 		name := names(object.GetList().GetItems())
-		qualifier := func(back int) string { return strings.Join(name[max(len(name)-back-2, 0):len(name)-back-1], "") }
 		switch n.RemoveType {
 		case ast.ObjectType_OBJECT_TABLE:
-			a.addOn(Destructive, "drops the table", &ast.RangeVar{Schemaname: qualifier(0), Relname: name[len(name)-1]}, everyRow, nil)
+			a.addOn(Destructive, "drops the table", relation(name), everyRow, nil)
 		case ast.ObjectType_OBJECT_POLICY:
-			a.addOn(Destructive, "drops a row-level policy on", &ast.RangeVar{Schemaname: qualifier(1), Relname: name[len(name)-2]}, "", nil)
+			a.addOn(Destructive, "drops a row-level policy on", relation(name[:len(name)-1]), "", nil)
 		default:
 			kind := strings.TrimPrefix(ast.ObjectType_name[int32(n.RemoveType)], "OBJECT_")
-			named := strings.Join(name, ".") + object.GetString_().GetSval() + lastName(object.GetObjectWithArgs().GetObjname())
+			named := strings.Join(name, ".") + object.GetString_().GetSval() +
+				lastName(object.GetObjectWithArgs().GetObjname())
 			a.add(Destructive, strings.TrimSpace("runs DROP "+strings.ReplaceAll(kind, "_", " ")+" "+named))
 		}
 	}
 	a.cascade(n.Behavior)
+}
+
+// relation returns the table that a dotted name stands for.
+func relation(name []string) *ast.RangeVar {
+	r := &ast.RangeVar{Relname: name[len(name)-1]}
+	if len(name) > 1 {
+		r.Schemaname = name[len(name)-2]
+	}
+	return r
 }
 
 func (a *analysis) alter(r *ast.RangeVar, cmd *ast.AlterTableCmd) {
@@ -129,7 +136,7 @@ func (a *analysis) function(n *ast.CreateFunctionStmt) {
 	inner := analysis{until: a.until, bodies: a.bodies + 1}
 	switch {
 	case n.SqlBody != nil && body == "":
-	case a.late():
+	case a.pastDeadline():
 		inner.add(Destructive, tooSlow)
 	case a.bodies > 1:
 		inner.add(Destructive, errNested.Error())
@@ -138,7 +145,7 @@ func (a *analysis) function(n *ast.CreateFunctionStmt) {
 	case language == "plpgsql":
 		inner.plpgsql(n, body)
 	default:
-		inner.add(Destructive, "cannot be seen into")
+		inner.add(Destructive, "cannot be analysed")
 	}
 	for _, e := range inner.effects {
 		e.what = "creates a function that " + e.what
@@ -149,7 +156,7 @@ func (a *analysis) function(n *ast.CreateFunctionStmt) {
 func (a *analysis) plpgsql(n *ast.CreateFunctionStmt, body string) {
 	tree, err := compile(n, body)
 	if err != nil {
-		a.add(Destructive, "cannot be seen into")
+		a.add(Destructive, "cannot be analysed")
 	}
 	a.plpgsqlNode(tree)
 }

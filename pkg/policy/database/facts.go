@@ -12,7 +12,7 @@ type Fact struct {
 	Value string `json:"value"`
 }
 
-// facts says what must be known before a write, and says so where it is not.
+// facts lists what an approver must know before a write. A fact that cannot be found out says "not known".
 func facts(ref string, p Project, f Finding, effects []effect) []Fact {
 	const unlisted = "not known: the call belongs to no listed project"
 	project := unlisted
@@ -23,7 +23,7 @@ func facts(ref string, p Project, f Finding, effects []effect) []Fact {
 	for _, e := range effects {
 		changes.add(e.what)
 		if e.table.name == "" {
-			if e.what != controlsTransaction {
+			if !e.transaction {
 				tables.add("not known where it " + e.what)
 				rows.add("not known where it " + e.what)
 			}
@@ -52,8 +52,8 @@ func facts(ref string, p Project, f Finding, effects []effect) []Fact {
 		{"purpose", cmp.Or(p.Purpose, unlisted)},
 		{"schema and table", tables.or(none)},
 		{"row scope", rows.or(none)},
-		{"caller identity and permission", "the requester, through the server's own credential, whose database role is " +
-			cmp.Or(p.Role, "not stated in the policy")},
+		{"caller identity and permission", "the requester, through the server's own credential, " +
+			"whose database role is " + cmp.Or(p.Role, "not stated in the policy")},
 		{"expected before/after state", state},
 	}
 	if f.HasSQL {
@@ -62,7 +62,7 @@ func facts(ref string, p Project, f Finding, effects []effect) []Fact {
 	return out
 }
 
-// A list holds distinct phrases, and counts those past what a person will read.
+// A list holds the first 20 distinct phrases, and counts the rest.
 type list struct {
 	items []string
 	seen  map[string]bool

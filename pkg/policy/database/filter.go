@@ -11,7 +11,9 @@ import (
 // filteredColumns returns the target's columns by which the conditions, taken
 // together, choose rows. It returns none unless it recognises a filter that
 // spares some rows, so a form it does not know counts as no filter.
-func filteredColumns(target *ast.RangeVar, from []*ast.Node, ctes map[string]*ast.SelectStmt, conditions []*ast.Node) []string {
+func filteredColumns(
+	target *ast.RangeVar, from []*ast.Node, ctes map[string]*ast.SelectStmt, conditions []*ast.Node,
+) []string {
 	budget := 1000
 	s := scope{table: target.Relname, rows: []string{aliasOf(target)}, ctes: maps.Clone(ctes), budget: &budget}
 	var columns []string
@@ -77,10 +79,10 @@ func (s *scope) link(condition *ast.Node) {
 
 func (s scope) copiesIn(from ...*ast.Node) (aliases []string) {
 	for _, item := range from {
-		if r := item.GetRangeVar(); r != nil && (r.Relname == s.table || s.wholeCTE(r.Relname)) {
+		if r := item.GetRangeVar(); r != nil && (r.Relname == s.table || s.cteYieldsEveryRow(r.Relname)) {
 			aliases = append(aliases, aliasOf(r))
 		}
-		if sub := item.GetRangeSubselect(); sub != nil && s.whole(sub.Subquery.GetSelectStmt()) {
+		if sub := item.GetRangeSubselect(); sub != nil && s.yieldsEveryRow(sub.Subquery.GetSelectStmt()) {
 			aliases = append(aliases, sub.Alias.GetAliasname())
 		}
 		if join := item.GetJoinExpr(); join != nil {
@@ -90,26 +92,27 @@ func (s scope) copiesIn(from ...*ast.Node) (aliases []string) {
 	return aliases
 }
 
-func (s scope) wholeCTE(name string) bool {
+func (s scope) cteYieldsEveryRow(name string) bool {
 	query := s.ctes[name]
 	delete(s.ctes, name) // it may be recursive
 	defer func() { s.ctes[name] = query }()
-	return s.whole(query)
+	return s.yieldsEveryRow(query)
 }
 
-// whole reports whether a query may yield every row of the target.
-func (s scope) whole(q *ast.SelectStmt) bool {
+// yieldsEveryRow reports whether a query may yield every row of the target.
+func (s scope) yieldsEveryRow(q *ast.SelectStmt) bool {
 	if q == nil || q.HavingClause != nil || q.LimitCount != nil && !uncast(q.LimitCount).GetAConst().GetIsnull() {
 		return false
 	}
-	if *s.budget--; *s.budget < 0 {
+	*s.budget--
+	if *s.budget < 0 {
 		return true
 	}
 	for _, n := range q.WithClause.GetCtes() {
 		s.ctes[n.GetCommonTableExpr().Ctename] = n.GetCommonTableExpr().Ctequery.GetSelectStmt()
 	}
 	if q.Larg != nil {
-		return s.whole(q.Larg) || q.Op == ast.SetOperation_SETOP_UNION && s.whole(q.Rarg)
+		return s.yieldsEveryRow(q.Larg) || q.Op == ast.SetOperation_SETOP_UNION && s.yieldsEveryRow(q.Rarg)
 	}
 	s.rows, s.copies, s.shared = s.copiesIn(q.FromClause...), nil, false
 	return len(s.rows) > 0 && len(s.all(append(joinConditions(q.FromClause...), q.WhereClause), false)) == 0
@@ -162,7 +165,8 @@ func (s scope) all(conditions []*ast.Node, negated bool) (tests []test) {
 	return tests
 }
 
-// either needs each arm to narrow, and no two to cover a column between them.
+// either returns the tests of an OR. It spares rows only if each arm does, and no two arms
+// together cover every value of a column.
 func (s scope) either(arms []*ast.Node, negated bool) (tests []test) {
 	for _, arm := range arms {
 		more := s.narrows(arm, negated)
@@ -170,7 +174,7 @@ func (s scope) either(arms []*ast.Node, negated bool) (tests []test) {
 			return nil
 		}
 		for _, t := range more {
-			if slices.ContainsFunc(tests, t.completes) {
+			if slices.ContainsFunc(tests, t.coversAllWith) {
 				return nil
 			}
 		}
@@ -198,23 +202,26 @@ func (s scope) subquery(link *ast.SubLink, negated bool) []test {
 		return tests
 	case ast.SubLinkType_ANY_SUBLINK, ast.SubLinkType_ALL_SUBLINK:
 		op := negate(cmp.Or(lastName(link.OperName), "="), negated)
-		if s.whole(q) && !slices.ContainsFunc(q.TargetList, isExtreme) {
+		if s.yieldsEveryRow(q) && !slices.ContainsFunc(q.TargetList, isExtreme) {
 			return nil
 		}
 		if len(q.FromClause) == 0 { // as in "id IN (SELECT id)"
-			return s.compare(link.Testexpr, op, &ast.Node{Node: &ast.Node_List{List: &ast.List{Items: slices.Concat(q.TargetList, q.ValuesLists)}}})
+			values := &ast.List{Items: slices.Concat(q.TargetList, q.ValuesLists)}
+			return s.compare(link.Testexpr, op, &ast.Node{Node: &ast.Node_List{List: values}})
 		}
-		if tests := s.compare(link.Testexpr, op, nil); len(tests) > 0 && !s.echoes(q, tests[0].column) {
+		tests := s.compare(link.Testexpr, op, nil)
+		if len(tests) > 0 && !s.selectsOuterColumn(q, tests[0].column) {
 			return tests
 		}
 	}
 	return nil
 }
 
-// echoes reports whether a subquery selects the outer row's own column.
-func (s scope) echoes(q *ast.SelectStmt, name string) bool {
-	if slices.ContainsFunc(s.copiesIn(q.FromClause...), func(alias string) bool { return slices.Contains(s.rows, alias) }) {
-		return false // the name means the subquery's table there
+// selectsOuterColumn reports whether a subquery selects the outer row's own column.
+func (s scope) selectsOuterColumn(q *ast.SelectStmt, name string) bool {
+	namesRow := func(alias string) bool { return slices.Contains(s.rows, alias) }
+	if slices.ContainsFunc(s.copiesIn(q.FromClause...), namesRow) {
+		return false // the subquery's own table hides the outer one
 	}
 	return slices.ContainsFunc(q.TargetList, func(target *ast.Node) bool {
 		c := columnOf(target.GetResTarget().GetVal().GetColumnRef())

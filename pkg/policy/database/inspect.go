@@ -22,7 +22,7 @@ type Finding struct {
 	Facts  []Fact
 }
 
-// Inspect classes a call's SQL and holds the call against the project boundary.
+// Inspect classifies a call's SQL and checks the call against the project boundary.
 // Upstream is the server's URL or command line, if known.
 func (s *Settings) Inspect(tool string, args json.RawMessage, upstream []string) Finding {
 	var f Finding
@@ -45,7 +45,8 @@ func (s *Settings) Inspect(tool string, args json.RawMessage, upstream []string)
 	var ref string
 	if s.bounded() && !listsTool(s.AccountTools, tool) {
 		var err error
-		if ref, err = s.projectOf(tool, arguments, upstream); err == nil {
+		ref, err = s.projectOf(tool, arguments, upstream)
+		if err == nil {
 			err = s.checkMemory(ref, tool, f.HasSQL, effects)
 		}
 		if err != nil {
@@ -72,7 +73,9 @@ func startsTool(name, tool string) bool {
 }
 
 func listsTool(names []string, tool string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return len(name) == len(tool) && startsTool(name, tool) })
+	return slices.ContainsFunc(names, func(name string) bool {
+		return len(name) == len(tool) && startsTool(name, tool)
+	})
 }
 
 // argumentsOf looks a tool up in a table of arguments. Agents shorten long
@@ -112,9 +115,11 @@ func (s *Settings) projectOf(tool string, args arguments, upstream []string) (st
 	refs = slices.Compact(slices.DeleteFunc(append(refs, s.Project), func(ref string) bool { return ref == "" }))
 	switch {
 	case len(refs) == 0:
-		return "", errors.New("the call's project cannot be told: name it in the call, or put ccp gate in front of a server whose URL or flags fix it")
+		return "", errors.New("the call's project is unknown: name it in the call, " +
+			"or put ccp gate in front of a server whose URL or flags fix it")
 	case len(refs) > 1:
-		return "", fmt.Errorf("the call and the server's set-up name different projects, %.64q and %.64q", refs[0], refs[1])
+		return "", fmt.Errorf("the call and the server's set-up name different projects, %.64q and %.64q",
+			refs[0], refs[1])
 	}
 	if _, listed := s.Projects[refs[0]]; !listed {
 		return "", fmt.Errorf("project %.64q is not listed in the policy, which lists %s", refs[0],
@@ -123,8 +128,9 @@ func (s *Settings) projectOf(tool string, args arguments, upstream []string) (st
 	return refs[0], nil
 }
 
-// fixedProjects looks at every word, since a bridge such as mcp-remote takes a
-// URL as an argument and a shell takes a whole command as one.
+// fixedProjects returns the projects that the server's URL or command line names. It
+// looks at every word, since a bridge such as mcp-remote takes a URL as an argument
+// and a shell takes a whole command as one.
 func (s *Settings) fixedProjects(upstream []string) (refs []string, err error) {
 	words := strings.Fields(strings.Join(upstream, " "))
 	for i, word := range words {
@@ -139,7 +145,7 @@ func (s *Settings) fixedProjects(upstream []string) (refs []string, err error) {
 			query, _, _ = strings.Cut(query, "#")
 			values, err := url.ParseQuery(query)
 			if err != nil {
-				return nil, errors.New("the call's project cannot be told: the query in the server's URL is malformed")
+				return nil, errors.New("the call's project is unknown: the query in the server's URL is malformed")
 			}
 			refs = append(refs, values[s.ProjectParam]...)
 		}
@@ -163,7 +169,7 @@ func (s *Settings) checkMemory(ref, tool string, hasSQL bool, effects []effect) 
 	return nil
 }
 
-// arguments are a call's, in order and with any repeats.
+// arguments are the members of a call's input, in order and with any repeated keys.
 type arguments []argument
 
 type argument struct {
@@ -179,9 +185,12 @@ func readArguments(raw json.RawMessage) (args arguments) {
 	}
 	d.UseNumber()
 	for d.More() {
-		var arg argument
 		key, err := d.Token()
-		if err != nil || d.Decode(&arg.value) != nil {
+		if err != nil {
+			return nil
+		}
+		var arg argument
+		if err := d.Decode(&arg.value); err != nil {
 			return nil
 		}
 		arg.key, _ = key.(string)

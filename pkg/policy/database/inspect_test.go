@@ -15,7 +15,8 @@ import (
 func settings() *Settings {
 	return Merge(&Settings{
 		SQLArgs: map[string]string{"run-sql": "query"}, ReadTools: []string{"list"}, AccountTools: []string{"docs"},
-		ProjectArg: "project", ProjectArgs: map[string]string{"reset": "branch"}, ProjectFlag: "--ref", ProjectParam: "ref",
+		ProjectArg: "project", ProjectArgs: map[string]string{"reset": "branch"},
+		ProjectFlag: "--ref", ProjectParam: "ref",
 	}, &Settings{Projects: map[string]Project{
 		"app": {Name: "Shop", Environment: "production", Purpose: "orders", Role: "postgres"},
 		"mem": {Environment: "production", Purpose: "memory", MemoryTables: []string{"notes", "agent.lessons"}},
@@ -39,7 +40,7 @@ func TestProjectBoundary(t *testing.T) {
 		{"list", `{"project":"app"}`, "", ""},
 		{"list", `{"project":"other"}`, "", "not listed"},
 		{"list", `{"project":"app/../other"}`, "", "not listed"},
-		{"list", `{}`, "", "cannot be told"},
+		{"list", `{}`, "", "project is unknown"},
 		{"list", `null`, "server --ref app", ""},
 		{"list", `{}`, "server --ref=other", "not listed"},
 		{"list", `{"project":"app"}`, "server --ref other", "different projects"},
@@ -52,13 +53,14 @@ func TestProjectBoundary(t *testing.T) {
 		{"list", `{"Project":"other"}`, "server --ref app", "one string"},
 		{"list", `{"project":["app"]}`, "", "one string"},
 		{"docs", `{}`, "", ""},
-		{"unknown", `{}`, "", "cannot be told"},
+		{"unknown", `{}`, "", "project is unknown"},
 		{"reset", `{"branch":"b","project":"app"}`, "", "not listed"},
 		{"reset", `{"branch":"b"}`, "server --ref app", "different projects"},
 		{"list", `{"project":"mem"}`, "", ""},
 		{"deploy", `{"project":"mem"}`, "", "memory project"},
 	} {
-		wantDenied(t, c.tool+c.args+c.upstream, settings().Inspect(c.tool, []byte(c.args), strings.Fields(c.upstream)), c.denied)
+		wantDenied(t, c.tool+c.args+c.upstream,
+			settings().Inspect(c.tool, []byte(c.args), strings.Fields(c.upstream)), c.denied)
 	}
 	only := &Settings{Project: "app", Projects: settings().Projects}
 	wantDenied(t, "a server with one database", only.Inspect("list", nil, nil), "")
@@ -133,8 +135,10 @@ func TestFacts(t *testing.T) {
 		{"purpose", "orders"},
 		{"schema and table", "shop.orders; not known where it calls f, which is not known to only read"},
 		{"row scope", "shop.orders: rows chosen by id; not known where it calls f, which is not known to only read"},
-		{"caller identity and permission", "the requester, through the server's own credential, whose database role is postgres"},
-		{"expected before/after state", "before: not known from the SQL; after: it sets total in shop.orders; calls f, which is not known to only read"},
+		{"caller identity and permission", "the requester, through the server's own credential, " +
+			"whose database role is postgres"},
+		{"expected before/after state", "before: not known from the SQL; after: it sets total in shop.orders; " +
+			"calls f, which is not known to only read"},
 		{"SQL class", "review: it sets total in shop.orders"},
 	}
 	if diff := cmp.Diff(want, inspectSQL("app", "update shop.orders set total = f() where id = 1").Facts); diff != "" {

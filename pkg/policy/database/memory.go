@@ -9,14 +9,16 @@ import (
 )
 
 // memoryFields is the least that a record in a memory project holds.
-var memoryFields = []string{"claim", "source", "owner", "observed_at", "effective_at", "verification_status", "sensitivity"}
+var memoryFields = []string{
+	"claim", "source", "owner", "observed_at", "effective_at", "verification_status", "sensitivity",
+}
 
 // A record says which columns a write stores values in.
 type record struct {
-	isNew  bool     // it adds rows, which hold only the named columns
-	named  []string // for new rows
-	blank  []string // those that may be left with no value
-	unseen bool     // the values are not in the SQL
+	isNew         bool     // it adds rows, which hold only the named columns
+	named         []string // for new rows
+	blank         []string // those that may be left with no value
+	valuesUnknown bool     // the values are not in the SQL
 }
 
 func columnNames(targets []*ast.Node) []string {
@@ -51,7 +53,7 @@ func isStar(n *ast.Node) bool {
 }
 
 func inserted(columns []*ast.Node, rows [][]*ast.Node) *record {
-	r := &record{isNew: true, named: columnNames(columns), unseen: len(rows) == 0}
+	r := &record{isNew: true, named: columnNames(columns), valuesUnknown: len(rows) == 0}
 	for i, name := range r.named {
 		if slices.ContainsFunc(rows, func(row []*ast.Node) bool {
 			return len(row) != len(columns) || slices.ContainsFunc(row, isStar) || !hasValue(row[i])
@@ -67,7 +69,8 @@ func assigned(targets []*ast.Node) *record {
 	for _, n := range targets {
 		target := n.GetResTarget()
 		value := target.Val
-		if multi := value.GetMultiAssignRef(); multi != nil && int(multi.Colno) <= len(multi.Source.GetRowExpr().GetArgs()) {
+		multi := value.GetMultiAssignRef()
+		if multi != nil && int(multi.Colno) <= len(multi.Source.GetRowExpr().GetArgs()) {
 			value = multi.Source.GetRowExpr().Args[multi.Colno-1]
 		}
 		// An upsert's new row is checked as an insertion.
@@ -95,7 +98,7 @@ func hasValue(n *ast.Node) bool {
 
 // refuseInMemory says why a memory project does not take an effect, or returns "".
 func (e effect) refuseInMemory(tables []string) string {
-	if e.what == controlsTransaction {
+	if e.transaction {
 		return ""
 	}
 	if e.table.name == "" || !slices.ContainsFunc(tables, e.table.is) {
@@ -106,7 +109,8 @@ func (e effect) refuseInMemory(tables []string) string {
 	}
 	var missing []string
 	for _, field := range memoryFields {
-		if r := e.record; r.unseen || slices.Contains(r.blank, field) || r.isNew && !slices.Contains(r.named, field) {
+		r := e.record
+		if r.valuesUnknown || slices.Contains(r.blank, field) || r.isNew && !slices.Contains(r.named, field) {
 			missing = append(missing, field)
 		}
 	}

@@ -47,7 +47,7 @@ func checkLimits(sql string) error {
 	switch {
 	case len(sql) > maxSQL:
 		return errors.New("is longer than 1 MiB")
-	case strings.Contains(sql, "\x00"): // the parser would stop there without a word
+	case strings.Contains(sql, "\x00"): // the parser would silently stop there
 		return errors.New("holds a NUL byte")
 	case !utf8.ValidString(sql):
 		return errors.New("is not UTF-8")
@@ -61,8 +61,8 @@ func checkLimits(sql string) error {
 	return checkNesting(scan.Tokens)
 }
 
-// surelyCheap spares everyday SQL the scanner, whose first use costs more than
-// all the rest. Text in strings and comments can only raise its counts.
+// surelyCheap reports whether SQL is within the limits by a rough count, to which text in
+// strings and comments can only add. It avoids the scanner, whose first use is slow.
 func surelyCheap(sql string) bool {
 	if len(sql) > 8<<10 || strings.Count(sql, "(") > maxNesting {
 		return false
@@ -87,10 +87,10 @@ var (
 	}
 )
 
-// A bracket is one that is open.
+// A bracket is an open parenthesis or square bracket.
 type bracket struct {
-	doublings int // around it, were each to hold a query
-	rereads   int // those of them that do
+	doublings int // how many enclosing constructs would double the parser's work if they held a query
+	rereads   int // how many of those are known to hold one
 }
 
 func checkNesting(tokens []*ast.ScanToken) error {
@@ -108,7 +108,8 @@ func checkNesting(tokens []*ast.ScanToken) error {
 			continue
 		case '(', '[':
 			if t.Token == '(' && slices.Contains(doubling, previous) {
-				if in.doublings++; previous != '(' {
+				in.doublings++
+				if previous != '(' {
 					in.rereads = in.doublings
 				}
 			}

@@ -25,7 +25,8 @@ func connect(t *testing.T) *pgx.Conn {
 }
 
 // harmless functions are volatile only because their answer changes.
-const harmless = `clock_timestamp timeofday random random_normal array_sample array_shuffle gen_random_uuid uuidv4 uuidv7
+const harmless = `clock_timestamp timeofday random random_normal array_sample array_shuffle
+	gen_random_uuid uuidv4 uuidv7
 pg_get_wait_events pg_sequence_last_value current_query
 pg_database_size pg_indexes_size pg_relation_size pg_table_size pg_tablespace_size pg_total_relation_size
 pg_partition_ancestors pg_partition_tree pg_blocking_pids pg_lock_status pg_is_in_recovery pg_jit_available
@@ -41,9 +42,11 @@ select proname::text,
   bool_or(pronargs - pronargdefaults <= 1 and pronargs >= 1)
 from pg_proc p
 where pronamespace = 'pg_catalog'::regnamespace
-  and not exists (select from unnest(proargtypes::oid[] || prorettype) t where t::regtype::text ~ 'internal|trigger|handler|cstring')
+  and not exists (select from unnest(proargtypes::oid[] || prorettype) t
+			where t::regtype::text ~ 'internal|trigger|handler|cstring')
 group by proname
-having bool_or(provolatile = 'v' or proname ~ '^(json|array_cat|starts_with)' or coalesce(obj_description(oid, 'pg_proc'), '')
+having bool_or(provolatile = 'v' or proname ~ '^(json|array_cat|starts_with)'
+			or coalesce(obj_description(oid, 'pg_proc'), '')
   !~ '^(implementation of .* operator$|I/O|aggregate |less-equal-greater|hash$|(larger|smaller) of two)')
 order by proname`
 
@@ -98,10 +101,13 @@ func TestFunctionLists(t *testing.T) {
 }
 
 const schema = `
-create table users (id serial primary key, name text, email text, active bool, tags text[], data jsonb, created_at timestamptz, manager_id int);
-create table orders (id serial primary key, user_id int references users, total numeric, status text, created_at timestamptz);
+create table users (id serial primary key, name text, email text, active bool,
+			tags text[], data jsonb, created_at timestamptz, manager_id int);
+create table orders (id serial primary key, user_id int references users,
+			total numeric, status text, created_at timestamptz);
 create table banned (user_id int);
-insert into users values (1, 'Ann', 'ann@example.com', true, '{a,b}', '{"plan":"pro","items":[1]}', now(), null), (2, 'Bo', 'bo@example.com', false, '{}', '{}', now(), 1);
+insert into users values (1, 'Ann', 'ann@example.com', true, '{a,b}', '{"plan":"pro","items":[1]}', now(), null),
+			(2, 'Bo', 'bo@example.com', false, '{}', '{}', now(), 1);
 insert into orders values (1, 1, 10, 'paid', now()), (2, 2, 5, 'open', now());`
 
 func TestEveryReadRunsInAReadOnlyTransaction(t *testing.T) {

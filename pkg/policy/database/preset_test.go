@@ -7,7 +7,8 @@ import (
 	"ccp/pkg/policy"
 )
 
-const approver = "approver_2c5b3ef8e0278789df379de346799ccfba228164a1594b37ab7c4cbaabc4f836_age1fah45cnuqjzsfg95t2ltwf54x4m5dlrfm6rzfsgus0hk9wufudgqx3dgqc"
+const approver = "approver_2c5b3ef8e0278789df379de346799ccfba228164a1594b37ab7c4cbaabc4f836_" +
+	"age1fah45cnuqjzsfg95t2ltwf54x4m5dlrfm6rzfsgus0hk9wufudgqx3dgqc"
 
 func TestSupabasePreset(t *testing.T) {
 	layer, err := policy.Parse("local", policy.File{Name: "policy.toml", Data: fmt.Appendf(nil, `
@@ -43,7 +44,9 @@ database.projects.memory = { environment = "production", purpose = "memory", mem
 		{"reset_branch", `{"branch_id":"preview"}`, "", "approve destructive"},
 		{"reset_branch", `{"branch_id":"other"}`, "", "deny"},
 	} {
-		d := policy.Layers{layer}.Decide(policy.Call{Kind: policy.MCP, Server: "db", Tool: c.tool, Input: []byte(c.args), Upstream: []string{c.url}})
+		d := policy.Layers{layer}.Decide(policy.Call{
+			Kind: policy.MCP, Server: "db", Tool: c.tool, Input: []byte(c.args), Upstream: []string{c.url},
+		})
 		got := d.Action.String()
 		for _, group := range d.Groups {
 			got += " " + group.Name

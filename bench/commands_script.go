@@ -27,20 +27,29 @@ func repeat(n int, text string) string {
 	return b.String()
 }
 
-// furnish writes four agents' configs, a bundle and a list of names.
-func furnish(home string, scale int, approver, server string) error {
+// writeExamples writes four agents' configs, a bundle and a list of names.
+func writeExamples(home string, scale int, approver, server string) error {
+	const (
+		project  = `"/work/p#": {"allowedTools": [], "lastCost": 0.#, "history": ["fix the build of p#"]},`
+		setting  = "setting_#:\n  enabled: true\n  note: \"what setting # is for\"\n"
+		variable = "    NAME_#: 'value', // why\n"
+		approval = "[approvers]\ndba = [%q]\n" +
+			"[[rule]]\nserver = \"crm\"\ntool = \"apply\"\naction = \"approve\"\nby = \"dba\"\n"
+		denials = "[[rule]]\nserver = \"s#\"\ntool = \"delete_*\"\naction = \"deny\"\n" +
+			"[[rule]]\ncommand = \"tool# destroy\"\naction = \"deny\"\n"
+	)
 	files := map[string]string{
-		".codex/config.toml":      repeat(50*scale, "[projects.\"/work/p#\"]\ntrust_level = \"trusted\"\n\n"),
-		".claude.json":            `{"projects": {` + repeat(500*scale, "\n  \"/work/p#\": {\"allowedTools\": [], \"lastCost\": 0.#, \"history\": [\"fix the build of p#\"]},") + "\n  \"/\": {}}}\n",
-		".hermes/config.yaml":     repeat(200*scale, "setting_#:\n  enabled: true\n  note: \"what setting # is for\"\n"),
-		".openclaw/openclaw.json": "{\n  env: { vars: {\n" + repeat(50*scale, "    NAME_#: 'value', // why\n") + "  } },\n}\n",
-		"names.csv":               repeat(100*scale, "machine-#\n"),
-		"bundle/servers.toml":     repeat(3*scale, "[server.wiki#]\nurl = \""+server+"\"\n"),
-		"bundle/policies/more.toml": fmt.Sprintf("[approvers]\ndba = [%q]\n[[rule]]\nserver = \"crm\"\ntool = \"apply\"\naction = \"approve\"\nby = \"dba\"\n", approver) +
-			repeat(10*scale, "[[rule]]\nserver = \"s#\"\ntool = \"delete_*\"\naction = \"deny\"\n[[rule]]\ncommand = \"tool# destroy\"\naction = \"deny\"\n"),
+		".codex/config.toml":        repeat(50*scale, "[projects.\"/work/p#\"]\ntrust_level = \"trusted\"\n\n"),
+		".claude.json":              `{"projects": {` + repeat(500*scale, "\n  "+project) + "\n  \"/\": {}}}\n",
+		".hermes/config.yaml":       repeat(200*scale, setting),
+		".openclaw/openclaw.json":   "{\n  env: { vars: {\n" + repeat(50*scale, variable) + "  } },\n}\n",
+		"names.csv":                 repeat(100*scale, "machine-#\n"),
+		"bundle/servers.toml":       repeat(3*scale, "[server.wiki#]\nurl = \""+server+"\"\n"),
+		"bundle/policies/more.toml": fmt.Sprintf(approval, approver) + repeat(10*scale, denials),
 	}
 	for i := range 20 * scale {
-		files[fmt.Sprintf("bundle/skills/s%d/SKILL.md", i)] = repeat(100, fmt.Sprint("Step # of skill ", i, ", in a few words.\n"))
+		step := fmt.Sprint("Step # of skill ", i, ", in a few words.\n")
+		files[fmt.Sprintf("bundle/skills/s%d/SKILL.md", i)] = repeat(100, step)
 	}
 	errs := []error{manifests.WriteBundle(filepath.Join(home, "bundle"))}
 	// The hook is timed without the bundle's own programs.
@@ -52,9 +61,9 @@ func furnish(home string, scale int, approver, server string) error {
 	return errors.Join(errs...)
 }
 
-// tour takes one admin and one machine with four agents through the whole product.
-func (r *rig) tour(scale int, times *timings) error {
-	home, err := os.MkdirTemp(r.dir, "tour-")
+// runAllCommands takes one admin and one machine with four agents through the whole product.
+func (r *rig) runAllCommands(scale int, times *timings) error {
+	home, err := os.MkdirTemp(r.dir, "commands-")
 	if err != nil {
 		return err
 	}
@@ -67,13 +76,14 @@ func (r *rig) tour(scale int, times *timings) error {
 	defer authority.Close()
 	plugins := standin.StartPluginHost()
 	defer plugins.Close()
-	upload, _ := r.publisher.Upload(strings.ToLower(filepath.Base(home)), "a site")
+	project := strings.ToLower(filepath.Base(home))
+	upload, _ := r.publisher.Upload(project, "a site")
 	s := &session{env: env, times: times, words: map[string]string{
-		"GUIDE": r.publisher.URL, "CATALOG": plugins.URL, "UPLOAD": upload, "PROJECT": strings.ToLower(filepath.Base(home)),
+		"GUIDE": r.publisher.URL, "CATALOG": plugins.URL, "UPLOAD": upload, "PROJECT": project,
 		"VALIDATOR": "company-cloudflare-validator", "PLUGIN": "harbor-berths", "NAME": "laptop",
 	}}
 	approver := s.run("ccp approval init", "a passphrase")
-	if err := cmp.Or(s.err, furnish(home, scale, approver, plugins.URL+"/mcp/tides")); err != nil {
+	if err := cmp.Or(s.err, writeExamples(home, scale, approver, plugins.URL+"/mcp/tides")); err != nil {
 		return err
 	}
 
@@ -84,8 +94,8 @@ func (r *rig) tour(scale int, times *timings) error {
 	s.run("ccp install $GUIDE --client claude --dry-run # --dry-run", "")
 	s.run("ccp install $GUIDE --client claude --no-probe", r.publisher.NewCode())
 	s.run("ccp enroll --yes", s.run("ccpd invite $NAME", ""))
-	s.governed()
-	s.decided(scale)
+	s.runGovernance()
+	s.runDecisions(scale)
 	s.run("ccp mcp tools $VALIDATOR", "")
 	s.run("ccp mcp call $VALIDATOR get_site_requirements", "")
 	s.run("ccp mcp catalog $CATALOG", "")
@@ -103,7 +113,7 @@ func (r *rig) tour(scale int, times *timings) error {
 	return s.err
 }
 
-func (s *session) governed() {
+func (s *session) runGovernance() {
 	s.run("ccp pull # (no change)", "")
 	s.run("ccp pull --transport mcp # (no change) --transport mcp", "")
 	s.run("ccp attest --receipt receipt.json", "")
@@ -114,7 +124,7 @@ func (s *session) governed() {
 	}
 }
 
-func (s *session) decided(scale int) {
+func (s *session) runDecisions(scale int) {
 	script := repeat(2*scale, "git diff --stat HEAD~# | tail -n 1; ")
 	for _, event := range [][2]string{
 		{"codex", `{"tool_name": "Bash", "tool_input": {"command": %q}}`},
@@ -127,8 +137,10 @@ func (s *session) decided(scale int) {
 		}
 	}
 	s.run("ccp policy check", "")
-	s.run("ccp policy sql", "select id"+repeat(10*scale, ", sum(amount) filter (where month = #)")+" from orders group by id")
-	denial := s.run("ccp hook claude # (asks for approval)", `{"tool_name": "mcp__crm__apply", "tool_input": {"id": 1}}`)
+	sums := repeat(10*scale, ", sum(amount) filter (where month = #)")
+	s.run("ccp policy sql", "select id"+sums+" from orders group by id")
+	const needsApproval = `{"tool_name": "mcp__crm__apply", "tool_input": {"id": 1}}`
+	denial := s.run("ccp hook claude # (asks for approval)", needsApproval)
 	s.words["REQUEST"] = regexp.MustCompile(`[0-9a-f]{20}`).FindString(denial)
 	s.run("ccp approval list", "a passphrase")
 	s.run("ccp approval grant $REQUEST", "a passphrase")

@@ -29,21 +29,21 @@ type engine struct{ name, driver string }
 
 var sqlite, postgres = engine{"sqlite", "sqlite"}, engine{"postgres", "pgx"}
 
-// A site is a ccpd process with a bundle of 20 files at version 2.
-type site struct {
+// An authority is a ccpd process with a bundle of 20 files at version 2.
+type authority struct {
 	*standin.Daemon
 	token string // the operator's
 	keys  []*frost.PrivateKey
 }
 
-// onSite runs measure on a new site that has the given number of identities.
-func (r *rig) onSite(e engine, identities int, measure func(*site) error) error {
+// withAuthority runs measure on a new authority that has the given number of identities.
+func (r *rig) withAuthority(e engine, identities int, measure func(*authority) error) error {
 	if _, err := os.Stat(filepath.Join(r.dir, "ccpd")); err != nil {
 		if err := r.build("ccpd"); err != nil {
 			return err
 		}
 	}
-	home, err := os.MkdirTemp(r.dir, "site-")
+	home, err := os.MkdirTemp(r.dir, "authority-")
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (r *rig) onSite(e engine, identities int, measure func(*site) error) error 
 			return errors.New("postgres is not installed; bench/run installs it")
 		}
 		var stop func()
-		// With its default settings: one that does not sync would flatter it.
+		// It keeps its default settings, since one that does not sync would seem faster than it is.
 		if source, stop, err = testenv.StartPostgres(filepath.Dir(program)); err != nil {
 			return err
 		}
@@ -65,17 +65,22 @@ func (r *rig) onSite(e engine, identities int, measure func(*site) error) error 
 	}
 	admin := func(args ...string) {
 		var said strings.Builder
-		if err == nil && ccpd.Run(context.Background(), args, env, &ui.Console{Out: &said, Err: &said}) != 0 {
+		if err != nil {
+			return
+		}
+		if exit := ccpd.Run(context.Background(), args, env, &ui.Console{Out: &said, Err: &said}); exit != 0 {
 			err = fmt.Errorf("ccpd %s: %s", args[0], &said)
 		}
 	}
 	admin("init", "--url", "http://127.0.0.1:8440")
 	admin("operator-token", "token")
-	folder := env.Abs("bundle/skills/review")
-	err = errors.Join(err, os.MkdirAll(folder, 0o755), os.WriteFile(filepath.Join(folder, "SKILL.md"), []byte("---\nname: review\ndescription: An example.\n---\n"), 0o644))
+	write := func(name, text string) {
+		err = errors.Join(err, writeFile(env.Abs("bundle/skills/review/"+name), text))
+	}
+	write("SKILL.md", "---\nname: review\ndescription: An example.\n---\n")
 	for version := range 2 {
 		for i := range 19 {
-			err = errors.Join(err, os.WriteFile(filepath.Join(folder, fmt.Sprintf("part-%d.md", i)), fmt.Append(nil, version, i), 0o644))
+			write(fmt.Sprintf("part-%d.md", i), fmt.Sprint(version, i))
 		}
 		admin("publish", "bundle", "--yes")
 	}
@@ -83,7 +88,7 @@ func (r *rig) onSite(e engine, identities int, measure func(*site) error) error 
 	if err := errors.Join(err, readErr); err != nil {
 		return err
 	}
-	s := &site{token: string(bytes.TrimSpace(token))}
+	s := &authority{token: string(bytes.TrimSpace(token))}
 	if err := s.enrol(e, source, identities); err != nil {
 		return err
 	}
@@ -96,7 +101,7 @@ func (r *rig) onSite(e engine, identities int, measure func(*site) error) error 
 
 // enrol writes identities straight into the database, in no order of name. Of
 // every 100, three have drifted, five are behind, four silent and one revoked.
-func (s *site) enrol(e engine, source string, identities int) error {
+func (s *authority) enrol(e engine, source string, identities int) error {
 	db, err := sql.Open(e.driver, source)
 	if err != nil {
 		return err
@@ -106,8 +111,9 @@ func (s *site) enrol(e engine, source string, identities int) error {
 	if err != nil {
 		return err
 	}
-	insert, err := t.Prepare(`INSERT INTO identities (key_id, public_key, name, name_key, channel, label, enrolled_at, revoked_at,
-		attested_at, attested_channel, attested_version, last_verdict) VALUES ($1, $2, $3, $3, 'stable', $4, 1, $5, $6, 'stable', $7, $8)`)
+	insert, err := t.Prepare(`INSERT INTO identities (key_id, public_key, name, name_key, channel, label,
+		enrolled_at, revoked_at, attested_at, attested_channel, attested_version, last_verdict)
+		VALUES ($1, $2, $3, $3, 'stable', $4, 1, $5, $6, 'stable', $7, $8)`)
 	if err != nil {
 		return err
 	}
@@ -126,7 +132,8 @@ func (s *site) enrol(e engine, source string, identities int) error {
 		case n < 13:
 			revoked = 1
 		}
-		if _, err := insert.Exec(id[:], public[:], fmt.Sprintf("laptop-%06d", i), fmt.Sprintf("ws-%d.eu.corp.example", i), revoked, attested, version, verdict); err != nil {
+		name, label := fmt.Sprintf("laptop-%06d", i), fmt.Sprintf("ws-%d.eu.corp.example", i)
+		if _, err := insert.Exec(id[:], public[:], name, label, revoked, attested, version, verdict); err != nil {
 			return err
 		}
 		if revoked == 0 {
@@ -140,8 +147,9 @@ func (s *site) enrol(e engine, source string, identities int) error {
 	return err
 }
 
-// peakMB asks Linux, whose count for a child that has ended starts at its parent's.
-func (s *site) peakMB() (float64, error) {
+// peakMB reads the running process's peak memory from /proc. The figure that Linux gives
+// for a child that has ended is never less than its parent's.
+func (s *authority) peakMB() (float64, error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.Cmd.Process.Pid))
 	if err != nil {
 		return 0, err

@@ -17,10 +17,10 @@ import (
 	"ccp/pkg/base/host"
 )
 
-const sweepName = "commands"
+const allCommandsName = "commands"
 
-// sweep times every command that has no peer, at the usual size and at ten times it.
-func (r *rig) sweep(w io.Writer, runs int) error {
+// timeAllCommands times every command that has no peer, at the usual size and at ten times it.
+func (r *rig) timeAllCommands(w io.Writer, runs int) error {
 	if err := r.build("ccpd"); err != nil {
 		return err
 	}
@@ -28,7 +28,7 @@ func (r *rig) sweep(w io.Writer, runs int) error {
 	for i, scale := range []int{1, 10} {
 		sizes[i].costs = map[string][]cost{}
 		for range runs {
-			if err := r.tour(scale, &sizes[i]); err != nil {
+			if err := r.runAllCommands(scale, &sizes[i]); err != nil {
 				return err
 			}
 		}
@@ -46,7 +46,7 @@ func (r *rig) sweep(w io.Writer, runs int) error {
 }
 
 type timings struct {
-	names []string // in the order of the tour
+	names []string // in the order that they ran
 	costs map[string][]cost
 }
 
@@ -75,25 +75,27 @@ func (s *session) exits(want int, line, stdin string) string {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	cmd, err := s.env.Command(ctx, argv...)
-	if s.err = err; err != nil {
+	if err != nil {
+		s.err = err
 		return ""
 	}
 	var stdout bytes.Buffer
 	var stderr browser
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
 	start := time.Now()
-	if err := cmd.Run(); cmd.ProcessState.ExitCode() != want {
+	err = cmd.Run()
+	if cmd.ProcessState.ExitCode() != want {
 		s.err = errors.Join(fmt.Errorf("%s should exit %d: %s%s", line, want, &stdout, stderr.text), err)
 		return ""
 	}
 	if s.times.costs[name] == nil {
 		s.times.names = append(s.times.names, name)
 	}
-	s.times.costs[name] = append(s.times.costs[name], cost{CPU: cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), Wall: time.Since(start)})
+	s.times.costs[name] = append(s.times.costs[name], cost{CPU: cpuTime(cmd.ProcessState), Wall: time.Since(start)})
 	return strings.TrimSpace(stdout.String())
 }
 
-// A browser is a command's standard error. It visits the stand-in's sign-in page when one is named.
+// A browser is a command's standard error. It opens the stand-in's sign-in page when one is named.
 type browser struct{ text string }
 
 var signInPage = regexp.MustCompile(`http://127\.0\.0\.1:\d+/\S+code_challenge\S+`)
