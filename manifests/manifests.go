@@ -17,7 +17,7 @@ var publisher string
 var embedded embed.FS
 
 // Publisher returns the reference publisher manifest, as JSON. It holds every
-// constant of the contract, and package bootstrap checks other manifests
+// constant of the contract, and package contract checks other manifests
 // against it. Its endpoints are examples that nothing serves.
 func Publisher() []byte { return []byte(publisher) }
 

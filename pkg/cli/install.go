@@ -15,7 +15,7 @@ import (
 	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
 	"ccp/pkg/plan"
-	"ccp/pkg/publisher/bootstrap"
+	"ccp/pkg/publisher/contract"
 	"ccp/pkg/publisher/install"
 )
 
@@ -61,7 +61,7 @@ func (a *app) install(ctx context.Context, o installOptions) error {
 		return fault.Usage.Errorf("a code is never an argument, where other users and the shell's history can read it").
 			Hint("run 'ccp install' alone and paste it at the prompt")
 	}
-	guide, err := bootstrap.ParseGuide(o.url)
+	guide, err := contract.ParseGuide(o.url)
 	if err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (a *app) install(ctx context.Context, o installOptions) error {
 	if o.schedule {
 		return fault.Usage.Errorf("--schedule goes with an invite (ccpi_...), and this is not one").Hint("leave it out; the code was not used")
 	}
-	code, err := bootstrap.ParseCode(input.Reveal())
+	code, err := contract.ParseCode(input.Reveal())
 	if err != nil {
 		return err
 	}
@@ -159,7 +159,7 @@ func (a *app) pickAgent(ctx context.Context, agents []clients.Agent) (clients.Ag
 	case 0:
 		return clients.Agent{}, fault.Usage.Errorf("no agent was found on this machine").
 			Hint("pass --client with one of: %s; add --no-probe if it is not installed yet",
-				strings.Join(bootstrap.ClientIDs(), ", "))
+				strings.Join(contract.ClientIDs(), ", "))
 	case 1:
 		return agents[0], nil
 	}
@@ -170,7 +170,7 @@ func (a *app) pickAgent(ctx context.Context, agents []clients.Agent) (clients.Ag
 	return agents[slices.Index(ids, id)], nil
 }
 
-func (a *app) dryRun(ctx context.Context, in *install.Installer, guide bootstrap.Guide, agents []clients.Agent, named bool) error {
+func (a *app) dryRun(ctx context.Context, in *install.Installer, guide contract.Guide, agents []clients.Agent, named bool) error {
 	if !named {
 		agent, err := a.pickAgent(ctx, agents)
 		if err != nil {

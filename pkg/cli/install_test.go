@@ -14,7 +14,7 @@ import (
 	"ccp/clients/all"
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/ui"
-	"ccp/pkg/publisher/bootstrap"
+	"ccp/pkg/publisher/contract"
 	"ccp/pkg/testkit/standin"
 	"ccp/pkg/testkit/testenv"
 )
@@ -80,17 +80,20 @@ type production struct {
 }
 
 func (p production) RoundTrip(req *http.Request) (*http.Response, error) {
-	to := map[string]string{bootstrap.Origin: p.URL, "https://v.example": p.ValidatorURL, "https://d.example": p.DeployerURL}
+	to := map[string]string{
+		contract.Origin: p.URL, "https://v.example": p.ValidatorURL, "https://d.example": p.DeployerURL,
+	}
 	local, _ := url.Parse(to[req.URL.Scheme+"://"+req.URL.Host])
 	req = req.Clone(req.Context())
 	req.URL.Scheme, req.URL.Host, req.Host = local.Scheme, local.Host, ""
 	resp, err := http.DefaultTransport.RoundTrip(req)
-	if err != nil || req.URL.Path != bootstrap.ManifestPath || p.keepLoopback {
+	if err != nil || req.URL.Path != contract.ManifestPath || p.keepLoopback {
 		return resp, err
 	}
 	defer func() { _ = resp.Body.Close() }()
 	manifest, err := io.ReadAll(resp.Body)
-	public := strings.NewReplacer(p.ValidatorURL, "https://v.example/mcp", p.DeployerURL, "https://d.example/mcp").Replace(string(manifest))
+	public := strings.NewReplacer(p.ValidatorURL, "https://v.example/mcp", p.DeployerURL, "https://d.example/mcp").
+		Replace(string(manifest))
 	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(public))}, err
 }
 
@@ -99,7 +102,8 @@ func TestDefaultOrigin(t *testing.T) {
 	code := p.NewCode()
 	ccp(t, env, production{p, true}, 7, code, "install", "--client", "codex", "--no-probe")
 	ccp(t, env, production{p, false}, 0, code, "install", "--client", "codex", "--no-probe")
-	if config := testenv.ReadFile(t, filepath.Join(env.Dir, ".codex", "config.toml")); !strings.Contains(config, `"https://d.example/mcp"`) {
+	config := testenv.ReadFile(t, filepath.Join(env.Dir, ".codex", "config.toml"))
+	if !strings.Contains(config, `"https://d.example/mcp"`) {
 		t.Errorf("config is\n%s", config)
 	}
 }
@@ -110,7 +114,8 @@ func TestParallelInstallsOfOneCodeClaimOnce(t *testing.T) {
 	exits := make(chan int)
 	for _, id := range all.IDs() {
 		go func() {
-			exits <- Run(t.Context(), []string{"install", p.URL, "--client", id, "--no-probe"}, env, &ui.Console{Out: io.Discard, Err: io.Discard})
+			args := []string{"install", p.URL, "--client", id, "--no-probe"}
+			exits <- Run(t.Context(), args, env, &ui.Console{Out: io.Discard, Err: io.Discard})
 		}()
 	}
 	got := []int{<-exits, <-exits, <-exits, <-exits}

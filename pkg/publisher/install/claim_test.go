@@ -8,7 +8,7 @@ import (
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/base/ui"
-	"ccp/pkg/publisher/bootstrap"
+	"ccp/pkg/publisher/contract"
 	"ccp/pkg/testkit/standin"
 	"ccp/pkg/testkit/testenv"
 )
@@ -17,7 +17,7 @@ func TestALateReplySpendsTheCode(t *testing.T) {
 	p := standin.StartPublisherFor(t)
 	env := testenv.Scratch(t)
 	in := &Installer{Env: env, Home: t.TempDir(), User: &ui.Console{Err: t.Output()}, NoProbe: true, claimTimeout: time.Second}
-	guide, _ := bootstrap.ParseGuide(p.URL)
+	guide, _ := contract.ParseGuide(p.URL)
 	agents, _ := all.Named(env, []string{"codex"}, "")
 	code := secret.New(p.NewCode())
 	for _, faults := range []standin.Faults{{Claim: standin.ClaimLate}, {}} {

@@ -20,7 +20,7 @@ import (
 	"ccp/pkg/home/installs"
 	"ccp/pkg/plan"
 	"ccp/pkg/plan/splice"
-	"ccp/pkg/publisher/bootstrap"
+	"ccp/pkg/publisher/contract"
 )
 
 // A User answers questions and reads warnings.
@@ -52,19 +52,19 @@ type Outcome struct {
 // An offer is a manifest, as it applies to one agent.
 type offer struct {
 	agent    clients.Agent
-	guide    bootstrap.Guide
-	manifest *bootstrap.Manifest
-	entry    bootstrap.Client
+	guide    contract.Guide
+	manifest *contract.Manifest
+	entry    contract.Client
 	servers  []clients.Server // in the manifest's order, with no tokens
 }
 
 // Serves reports whether a publisher's code can serve an agent.
-func Serves(agent clients.Agent) bool { return slices.Contains(bootstrap.ClientIDs(), agent.ID()) }
+func Serves(agent clients.Agent) bool { return slices.Contains(contract.ClientIDs(), agent.ID()) }
 
-func (in *Installer) offer(ctx context.Context, guide bootstrap.Guide, agent clients.Agent) (*offer, error) {
+func (in *Installer) offer(ctx context.Context, guide contract.Guide, agent clients.Agent) (*offer, error) {
 	if !Serves(agent) {
 		return nil, fault.Usage.Errorf("a publisher's code cannot serve %s", agent.Spec().Label).
-			Hint("pass --client with one of: %s; no code was used", strings.Join(bootstrap.ClientIDs(), ", "))
+			Hint("pass --client with one of: %s; no code was used", strings.Join(contract.ClientIDs(), ", "))
 	}
 	m, err := in.fetchManifest(ctx, guide)
 	if err != nil {
@@ -88,7 +88,7 @@ func (in *Installer) offer(ctx context.Context, guide bootstrap.Guide, agent cli
 	return o, nil
 }
 
-func (o *offer) items(tokens bootstrap.Grant) []plan.Item {
+func (o *offer) items(tokens contract.Claim) []plan.Item {
 	servers := slices.Clone(o.servers)
 	for i, s := range o.manifest.Servers {
 		servers[i] = servers[i].WithToken(tokens.Tokens[s.Role])
@@ -96,7 +96,7 @@ func (o *offer) items(tokens bootstrap.Grant) []plan.Item {
 	return o.agent.ServerItems(plan.Publisher, servers...)
 }
 
-func (o *offer) grant(tokens bootstrap.Grant) installs.Record {
+func (o *offer) grant(tokens contract.Claim) installs.Record {
 	g := newGrant(o.agent, time.Now())
 	g.InstallID = tokens.InstallID
 	if o.guide.Loopback() {
@@ -112,7 +112,7 @@ func (o *offer) grant(tokens bootstrap.Grant) installs.Record {
 }
 
 func newGrant(agent clients.Agent, issued time.Time) installs.Record {
-	return installs.Record{Agent: agent.Ref(), Config: agent.Config.Path, Expires: issued.Add(bootstrap.TokenLifetime).UTC().Truncate(time.Second)}
+	return installs.Record{Agent: agent.Ref(), Config: agent.Config.Path, Expires: issued.Add(contract.TokenLifetime).UTC().Truncate(time.Second)}
 }
 
 // scope is the publisher's entries in one config: another profile has its own.
@@ -122,12 +122,12 @@ func scope(agent clients.Agent) plan.Scope {
 
 // DryRun returns what Install would do. It needs no code, starts no program and
 // writes nothing.
-func (in *Installer) DryRun(ctx context.Context, guide bootstrap.Guide, agent clients.Agent) ([]plan.Step, error) {
+func (in *Installer) DryRun(ctx context.Context, guide contract.Guide, agent clients.Agent) ([]plan.Step, error) {
 	o, err := in.offer(ctx, guide, agent)
 	if err != nil {
 		return nil, err
 	}
-	return in.preview(scope(agent), o.items(bootstrap.DummyGrant()))
+	return in.preview(scope(agent), o.items(contract.DummyClaim()))
 }
 
 func (in *Installer) preview(scope plan.Scope, items []plan.Item) ([]plan.Step, error) {
@@ -164,7 +164,7 @@ func (in *Installer) DryRunEnrolment(clientIDs []string) ([]plan.Step, error) {
 // Install redeems code for agent, writes its config and verifies it. Everything
 // that can fail is tried with dummy tokens before the code is sent. If the config
 // was written there is an outcome, even beside an error.
-func (in *Installer) Install(ctx context.Context, guide bootstrap.Guide, agent clients.Agent, code secret.Value) (*Outcome, error) {
+func (in *Installer) Install(ctx context.Context, guide contract.Guide, agent clients.Agent, code secret.Value) (*Outcome, error) {
 	if err := in.refuseSpent(code); err != nil {
 		return nil, err
 	}
@@ -261,7 +261,7 @@ func (in *Installer) rehearse(ctx context.Context, ledger *plan.Ledger, o *offer
 	if _, pending := staged(o.agent); pending {
 		return nil, fault.Failed.Errorf("another install for %s is unfinished", o.agent.Spec().Label).Hint("run this again to finish it")
 	}
-	p, err := ledger.Plan(scope(o.agent), o.items(bootstrap.DummyGrant()))
+	p, err := ledger.Plan(scope(o.agent), o.items(contract.DummyClaim()))
 	if err != nil {
 		return nil, err
 	}

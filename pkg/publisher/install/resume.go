@@ -13,7 +13,7 @@ import (
 	"ccp/pkg/govern/rollout"
 	"ccp/pkg/home/installs"
 	"ccp/pkg/plan"
-	"ccp/pkg/publisher/bootstrap"
+	"ccp/pkg/publisher/contract"
 )
 
 func unfinished(agent clients.Agent, err error) error {
@@ -31,7 +31,7 @@ func staged(agent clients.Agent) (items []plan.Item, pending bool) {
 		return nil, false
 	}
 	items = rollout.IssuedItems(agent, path)
-	return items, len(items) > 0 && !slices.ContainsFunc(items, func(it plan.Item) bool { return bootstrap.IsDummy(token(it)) })
+	return items, len(items) > 0 && !slices.ContainsFunc(items, func(it plan.Item) bool { return contract.IsDummy(token(it)) })
 }
 
 // Unfinished reports whether Resume has work to do for agent.

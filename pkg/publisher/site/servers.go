@@ -16,7 +16,7 @@ import (
 	"ccp/pkg/enforce/manual"
 	"ccp/pkg/home/installs"
 	"ccp/pkg/mcp/mcpconn"
-	"ccp/pkg/publisher/bootstrap"
+	"ccp/pkg/publisher/contract"
 )
 
 // A toolCaller reaches the validator and the deployer.
@@ -50,7 +50,7 @@ func findServers(o Options, roles []string) (*installedServers, error) {
 	checker := doctor.Checker{Stdio: true, Grants: records}
 	s := &installedServers{Options: o, entries: map[string]*clients.Found{}, conns: map[string]*mcpconn.Conn{}}
 	for _, role := range roles {
-		agent, entry, err := checker.Pick(s.Agents, bootstrap.ServerName(role))
+		agent, entry, err := checker.Pick(s.Agents, installs.ServerName(role))
 		if err != nil {
 			return nil, fault.CodeOf(err).Wrap(err).Hint("'ccp site' uses the servers that 'ccp install' sets up")
 		}
@@ -61,7 +61,7 @@ func findServers(o Options, roles []string) (*installedServers, error) {
 }
 
 func (s *installedServers) deployerURL() string {
-	entry := s.entries[bootstrap.Deployer]
+	entry := s.entries[contract.Deployer]
 	if gate, ok := entry.Gate(); ok {
 		return gate.Upstream.URL
 	}
@@ -112,7 +112,7 @@ func (s *installedServers) list(ctx context.Context, role string) (map[string]js
 func (s *installedServers) call(ctx context.Context, t tool, args json.RawMessage) reply {
 	entry := s.entries[t.role]
 	gated, err := manual.Call{
-		Dialer: s.Dialer, UI: s.UI, Agent: s.agent, Entry: entry,
+		Dialer: s.Dialer, UI: s.UI, Agent: s.agent, Entry: entry.Server,
 		Tool: t.name, Input: args, Confirmed: t.changesSite(),
 	}.Admit(ctx)
 	if err != nil {

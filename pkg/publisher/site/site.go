@@ -19,7 +19,7 @@ import (
 	"ccp/pkg/base/ui"
 	"ccp/pkg/home"
 	"ccp/pkg/mcp/mcpconn"
-	"ccp/pkg/publisher/bootstrap"
+	"ccp/pkg/publisher/contract"
 )
 
 // Options are what a deployment and a rollback both need.
@@ -45,7 +45,7 @@ type Report struct {
 // Deploy deploys an upload, or takes up an unfinished deployment. Once the servers'
 // entries have been found there is a report, even beside an error.
 func Deploy(ctx context.Context, o Options, u Upload) (*Report, error) {
-	s, err := newSession(o, bootstrap.Deployer, bootstrap.Validator)
+	s, err := newSession(o, contract.Deployer, contract.Validator)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func Deploy(ctx context.Context, o Options, u Upload) (*Report, error) {
 
 // Rollback restores the earlier deployment that the user picks. It reports as [Deploy] does.
 func Rollback(ctx context.Context, o Options) (*Report, error) {
-	s, err := newSession(o, bootstrap.Deployer)
+	s, err := newSession(o, contract.Deployer)
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"ccp/pkg/base/fault"
-	"ccp/pkg/publisher/bootstrap"
+	"ccp/pkg/publisher/contract"
 )
 
 // A tool is one of the contract's tools.
@@ -15,10 +15,10 @@ type tool struct {
 	args       []string // those that the contract names, which are always sent
 }
 
-func deployerTool(name string, args ...string) tool { return tool{bootstrap.Deployer, name, args} }
+func deployerTool(name string, args ...string) tool { return tool{contract.Deployer, name, args} }
 
 var (
-	validateTool   = tool{bootstrap.Validator, "validate_site", []string{"projectName", "inputRef"}}
+	validateTool   = tool{contract.Validator, "validate_site", []string{"projectName", "inputRef"}}
 	statusTool     = deployerTool("get_deployment_status", "projectName")
 	pageTool       = deployerTool("create_credential_input", "projectName")
 	pageStatusTool = deployerTool("get_credential_input_status", "projectName", "credentialRef")

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"ccp/pkg/publisher/bootstrap"
+	"ccp/pkg/publisher/contract"
 )
 
 // A ClaimFault is a bad answer to a claim. The claim is still recorded, and a
@@ -54,7 +54,7 @@ func (p *Publisher) NewCode() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c := "ccpc_" + randomHex(32)
-	p.codes[c] = &code{expires: p.now().Add(bootstrap.CodeLifetime)}
+	p.codes[c] = &code{expires: p.now().Add(contract.CodeLifetime)}
 	return c
 }
 
@@ -130,7 +130,7 @@ func readClaim(r *http.Request) (claim Claim, wellFormed bool) {
 	return claim, mediaType == "application/json" && len(fields) == 4 && claim.Code != "" &&
 		r.URL.RawQuery == "" && r.Header.Get("Authorization") == "" &&
 		slices.Contains([]string{"codex", "claude", "hermes", "openclaw"}, claim.ClientID) &&
-		fields["contract_version"] == bootstrap.ContractVersion && fields["endpoint_pair_id"] == pairID
+		fields["contract_version"] == contract.ContractVersion && fields["endpoint_pair_id"] == pairID
 }
 
 // redeem decides and records a claim, and names the cause if it is refused.
@@ -168,9 +168,9 @@ func (p *Publisher) issueTokens(c *Claim) {
 
 // acceptTokens needs p.mu.
 func (p *Publisher) acceptTokens(c Claim) {
-	expires := p.now().Add(bootstrap.TokenLifetime)
-	p.tokens[c.ValidatorToken] = token{bootstrap.Validator, c.InstallID, expires}
-	p.tokens[c.DeployerToken] = token{bootstrap.Deployer, c.InstallID, expires}
+	expires := p.now().Add(contract.TokenLifetime)
+	p.tokens[c.ValidatorToken] = token{contract.Validator, c.InstallID, expires}
+	p.tokens[c.DeployerToken] = token{contract.Deployer, c.InstallID, expires}
 }
 
 func randomHex(digits int) string {

@@ -11,7 +11,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"ccp/pkg/publisher/bootstrap"
+	"ccp/pkg/publisher/contract"
 )
 
 // A Call is one MCP request that a server accepted.
@@ -35,47 +35,47 @@ type tool struct {
 
 var tools = []tool{
 	{
-		bootstrap.Validator, "get_site_requirements", "Say what a site must meet.",
+		contract.Validator, "get_site_requirements", "Say what a site must meet.",
 		true, "", firstCall(`{"entryPoint":"index.html","maxFiles":1000}`),
 	},
 	{
-		bootstrap.Validator, "validate_site", "Check an upload and issue a receipt.",
+		contract.Validator, "validate_site", "Check an upload and issue a receipt.",
 		false, "projectName inputRef", (*Publisher).validateSite,
 	},
 	{
-		bootstrap.Deployer, "get_deployment_requirements", "Say what a deployment needs.",
+		contract.Deployer, "get_deployment_requirements", "Say what a deployment needs.",
 		true, "", firstCall(`{"needs":["receipt","credentialRef","confirmation"]}`),
 	},
 	{
-		bootstrap.Deployer, "create_credential_input", "Open a page for the user's credentials.",
+		contract.Deployer, "create_credential_input", "Open a page for the user's credentials.",
 		false, "projectName", (*Publisher).createPage,
 	},
 	{
-		bootstrap.Deployer, "get_credential_input_status", "Say whether the credentials were entered.",
+		contract.Deployer, "get_credential_input_status", "Say whether the credentials were entered.",
 		true, "projectName credentialRef", (*Publisher).pageStatus,
 	},
 	{
-		bootstrap.Deployer, "check_deployment_readiness", "Say whether a project can be deployed.",
+		contract.Deployer, "check_deployment_readiness", "Say whether a project can be deployed.",
 		true, "projectName receipt credentialRef", (*Publisher).readiness,
 	},
 	{
-		bootstrap.Deployer, "plan_deployment", "List what a deployment would change.",
+		contract.Deployer, "plan_deployment", "List what a deployment would change.",
 		true, "projectName receipt credentialRef", (*Publisher).planDeployment,
 	},
 	{
-		bootstrap.Deployer, "deploy_proposal", "Carry out a confirmed plan.",
+		contract.Deployer, "deploy_proposal", "Carry out a confirmed plan.",
 		false, "projectName receipt credentialRef confirmationId", (*Publisher).deploy,
 	},
 	{
-		bootstrap.Deployer, "get_deployment_status", "Report the state of a project.",
+		contract.Deployer, "get_deployment_status", "Report the state of a project.",
 		true, "projectName", (*Publisher).status,
 	},
 	{
-		bootstrap.Deployer, "plan_rollback", "List the deployments that can be restored.",
+		contract.Deployer, "plan_rollback", "List the deployments that can be restored.",
 		true, "projectName", (*Publisher).planRollback,
 	},
 	{
-		bootstrap.Deployer, "rollback_proposal", "Restore a confirmed earlier deployment.",
+		contract.Deployer, "rollback_proposal", "Restore a confirmed earlier deployment.",
 		false, "projectName rollbackTargetId confirmationId", (*Publisher).rollBack,
 	},
 }
@@ -133,7 +133,7 @@ func (p *Publisher) newServer(role string, r *http.Request) *mcp.Server {
 		revisions = []string{"2026-07-28", "2025-11-25", "2025-06-18"}
 	}
 	server := mcp.NewServer(
-		&mcp.Implementation{Name: "company-cloudflare-" + role, Version: bootstrap.Release},
+		&mcp.Implementation{Name: "company-cloudflare-" + role, Version: contract.Release},
 		&mcp.ServerOptions{
 			SupportedProtocolVersions: revisions,
 			Capabilities:              &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},

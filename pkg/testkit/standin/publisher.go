@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"ccp/manifests"
-	"ccp/pkg/publisher/bootstrap"
+	"ccp/pkg/publisher/contract"
 )
 
 // pairID names the publisher's endpoint pair.
@@ -89,11 +89,11 @@ func StartPublisherAt(guideAddr, validatorAddr, deployerAddr string) (*Publisher
 	).Replace(string(manifests.Publisher())))
 
 	guide.HandleFunc("GET /{$}", serveGuide)
-	guide.HandleFunc("GET "+bootstrap.ManifestPath, p.serveManifest)
+	guide.HandleFunc("GET "+contract.ManifestPath, p.serveManifest)
 	guide.HandleFunc("GET "+MovedManifestPath, p.serveManifest)
-	validator.Handle("/mcp", p.mcpHandler(bootstrap.Validator))
-	deployer.Handle("/mcp", p.mcpHandler(bootstrap.Deployer))
-	deployer.HandleFunc("POST "+bootstrap.ClaimPath, p.serveClaim)
+	validator.Handle("/mcp", p.mcpHandler(contract.Validator))
+	deployer.Handle("/mcp", p.mcpHandler(contract.Deployer))
+	deployer.HandleFunc("POST "+contract.ClaimPath, p.serveClaim)
 	deployer.HandleFunc("GET "+pagePath+"{$}", servePage)
 	deployer.HandleFunc("POST "+pagePath+"{$}", p.capture)
 	return p, nil
@@ -176,13 +176,13 @@ func serveGuide(w http.ResponseWriter, _ *http.Request) {
 <title>Stand-in publisher</title>
 <h1 id="install">Stand-in publisher</h1>
 <p>Run <code>ccp install</code> with this page's address, and paste your access code when asked.
-<p>ccp reads <a href="` + bootstrap.ManifestPath + `">the manifest</a>.
+<p>ccp reads <a href="` + contract.ManifestPath + `">the manifest</a>.
 `))
 }
 
 func (p *Publisher) serveManifest(w http.ResponseWriter, r *http.Request) {
 	faults := p.currentFaults()
-	if faults.RedirectManifest != "" && r.URL.Path == bootstrap.ManifestPath {
+	if faults.RedirectManifest != "" && r.URL.Path == contract.ManifestPath {
 		http.Redirect(w, r, faults.RedirectManifest, http.StatusFound)
 		return
 	}

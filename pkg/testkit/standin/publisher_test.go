@@ -14,7 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"ccp/pkg/base/secret"
-	"ccp/pkg/publisher/bootstrap"
+	"ccp/pkg/publisher/contract"
 	"ccp/pkg/testkit/standin"
 )
 
@@ -53,19 +53,19 @@ func (token withToken) RoundTrip(r *http.Request) (*http.Response, error) {
 type fixture struct {
 	*standin.Publisher
 	t        *testing.T
-	manifest *bootstrap.Manifest
+	manifest *contract.Manifest
 }
 
 func start(t *testing.T) fixture {
 	t.Helper()
 	p := standin.StartPublisherFor(t)
 	f := fixture{Publisher: p, t: t}
-	guide, err := bootstrap.ParseGuide(p.URL + "/#install")
+	guide, err := contract.ParseGuide(p.URL + "/#install")
 	if err != nil {
 		t.Fatal(err)
 	}
 	served := f.want(http.StatusOK, http.MethodGet, guide.ManifestURL(), "", nil)
-	if f.manifest, err = bootstrap.ParseManifest(guide, served.body); err != nil {
+	if f.manifest, err = contract.ParseManifest(guide, served.body); err != nil {
 		t.Fatal(err)
 	}
 	return f
@@ -80,12 +80,12 @@ func (f fixture) want(status int, method, url, token string, body []byte) reply 
 	return r
 }
 
-func (f fixture) claim(ctx context.Context, code string) (bootstrap.Grant, error) {
+func (f fixture) claim(ctx context.Context, code string) (contract.Claim, error) {
 	r, err := send(ctx, http.MethodPost, f.manifest.ClaimURL(), "", f.manifest.ClaimBody(secret.New(code), "codex"))
 	if err != nil {
-		return bootstrap.Grant{}, err
+		return contract.Claim{}, err
 	}
-	return bootstrap.ParseClaim(r.status, r.header, r.body)
+	return contract.ParseClaim(r.status, r.header, r.body)
 }
 
 func (f fixture) connect(url, token string) *mcp.ClientSession {
@@ -166,7 +166,7 @@ func TestTokensAreScopedRevocableAndExpire(t *testing.T) {
 	refused(f.DeployerURL, first.DeployerToken)
 	f.connect(f.DeployerURL, second.DeployerToken)
 
-	f.Advance(bootstrap.TokenLifetime)
+	f.Advance(contract.TokenLifetime)
 	refused(f.DeployerURL, second.DeployerToken)
 }
 
@@ -186,7 +186,7 @@ func TestCodesWorkOnceAndExpire(t *testing.T) {
 	}
 	post(http.StatusOK, good)
 	post(http.StatusConflict, good)
-	f.Advance(bootstrap.CodeLifetime)
+	f.Advance(contract.CodeLifetime)
 	post(http.StatusUnauthorized, late)
 	if claims := f.Claims(); len(claims) != 8 || claims[5].ClientID != "claude" || claims[5].InstallID == "" {
 		t.Errorf("logged %+v", claims)
@@ -266,11 +266,11 @@ func TestMCPFaults(t *testing.T) {
 func TestGuideAndManifestFaults(t *testing.T) {
 	f := start(t)
 	r := f.want(http.StatusOK, http.MethodGet, f.URL, "", nil)
-	if !bytes.Contains(r.body, []byte(bootstrap.ManifestPath)) {
+	if !bytes.Contains(r.body, []byte(contract.ManifestPath)) {
 		t.Errorf("the guide does not link its manifest: %s", r.body)
 	}
 	f.SetFaults(standin.Faults{RedirectManifest: standin.MovedManifestPath, EditManifest: bytes.ToUpper})
-	moved := f.want(http.StatusFound, http.MethodGet, f.URL+bootstrap.ManifestPath, "", nil).header.Get("Location")
+	moved := f.want(http.StatusFound, http.MethodGet, f.URL+contract.ManifestPath, "", nil).header.Get("Location")
 	r = f.want(http.StatusOK, http.MethodGet, f.URL+moved, "", nil)
 	if !bytes.Contains(r.body, []byte("CONTRACTVERSION")) {
 		t.Error("the manifest was not edited")

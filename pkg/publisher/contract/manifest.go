@@ -1,4 +1,4 @@
-package bootstrap
+package contract
 
 import (
 	"bytes"
@@ -13,7 +13,7 @@ import (
 	"ccp/pkg/plan/splice"
 )
 
-// The two roles, which name a [Server] and its token in a [Grant].
+// The two roles, which name a [Server] and its token in a [Claim].
 const (
 	Validator = secret.Validator
 	Deployer  = secret.Deployer
@@ -126,7 +126,8 @@ func checkVersions(doc any) error {
 		{"release", at(doc, "product", "release"), Release},
 	} {
 		if found, ok := v.found.(string); ok && found != v.known {
-			differ = append(differ, fmt.Sprintf("its %s is %s, but this ccp supports %q", v.name, quote(found), v.known))
+			differ = append(differ,
+				fmt.Sprintf("its %s is %s, but this ccp supports %q", v.name, quote(found), v.known))
 		}
 	}
 	if differ != nil {

@@ -1,4 +1,4 @@
-package bootstrap
+package contract
 
 import (
 	"encoding/json"
@@ -42,6 +42,8 @@ var manifestRule = sync.OnceValue(func() rule {
 	prose, lines := text(1), list(1, text(1))
 	argv := list(1, text(0))
 	absolute := matching(pattern(`^/`), "a path that starts with /")
+	format := matching(pattern(`^(toml|json|yaml|json5)$`), "toml, json, yaml or json5")
+	step := object(map[string]rule{"step": count, "action": prose, "rule": prose})
 	free := map[string]rule{
 		".standardization.note":            prose,
 		".agentDirective":                  text(200),
@@ -62,11 +64,11 @@ var manifestRule = sync.OnceValue(func() rule {
 		".supportedClients.installStrategy":                  prose,
 		".supportedClients.installArgv":                      list(0, argv),
 		".supportedClients.credentialPersistence.limitation": text(40),
-		".supportedClients.configTemplate.format":            matching(pattern(`^(toml|json|yaml|json5)$`), "toml, json, yaml or json5"),
+		".supportedClients.configTemplate.format":            format,
 		".supportedClients.configTemplate.content":           prose,
 		".supportedClients.verifyArgv":                       list(1, argv),
 		".supportedClients.reload":                           prose,
-		".installationWorkflow":                              list(7, object(map[string]rule{"step": count, "action": prose, "rule": prose})),
+		".installationWorkflow":                              list(7, step),
 		".operationWorkflow.validator":                       lines,
 		".operationWorkflow.deployer":                        lines,
 		".operationWorkflow.finalRule":                       prose,
@@ -83,7 +85,7 @@ var manifestRule = sync.OnceValue(func() rule {
 	}
 	reference, err := decode(manifests.Publisher())
 	if err != nil {
-		panic("bootstrap: the embedded reference manifest is broken: " + err.Error())
+		panic("contract: the embedded reference manifest is broken: " + err.Error())
 	}
 	return like(reference, "", free)
 })
@@ -139,7 +141,8 @@ func object(fields map[string]rule) rule {
 		if first != nil || len(obj) == len(fields) {
 			return first
 		}
-		unknown := slices.DeleteFunc(slices.Collect(maps.Keys(obj)), func(key string) bool { return fields[key] != nil })
+		isKnown := func(key string) bool { return fields[key] != nil }
+		unknown := slices.DeleteFunc(slices.Collect(maps.Keys(obj)), isKnown)
 		return mismatchf("has the unknown key %s", quote(slices.Min(unknown)))
 	}
 }
@@ -235,7 +238,8 @@ func endpoint(v any) *mismatch {
 	if m := matching(endpointForm, form).atMost(2048)(v); m != nil {
 		return m
 	}
-	if u, err := url.Parse(v.(string)); err != nil || strings.Contains(u.Hostname(), ":") && strings.Contains(u.Hostname(), "%") {
+	u, err := url.Parse(v.(string))
+	if err != nil || strings.Contains(u.Hostname(), ":") && strings.Contains(u.Hostname(), "%") {
 		return mismatchf("is not a valid URL")
 	}
 	return nil

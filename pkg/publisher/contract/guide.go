@@ -1,11 +1,11 @@
-// Package bootstrap is the publisher contract: which guides and manifests ccp
+// Package contract is the publisher's contract: which guides and manifests ccp
 // trusts, and what the exchange of a code for tokens looks like. It does no
 // I/O; callers bring the bytes.
 //
 // An install calls [ParseGuide], [ParseManifest], [ParseCode],
 // [Manifest.ClaimBody] and [ParseClaim], in that order. Every error carries
 // its exit code, and none holds a code or a token.
-package bootstrap
+package contract
 
 import (
 	"net/url"
@@ -66,7 +66,8 @@ func ParseGuide(raw string) (Guide, error) {
 	case u.User != nil:
 		return Guide{}, fault.Refused.Errorf("the guide's URL holds user info, which the contract forbids").Hint(hint)
 	case u.RawQuery != "" || u.ForceQuery || (u.Fragment != "" && u.EscapedFragment() != "install"):
-		return Guide{}, fault.Refused.Errorf("the guide's URL holds parameters; only #install may follow the origin").Hint(codeHint)
+		return Guide{}, fault.Refused.Errorf("the guide's URL holds parameters; only #install may follow the origin").
+			Hint(codeHint)
 	case u.Scheme == "http" && isDevelopmentHost(u.Hostname()) && unusable == nil:
 		g.loopback = origin
 	case strings.TrimSuffix(origin, ":443") != Origin:

@@ -1,4 +1,4 @@
-package bootstrap
+package contract
 
 import (
 	"fmt"
@@ -73,9 +73,11 @@ func TestParseManifestReadsTheReference(t *testing.T) {
 	if got := m.ClaimURL(); got != "https://deployer.example.com/agent/claim" {
 		t.Errorf("ClaimURL() = %s", got)
 	}
-	for id, format := range map[string]string{"codex": "toml", "claude": "json", "hermes": "yaml", "openclaw": "json5"} {
+	formats := map[string]string{"codex": "toml", "claude": "json", "hermes": "yaml", "openclaw": "json5"}
+	for id, format := range formats {
 		c := m.Client(id)
-		if c.Format != format || c.Detect[0][0] != id || c.Verify[0][0] != id || !strings.Contains(c.Template, m.Servers[1].Placeholder) {
+		if c.Format != format || c.Detect[0][0] != id || c.Verify[0][0] != id ||
+			!strings.Contains(c.Template, m.Servers[1].Placeholder) {
 			t.Errorf("Client(%q) = %+v", id, c)
 		}
 	}
@@ -85,12 +87,14 @@ func TestParseManifestReadsTheReference(t *testing.T) {
 }
 
 func TestParseManifestAcceptsOtherSpellings(t *testing.T) {
-	data := edited(t, "{", "\ufeff{", `"toolTimeoutSeconds": 120`, `"toolTimeoutSeconds": 1e30`, `"toolTimeoutSeconds": 300`, `"toolTimeoutSeconds": 30.0`)
+	data := edited(t, "{", "\ufeff{", `"toolTimeoutSeconds": 120`, `"toolTimeoutSeconds": 1e30`,
+		`"toolTimeoutSeconds": 300`, `"toolTimeoutSeconds": 30.0`)
 	m, err := ParseManifest(Guide{}, []byte(strings.ReplaceAll(string(data), "\n", "\r\n")))
 	if err != nil {
 		t.Fatal(err)
 	}
-	if long, short := m.Servers[0].ToolTimeout, m.Servers[1].ToolTimeout; long != maxToolTimeout*time.Second || short != 30*time.Second {
+	long, short := m.Servers[0].ToolTimeout, m.Servers[1].ToolTimeout
+	if long != maxToolTimeout*time.Second || short != 30*time.Second {
 		t.Errorf("timeouts are %v and %v", long, short)
 	}
 }
@@ -109,17 +113,32 @@ func TestParseManifestNamesTheCause(t *testing.T) {
 		"duplicate key": {edited(t, `"oneUse": true`, `"oneUse": true, "oneUse": true`), []string{"duplicate"}},
 		"escaped twin":  {edited(t, `"oneUse": true`, `"oneUse": true, "one\u0055se": true`), []string{"duplicate"}},
 		"key case":      {edited(t, `"oneUse"`, `"oneuse"`), []string{"$.credentials.oneUse is missing"}},
-		"unknown key":   {edited(t, `"oneUse"`, `"`+aCode+`": 1, "oneUse"`), []string{"$.credentials has the unknown key"}},
-		"constant":      {edited(t, `"streamable-http"`, `"sse"`), []string{`$.servers[0].transport must be "streamable-http", not "sse"`}},
-		"contract":      {edited(t, `"7.0.0"`, `"8.0.0", "new": 1`), []string{`contract version is "8.0.0"`, `"7.0.0"`}},
-		"schema":        {edited(t, `"4.0.0"`, `"5.0.0"`), []string{`schema version is "5.0.0"`, `"4.0.0"`}},
-		"release":       {edited(t, `"0.11.0"`, `"0.12.0"`), []string{`release is "0.12.0"`, `"0.11.0"`}},
-		"no pair":       {edited(t, pairObject, ""), []string{"exactly one endpoint pair, not 0"}},
-		"two pairs":     {edited(t, pairObject, pairObject+","+pairObject), []string{"exactly one endpoint pair, not 2"}},
-		"pair id":       {edited(t, `"id": "production"`, `"id": "staging"`), []string{`"production"`, `"staging"`}},
-		"user info":     {edited(t, deployerURL, "https://me:hunter2@example.com/mcp"), []string{"allowedEndpointPairs[0].deployer", "no user info"}},
-		"plain http":    {edited(t, deployerURL, "http://example.com/mcp"), []string{"https://HOST/mcp"}},
-		"port":          {edited(t, deployerURL, "https://example.com:65536/mcp"), []string{"port"}},
+		"unknown key": {
+			edited(t, `"oneUse"`, `"`+aCode+`": 1, "oneUse"`),
+			[]string{"$.credentials has the unknown key"},
+		},
+		"constant": {
+			edited(t, `"streamable-http"`, `"sse"`),
+			[]string{`$.servers[0].transport must be "streamable-http", not "sse"`},
+		},
+		"contract": {
+			edited(t, `"7.0.0"`, `"8.0.0", "new": 1`),
+			[]string{`contract version is "8.0.0"`, `"7.0.0"`},
+		},
+		"schema":  {edited(t, `"4.0.0"`, `"5.0.0"`), []string{`schema version is "5.0.0"`, `"4.0.0"`}},
+		"release": {edited(t, `"0.11.0"`, `"0.12.0"`), []string{`release is "0.12.0"`, `"0.11.0"`}},
+		"no pair": {edited(t, pairObject, ""), []string{"exactly one endpoint pair, not 0"}},
+		"two pairs": {
+			edited(t, pairObject, pairObject+","+pairObject),
+			[]string{"exactly one endpoint pair, not 2"},
+		},
+		"pair id": {edited(t, `"id": "production"`, `"id": "staging"`), []string{`"production"`, `"staging"`}},
+		"user info": {
+			edited(t, deployerURL, "https://me:hunter2@example.com/mcp"),
+			[]string{"allowedEndpointPairs[0].deployer", "no user info"},
+		},
+		"plain http": {edited(t, deployerURL, "http://example.com/mcp"), []string{"https://HOST/mcp"}},
+		"port":       {edited(t, deployerURL, "https://example.com:65536/mcp"), []string{"port"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := ParseManifest(Guide{}, c.data)
@@ -143,7 +162,9 @@ func TestProductionGuideMayNotNameLoopback(t *testing.T) {
 			})
 		}
 	}
-	for _, host := range []string{"localhost.example.com", "127.example.com.", "Example.com:8443", "192.0.2.1", "[2001:db8::1]"} {
+	for _, host := range []string{
+		"localhost.example.com", "127.example.com.", "Example.com:8443", "192.0.2.1", "[2001:db8::1]",
+	} {
 		if _, err := ParseManifest(Guide{}, edited(t, deployerURL, "https://"+host+"/mcp")); err != nil {
 			t.Error(err)
 		}
@@ -156,7 +177,8 @@ func TestLoopbackGuideNamesOnlyLoopback(t *testing.T) {
 		_, err := ParseManifest(development, edited(t, endpoint, local))
 		wantError(t, err, fault.Refused, "is not on loopback")
 	}
-	m, err := ParseManifest(development, edited(t, validatorURL, "http://localhost:8002/mcp", deployerURL, local, `"id": "production"`, `"id": "dev"`))
+	m, err := ParseManifest(development,
+		edited(t, validatorURL, "http://localhost:8002/mcp", deployerURL, local, `"id": "production"`, `"id": "dev"`))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,4 +1,4 @@
-package bootstrap
+package contract
 
 import (
 	"bytes"
@@ -109,7 +109,10 @@ func replacements(v any) []any {
 	case bool:
 		out = append(out, fmt.Sprint(v))
 	case json.Number:
-		for _, n := range []json.Number{v + ".0", v + ".5", v + "e0", v + "0e-1", v + "0", "-" + v, "0.5", "1.0", "-0", "1e30", "1e400", "99999999999999999999999"} {
+		for _, n := range []json.Number{
+			v + ".0", v + ".5", v + "e0", v + "0e-1", v + "0", "-" + v,
+			"0.5", "1.0", "-0", "1e30", "1e400", "99999999999999999999999",
+		} {
 			out = append(out, n)
 		}
 		out = append(out, string(v))

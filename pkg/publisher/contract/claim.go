@@ -1,4 +1,4 @@
-package bootstrap
+package contract
 
 import (
 	"crypto/rand"
@@ -63,8 +63,8 @@ func (m *Manifest) ClaimBody(code secret.Value, clientID string) []byte {
 	return body
 }
 
-// A Grant is what a code was exchanged for.
-type Grant struct {
+// A Claim is what a code was exchanged for.
+type Claim struct {
 	InstallID string
 	Tokens    map[string]secret.Value // by role
 }
@@ -74,7 +74,7 @@ var saysUsed = pattern(`(?i)(^|[^a-z]|already)(used|consumed|claimed|redeemed)`)
 // ParseClaim reads the reply to a claim. The code has left this machine by
 // now, so every error is a [fault.Spent]. None quotes the reply, which may
 // echo the code or hold a token.
-func ParseClaim(status int, h http.Header, body []byte) (Grant, error) {
+func ParseClaim(status int, h http.Header, body []byte) (Claim, error) {
 	const (
 		newCode = "ask the operator for a new code; this one will not be sent again"
 		revoke  = "have the operator revoke the install that was made with this code"
@@ -82,33 +82,39 @@ func ParseClaim(status int, h http.Header, body []byte) (Grant, error) {
 	reply := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, http.StatusText(status)))
 	switch refused := status/100 == 4; {
 	case status == http.StatusOK:
-		grant, err := parseGrant(h, body)
+		claim, err := parseTokens(h, body)
 		if err != nil {
-			return Grant{}, fault.Spent.Errorf("the publisher's reply to the claim breaks the contract: %w", err).Hint(newCode)
+			return Claim{}, fault.Spent.Errorf("the publisher's reply to the claim breaks the contract: %w", err).
+				Hint(newCode)
 		}
-		return grant, nil
+		return claim, nil
 	// The contract fixes neither a status nor a body for a used code.
 	case refused && (status == http.StatusConflict || status == http.StatusGone || saysUsed().Match(body)):
-		return Grant{}, fault.Spent.Errorf("the publisher refused the code, which seems to have been used already (%s)", reply).
+		return Claim{}, fault.Spent.
+			Errorf("the publisher refused the code, which seems to have been used already (%s)", reply).
 			Hint("unless you used it yourself, someone else may hold its tokens: " + revoke + " now").Hint(newCode)
 	case refused:
-		return Grant{}, fault.Spent.Errorf("the publisher refused the code, which may be wrong, expired or used (%s)", reply).
+		return Claim{}, fault.Spent.
+			Errorf("the publisher refused the code, which may be wrong, expired or used (%s)", reply).
 			Hint(newCode).Hint("if someone else may have used it, " + revoke)
 	case status/100 == 3:
-		return Grant{}, fault.Spent.Errorf("the publisher answered the claim with a redirect, which ccp never follows (%s)", reply).Hint(newCode)
+		return Claim{}, fault.Spent.
+			Errorf("the publisher answered the claim with a redirect, which ccp never follows (%s)", reply).
+			Hint(newCode)
 	}
-	return Grant{}, fault.Spent.Errorf("the publisher answered the claim with %s, so the code may be spent", reply).Hint(newCode)
+	return Claim{}, fault.Spent.Errorf("the publisher answered the claim with %s, so the code may be spent", reply).
+		Hint(newCode)
 }
 
-func parseGrant(h http.Header, body []byte) (Grant, error) {
+func parseTokens(h http.Header, body []byte) (Claim, error) {
 	if len(body) > MaxClaimReply {
-		return Grant{}, fmt.Errorf("it is larger than %d bytes", MaxClaimReply)
+		return Claim{}, fmt.Errorf("it is larger than %d bytes", MaxClaimReply)
 	}
 	// The parser's own errors may name a key, so they are dropped.
 	doc, err := decode(body)
 	obj, isObject := doc.(map[string]any)
 	if err != nil || !isObject {
-		return Grant{}, errors.New("it is not one JSON object with distinct keys")
+		return Claim{}, errors.New("it is not one JSON object with distinct keys")
 	}
 	fields := []struct {
 		key, prefix string
@@ -120,20 +126,20 @@ func parseGrant(h http.Header, body []byte) (Grant, error) {
 	}
 	for _, f := range fields {
 		if !isHex(str(obj, f.key), f.prefix, f.digits) {
-			return Grant{}, fmt.Errorf("%s is missing or malformed", f.key)
+			return Claim{}, fmt.Errorf("%s is missing or malformed", f.key)
 		}
 	}
 	if len(obj) != len(fields) {
-		return Grant{}, fmt.Errorf("it has %d fields, not %d", len(obj), len(fields))
+		return Claim{}, fmt.Errorf("it has %d fields, not %d", len(obj), len(fields))
 	}
 	if !forbidsStoring(h) {
-		return Grant{}, errors.New("it lacks Cache-Control: no-store, so a cache may have kept the tokens")
+		return Claim{}, errors.New("it lacks Cache-Control: no-store, so a cache may have kept the tokens")
 	}
-	return newGrant(str(obj, fields[0].key), str(obj, fields[1].key), str(obj, fields[2].key)), nil
+	return newClaim(str(obj, fields[0].key), str(obj, fields[1].key), str(obj, fields[2].key)), nil
 }
 
-func newGrant(installID, validator, deployer string) Grant {
-	return Grant{installID, map[string]secret.Value{Validator: secret.New(validator), Deployer: secret.New(deployer)}}
+func newClaim(installID, validator, deployer string) Claim {
+	return Claim{installID, map[string]secret.Value{Validator: secret.New(validator), Deployer: secret.New(deployer)}}
 }
 
 func forbidsStoring(h http.Header) bool {
@@ -145,18 +151,18 @@ func forbidsStoring(h http.Header) bool {
 	return false
 }
 
-// DummyGrant returns a grant for a rehearsal. Its tokens are as long and as
+// DummyClaim returns a claim for a rehearsal. Its tokens are as long and as
 // well formed as real ones, and random enough to be in no file by chance.
-func DummyGrant() Grant {
+func DummyClaim() Claim {
 	digits := func(n int) string {
 		random := make([]byte, (n-len(dummyMark))/2)
 		rand.Read(random)
 		return dummyMark + hex.EncodeToString(random)
 	}
-	return newGrant(digits(installDigits), validatorPrefix+digits(tokenDigits), deployerPrefix+digits(tokenDigits))
+	return newClaim(digits(installDigits), validatorPrefix+digits(tokenDigits), deployerPrefix+digits(tokenDigits))
 }
 
-// IsDummy reports whether token has the form that [DummyGrant] makes.
+// IsDummy reports whether token has the form that [DummyClaim] makes.
 func IsDummy(token string) bool {
 	const rest = tokenDigits - len(dummyMark)
 	return isHex(token, validatorPrefix+dummyMark, rest) || isHex(token, deployerPrefix+dummyMark, rest)

@@ -1,4 +1,4 @@
-package bootstrap
+package contract
 
 import (
 	"net"
@@ -62,7 +62,9 @@ func TestParseGuideRefuses(t *testing.T) {
 			wantError(t, err, fault.Refused, want)
 		})
 	}
-	for _, raw := range []string{aCode, "codex", "localhost:8000", "127.0.0.1:8000", "http://me:hunter2@local host", "http://::1:80"} {
+	for _, raw := range []string{
+		aCode, "codex", "localhost:8000", "127.0.0.1:8000", "http://me:hunter2@local host", "http://::1:80",
+	} {
 		t.Run(raw, func(t *testing.T) {
 			_, err := ParseGuide(raw)
 			wantError(t, err, fault.Usage, "not a URL")
@@ -71,7 +73,9 @@ func TestParseGuideRefuses(t *testing.T) {
 }
 
 func FuzzParseGuide(f *testing.F) {
-	for _, seed := range []string{"", Origin + "/#install", "http://127.0.0.1:8080", "http://[::1]:1/", "http://localhost@example.com"} {
+	for _, seed := range []string{
+		"", Origin + "/#install", "http://127.0.0.1:8080", "http://[::1]:1/", "http://localhost@example.com",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, raw string) {
@@ -80,7 +84,8 @@ func FuzzParseGuide(f *testing.F) {
 			return
 		}
 		u, err := url.Parse(g.ManifestURL())
-		if err != nil || u.User != nil || !strings.EqualFold(u.Hostname(), "localhost") && !net.ParseIP(u.Hostname()).IsLoopback() {
+		if err != nil || u.User != nil ||
+			!strings.EqualFold(u.Hostname(), "localhost") && !net.ParseIP(u.Hostname()).IsLoopback() {
 			t.Errorf("%q leads to %s", raw, g.ManifestURL())
 		}
 	})

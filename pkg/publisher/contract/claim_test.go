@@ -1,4 +1,4 @@
-package bootstrap
+package contract
 
 import (
 	"net/http"
@@ -13,7 +13,8 @@ const (
 	installID      = "fedcba9876543210fedcba9876543210"
 	validatorToken = "ccpv_0123456789abcdef0123456789abcdef0123456789abcdef"
 	deployerToken  = "ccpd_0123456789abcdef0123456789abcdef0123456789abcdef"
-	goodReply      = `{"install_id":"` + installID + `","validator_access_token":"` + validatorToken + `","deployer_access_token":"` + deployerToken + `"}`
+	goodReply      = `{"install_id":"` + installID + `","validator_access_token":"` + validatorToken +
+		`","deployer_access_token":"` + deployerToken + `"}`
 )
 
 var noStore = http.Header{"Cache-Control": {"no-store"}}
@@ -47,8 +48,9 @@ func TestParseClaimAccepts(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if g.InstallID != installID || g.Tokens[Validator].Reveal() != validatorToken || g.Tokens[Deployer].Reveal() != deployerToken {
-			t.Errorf("wrong grant for install %s", g.InstallID)
+		if g.InstallID != installID || g.Tokens[Validator].Reveal() != validatorToken ||
+			g.Tokens[Deployer].Reveal() != deployerToken {
+			t.Errorf("wrong claim for install %s", g.InstallID)
 		}
 	}
 }
@@ -100,18 +102,19 @@ func TestParseClaimExplainsARefusal(t *testing.T) {
 	}
 }
 
-func TestDummyGrant(t *testing.T) {
-	g := DummyGrant()
+func TestDummyClaim(t *testing.T) {
+	g := DummyClaim()
 	validator, deployer := g.Tokens[Validator].Reveal(), g.Tokens[Deployer].Reveal()
-	reply := strings.NewReplacer(installID, g.InstallID, validatorToken, validator, deployerToken, deployer).Replace(goodReply)
+	reply := strings.NewReplacer(installID, g.InstallID, validatorToken, validator, deployerToken, deployer).
+		Replace(goodReply)
 	if _, err := ParseClaim(http.StatusOK, noStore, []byte(reply)); err != nil {
-		t.Errorf("a dummy grant is not well formed: %v", err)
+		t.Errorf("a dummy claim is not well formed: %v", err)
 	}
 	if !IsDummy(validator) || !IsDummy(deployer) || IsDummy(validatorToken) || IsDummy(validator+"0") {
 		t.Error("IsDummy does not tell dummies from other tokens")
 	}
-	if DummyGrant().Tokens[Validator].Reveal() == validator {
-		t.Error("two dummy grants are the same")
+	if DummyClaim().Tokens[Validator].Reveal() == validator {
+		t.Error("two dummy claims are the same")
 	}
 }
 
