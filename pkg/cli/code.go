@@ -9,14 +9,15 @@ import (
 	"ccp/pkg/base/secret"
 )
 
-func (a *app) presetCode() secret.Value {
-	return secret.New(strings.TrimSpace(strings.TrimPrefix(a.env.Get(host.AccessCodeVar), "\ufeff")))
+// presetCode returns the code or invite in its variable, if that is set.
+func presetCode(env host.Env) secret.Value {
+	return secret.New(strings.TrimSpace(strings.TrimPrefix(env.Get(host.AccessCodeVar), "\ufeff")))
 }
 
 // readCode returns the code or invite from its variable, a hidden prompt or
 // standard input. It is never an argument, which other users could see.
-func (a *app) readCode(ctx context.Context, what string) (secret.Value, error) {
-	if code := a.presetCode(); !code.IsZero() {
+func readCode(ctx context.Context, a *app, what string) (secret.Value, error) {
+	if code := presetCode(a.env); !code.IsZero() {
 		return code, nil
 	}
 	code, err := a.ui.Secret(ctx, "Paste your "+what+" (it stays hidden)")

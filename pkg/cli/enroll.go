@@ -50,7 +50,7 @@ CI secret store, and jobs get it as CCP_IDENTITY.`,
 			if err := noEmptyFlags(cmd, "server", "publisher-key"); err != nil {
 				return err
 			}
-			invite, err := a.readCode(cmd.Context(), "invite")
+			invite, err := readCode(cmd.Context(), a, "invite")
 			if err != nil {
 				return err
 			}

@@ -13,10 +13,11 @@ import (
 	"ccp/pkg/base/check"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/secret"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
 	"ccp/pkg/plan"
+	"ccp/pkg/publisher"
 	"ccp/pkg/publisher/contract"
-	"ccp/pkg/publisher/install"
 )
 
 type installOptions struct {
@@ -28,7 +29,7 @@ type installOptions struct {
 	schedule bool
 }
 
-func (a *app) installCommand() *cobra.Command {
+func installCommand(a *app) *cobra.Command {
 	var o installOptions
 	cmd := &cobra.Command{
 		Use:   "install [URL]",
@@ -40,7 +41,7 @@ URL is the publisher's guide. Leave it out, except for a guide on this machine.`
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o.url = strings.Join(args, "")
-			return a.install(cmd.Context(), o)
+			return o.run(cmd.Context(), a)
 		},
 	}
 	clientFlag(cmd, &o.clients, "the agent to set up")
@@ -51,12 +52,7 @@ URL is the publisher's guide. Leave it out, except for a guide on this machine.`
 	return cmd
 }
 
-func (a *app) installer() (*install.Installer, error) {
-	home, err := a.env.CCPHome()
-	return &install.Installer{Env: a.env, Home: home, User: a.ui, Transport: a.transport}, err
-}
-
-func (a *app) install(ctx context.Context, o installOptions) error {
+func (o installOptions) run(ctx context.Context, a *app) error {
 	if strings.HasPrefix(strings.TrimSpace(o.url), "ccp") {
 		return fault.Usage.Errorf("a code is never an argument, where other users and the shell's history can read it").
 			Hint("run 'ccp install' alone and paste it at the prompt")
@@ -65,56 +61,82 @@ func (a *app) install(ctx context.Context, o installOptions) error {
 	if err != nil {
 		return err
 	}
-	in, err := a.installer()
+	home, err := a.env.CCPHome()
 	if err != nil {
 		return err
 	}
-	in.NoProbe = o.noProbe
+	in := &publisher.Installer{Env: a.env, Home: home, User: a.ui, Transport: a.transport, NoProbe: o.noProbe}
 	candidates, err := a.agents(o.clients, o.profile)
 	if err != nil {
 		return err
 	}
-	if preset := a.presetCode(); o.dryRun && isInvite(preset) {
-		return a.installInvite(ctx, preset, o)
-	} else if o.dryRun {
-		return a.dryRun(ctx, in, guide, candidates, len(o.clients) > 0)
+	switch preset := presetCode(a.env); {
+	case o.dryRun && isInvite(preset):
+		return o.runInvite(ctx, a, preset)
+	case o.dryRun:
+		steps, err := o.preview(ctx, in, guide, candidates)
+		if err != nil {
+			return err
+		}
+		return printInstallDryRun(a.ui, guide.Origin(), steps)
 	}
-	if i := slices.IndexFunc(candidates, install.Unfinished); i >= 0 {
+	if i := slices.IndexFunc(candidates, publisher.Unfinished); i >= 0 {
 		a.ui.Notef("Finishing an earlier install. This run uses no code.")
 		out, err := in.Resume(ctx, candidates[i])
-		a.printInstall(candidates[i], out)
+		printInstall(a.ui, candidates[i], out)
 		return err
 	}
-	input, err := a.readCode(ctx, "code or invite")
+	input, err := readCode(ctx, a, "code or invite")
 	if err != nil {
 		return err
 	}
 	if isInvite(input) {
-		return a.installInvite(ctx, input, o)
+		return o.runInvite(ctx, a, input)
 	}
-	if o.schedule {
-		return fault.Usage.Errorf("--schedule goes with an invite (ccpi_...), and this is not one").Hint("leave it out; the code was not used")
-	}
-	code, err := contract.ParseCode(input.Reveal())
+	code, err := o.parseCode(input, candidates)
 	if err != nil {
 		return err
 	}
-	if len(o.clients) > 0 && len(candidates) > 1 {
-		return fault.Usage.Errorf("a code serves one agent, and %d are named", len(candidates)).
-			Hint("pass one --client, and get another code for each other agent")
-	}
-	agent, err := a.pickAgent(ctx, candidates)
+	agent, err := in.ChooseAgent(ctx, candidates)
 	if err != nil {
 		return err
 	}
 	out, err := in.Install(ctx, guide, agent, code)
-	a.printInstall(agent, out)
+	printInstall(a.ui, agent, out)
 	return err
 }
 
 func isInvite(input secret.Value) bool { return strings.HasPrefix(input.Reveal(), frost.PrefixInvite) }
 
-func (a *app) installInvite(ctx context.Context, invite secret.Value, o installOptions) error {
+// parseCode also refuses the flags that go only with an invite.
+func (o installOptions) parseCode(input secret.Value, candidates []clients.Agent) (secret.Value, error) {
+	if o.schedule {
+		return secret.Value{}, fault.Usage.Errorf("--schedule goes with an invite (ccpi_...), and this is not one").
+			Hint("leave it out; the code was not used")
+	}
+	code, err := contract.ParseCode(input.Reveal())
+	if err == nil && len(o.clients) > 0 && len(candidates) > 1 {
+		err = fault.Usage.Errorf("a code serves one agent, and %d are named", len(candidates)).
+			Hint("pass one --client, and get another code for each other agent")
+	}
+	return code, err
+}
+
+// preview is the dry run for every named agent, or else for the one that is chosen.
+func (o installOptions) preview(
+	ctx context.Context, in *publisher.Installer, guide contract.Guide, agents []clients.Agent,
+) ([]plan.Step, error) {
+	if len(o.clients) == 0 {
+		agent, err := in.ChooseAgent(ctx, agents)
+		if err != nil {
+			return nil, err
+		}
+		agents = []clients.Agent{agent}
+	}
+	return in.DryRun(ctx, guide, agents)
+}
+
+func (o installOptions) runInvite(ctx context.Context, a *app, input secret.Value) error {
 	if o.profile != "" {
 		return fault.Usage.Errorf("--profile goes with a publisher's code (ccpc_...), and this is an invite").
 			Hint("leave it out, and point %s at the profile's folder; the invite was not used", all.ProfileVars())
@@ -122,93 +144,46 @@ func (a *app) installInvite(ctx context.Context, invite secret.Value, o installO
 	if o.url != "" {
 		a.ui.Warnf("an invite names its own server, so the URL is not used")
 	}
-	if o.dryRun {
-		return a.dryRunInvite(invite, o.clients)
+	if !o.dryRun {
+		return enrollOptions{clients: o.clients, schedule: o.schedule}.run(ctx, a, input)
 	}
-	return enrollOptions{clients: o.clients, schedule: o.schedule}.run(ctx, a, invite)
-}
-
-func (a *app) dryRunInvite(text secret.Value, ids []string) error {
-	invite, err := frost.ParseInvite(text.Reveal())
+	invite, err := frost.ParseInvite(input.Reveal())
 	if err != nil {
 		return fault.Usage.Wrap(err).Hint("copy the whole invite again")
 	}
-	in, err := a.installer()
+	machine, err := a.machine()
 	if err != nil {
 		return err
 	}
-	steps, err := in.DryRunEnrolment(ids)
+	steps, err := machine.PreviewHooks(o.clients)
 	if err != nil {
 		return err
 	}
-	a.ui.Printf("This would enrol the machine with %s, and add its bundle's skills and servers, which are not shown.\n", invite.Server)
-	return a.printDryRun(invite.Server, steps)
+	a.ui.Printf("This would enrol the machine with %s, and add its bundle's skills and servers, which are not shown.\n",
+		invite.Server)
+	return printInstallDryRun(a.ui, invite.Server, steps)
 }
 
-func (a *app) pickAgent(ctx context.Context, agents []clients.Agent) (clients.Agent, error) {
-	served := slices.DeleteFunc(slices.Clone(agents), func(agent clients.Agent) bool { return !install.Serves(agent) })
-	if len(served) == 0 && len(agents) > 0 {
-		return agents[0], nil // the install says why it is refused
-	}
-	agents = served
-	var ids []string
-	for _, agent := range agents {
-		ids = append(ids, agent.ID())
-	}
-	switch len(agents) {
-	case 0:
-		return clients.Agent{}, fault.Usage.Errorf("no agent was found on this machine").
-			Hint("pass --client with one of: %s; add --no-probe if it is not installed yet",
-				strings.Join(contract.ClientIDs(), ", "))
-	case 1:
-		return agents[0], nil
-	}
-	id, err := a.ui.Choose(ctx, "A code serves one agent. Which one?", "--client", ids)
-	if err != nil {
-		return clients.Agent{}, err
-	}
-	return agents[slices.Index(ids, id)], nil
-}
-
-func (a *app) dryRun(ctx context.Context, in *install.Installer, guide contract.Guide, agents []clients.Agent, named bool) error {
-	if !named {
-		agent, err := a.pickAgent(ctx, agents)
-		if err != nil {
-			return err
-		}
-		agents = []clients.Agent{agent}
-	}
-	var planned []plan.Step
-	for _, agent := range agents {
-		steps, err := in.DryRun(ctx, guide, agent)
-		if err != nil {
-			return err
-		}
-		planned = append(planned, steps...)
-	}
-	return a.printDryRun(guide.Origin(), planned)
-}
-
-func (a *app) printDryRun(server string, steps []plan.Step) error {
-	changes, err := a.printDiff(steps)
+func printInstallDryRun(c *ui.Console, server string, steps []plan.Step) error {
+	changes, err := printDiff(c, steps)
 	if err != nil {
 		return err
 	}
-	a.ui.Result(struct {
+	c.Result(struct {
 		DryRun  bool     `json:"dry_run"`
 		Server  string   `json:"server"`
 		Changes []change `json:"changes"`
 	}{true, server, changes})
-	a.ui.Printf("Dry run: nothing was changed, and no code was used.\n")
+	c.Printf("Dry run: nothing was changed, and no code was used.\n")
 	return nil
 }
 
-func (a *app) printInstall(agent clients.Agent, out *install.Outcome) {
+func printInstall(c *ui.Console, agent clients.Agent, out *publisher.Outcome) {
 	if out == nil {
 		return
 	}
-	g := out.Grant
-	a.ui.Result(struct {
+	r, changes := out.Record, printSteps(c, out.Steps)
+	c.Result(struct {
 		Client    string         `json:"client"`
 		Config    string         `json:"config"`
 		InstallID string         `json:"install_id"`
@@ -216,14 +191,14 @@ func (a *app) printInstall(agent clients.Agent, out *install.Outcome) {
 		Changes   []change       `json:"changes"`
 		Checks    []check.Result `json:"checks"`
 		Reload    string         `json:"reload"`
-	}{agent.ID(), g.Config, g.InstallID, g.Expires, a.printSteps(out.Steps), out.Checks, agent.Spec().Reload})
-	a.printChecks(out.Checks)
-	a.ui.Printf("Install %s: the tokens %s.\n", g.InstallID, g.Expiry(time.Now()))
+	}{agent.ID(), r.Config, r.InstallID, r.Expires, changes, out.Checks, agent.Spec().Reload})
+	c.PrintPainted(checkLines(c, out.Checks)...)
+	c.Printf("Install %s: the tokens %s.\n", r.InstallID, r.Expiry(time.Now()))
 	for _, old := range out.Replaced {
-		a.ui.Printf("They replace those of install %s, which the operator can now revoke.\n", old.InstallID)
+		c.Printf("They replace those of install %s, which the operator can now revoke.\n", old.InstallID)
 	}
-	a.ui.Printf("%s\n", agent.Spec().Reload)
+	c.Printf("%s\n", agent.Spec().Reload)
 	if out.Reload != "" && out.Reload != agent.Spec().Reload {
-		a.ui.Printf("The publisher adds: %s\n", clients.Brief(out.Reload))
+		c.Printf("The publisher adds: %s\n", clients.Brief(out.Reload))
 	}
 }

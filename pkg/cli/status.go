@@ -16,7 +16,7 @@ import (
 	"ccp/pkg/home/plugins"
 	"ccp/pkg/mcp/signin"
 	"ccp/pkg/plan"
-	"ccp/pkg/publisher/install"
+	"ccp/pkg/publisher"
 )
 
 type statusReport struct {
@@ -81,7 +81,7 @@ func status(a *app) error {
 		}
 	}
 	for _, agent := range all.Detected(a.env, "") {
-		if install.Unfinished(agent) {
+		if publisher.Unfinished(agent) {
 			r.Unfinished = append(r.Unfinished, agent.ID())
 			a.ui.Printf("The install for %s is unfinished: run 'ccp install --client %s', which needs no code.\n",
 				agent.ID(), agent.ID())

@@ -47,10 +47,9 @@ func findServers(o Options, roles []string) (*installedServers, error) {
 	if err != nil {
 		o.UI.Warnf("%s", fault.Describe(err))
 	}
-	checker := doctor.Checker{Stdio: true, Grants: records}
 	s := &installedServers{Options: o, entries: map[string]*clients.Found{}, conns: map[string]*mcpconn.Conn{}}
 	for _, role := range roles {
-		agent, entry, err := checker.Pick(s.Agents, installs.ServerName(role))
+		agent, entry, err := doctor.FindEntry(s.Agents, records, installs.ServerName(role))
 		if err != nil {
 			return nil, fault.CodeOf(err).Wrap(err).Hint("'ccp site' uses the servers that 'ccp install' sets up")
 		}

@@ -1,4 +1,4 @@
-package install
+package publisher
 
 import (
 	"testing"
@@ -16,13 +16,16 @@ import (
 func TestALateReplySpendsTheCode(t *testing.T) {
 	p := standin.StartPublisherFor(t)
 	env := testenv.Scratch(t)
-	in := &Installer{Env: env, Home: t.TempDir(), User: &ui.Console{Err: t.Output()}, NoProbe: true, claimTimeout: time.Second}
+	in := &Installer{
+		Env: env, Home: t.TempDir(), User: &ui.Console{Err: t.Output()}, NoProbe: true, claimTimeout: time.Second,
+	}
 	guide, _ := contract.ParseGuide(p.URL)
 	agents, _ := all.Named(env, []string{"codex"}, "")
 	code := secret.New(p.NewCode())
 	for _, faults := range []standin.Faults{{Claim: standin.ClaimLate}, {}} {
 		p.SetFaults(faults)
-		if _, err := in.Install(t.Context(), guide, agents[0], code); fault.CodeOf(err) != fault.Spent || len(p.Claims()) != 1 {
+		_, err := in.Install(t.Context(), guide, agents[0], code)
+		if fault.CodeOf(err) != fault.Spent || len(p.Claims()) != 1 {
 			t.Fatalf("exit %d after %d claims: %v", fault.CodeOf(err), len(p.Claims()), err)
 		}
 	}

@@ -1,4 +1,4 @@
-package install
+package publisher
 
 import (
 	"context"
@@ -22,7 +22,7 @@ func unfinished(agent clients.Agent, err error) error {
 		Hint("the tokens are safe in %s; fix the cause and run the same command again: no new code is needed", path)
 }
 
-func token(it plan.Item) string { return strings.TrimPrefix(it.Mark, "Bearer ") }
+func token(it plan.Item) secret.Value { return secret.New(strings.TrimPrefix(it.Mark, "Bearer ")) }
 
 // staged returns the entries that a claim paid for and that never reached the config.
 func staged(agent clients.Agent) (items []plan.Item, pending bool) {
@@ -31,7 +31,8 @@ func staged(agent clients.Agent) (items []plan.Item, pending bool) {
 		return nil, false
 	}
 	items = rollout.IssuedItems(agent, path)
-	return items, len(items) > 0 && !slices.ContainsFunc(items, func(it plan.Item) bool { return contract.IsDummy(token(it)) })
+	isDummy := func(it plan.Item) bool { return contract.IsDummy(token(it).Reveal()) }
+	return items, len(items) > 0 && !slices.ContainsFunc(items, isDummy)
 }
 
 // Unfinished reports whether Resume has work to do for agent.
@@ -69,8 +70,8 @@ func (in *Installer) finish(ctx context.Context, agent clients.Agent) (*Outcome,
 	if err := p.Consent(ctx, in.Env, in.User); err != nil {
 		return nil, err
 	}
-	out := &Outcome{Grant: in.recall(agent, items, info.ModTime())}
-	if _, err := in.Grants().Put(out.Grant); err != nil {
+	out := &Outcome{Record: in.recordOf(agent, items, info.ModTime())}
+	if _, err := in.records().Put(out.Record); err != nil {
 		return nil, err
 	}
 	if err := p.Apply(ctx); err != nil {
@@ -80,25 +81,28 @@ func (in *Installer) finish(ctx context.Context, agent clients.Agent) (*Outcome,
 	return out, os.Remove(path)
 }
 
-// holds reports whether items are the entries with g's tokens.
-func holds(g installs.Record, items []plan.Item) bool {
-	return len(items) == len(g.Servers) && !slices.ContainsFunc(items, func(it plan.Item) bool {
-		return !slices.ContainsFunc(g.Servers, func(s installs.Server) bool { return s.Fingerprint == installs.Fingerprint(secret.New(token(it))) })
+// holdsTokens reports whether items are the entries with r's tokens.
+func holdsTokens(r installs.Record, items []plan.Item) bool {
+	return len(items) == len(r.Servers) && !slices.ContainsFunc(items, func(it plan.Item) bool {
+		fingerprint := installs.Fingerprint(token(it))
+		return !slices.ContainsFunc(r.Servers, func(s installs.Server) bool { return s.Fingerprint == fingerprint })
 	})
 }
 
-// recall returns the grant that items belong to. If the run died before it could
-// record one, the entries themselves tell all but the install's id.
-func (in *Installer) recall(agent clients.Agent, items []plan.Item, written time.Time) installs.Record {
-	known, _ := in.Grants().All()
-	if i := slices.IndexFunc(known, func(g installs.Record) bool { return holds(g, items) }); i >= 0 {
+// recordOf returns the install record of items. If the run died before it could save
+// one, it makes one from the entries, which hold everything but the install's id.
+func (in *Installer) recordOf(agent clients.Agent, items []plan.Item, written time.Time) installs.Record {
+	known, _ := in.records().All()
+	if i := slices.IndexFunc(known, func(r installs.Record) bool { return holdsTokens(r, items) }); i >= 0 {
 		return known[i]
 	}
-	g := newGrant(agent, written)
-	g.InstallID = "(id unknown)"
+	r := newRecord(agent, written)
+	r.InstallID = "(id unknown)"
 	for _, it := range items {
 		s := agent.Spec().Dialect.Read(it.At[len(it.At)-1], clients.Map(it.Value))
-		g.Servers = append(g.Servers, installs.Server{Name: s.Name, Role: secret.New(token(it)).TokenRole(), URL: s.URL, Fingerprint: installs.Fingerprint(s.Token())})
+		r.Servers = append(r.Servers, installs.Server{
+			Name: s.Name, Role: token(it).TokenRole(), URL: s.URL, Fingerprint: installs.Fingerprint(s.Token()),
+		})
 	}
-	return g
+	return r
 }
