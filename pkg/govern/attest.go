@@ -106,10 +106,8 @@ func (h *Host) attest(ctx context.Context, agents []clients.Agent, named bool) (
 	if err != nil {
 		return nil, err
 	}
-	key, err := h.identity.Key(ctx)
-	if errors.Is(err, identity.ErrKeyLost) {
-		return nil, hint(err, "ask the operator for an invite, and run 'ccp enroll'; pulling works meanwhile")
-	} else if err != nil {
+	key, err := h.privateKey(ctx)
+	if err != nil {
 		return nil, err
 	}
 	out := &Attested{Seen: Seen{named: named}}
@@ -130,7 +128,7 @@ func (h *Host) attest(ctx context.Context, agents []clients.Agent, named bool) (
 	server := h.dial(e.Server)
 	out.Receipt, err = server.Attest(ctx, a)
 	if err != nil {
-		return nil, explainAttestation(err, e, a)
+		return nil, explainRefusal(err, e, a.Time)
 	}
 	rotated, err := verify(ctx, e, server, func(t frost.Trust) error {
 		_, err := t.VerifyReceipt(out.Receipt, a)
@@ -204,28 +202,34 @@ func (h *Host) observe(
 	return err
 }
 
-func explainAttestation(err error, e *identity.Enrolment, a *frost.Attestation) error {
+// privateKey returns the key that signs this machine's requests.
+func (h *Host) privateKey(ctx context.Context) (*frost.PrivateKey, error) {
+	key, err := h.identity.Key(ctx)
+	if errors.Is(err, identity.ErrKeyLost) {
+		return nil, hint(err, "ask the operator for an invite, and run 'ccp enroll'; pulling works meanwhile")
+	}
+	return key, err
+}
+
+// explainRefusal explains why the server refused a request that was signed at the given time.
+func explainRefusal(err error, e *identity.Enrolment, signed frost.Time) error {
 	switch ccpdclient.RefusalCode(err) {
 	case frost.CodeNotEnrolled:
-		return lostEnrolment(fault.Failed, "%s has no enrolment for %s (key %s)", e.Server, e.Name, a.KeyID).
+		return lostEnrolment(fault.Failed, "%s has no enrolment for %s (key %s)", e.Server, e.Name, e.KeyID).
 			Hint("the installed bundle stays in force; ask the operator for an invite, and run 'ccp enroll'")
 	case frost.CodeRevoked:
-		return revoked(e)
+		return lostEnrolment(fault.Failed, "the identity %s was revoked, or replaced by another machine (key %s)",
+			e.Name, e.KeyID).
+			Hint("the installed bundle stays in force; "+
+				"to come back, ask the operator for 'ccpd invite --replace %s', and run 'ccp enroll'", e.Name)
 	case frost.CodeWrongAuthority:
 		return lostEnrolment(fault.Refused, "%s now has another trust root than the pinned one", e.Server).
 			Hint("if the operator confirms that it was set up anew, " +
 				"run 'ccp uninstall --purge' and enrol with an invite from it")
 	case frost.CodeClockSkew:
-		return hint(err, fmt.Sprintf("set the clock: this machine's says %s", a.Time))
+		return hint(err, fmt.Sprintf("set the clock: this machine's says %s", signed))
 	}
 	return err
-}
-
-func revoked(e *identity.Enrolment) error {
-	return lostEnrolment(fault.Failed, "the identity %s was revoked, or replaced by another machine (key %s)",
-		e.Name, e.KeyID).
-		Hint("the installed bundle stays in force; "+
-			"to come back, ask the operator for 'ccpd invite --replace %s', and run 'ccp enroll'", e.Name)
 }
 
 // advancePin saves a later trust root, unless the enrolment has changed meanwhile.

@@ -84,11 +84,8 @@ func (h *Host) NewReadToken(ctx context.Context) (token frost.ReadGrant, page st
 func sendSigned[Reply any](ctx context.Context, h *Host, e *identity.Enrolment, purpose frost.Purpose, cursor string,
 	send func(context.Context, *frost.MeRequest) (Reply, error),
 ) (reply Reply, err error) {
-	const enrolAgain = "ask the operator for an invite, and run 'ccp enroll'"
-	key, err := h.identity.Key(ctx)
-	if errors.Is(err, identity.ErrKeyLost) {
-		return reply, hint(err, enrolAgain)
-	} else if err != nil {
+	key, err := h.privateKey(ctx)
+	if err != nil {
 		return reply, err
 	}
 	r := &frost.MeRequest{Cursor: cursor}
@@ -99,15 +96,5 @@ func sendSigned[Reply any](ctx context.Context, h *Host, e *identity.Enrolment, 
 		return reply, err
 	}
 	reply, err = send(ctx, r)
-	switch ccpdclient.RefusalCode(err) {
-	case frost.CodeClockSkew:
-		err = hint(err, "set this machine's clock")
-	case frost.CodeNotEnrolled:
-		err = hint(err, enrolAgain)
-	case frost.CodeRevoked:
-		err = revoked(e)
-	case frost.CodeWrongAuthority:
-		err = ccpdclient.Untrusted("identity", err)
-	}
-	return reply, err
+	return reply, explainRefusal(err, e, r.Time)
 }

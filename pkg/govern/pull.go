@@ -15,6 +15,7 @@ import (
 	"ccp/pkg/frost"
 	"ccp/pkg/frost/ccpdclient"
 	"ccp/pkg/govern/rollout"
+	"ccp/pkg/govern/serverlist"
 	"ccp/pkg/home/bundle"
 	"ccp/pkg/home/identity"
 	"ccp/pkg/mcp/signin"
@@ -73,6 +74,8 @@ type Pulled struct {
 	Steps      []plan.Step     `json:"-"` // in the agents
 	Unfinished []ServerSetUp   `json:"-"`
 	Reload     []clients.Agent `json:"-"` // those whose servers have changed
+
+	servers []serverlist.Entry // those that were written
 }
 
 // A ServerSetUp is what the user must still do before a server that was just written works.
@@ -128,22 +131,19 @@ func (h *Host) pull(ctx context.Context, agents []clients.Agent, o PullOptions) 
 			replace = append(replace, step.Slot)
 		}
 	}
-	if replace == nil {
-		return pulled, fault.Join(err, ctx.Err())
-	}
-	again, err := h.install(ctx, installation{agents: agents, replace: replace})
-	if again != nil {
-		// What still yields to the user's own entries is among the second install's steps.
-		pulled.Steps = slices.DeleteFunc(pulled.Steps, func(s plan.Step) bool { return s.Action == plan.Yield })
-		pulled.Steps, pulled.Bundle = append(pulled.Steps, again.Steps...), again.Bundle
-		pulled.Reload = withChangedServers(agents, pulled.Steps)
-		for _, server := range again.Unfinished {
-			if !slices.ContainsFunc(pulled.Unfinished, func(s ServerSetUp) bool { return s.Name == server.Name }) {
-				pulled.Unfinished = append(pulled.Unfinished, server)
-			}
+	if replace != nil {
+		var again *Pulled
+		again, err = h.install(ctx, installation{agents: agents, replace: replace})
+		if again != nil {
+			// What still yields to the user's own entries is among the second install's steps.
+			pulled.Steps = slices.DeleteFunc(pulled.Steps, func(s plan.Step) bool { return s.Action == plan.Yield })
+			pulled.Steps = append(pulled.Steps, again.Steps...)
+			pulled.servers = append(pulled.servers, again.servers...)
+			pulled.Bundle = again.Bundle
 		}
 	}
-	return pulled, err
+	pulled.Unfinished, pulled.Reload = h.unfinished(pulled.servers), withChangedServers(agents, pulled.Steps)
+	return pulled, fault.Join(err, ctx.Err())
 }
 
 // An installation is the part of a pull that holds the lock, and so asks nothing.
@@ -203,13 +203,16 @@ func (h *Host) install(ctx context.Context, in installation) (*Pulled, error) {
 		Bundle: describe(change.Active, offer.Bundle), Updated: change.Switched, Previous: change.Previous,
 		Fetched: change.Fetched, Aside: change.Aside,
 		Repairs: append([]frost.Repair{}, slices.Concat(change.Repairs, applied.Repairs)...),
-		Steps:   applied.Steps, Unfinished: h.unfinished(applied), Reload: withChangedServers(in.agents, applied.Steps),
+		Steps:   applied.Steps, servers: applied.Servers,
 	}, fault.Join(err, stale)
 }
 
-func (h *Host) unfinished(applied rollout.Outcome) []ServerSetUp {
+func (h *Host) unfinished(servers []serverlist.Entry) []ServerSetUp {
 	var list []ServerSetUp
-	for _, s := range applied.Servers {
+	for _, s := range servers {
+		if slices.ContainsFunc(list, func(listed ServerSetUp) bool { return listed.Name == s.Name }) {
+			continue
+		}
 		unset := slices.DeleteFunc(s.Variables(), func(name string) bool { return h.machine.Env.Get(name) != "" })
 		if login := s.Login && !h.signedIn(s.Name, s.URL); login || len(unset) > 0 {
 			list = append(list, ServerSetUp{s.Name, login, unset})
