@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -94,17 +95,17 @@ func (g GateArgs) Server(program string) Server {
 	return Server{Name: g.Name, Target: mcpconn.Target{Command: argv, Env: g.Upstream.Env, Dir: g.Upstream.Dir}}
 }
 
-// Env returns the environment that the gate runs in, when it is started from env.
+// Env returns the variables that the gate runs with, when it is started from env.
 func (g GateArgs) Env(env host.Env) host.Env {
 	for key, value := range g.Upstream.Env {
-		if value.Reveal() != "${"+key+"}" { // a variable that the agent does not have
+		unset := value.Reveal() == "${"+key+"}" && slices.Contains(gateVariables(), key)
+		if !unset { // The gate does without those.
 			env = env.With(key + "=" + value.Reveal())
 		}
 	}
 	if g.Home != "" {
 		env = env.With("CCP_HOME=" + g.Home)
 	}
-	env.Dir = env.Abs(g.Upstream.Dir)
 	return env
 }
 

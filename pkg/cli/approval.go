@@ -98,6 +98,7 @@ func runApprovalGrant(ctx context.Context, a *app, o approvalOptions, id string)
 		Granted *approval.Request `json:"granted"`
 		Expires frost.Time        `json:"expires"`
 	}{r, expires})
-	a.ui.Printf("Granted %s until %s. Once every group has granted it, the same call goes through, once.\n", id, expires)
+	a.ui.Printf("Granted %s until %s. Once every group has granted it, the same call goes through, once.\n",
+		id, expires)
 	return nil
 }

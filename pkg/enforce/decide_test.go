@@ -39,19 +39,26 @@ func TestLinksAndWildcardsLeadNowhereNew(t *testing.T) {
 	for _, name := range []string{"dotfiles/ssh/id", "dotfiles/ssh/sub/a", "work/.env", "work/a"} {
 		testenv.WriteFile(t, env.Abs(name), "")
 	}
-	for link, target := range map[string]string{".ssh": "dotfiles/ssh", "work/sub": "../.ssh/sub", "work/new": "../.ssh/new", "work/loop": "loop"} {
+	for link, target := range map[string]string{
+		".ssh": "dotfiles/ssh", "work/sub": "../.ssh/sub", "work/new": "../.ssh/new", "work/loop": "loop",
+	} {
 		must(t, os.Symlink(target, env.Abs(link)))
 	}
 	for command, want := range map[string]policy.Action{
-		"cat ../dotfiles/ssh/id": policy.Deny, "cat sub/../id": policy.Deny, ": >new": policy.Deny, "cat .e*": policy.Deny,
-		"cat ~/.s?h/id": policy.Deny, "rg key ~/dotfiles": policy.Deny, "cat a* loop '.e*'": policy.Allow, "ls ~/dotfiles": policy.Allow,
+		"cat ../dotfiles/ssh/id": policy.Deny, "cat sub/../id": policy.Deny, ": >new": policy.Deny,
+		"cat .e*": policy.Deny, "cat ~/.s?h/id": policy.Deny, "rg key ~/dotfiles": policy.Deny,
+		"cat a* loop '.e*'": policy.Allow, "ls ~/dotfiles": policy.Allow,
 	} {
-		if got := g.Decide(t.Context(), policy.Call{Kind: policy.Shell, Command: command, Dir: env.Abs("work")}, enforce.Caller{}); got.Action != want {
+		call := policy.Call{Kind: policy.Shell, Command: command, Dir: env.Abs("work")}
+		if got := g.Decide(t.Context(), call, enforce.Caller{}); got.Action != want {
 			t.Errorf("%s: got %v, want %v", command, got.Action, want)
 		}
 	}
-	for dir, want := range map[string]policy.Action{env.Dir: policy.Deny, env.Abs("work/sub/a"): policy.Deny, env.Abs("work"): policy.Allow} {
-		if got := g.Decide(t.Context(), policy.Call{Kind: policy.Read, Paths: []string{dir}}, enforce.Caller{}); got.Action != want {
+	for dir, want := range map[string]policy.Action{
+		env.Dir: policy.Deny, env.Abs("work/sub/a"): policy.Deny, env.Abs("work"): policy.Allow,
+	} {
+		call := policy.Call{Kind: policy.Read, Paths: []string{dir}}
+		if got := g.Decide(t.Context(), call, enforce.Caller{}); got.Action != want {
 			t.Errorf("searching %s: got %v, want %v", dir, got.Action, want)
 		}
 	}
@@ -60,7 +67,8 @@ func TestLinksAndWildcardsLeadNowhereNew(t *testing.T) {
 func TestRefreshFollowsEditsAndFailsClosed(t *testing.T) {
 	g, _, home := load(t, "")
 	for _, step := range []struct{ text, want string }{
-		{`rule = [{tool = "a", action = "deny", reason = "No"}]`, "No. Rule:"}, {"[[rul]]", "policy.toml:1"}, {"# nothing", ""},
+		{`rule = [{tool = "a", action = "deny", reason = "No"}]`, "No. Rule:"},
+		{"[[rul]]", "policy.toml:1"}, {"# nothing", ""},
 	} {
 		testenv.WriteFile(t, enforce.LocalPath(home), step.text)
 		_ = g.Refresh(t.Context())
@@ -74,13 +82,16 @@ func TestRefreshFollowsEditsAndFailsClosed(t *testing.T) {
 func TestTheLogIsPrivateAndBounded(t *testing.T) {
 	g, _, home := load(t, `rule = [{tool = "*", action = "deny"}]`)
 	for range 8000 {
-		g.Decide(t.Context(), policy.Call{Kind: policy.Shell, Tool: strings.Repeat("x", 300), Command: "hunter2", Input: []byte(`"hunter2"`)}, enforce.Caller{})
+		g.Decide(t.Context(), policy.Call{
+			Kind: policy.Shell, Tool: strings.Repeat("x", 300), Command: "hunter2", Input: []byte(`"hunter2"`),
+		}, enforce.Caller{})
 	}
 	logs, _ := filepath.Glob(enforce.LogPath(home) + "*")
 	for _, path := range logs {
 		data, err := os.ReadFile(path)
 		must(t, err)
-		if private, _ := safefile.IsPrivate(path); !private || len(data) > 1<<20+1000 || strings.Contains(string(data), "hunter2") {
+		private, _ := safefile.IsPrivate(path)
+		if !private || len(data) > 1<<20+1000 || strings.Contains(string(data), "hunter2") {
 			t.Errorf("%s: private %v, %d bytes, starting %.400s", path, private, len(data), data)
 		}
 	}

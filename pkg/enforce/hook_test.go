@@ -24,7 +24,8 @@ func TestEveryFailureIsADenial(t *testing.T) {
 		"unexpected EOF":        iotest.ErrReader(io.ErrUnexpectedEOF),
 		"names no tool":         strings.NewReader("{}"),
 	} {
-		if got := (Hook{Client: hermes.Client{}, Env: testenv.Scratch(t)}).Answer(t.Context(), event); got.Exit != 2 || !strings.Contains(got.Stderr, want) {
+		got := Hook{Client: hermes.Client{}, Env: testenv.Scratch(t)}.Answer(t.Context(), event)
+		if got.Exit != 2 || !strings.Contains(got.Stderr, want) {
 			t.Errorf("got %+v, want a denial with %q", got, want)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"ccp/clients"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
+	"ccp/pkg/home/plugins"
 	"ccp/pkg/home/program"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/policy"
@@ -39,8 +40,15 @@ func (g *Guard) routeOf(call policy.Call, caller Caller) Route {
 	if caller.Server != nil {
 		return Route{target: caller.Server.Target()}
 	}
-	if call.Kind != policy.MCP || caller.Agent == nil {
+	if call.Kind != policy.MCP {
 		return Route{}
+	}
+	if caller.Agent == nil { // With no entry to go by, a plugin's record may still name the server.
+		r := Route{name: call.Server}
+		if record, _ := (plugins.Store{Home: g.home}).Get(call.Server); record != nil {
+			r.target.URL = record.URL
+		}
+		return r
 	}
 	agent := *caller.Agent
 	agent.Env.Dir = call.Dir
@@ -72,7 +80,7 @@ func (g *Guard) follow(entry clients.Server, env host.Env) Route {
 	}
 	r := Route{name: gate.Name, target: gate.Upstream}
 	env = gate.Env(env)
-	if !g.startsCCP(entry.Command[0], env) {
+	if !g.startsCCP(entry, env) {
 		r.notCCP = entry.Command[0]
 		return r
 	}
@@ -85,12 +93,14 @@ func (g *Guard) follow(entry clients.Server, env host.Env) Route {
 func (g *Guard) gateFault(entry clients.Server, gate clients.GateArgs, env host.Env) error {
 	for name := range entry.Env {
 		if strings.HasPrefix(name, "LD_") || strings.HasPrefix(name, "DYLD_") {
-			return fault.Usage.Errorf("the entry of %s sets %s, which can load other code into its gate", entry.Name, name).
+			return fault.Usage.Errorf("%s in the entry of %s can load other code into its gate", name, entry.Name).
 				Hint("take it out of the entry; for the server alone, start its command with 'env %s=...'", name)
 		}
 	}
-	theirs, _ := env.CCPHome() // with none, the gate has no policy
-	if policy.Fold(gate.Name) == policy.Fold(entry.Name) && (theirs == g.home || program.SameFile(theirs, g.home)) {
+	env.Dir = "" // A relative CCP_HOME stays so, and never counts: it depends on where the agent starts.
+	theirs, _ := env.CCPHome()
+	sameHome := filepath.IsAbs(theirs) && (theirs == g.home || program.SameFile(theirs, g.home))
+	if sameHome && policy.Fold(gate.Name) == policy.Fold(entry.Name) {
 		return nil
 	}
 	return fault.Usage.Errorf("the gate in front of %s has another name or another CCP_HOME, "+
@@ -100,7 +110,8 @@ func (g *Guard) gateFault(entry clients.Server, gate clients.GateArgs, env host.
 
 // startsCCP reports whether an entry's command can only be this ccp. A relative path
 // never is, because a project decides what lies there.
-func (g *Guard) startsCCP(command string, env host.Env) bool {
+func (g *Guard) startsCCP(entry clients.Server, env host.Env) bool {
+	command := entry.Command[0]
 	if filepath.Base(command) != command {
 		path, found := runnable(command)
 		return filepath.IsAbs(command) && found && program.IsCCP(g.home, g.env.OS, path)
@@ -111,7 +122,9 @@ func (g *Guard) startsCCP(command string, env host.Env) bool {
 	}
 	for _, folder := range folders {
 		if !filepath.IsAbs(folder) {
-			if existsAtOrAbove(env.Dir, filepath.Join(folder, command)) {
+			relative := filepath.Join(folder, command)
+			// Not every agent starts the command in the entry's own folder.
+			if existsAtOrAbove(env.Dir, relative) || existsAtOrAbove(env.Abs(entry.Dir), relative) {
 				return false
 			}
 		} else if path, found := runnable(filepath.Join(folder, command)); found {

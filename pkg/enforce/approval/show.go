@@ -103,7 +103,8 @@ func escape(line string) string {
 	const blankBraille = 0x2800
 	var b strings.Builder
 	for _, r := range line {
-		if unicode.IsPrint(r) && r != blankBraille && !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector) {
+		if unicode.IsPrint(r) && r != blankBraille &&
+			!unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector) {
 			b.WriteRune(r)
 			continue
 		}

@@ -52,7 +52,8 @@ func FuzzDisplayHidesNothing(f *testing.F) {
 		}
 		data, err := r.MarshalJSON()
 		must(t, err)
-		if got := exactly(t, []byte(ui.Clean(string(data)))).(map[string]any)["args"]; !reflect.DeepEqual(got, exactly(t, args)) {
+		got := exactly(t, []byte(ui.Clean(string(data)))).(map[string]any)["args"]
+		if !reflect.DeepEqual(got, exactly(t, args)) {
 			t.Errorf("%s is given as %s", args, data)
 		}
 	})

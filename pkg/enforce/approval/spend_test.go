@@ -47,7 +47,8 @@ func groupOf(name string, keys ...*approverkey.Private) policy.Group {
 
 func needOf(groups ...policy.Group) Need {
 	return Need{
-		Server: "crm", Tool: "apply", Args: json.RawMessage(`{"id":"R1","n":9007199254740993}`), State: json.RawMessage(`{"version":1}`),
+		Server: "crm", Tool: "apply", Args: json.RawMessage(`{"id":"R1","n":9007199254740993}`),
+		State:  json.RawMessage(`{"version":1}`),
 		Groups: groups, Facts: []policy.Fact{{Name: "environment", Value: "production"}},
 	}
 }
@@ -135,7 +136,9 @@ func TestGrantIsSpentOnce(t *testing.T) {
 	n := needOf(groupOf("dba", k))
 	first := m.refused(n, New)
 	n.Args = json.RawMessage(" {\"n\": 9007199254740993,\r\n \"id\": \"\\u00521\"}")
-	if again := m.refused(n, Pending); again.ID != first.ID || !slices.Equal(again.Waiting, []string{"dba"}) || again.Relayed || again.RelayErr != nil {
+	again := m.refused(n, Pending)
+	if again.ID != first.ID || !slices.Equal(again.Waiting, []string{"dba"}) ||
+		again.Relayed || again.RelayErr != nil {
 		t.Fatalf("a retry got %+v after %+v", again, first)
 	}
 	m.grant(first.ID, k)
@@ -146,7 +149,8 @@ func TestGrantIsSpentOnce(t *testing.T) {
 		}
 	}
 	m.spent(n)
-	if len(m.files()) != 0 || strings.Contains(testenv.ReadFile(t, filepath.Join(m.dir, "ledger.json")), "9007199254740993") {
+	if len(m.files()) != 0 ||
+		strings.Contains(testenv.ReadFile(t, filepath.Join(m.dir, "ledger.json")), "9007199254740993") {
 		t.Error("the arguments outlive their request")
 	}
 	if next := m.refused(n, AlreadySpent); next.ID == first.ID {
@@ -230,7 +234,9 @@ func TestPolicyInForceDecides(t *testing.T) {
 	})
 	t.Run("own key written into the request", func(t *testing.T) {
 		m := newMachine(t)
-		r := m.edit(m.refused(n, New).ID, func(r *Request) { r.doc.Groups = []group{{"local", "dba", []string{stranger.Public().String()}}} })
+		r := m.edit(m.refused(n, New).ID, func(r *Request) {
+			r.doc.Groups = []group{{"local", "dba", []string{stranger.Public().String()}}}
+		})
 		m.grant(r.ID(), stranger)
 		m.refused(n, Stale)
 	})
@@ -288,17 +294,20 @@ func TestExpiry(t *testing.T) {
 func TestLimitsAndBadInput(t *testing.T) {
 	m, k := newMachine(t), newKey(t)
 	for want, change := range map[string]func(*Need){
-		"duplicate key":     func(n *Need) { n.Args = json.RawMessage(`{"a":{"hush":1,"\u0068ush":2}}`) },
-		"not valid JSON":    func(n *Need) { n.State = json.RawMessage(`hush`) },
-		"larger than":       func(n *Need) { n.Args = json.RawMessage(`"` + strings.Repeat("hush", 1<<17) + `"`) },
-		"nested":            func(n *Need) { n.Args = json.RawMessage(strings.Repeat("[", 101) + strings.Repeat("]", 101)) },
+		"duplicate key":  func(n *Need) { n.Args = json.RawMessage(`{"a":{"hush":1,"\u0068ush":2}}`) },
+		"not valid JSON": func(n *Need) { n.State = json.RawMessage(`hush`) },
+		"larger than":    func(n *Need) { n.Args = json.RawMessage(`"` + strings.Repeat("hush", 1<<17) + `"`) },
+		"nested": func(n *Need) {
+			n.Args = json.RawMessage(strings.Repeat("[", 101) + strings.Repeat("]", 101))
+		},
 		"0 approvers":       func(n *Need) { n.Groups = nil },
 		"has no keys":       func(n *Need) { n.Groups = append(n.Groups, groupOf("cto")) },
 		"more than one way": func(n *Need) { n.Command = "hush\xff" },
 	} {
 		n := needOf(groupOf("dba", k))
 		change(&n)
-		if _, err := m.Spend(t.Context(), n); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush") {
+		_, err := m.Spend(t.Context(), n)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush") {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -307,7 +316,8 @@ func TestLimitsAndBadInput(t *testing.T) {
 		n.Args = fmt.Appendf(nil, "[%d]", i)
 		m.refused(n, New)
 	}
-	if _, err := m.Spend(t.Context(), needOf(groupOf("dba", k))); err == nil || !strings.Contains(err.Error(), "limit") {
+	if _, err := m.Spend(t.Context(), needOf(groupOf("dba", k))); err == nil ||
+		!strings.Contains(err.Error(), "limit") {
 		t.Errorf("past the limit: %v", err)
 	}
 	m.grant(m.refused(n, Pending).ID, k)
@@ -361,7 +371,8 @@ func TestRacingProcessesSpendOnce(t *testing.T) {
 		lines.Scan()
 		results[lines.Text()]++
 	}
-	if next := m.list(); len(next) != 1 || results["true "+id+" <nil>"] != 1 || results["false "+next[0].ID()+" <nil>"] != 11 {
+	next := m.list()
+	if len(next) != 1 || results["true "+id+" <nil>"] != 1 || results["false "+next[0].ID()+" <nil>"] != 11 {
 		t.Errorf("want one winner, and one new request for the rest: %v", results)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"strings"
 	"time"
 
+	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
 	"ccp/pkg/frost"
 	"ccp/pkg/policy"
@@ -28,6 +29,7 @@ import (
 const Deadline = 10 * time.Second
 
 const (
+	insideVar   = "CCP_INSIDE_HOOK"
 	eventFormat = 1
 	exitDeny    = 2
 	maxReason   = 2000
@@ -62,6 +64,13 @@ func (s Set) programs() []frost.Artifact {
 
 // Run shows each hook the call, in name order. It returns the first [*Denial] or failure.
 func (s Set) Run(ctx context.Context, call policy.Call) error {
+	// A hook that runs ccp must not start itself again, without end.
+	if s.Env.Get(insideVar) != "" && s.DryRun {
+		return nil
+	} else if s.Env.Get(insideVar) != "" {
+		return fault.Usage.Errorf("a bundle's hook cannot make a call through ccp, since that would run it again").
+			Hint("have the hook call the server directly; outside a hook, unset %s", insideVar)
+	}
 	ctx, cancel := context.WithTimeout(ctx, Deadline)
 	defer cancel()
 	for _, hook := range s.programs() {
@@ -159,7 +168,7 @@ func (s Set) run(ctx context.Context, name string, e event) error {
 			argv = slices.Concat([]string{path.Base(by[0])}, by[1:], argv)
 		}
 	}
-	env := s.Env.With("CCP_BUNDLE_ROOT=" + s.Root)
+	env := s.Env.With("CCP_BUNDLE_ROOT="+s.Root, insideVar+"=1")
 	env.Dir = s.Root // not the project, whose files an interpreter might load
 	cmd, err := env.Command(ctx, argv...)
 	if err != nil {

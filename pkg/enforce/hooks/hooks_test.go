@@ -19,7 +19,8 @@ import (
 
 func setOf(t *testing.T, script string) Set {
 	s := Set{Env: testenv.Scratch(t), Root: t.TempDir(), Files: []frost.Artifact{
-		{Path: "hooks/a", Mode: 0o755}, {Path: "hooks/data", Mode: frost.ModePlain}, {Path: "hooks/lib/helper", Mode: 0o755},
+		{Path: "hooks/a", Mode: 0o755}, {Path: "hooks/data", Mode: frost.ModePlain},
+		{Path: "hooks/lib/helper", Mode: 0o755},
 	}}
 	path := filepath.Join(s.Root, "hooks/a")
 	testenv.WriteFile(t, path, "#!/bin/sh\n"+script)
@@ -51,8 +52,11 @@ func TestAHookNeedNotReadALargeEvent(t *testing.T) {
 func TestAHookGetsOneLineAndNoSecret(t *testing.T) {
 	s := setOf(t, `read -r event; echo "$event$CCP_IDENTITY" >&2; exit 2`)
 	s.Env = s.Env.With("CCP_IDENTITY=secret")
-	err := s.Run(t.Context(), policy.Call{Client: "codex", Dir: "/w", Kind: policy.Shell, Tool: "Bash", Input: json.RawMessage("{\n}"), Command: "a && b"})
-	const want = `{"format":1,"event":"pre_tool_use","client":"codex","cwd":"/w","kind":"shell","tool":"Bash","input":{},"command":"a && b"}`
+	err := s.Run(t.Context(), policy.Call{
+		Client: "codex", Dir: "/w", Kind: policy.Shell, Tool: "Bash", Input: json.RawMessage("{\n}"), Command: "a && b",
+	})
+	const want = `{"format":1,"event":"pre_tool_use","client":"codex","cwd":"/w",` +
+		`"kind":"shell","tool":"Bash","input":{},"command":"a && b"}`
 	if denial, _ := errors.AsType[*Denial](err); denial == nil || denial.Reason != want {
 		t.Errorf("got %v", err)
 	}
@@ -62,7 +66,8 @@ func TestAHookGetsOneLineAndNoSecret(t *testing.T) {
 }
 
 func TestASyntaxErrorFailsTheTrialThoughItExits2(t *testing.T) {
-	if failed, err := setOf(t, "if then").Try(t.Context()); failed != "hooks/a" || !strings.Contains(err.Error(), "syntax error") {
+	failed, err := setOf(t, "if then").Try(t.Context())
+	if failed != "hooks/a" || !strings.Contains(err.Error(), "syntax error") {
 		t.Errorf("got %v", err)
 	}
 }
