@@ -22,19 +22,6 @@ import (
 	"ccp/pkg/policy/pin"
 )
 
-// gateEnv returns the environment that an entry's gate runs in.
-func gateEnv(env host.Env, gate clients.GateArgs) host.Env {
-	for key, value := range gate.Upstream.Env {
-		if value.Reveal() != "${"+key+"}" { // a variable that the agent does not have
-			env = env.With(key + "=" + value.Reveal())
-		}
-	}
-	if gate.Home != "" {
-		env = env.With("CCP_HOME=" + gate.Home)
-	}
-	return env
-}
-
 // Upstream returns the server that an entry leads to: for a gate, the one behind
 // it, with the credentials that the gate would send.
 func Upstream(d mcpconn.Dialer, entry clients.Server) (mcpconn.Target, error) {
@@ -42,7 +29,7 @@ func Upstream(d mcpconn.Dialer, entry clients.Server) (mcpconn.Target, error) {
 	if !gated {
 		return entry.Target, nil
 	}
-	env, target := gateEnv(d.Env, gate), gate.Upstream
+	env, target := gate.Env(d.Env), gate.Upstream
 	var err error
 	if target.Headers, err = gate.Headers(env); err != nil {
 		return target, err
@@ -63,7 +50,7 @@ func checkGateProgram(e entry) []check.Result {
 	}
 	program := e.found.Command[0]
 	r := check.Config.Is(check.Fail, "the copy of ccp that runs its gate is missing from %s", program)
-	if ccpHome, _ := gateEnv(e.agent.Env, gate).CCPHome(); filepath.Dir(program) == home.Programs.In(ccpHome) {
+	if ccpHome, _ := gate.Env(e.agent.Env).CCPHome(); filepath.Dir(program) == home.Programs.In(ccpHome) {
 		return []check.Result{r.With(fault.Remedy{Repair: fault.CopyProgram, Path: ccpHome})}
 	}
 	return []check.Result{r.Do("give ccp's path in %s", e.found.File)}
@@ -77,7 +64,7 @@ func (c *checker) checkGated(ctx context.Context, e entry, gate clients.GateArgs
 		return append(servercheck.Skipped("it was not contacted"), failure)
 	}
 	defer settle(target)
-	env := gateEnv(c.dialer.Env, gate)
+	env := gate.Env(c.dialer.Env)
 	layers, policyErr := gatePolicy(ctx, env, gate.Name, target.URL)
 	spec := servercheck.Check{Target: target, HiddenBy: func(tool string) (setting, file string) {
 		if _, hidden := layers.Hidden(gate.Name, tool); hidden {
