@@ -7,7 +7,7 @@ import (
 	"ccp/pkg/enforce/gate"
 )
 
-func (a *app) gateCommand() *cobra.Command {
+func gateCommand(a *app) *cobra.Command {
 	var args clients.GateArgs
 	cmd := &cobra.Command{
 		Use:   "gate NAME (--url URL | -- COMMAND...)",
@@ -22,6 +22,6 @@ NAME is the server's name in the policy.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return gate.Serve(cmd.Context(), args, a.dialer(), a.ui) },
 	}
 	args.Flags(cmd.Flags())
-	a.homeFlag(cmd)
+	homeFlag(a, cmd)
 	return cmd
 }

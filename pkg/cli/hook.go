@@ -17,7 +17,7 @@ import (
 
 // homeFlag adds --home, for commands that agents and timers run without the
 // user's variables.
-func (a *app) homeFlag(cmd *cobra.Command) {
+func homeFlag(a *app, cmd *cobra.Command) {
 	cmd.Flags().Func("home", "use `DIR` as CCP_HOME", func(dir string) error {
 		a.env = a.env.With("CCP_HOME=" + dir)
 		return nil
@@ -29,7 +29,7 @@ type hookOptions struct {
 	home   string
 }
 
-func (a *app) hookCommand() *cobra.Command {
+func hookCommand(a *app) *cobra.Command {
 	var o hookOptions
 	cmd := &cobra.Command{
 		Use:   "hook CLIENT",
@@ -51,7 +51,7 @@ and run the bundle's hooks. It prints nothing to allow, and denies on any failur
 
 // quickHook answers the command line that agents are registered with. Building the
 // command tree would add to every tool call.
-func (a *app) quickHook(ctx context.Context, args []string) (exit int, ok bool) {
+func quickHook(ctx context.Context, a *app, args []string) (exit int, ok bool) {
 	hasHome := len(args) == 4 && args[2] == "--home"
 	if len(args) != 2 && !hasHome || args[0] != "hook" {
 		return 0, false
@@ -81,7 +81,7 @@ func runHook(ctx context.Context, a *app, o hookOptions) (exit int) {
 	return answer.Exit
 }
 
-func (a *app) adminEntryCommand() *cobra.Command {
+func adminEntryCommand(a *app) *cobra.Command {
 	var program string
 	cmd := &cobra.Command{
 		Use:   "admin-entry CLIENT",

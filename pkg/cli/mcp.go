@@ -20,7 +20,7 @@ import (
 func mcpCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "mcp", Short: "Find, add and look into MCP servers"}
 	cmd.AddCommand(mcpCatalogCommand(a), mcpAddCommand(a), mcpLoginCommand(a), mcpAcceptCommand(a),
-		mcpRemoveCommand(a), mcpToolsCommand(a), a.mcpCallCommand())
+		mcpRemoveCommand(a), mcpToolsCommand(a), mcpCallCommand(a))
 	return cmd
 }
 

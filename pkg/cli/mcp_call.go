@@ -24,7 +24,7 @@ type mcpCallOptions struct {
 	arguments string
 }
 
-func (a *app) mcpCallCommand() *cobra.Command {
+func mcpCallCommand(a *app) *cobra.Command {
 	var o mcpCallOptions
 	cmd := &cobra.Command{
 		Use:   "call NAME TOOL [JSON]",

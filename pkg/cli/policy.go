@@ -15,9 +15,9 @@ import (
 	"ccp/pkg/policy/database"
 )
 
-func (a *app) policyCommand() *cobra.Command {
+func policyCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "policy", Short: "Try out the policy, and put a local one in force"}
-	cmd.AddCommand(a.policyCheckCommand(), a.policySQLCommand(), a.policyEnableCommand())
+	cmd.AddCommand(policyCheckCommand(a), policySQLCommand(a), policyEnableCommand(a))
 	return cmd
 }
 
@@ -26,7 +26,7 @@ type policyCheckOptions struct {
 	command, read, write string
 }
 
-func (a *app) policyCheckCommand() *cobra.Command {
+func policyCheckCommand(a *app) *cobra.Command {
 	var o policyCheckOptions
 	cmd := &cobra.Command{
 		Use:   "check [SERVER TOOL [JSON]]",
@@ -174,7 +174,7 @@ func printVerdict(console *ui.Console, v enforce.Verdict) {
 	}
 }
 
-func (a *app) policySQLCommand() *cobra.Command {
+func policySQLCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "sql",
 		Short: "Class the SQL on standard input as read, review or destructive",
@@ -201,7 +201,7 @@ type policyEnableOptions struct {
 	preset  string
 }
 
-func (a *app) policyEnableCommand() *cobra.Command {
+func policyEnableCommand(a *app) *cobra.Command {
 	var o policyEnableOptions
 	cmd := &cobra.Command{
 		Use:   "enable",

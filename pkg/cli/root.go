@@ -37,7 +37,7 @@ func Run(ctx context.Context, args []string, env host.Env, console *ui.Console) 
 }
 
 func (a *app) run(ctx context.Context, args []string) int {
-	if exit, ok := a.quickHook(ctx, args); ok {
+	if exit, ok := quickHook(ctx, a, args); ok {
 		return exit
 	}
 	a.ui.Plain = a.env.Get("NO_COLOR") != "" || a.env.Get("TERM") == "dumb"
@@ -64,12 +64,12 @@ func (a *app) root() *cobra.Command {
 	}
 	group(groupStart, "Start here:", installCommand(a), attestCommand(a), doctorCommand(a))
 	group(groupDeveloper, "For developers:",
-		statusCommand(a), mcpCommand(a), siteCommand(a), a.approvalCommand(), a.policyCommand(),
+		statusCommand(a), mcpCommand(a), siteCommand(a), a.approvalCommand(), policyCommand(a),
 		uninstallCommand(a))
 	group(groupGovern, "Governed machines and CI:",
 		enrollCommand(a), pullCommand(a), syncCommand(a), scheduleCommand(a),
-		receiptCommand(a), meCommand(a), a.adminEntryCommand())
-	group(groupAgent, "Run by agents, not people:", a.hookCommand(), a.gateCommand())
+		receiptCommand(a), meCommand(a), adminEntryCommand(a))
+	group(groupAgent, "Run by agents, not people:", hookCommand(a), gateCommand(a))
 	return root
 }
 

@@ -40,7 +40,7 @@ unreachable. 'ccp schedule' has the system run it instead.`,
 	cmd.Flags().DurationVar(&o.every, "every", 0, "go on, with about this time between syncs, such as 30m")
 	cmd.Flags().BoolVar(&o.scheduled, "scheduled", false,
 		"use the proxy and paths recorded at enrolment, as the schedule does")
-	a.homeFlag(cmd)
+	homeFlag(a, cmd)
 	o.transport.addFlag(cmd)
 	return cmd
 }
