@@ -60,12 +60,14 @@ const (
 	HookDisabled     frost.Code = frost.CodePrefixCCP + "hook_disabled"
 )
 
-// Repair is the fix for what ccp wrote itself.
-var Repair = fault.Remedy{Repair: fault.RegisterHook}
+// Repairable is a fault that ccp ends by writing its own entries again.
+func Repairable(code frost.Code, file, detail string) HookFault {
+	return HookFault{code, file, detail, fault.Remedy{Repair: fault.RegisterHook}}
+}
 
 // Unregistered is the fault of a file that lacks a sound entry for the hook.
 func Unregistered(file string) HookFault {
-	return HookFault{HookUnregistered, file, "ccp's hook is not registered, or its entry was changed", Repair}
+	return Repairable(HookUnregistered, file, "ccp's hook is not registered, or its entry was changed")
 }
 
 // Disabled is the fault of a setting that keeps the hook from running.

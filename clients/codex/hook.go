@@ -162,17 +162,13 @@ func (c Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault 
 	}
 	state := clients.Map(user.Get(trustKey(a, at)...))
 	if state["enabled"] == false {
-		faults = append(faults, clients.HookFault{
-			Code: clients.HookDisabled, File: user.Path, Detail: "the hook is switched off in hooks.state",
-			Fix: clients.Repair,
-		})
+		faults = append(faults, clients.Repairable(clients.HookDisabled, user.Path,
+			"the hook is switched off in hooks.state"))
 	}
 	group := clients.List(file.Get("hooks", "PreToolUse"))[at.Group]
 	if !slices.Contains(trustHashes(group, at.Index), state["trusted_hash"]) {
-		faults = append(faults, clients.HookFault{
-			Code: clients.HookUntrusted, File: user.Path, Detail: "Codex skips the hook until it is trusted",
-			Fix: clients.Repair,
-		})
+		faults = append(faults, clients.Repairable(clients.HookUntrusted, user.Path,
+			"Codex skips the hook until it is trusted"))
 	}
 	return faults
 }

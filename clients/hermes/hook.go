@@ -105,10 +105,8 @@ func (Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault {
 		}
 	}
 	if approvalOf(a, line) == nil && admin.Get("hooks_auto_accept") != true && user.Get("hooks_auto_accept") != true {
-		faults = append(faults, clients.HookFault{
-			Code: clients.HookUntrusted, File: allowlist(a).Path,
-			Detail: "Hermes skips the hook until it is on the allowlist", Fix: clients.Repair,
-		})
+		faults = append(faults, clients.Repairable(clients.HookUntrusted, allowlist(a).Path,
+			"Hermes skips the hook until it is on the allowlist"))
 	}
 	return faults
 }

@@ -79,16 +79,12 @@ func (Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault {
 	allow, enabled := clients.Strings(c.get("plugins", "allow")), c.get("plugins", "entries", pluginID, "enabled")
 	switch {
 	case enabled == false:
-		faults = append(faults, clients.HookFault{
-			Code: clients.HookDisabled, File: path, Detail: "the plugin is switched off in plugins.entries",
-			Fix: clients.Repair,
-		})
+		faults = append(faults, clients.Repairable(clients.HookDisabled, path,
+			"the plugin is switched off in plugins.entries"))
 	case len(faults) > 0: // the earlier faults have to be fixed first
 	case enabled != true || len(allow) > 0 && !slices.Contains(allow, pluginID):
-		faults = append(faults, clients.HookFault{
-			Code: clients.HookUntrusted, File: path,
-			Detail: "plugins.entries or plugins.allow omits ccp, so its hook never fires", Fix: clients.Repair,
-		})
+		faults = append(faults, clients.Repairable(clients.HookUntrusted, path,
+			"plugins.entries or plugins.allow omits ccp, so its hook never fires"))
 	}
 	return faults
 }

@@ -31,7 +31,8 @@ type Report struct {
 	Fixes        map[frost.Finding]fault.Remedy // for the notes; they name local paths, so they stay here
 }
 
-func (r *Report) note(f frost.Finding, fix fault.Remedy) {
+func (r *Report) note(place frost.Place, code frost.Code, path, detail string, fix fault.Remedy) {
+	f := frost.Finding{Code: code, Path: path, Place: place, Detail: detail}
 	r.Notes, r.Fixes[f] = append(r.Notes, f), fix
 }
 
@@ -49,10 +50,8 @@ func (m Machine) HookFaults(agent clients.Agent) []clients.HookFault {
 	items, _ := agent.HookItems(agent, hook)
 	runsCopy := func(it plan.Item) bool { return it.IsTree() || strings.HasPrefix(it.Mark, hook.Line(agent)) }
 	if slices.ContainsFunc(items, runsCopy) && !slices.ContainsFunc(faults, isUnregistered) {
-		faults = append(faults, clients.HookFault{
-			Code: CodeProgram, File: hook.Program, Detail: "the copy of ccp that the agent runs is missing or changed",
-			Fix: clients.Repair,
-		})
+		faults = append(faults, clients.Repairable(CodeProgram, hook.Program,
+			"the copy of ccp that the agent runs is missing or changed"))
 	}
 	return faults
 }
@@ -73,7 +72,7 @@ func (m Machine) Observe(ctx context.Context, agents []clients.Agent, b frost.Ve
 		place := placeOf(agents, i)
 		r.Places = append(r.Places, place)
 		for _, f := range m.HookFaults(agent) {
-			r.note(frost.Finding{Code: f.Code, Path: reportPath(agent, f.File), Place: place, Detail: f.Detail}, f.Fix)
+			r.note(place, f.Code, reportPath(agent, f.File), f.Detail, f.Fix)
 		}
 		made := map[string]bool{}
 		for _, record := range ledger.Owned(plan.Of(plan.Bundle, agent.ID())) {
@@ -83,10 +82,8 @@ func (m Machine) Observe(ctx context.Context, agents []clients.Agent, b frost.Ve
 		}
 		for _, s := range skills(b) {
 			if !made[s.name] && !s.isSameOrAbsent(ctx, agent.SkillDir(s.name)) {
-				r.note(frost.Finding{
-					Code: CodeSkillTaken, Path: "skills/" + s.name, Place: place,
-					Detail: "the user has a skill of this name",
-				}, pullAfter("rename your own "+agent.SkillDir(s.name)))
+				r.note(place, CodeSkillTaken, "skills/"+s.name,
+					"the user has a skill of this name", pullAfter("rename your own "+agent.SkillDir(s.name)))
 				continue
 			}
 			made[s.name] = true

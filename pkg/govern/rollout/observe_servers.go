@@ -44,10 +44,8 @@ func (m Machine) observeServers(
 	}
 	list, err := (&Source{Active: active, Bundle: b}).Servers(ctx)
 	if _, ok := errors.AsType[*serverlist.Error](err); ok {
-		r.note(frost.Finding{
-			Code: CodeServersUnchecked, Path: serverlist.Path, Place: frost.PlaceBundle,
-			Detail: "this ccp cannot read the list",
-		}, fault.Manual("upgrade ccp: %v", err))
+		r.note(frost.PlaceBundle, CodeServersUnchecked, serverlist.Path,
+			"this ccp cannot read the list", fault.Manual("upgrade ccp: %v", err))
 	}
 	if err != nil {
 		return ctx.Err() // a changed or missing list is graded with the bundle's other files
@@ -56,10 +54,8 @@ func (m Machine) observeServers(
 		report := serverReport{r, agent, placeOf(agents, i)}
 		items := m.serverItems(ledger, agent, list, func(string) bool { return false })
 		if err := report.observe(ledger, list, items); err != nil {
-			r.note(frost.Finding{
-				Code: CodeServersUnchecked, Path: reportPath(agent, agent.Config.Path), Place: report.place,
-				Detail: "the agent's servers cannot be read or repaired",
-			}, pullAfter(err.Error()+"; correct that"))
+			r.note(report.place, CodeServersUnchecked, reportPath(agent, agent.Config.Path),
+				"the agent's servers cannot be read or repaired", pullAfter(err.Error()+"; correct that"))
 		}
 	}
 	return nil
@@ -78,9 +74,9 @@ func (r serverReport) add(code frost.Code, name, detail string, fix fault.Remedy
 	if len(name) > 64 || strings.ContainsAny(name, "/=?") || secret.InSetting("", name) {
 		name = "(name withheld)"
 	}
-	f := frost.Finding{Code: code, Path: serverPath(secret.Redact(name)), Place: r.place, Detail: detail}
-	if !slices.ContainsFunc(r.Notes, func(o frost.Finding) bool { return o.Path == f.Path && o.Place == f.Place }) {
-		r.note(f, fix)
+	path := serverPath(secret.Redact(name))
+	if !slices.ContainsFunc(r.Notes, func(o frost.Finding) bool { return o.Path == path && o.Place == r.place }) {
+		r.note(r.place, code, path, detail, fix)
 	}
 }
 
