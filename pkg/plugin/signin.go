@@ -37,10 +37,10 @@ func (l *Login) check() error {
 
 // Login signs in to an added server as it was added, or else to the server that
 // the agents' gates know by that name.
-func (m *Manager) Login(ctx context.Context, l Login, agents []clients.Agent) (signin.Granted, error) {
+func (m *Manager) Login(ctx context.Context, l Login, agents []clients.Agent) (signin.Result, error) {
 	err := l.check()
 	if err != nil {
-		return signin.Granted{}, err
+		return signin.Result{}, err
 	}
 	earlier, _ := m.SignIns.Status(l.Name) // a damaged one is replaced
 	record, _ := m.store().Get(l.Name)     // and a damaged record is doctor's to report
@@ -51,7 +51,7 @@ func (m *Manager) Login(ctx context.Context, l Login, agents []clients.Agent) (s
 		l.Token = l.Token || earlier.Kind == signin.Token && earlier.URL == l.URL
 	}
 	if err != nil {
-		return signin.Granted{}, err
+		return signin.Result{}, err
 	}
 	return m.signIn(ctx, l)
 }
@@ -108,10 +108,10 @@ func (m *Manager) signedIn(name string) bool {
 	return !errors.Is(err, signin.ErrNone)
 }
 
-func (m *Manager) signIn(ctx context.Context, l Login) (signin.Granted, error) {
+func (m *Manager) signIn(ctx context.Context, l Login) (signin.Result, error) {
 	if l.Token {
 		status, err := m.storeToken(ctx, l.Name, l.URL)
-		return signin.Granted{Status: status}, err
+		return signin.Result{Status: status}, err
 	}
 	result, err := m.SignIns.Login(ctx, l.Request, m.Browser)
 	if len(result.Unasked) > 0 {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 
+	"ccp/pkg/base/fault"
 	"ccp/pkg/base/rawjson"
 	"ccp/pkg/enforce"
 	"ccp/pkg/mcp/mcpconn"
@@ -41,7 +42,7 @@ func (s *session) call(r *request) {
 		instead = c.run()
 	}
 	if instead != nil {
-		c.letGo()
+		c.releaseServer()
 		if c.ctx.Err() != nil && s.life.Err() == nil {
 			instead = nil // the client cancelled it
 		}
@@ -54,7 +55,7 @@ func (c *call) decide() *wire.Message {
 	if err := c.loadPolicy(); err != nil {
 		return c.deny(enforce.Unchecked(err))
 	}
-	p, err := c.redeem()
+	p, err := c.takePermit()
 	if err != nil {
 		return c.denyFor(err)
 	}
@@ -108,7 +109,7 @@ func (c *call) run() *wire.Message {
 		}
 	}
 	alone := c.release != nil
-	if c.ctx.Err() != nil || !alone && c.s.traffic.join(c.ctx) != nil {
+	if c.ctx.Err() != nil || !alone && c.s.lock.share(c.ctx) != nil {
 		return c.denyFor(errors.New("the connection is closing"))
 	}
 	rules := c.layers.Results(c.s.Name)
@@ -117,7 +118,7 @@ func (c *call) run() *wire.Message {
 			go c.finish(reply, rules) // it waits for the server, whose reader this is
 			return
 		}
-		c.s.traffic.leave()
+		c.s.lock.release()
 		c.finish(reply, rules)
 	})
 	return nil
@@ -132,7 +133,7 @@ func (c *call) finish(reply *wire.Message, rules policy.ResultRules) {
 	default:
 		reply = limit(c.appendState(reply), rules)
 	}
-	c.letGo()
+	c.releaseServer()
 	c.s.respond(c.request, reply)
 }
 
@@ -142,12 +143,13 @@ func (c *call) deny(text string) *wire.Message {
 	if c.modern {
 		resultType = rawjson.String("complete")
 	}
-	return wire.Answer(c.ID, rawjson.Obj("content", rawjson.Array(wire.TextContent(text)), "isError", true, "resultType", resultType))
+	content := rawjson.Array(wire.TextContent(text))
+	return wire.Answer(c.ID, rawjson.Obj("content", content, "isError", true, "resultType", resultType))
 }
 
 func (c *call) denyFor(err error) *wire.Message {
 	if err == nil {
 		return nil
 	}
-	return c.deny("ccp did not send this call: " + explain(err))
+	return c.deny("ccp did not send this call: " + fault.Describe(err))
 }

@@ -49,11 +49,11 @@ func (c *call) permit(covers policy.Action) *permit {
 // order of keys. Numbers stay as written, since rounding would merge two ids.
 func (c *call) permitKey(requestState string) string {
 	arguments, _ := rawjson.Canonical(c.subject.Input, rawjson.Sorted) // wire.Parse has checked them.
-	sum := sha256.Sum256(rawjson.Array(rawjson.String(requestState), rawjson.String(c.subject.Tool), rawjson.Value(arguments)))
+	sum := sha256.Sum256(rawjson.Array(rawjson.String(requestState), rawjson.String(c.subject.Tool), arguments))
 	return string(sum[:])
 }
 
-func (c *call) keep(requestState string, p *permit) {
+func (c *call) storePermit(requestState string, p *permit) {
 	key := c.permitKey(requestState)
 	c.s.mu.Lock()
 	defer c.s.mu.Unlock()
@@ -61,8 +61,8 @@ func (c *call) keep(requestState string, p *permit) {
 	c.s.permits[key] = p
 }
 
-// redeem takes the permit of a call that returns with input, if it has one.
-func (c *call) redeem() (*permit, error) {
+// takePermit takes the permit of a call that returns with input, if it has one.
+func (c *call) takePermit() (*permit, error) {
 	requestState, responses := c.Params.Get("requestState").Text(), c.Params.Get("inputResponses")
 	if requestState == "" && responses == nil {
 		return nil, nil
@@ -76,12 +76,14 @@ func (c *call) redeem() (*permit, error) {
 		p = nil
 	}
 	switch {
-	case !strings.HasPrefix(requestState, c.s.own):
+	case !strings.HasPrefix(requestState, c.s.ownPrefix):
 		return p, nil
 	case p == nil:
-		return nil, errors.New("its confirmation was used already, has expired or is for another call; make the call again to ask the user")
+		return nil, errors.New("its confirmation was used already, has expired or is for another call; " +
+			"make the call again to ask the user")
 	}
-	c.forward = c.With("params", c.Params.With("inputResponses", p.responses).With("requestState", p.requestState).Value())
+	params := c.Params.With("inputResponses", p.responses).With("requestState", p.requestState)
+	c.forward = c.With("params", params.Value())
 	return p, c.answered(responses.Get(questionName))
 }
 
@@ -89,19 +91,19 @@ func (c *call) redeem() (*permit, error) {
 // without a second confirmation or approval.
 func (c *call) expectRetry(question *wire.Message) {
 	if covers := c.decision.Action; covers == policy.Confirm || covers == policy.Approve {
-		c.keep(question.Result.Get("requestState").Text(), c.permit(covers))
+		c.storePermit(question.Result.Get("requestState").Text(), c.permit(covers))
 	}
 }
 
 // canAsk reports whether the client can show the user a form.
 func (c *call) canAsk() bool {
 	c.s.mu.Lock()
-	abilities := c.s.abilities
+	capabilities := c.s.capabilities
 	c.s.mu.Unlock()
 	if c.modern {
-		abilities = c.Meta("clientCapabilities")
+		capabilities = c.Meta("clientCapabilities")
 	}
-	modes := abilities.Get("elicitation")
+	modes := capabilities.Get("elicitation")
 	return modes.Is('{') && (modes.Get("form") != nil || modes.Get("url") == nil)
 }
 
@@ -125,22 +127,24 @@ func (c *call) answered(result rawjson.Value) error {
 	}
 	c.guard.Declined(c.subject, enforce.ViaGate)
 	// Agents that run unattended offer to ask, and then decline by themselves.
-	byHand := cmp.Or(c.layers.Decide(c.subject).Terminal, fmt.Sprintf("ccp mcp call %s %s, with the same arguments", shell.Quote(c.s.Name), shell.Quote(c.subject.Tool)))
-	return errors.New("the user did not confirm it. Do not repeat it or work around it. If they were shown no question, they can run this in a terminal: " + byHand)
+	command := "ccp mcp call " + shell.Quote(c.s.Name) + " " + shell.Quote(c.subject.Tool)
+	byHand := cmp.Or(c.layers.Decide(c.subject).Terminal, command+", with the same arguments")
+	return errors.New("the user did not confirm it. Do not repeat it or work around it. " +
+		"If they were shown no question, they can run this in a terminal: " + byHand)
 }
 
 // askForInput puts the question as 2026-07-28 does: in a result, which the client
 // answers by making the call again.
 func (c *call) askForInput(question string, p *permit) *wire.Message {
-	requestState := c.s.own + rand.Text()
-	c.keep(requestState, p)
+	requestState := c.s.ownPrefix + rand.Text()
+	c.storePermit(requestState, p)
 	return wire.Answer(c.ID, rawjson.Obj("resultType", inputRequired, "requestState", requestState,
 		"inputRequests", rawjson.Obj(questionName, rawjson.Obj("method", elicit, "params", c.form(question)))))
 }
 
 // ask puts the question as earlier revisions do, in a request, and waits for a yes.
 func (c *call) ask(question string) error {
-	s, id, answer := c.s, rawjson.String(c.s.own+rand.Text()), make(chan *wire.Message, 1)
+	s, id, answer := c.s, rawjson.String(c.s.ownPrefix+rand.Text()), make(chan *wire.Message, 1)
 	s.mu.Lock()
 	s.questions[wire.Key(id)] = answer
 	s.mu.Unlock()
@@ -155,17 +159,17 @@ func (c *call) ask(question string) error {
 		return c.answered(m.Result)
 	case <-c.ctx.Done():
 		s.write(wire.Request(nil, wire.Cancelled, rawjson.Obj("requestId", id)))
-	case <-s.hungUp:
+	case <-s.clientClosed:
 	}
 	return errors.New("it ended before the user answered")
 }
 
-// hear takes the client's answer to one of the gate's questions.
-func (s *session) hear(m *wire.Message) {
+// takeAnswer takes the client's answer to one of the gate's questions.
+func (s *session) takeAnswer(m *wire.Message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	select {
 	case s.questions[wire.Key(m.ID)] <- m:
-	default: // late, or repeated
+	default: // The answer is late or repeated.
 	}
 }

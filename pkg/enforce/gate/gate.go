@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	// relief is how long a call may hold up the reading of later messages.
-	relief = 10 * time.Millisecond
+	// maxReadPause is how long a call may hold up the reading of later messages.
+	maxReadPause = 10 * time.Millisecond
 	// lateAnswer is how long a cancelled request still counts as running.
 	lateAnswer = 2 * time.Second
 	// lastAnswers is how long requests may take once the client has no more.
@@ -35,32 +35,32 @@ type Gate struct {
 	Upstream mcpconn.Target
 	Dialer   mcpconn.Dialer
 	Stderr   io.Writer   // for the server's own messages
-	Warn     func(error) // for what no request can be told
+	Warn     func(error) // for failures that belong to no request
 }
 
 // A session is one run of a gate.
 type session struct {
 	Gate
-	life    context.Context
-	stop    context.CancelCauseFunc
-	pipe    mcpconn.Pipe
-	out     *wire.Writer
-	own     string // starts the ids and request states that the gate gives the client
-	traffic traffic
-	offered offered
-	listed  listed
-	hungUp  chan struct{} // the client has closed its end
+	life         context.Context
+	stop         context.CancelCauseFunc
+	pipe         mcpconn.Pipe
+	out          *wire.Writer
+	ownPrefix    string // starts the ids and request states that the gate gives the client
+	lock         serverLock
+	offered      offered
+	listed       listed
+	clientClosed chan struct{} // the client has closed its end
 
 	loading sync.Mutex
 	loaded  *enforce.Guard
 
-	mu        sync.Mutex
-	requests  map[string]*request            // the client's, until it is answered
-	waiting   map[string]func(*wire.Message) // for the server's answers
-	questions map[string]chan *wire.Message  // for the client's answers
-	permits   map[string]*permit
-	abilities rawjson.Value // the capabilities in the client's handshake
-	idle      chan struct{} // closes with the last request, after hungUp
+	mu           sync.Mutex
+	requests     map[string]*request            // the client's, until it is answered
+	waiting      map[string]func(*wire.Message) // for the server's answers
+	questions    map[string]chan *wire.Message  // for the client's answers
+	permits      map[string]*permit
+	capabilities rawjson.Value // the capabilities in the client's handshake
+	idle         chan struct{} // closes with the last request, after clientClosed
 }
 
 // A request is one of the client's.
@@ -77,14 +77,15 @@ var errFinished = errors.New("finished")
 // of the server behind, and may leave a read of in pending.
 func (g Gate) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 	s := &session{
-		Gate: g, out: wire.NewWriter(out), own: "ccp-" + rand.Text(), hungUp: make(chan struct{}),
+		Gate: g, out: wire.NewWriter(out), ownPrefix: "ccp-" + rand.Text(), clientClosed: make(chan struct{}),
 		requests: map[string]*request{}, waiting: map[string]func(*wire.Message){},
 		questions: map[string]chan *wire.Message{}, permits: map[string]*permit{},
 	}
 	s.life, s.stop = context.WithCancelCause(ctx)
 	defer s.stop(errFinished)
 	var err error
-	if s.pipe, err = g.Dialer.Pipe(context.WithoutCancel(ctx), g.Upstream, s, g.Stderr); err != nil {
+	s.pipe, err = g.Dialer.Pipe(context.WithoutCancel(ctx), g.Upstream, s, g.Stderr)
+	if err != nil {
 		return err
 	}
 	if _, err := s.policy(); err != nil {
@@ -93,14 +94,14 @@ func (g Gate) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 	go s.read(wire.NewReader(in, wire.Parse))
 	select {
 	case <-s.life.Done():
-	case <-s.hungUp:
-		s.drain(s.life, lastAnswers)
+	case <-s.clientClosed:
+		s.awaitAnswers(s.life, lastAnswers)
 	}
 	s.pipe.Close()
 	s.stop(errFinished)
 	err = context.Cause(s.life)
-	s.abandon(err)
-	s.drain(context.WithoutCancel(ctx), time.Second)
+	s.failWaiting(err)
+	s.awaitAnswers(context.WithoutCancel(ctx), time.Second)
 	if errors.Is(err, errFinished) || ctx.Err() != nil {
 		return nil
 	}
@@ -110,7 +111,7 @@ func (g Gate) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 // policy returns the guard, as of the last pull or edit. A guard whose policy does not
 // load is returned beside the error, and denies every call.
 func (s *session) policy() (*enforce.Guard, error) {
-	ctx := context.WithoutCancel(s.life) // the last answers need it too
+	ctx := context.WithoutCancel(s.life) // The last answers need the policy too.
 	s.loading.Lock()
 	defer s.loading.Unlock()
 	if s.loaded != nil {
@@ -124,11 +125,12 @@ func (s *session) policy() (*enforce.Guard, error) {
 	return g, g.ForServer(ctx, s.Name, s.Upstream.URL)
 }
 
-// drain waits until every request is answered, or for limit.
-func (s *session) drain(ctx context.Context, limit time.Duration) {
+// awaitAnswers waits until every request is answered, or for limit.
+func (s *session) awaitAnswers(ctx context.Context, limit time.Duration) {
 	idle := make(chan struct{})
 	s.mu.Lock()
-	if s.idle = idle; len(s.requests) == 0 {
+	s.idle = idle
+	if len(s.requests) == 0 {
 		s.idle = nil
 		close(idle)
 	}
@@ -140,15 +142,15 @@ func (s *session) drain(ctx context.Context, limit time.Duration) {
 	}
 }
 
-// abandon fails all that still waits for the server.
-func (s *session) abandon(cause error) {
+// failWaiting fails all that still waits for the server.
+func (s *session) failWaiting(cause error) {
 	if errors.Is(cause, errFinished) {
 		cause = errors.New("the connection closed")
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range s.requests {
-		// Not inline: a client that has stopped reading must not keep the gate alive.
+		// A client that has stopped reading must not keep the gate alive.
 		go s.Fail(r.ID, fmt.Errorf("no answer came, so the request may or may not have been carried out: %w", cause))
 	}
 }
@@ -156,28 +158,30 @@ func (s *session) abandon(cause error) {
 // read takes the client's messages. A call is decided on this goroutine, which
 // is fastest and keeps the order; if that takes long, another one reads on.
 func (s *session) read(in *wire.Reader) {
-	successor := time.AfterFunc(time.Hour, func() { s.read(in) })
-	successor.Stop()
+	nextReader := time.AfterFunc(time.Hour, func() { s.read(in) })
+	nextReader.Stop()
 	for {
 		m, err := in.Next()
 		switch {
 		case m == nil:
-			close(s.hungUp)
+			close(s.clientClosed)
 			return
 		case err != nil:
 			s.refuse(m, err)
 		case m.IsRequest():
-			r := s.admit(m)
+			r := s.register(m)
 			if r != nil && m.Method == wire.ToolsCall {
-				successor.Reset(relief)
-				if s.call(r); !successor.Stop() {
-					return
+				nextReader.Reset(maxReadPause)
+				s.call(r)
+				inTime := nextReader.Stop()
+				if !inTime {
+					return // Another goroutine reads now.
 				}
 			} else if r != nil {
 				s.relay(r)
 			}
-		case m.Method == "" && strings.HasPrefix(m.ID.Text(), s.own):
-			s.hear(m)
+		case m.Method == "" && strings.HasPrefix(m.ID.Text(), s.ownPrefix):
+			s.takeAnswer(m)
 		case m.Method == wire.Cancelled:
 			s.cancel(wire.Key(m.Params.Get("requestId")))
 			fallthrough
@@ -193,14 +197,14 @@ func (s *session) refuse(m *wire.Message, why error) {
 	id := m.ID
 	s.mu.Lock()
 	if m.Method == "" && (m.Result != nil || m.Error != nil) || s.requests[wire.Key(id)] != nil {
-		id = nil // it is not this message's to be answered under
+		id = nil // The client would take the error for the answer to another request.
 	}
 	s.mu.Unlock()
 	s.write(wire.Failure(id, wire.InvalidRequest, text))
 }
 
-// admit records a request, or refuses it and returns nil.
-func (s *session) admit(m *wire.Message) *request {
+// register records a request, or refuses it and returns nil.
+func (s *session) register(m *wire.Message) *request {
 	r := &request{Message: m, key: wire.Key(m.ID)}
 	s.mu.Lock()
 	if s.requests[r.key] != nil || s.waiting[r.key] != nil {
@@ -212,7 +216,7 @@ func (s *session) admit(m *wire.Message) *request {
 	r.ctx, r.cancel = context.WithCancel(s.life)
 	s.requests[r.key] = r
 	if m.Method == wire.Initialize {
-		s.abilities = m.Params.Get("capabilities")
+		s.capabilities = m.Params.Get("capabilities")
 	}
 	return r
 }
@@ -226,7 +230,7 @@ func (s *session) relay(r *request) {
 		case r.Method == wire.ToolsList:
 			reply = s.filter(r, reply, epoch)
 		case r.Method == wire.Initialize || r.Method == wire.Discover:
-			s.noteHello(r, reply)
+			s.noteHandshake(r, reply)
 			reply = s.instructions(reply)
 		case r.Method == "tasks/result" || r.Method == "tasks/get": // a call's result, fetched later
 			reply = s.taskResult(r, reply)
@@ -244,8 +248,8 @@ func (s *session) send(m *wire.Message, then func(*wire.Message)) {
 	s.pipe.Send(m)
 }
 
-// settle gives an answer to whoever waits for it, and reports whether anyone does.
-func (s *session) settle(key string, reply *wire.Message) bool {
+// passAnswer gives an answer to whoever waits for it, and reports whether anyone does.
+func (s *session) passAnswer(key string, reply *wire.Message) bool {
 	s.mu.Lock()
 	then := s.waiting[key]
 	delete(s.waiting, key)
@@ -269,7 +273,8 @@ func (s *session) respond(r *request, reply *wire.Message) {
 	if reply != nil {
 		s.write(reply)
 	}
-	if r.cancel(); idle != nil {
+	r.cancel()
+	if idle != nil {
 		close(idle)
 	}
 }
@@ -287,14 +292,14 @@ func (s *session) cancel(key string) {
 		unanswered := s.requests[key] == r
 		s.mu.Unlock()
 		if unanswered {
-			s.settle(key, nil)
+			s.passAnswer(key, nil)
 		}
 	})
 }
 
 func (s *session) write(m *wire.Message) {
-	if s.out.Write(m) != nil {
-		s.stop(errFinished) // the client has gone
+	if err := s.out.Write(m); err != nil {
+		s.stop(errFinished) // The client has gone.
 	}
 }
 
@@ -306,11 +311,13 @@ func (s *session) Receive(m *wire.Message) {
 	case subscribed:
 		s.noteSubscription(m)
 	}
-	switch {
-	case m.Method != "" || m.ID == nil && m.Result == nil:
+	if m.Method != "" || m.ID == nil && m.Result == nil {
 		s.write(m)
-	case !s.settle(wire.Key(m.ID), m):
-		// A lax client could take it for a call's answer, which no rule has seen.
+		return
+	}
+	awaited := s.passAnswer(wire.Key(m.ID), m)
+	if !awaited {
+		// A lax client could take it for a call's answer, which no rule has checked.
 		s.Warn(fmt.Errorf("dropped the server's answer to %.60s, which nothing waits for", m.ID))
 	}
 }
@@ -321,7 +328,7 @@ func (s *session) Fail(id rawjson.Value, err error) {
 		s.Warn(err)
 		return
 	}
-	s.settle(wire.Key(id), wire.Failure(id, wire.InternalError, "ccp gate: "+s.Name+": "+explain(err)))
+	s.passAnswer(wire.Key(id), wire.Failure(id, wire.InternalError, "ccp gate: "+s.Name+": "+fault.Describe(err)))
 }
 
 // End implements [mcpconn.Receiver].
@@ -331,9 +338,4 @@ func (s *session) End(exit error) {
 		return
 	}
 	s.stop(s.Upstream.ProgramEnded(exit).Hint("read its messages above, then restart the server from the agent"))
-}
-
-// explain gives an error and its hints as one text.
-func explain(err error) string {
-	return strings.Join(append([]string{err.Error()}, fault.Hints(err)...), "; ")
 }

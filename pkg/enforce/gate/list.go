@@ -25,13 +25,13 @@ type listed struct {
 
 	mu    sync.Mutex
 	pages map[string]page // by cursor
-	// expects says that a client with a handshake takes listChanged. A later one
-	// takes it only under its subscription.
+	// expects says that a client with a handshake accepts listChanged. From
+	// 2026-07-28 on, a client accepts it only under its subscription.
 	expects      bool
 	subscription *wire.Message // the server's acknowledgement
 }
 
-// A page is one answer to tools/list, as the policy sorts it.
+// A page is one answer to tools/list, with what the policy makes of it.
 type page struct {
 	layers       policy.Layers
 	tools, shown []rawjson.Value
@@ -40,8 +40,8 @@ type page struct {
 	bare         bool // the policy did not load
 }
 
-// sift leaves out the tools that are hidden, or not as they were pinned.
-func (s *session) sift(layers policy.Layers, tools []rawjson.Value) page {
+// applyPolicy leaves out the tools that are hidden, or not as they were pinned.
+func (s *session) applyPolicy(layers policy.Layers, tools []rawjson.Value) page {
 	p, pins := page{layers: layers, tools: tools}, layers.Pins(s.Name)
 	if len(pins) > 0 {
 		p.digests = pin.OfTools(tools)
@@ -67,11 +67,13 @@ func (s *session) filter(r *request, reply *wire.Message, epoch int) *wire.Messa
 	result := reply.Result.Object()
 	p := page{tools: result.Get("tools").Items()}
 	if g, err := s.policy(); err == nil {
-		p = s.sift(g.Layers(), p.tools)
+		p = s.applyPolicy(g.Layers(), p.tools)
 	} else {
 		p.bare = true
 		for _, tool := range p.tools {
-			p.shown = append(p.shown, rawjson.Obj("name", tool.Get("name"), "description", enforce.Unchecked(err), "inputSchema", rawjson.Obj("type", "object")))
+			bare := rawjson.Obj("name", tool.Get("name"), "description", enforce.Unchecked(err),
+				"inputSchema", rawjson.Obj("type", "object"))
+			p.shown = append(p.shown, bare)
 		}
 	}
 	if p.digests != nil {
@@ -101,7 +103,7 @@ func (s *session) remember(r *request, p page) {
 	l.watch.Do(func() { go s.watchPolicy() })
 }
 
-func (s *session) noteHello(r *request, reply *wire.Message) {
+func (s *session) noteHandshake(r *request, reply *wire.Message) {
 	s.listed.mu.Lock()
 	defer s.listed.mu.Unlock()
 	s.listed.expects = r.Method == wire.Initialize && reply.Result.Get("capabilities", "tools", "listChanged").Is('t')
@@ -123,14 +125,14 @@ func (s *session) watchPolicy() {
 			return
 		case <-tick:
 		}
-		if notice := s.notice(); notice != nil && s.outdated() {
+		if notice := s.listChangedNotice(); notice != nil && s.outdated() {
 			s.write(notice)
 		}
 	}
 }
 
-// notice returns listChanged as this client takes it, or nil if it does not.
-func (s *session) notice() *wire.Message {
+// listChangedNotice returns listChanged as this client takes it, or nil if it does not.
+func (s *session) listChangedNotice() *wire.Message {
 	s.listed.mu.Lock()
 	expects, ack := s.listed.expects, s.listed.subscription
 	s.listed.mu.Unlock()
@@ -138,7 +140,8 @@ func (s *session) notice() *wire.Message {
 	defer s.mu.Unlock()
 	if expects {
 		return wire.Request(nil, listChanged, nil)
-	} else if ack == nil {
+	}
+	if ack == nil {
 		return nil
 	}
 	if r := s.requests[wire.Key(ack.Meta("subscriptionId"))]; r == nil || r.ctx.Err() != nil {
@@ -151,7 +154,7 @@ func (s *session) notice() *wire.Message {
 func (s *session) outdated() bool {
 	g, err := s.policy()
 	if err != nil {
-		return false // it may be half saved, and each call says what is wrong
+		return false // The policy may be half saved, and each call says what is wrong.
 	}
 	layers, l := g.Layers(), &s.listed
 	l.mu.Lock()
@@ -160,8 +163,9 @@ func (s *session) outdated() bool {
 		if !old.bare && slices.Equal(old.layers, layers) {
 			continue
 		}
-		now := s.sift(layers, old.tools)
-		if l.pages[cursor] = now; !slices.EqualFunc(old.shown, now.shown, slices.Equal) {
+		now := s.applyPolicy(layers, old.tools)
+		l.pages[cursor] = now
+		if !slices.EqualFunc(old.shown, now.shown, slices.Equal) {
 			l.pages = nil
 			return true
 		}

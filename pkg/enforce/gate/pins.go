@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"ccp/pkg/base/fault"
 	"ccp/pkg/base/rawjson"
 	"ccp/pkg/enforce"
 	"ccp/pkg/mcp/wire"
@@ -15,10 +16,8 @@ import (
 	"ccp/pkg/policy/pin"
 )
 
-const (
-	// listLife is how long a list vouches for calls, as many servers announce no change.
-	listLife = 10 * time.Second
-)
+// listLife is how long a list of tools is trusted, as many servers announce no change.
+const listLife = 10 * time.Second
 
 // offered is the digests of the tools that the server listed last.
 type offered struct {
@@ -75,10 +74,11 @@ func (c *call) CheckPins(ctx context.Context, pins []*policy.Pins) error {
 	}
 	epoch := s.offered.now()
 	tools, err := s.Upstream.AllTools(meta, func(params rawjson.Value) (rawjson.Value, error) {
-		reply := s.aside(ctx, wire.ToolsList, params)
+		reply := s.ownRequest(ctx, wire.ToolsList, params)
 		if reply == nil {
 			return nil, errors.New("it did not answer in time")
-		} else if !reply.Result.Is('{') {
+		}
+		if !reply.Result.Is('{') {
 			return nil, fmt.Errorf("%.600s", reply.Error.Get("message").Text())
 		}
 		return reply.Result, nil
@@ -87,7 +87,8 @@ func (c *call) CheckPins(ctx context.Context, pins []*policy.Pins) error {
 		return fmt.Errorf("the server's tools could not be compared with their pins: %w", err)
 	}
 	digests := pin.OfTools(tools)
-	if s.offered.learn(digests, epoch); digests[tool] == "" {
+	s.offered.learn(digests, epoch)
+	if digests[tool] == "" {
 		return fmt.Errorf("the server lists no tool named %s", tool)
 	}
 	return enforce.Withheld(pins, s.Name, tool, digests[tool])
@@ -107,5 +108,5 @@ func (s *session) instructions(hello *wire.Message) *wire.Message {
 	if err == nil {
 		return hello
 	}
-	return hello.With("result", result.With("instructions", rawjson.String("ccp gate: "+explain(err))).Value())
+	return hello.With("result", result.With("instructions", rawjson.String("ccp gate: "+fault.Describe(err))).Value())
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"ccp/pkg/base/fault"
 	"ccp/pkg/base/rawjson"
 	"ccp/pkg/mcp/wire"
 	"ccp/pkg/policy"
@@ -39,11 +40,11 @@ func limitQuestion(reply *wire.Message, rules policy.ResultRules) *wire.Message 
 func (s *session) taskResult(r *request, reply *wire.Message) *wire.Message {
 	g, err := s.policy()
 	if err != nil {
-		return wire.Failure(r.ID, wire.InternalError, "ccp gate withholds this result: "+explain(err))
+		return wire.Failure(r.ID, wire.InternalError, "ccp gate withholds this result: "+fault.Describe(err))
 	}
 	rules := g.Layers().Results(s.Name)
 	if inner := reply.Result.Get("result"); r.Method == "tasks/get" {
-		if inner != nil { // only the result in it may be cut, not the task's status
+		if inner != nil { // Only the result in it may be cut, not the task's status.
 			inner = rawjson.Value(mask.Result(json.RawMessage(inner), rules.MaxBytes, rules.Mask))
 			reply = reply.With("result", reply.Result.Object().With("result", inner).Value())
 		}

@@ -47,7 +47,8 @@ func (c *call) ReadState(ctx context.Context, read policy.StateCall) (json.RawMe
 	}
 	// The state is stored and shown to approvers, but a change under the mask counts.
 	if masked := mask.Result(value, 0, c.layers.Results(c.s.Name).Mask); !bytes.Equal(masked, value) {
-		value = json.RawMessage(rawjson.Obj("masked", rawjson.Value(masked), "sha256", fmt.Sprintf("%x", sha256.Sum256(value))))
+		digest := fmt.Sprintf("%x", sha256.Sum256(value))
+		value = json.RawMessage(rawjson.Obj("masked", rawjson.Value(masked), "sha256", digest))
 	}
 	c.seen = append(c.seen, state{read, value})
 	return value, nil
@@ -63,7 +64,7 @@ func selected(value json.RawMessage, read policy.StateCall) (json.RawMessage, er
 	for _, part := range read.Select.FindAllString(text, -1) {
 		parts = append(parts, rawjson.String(part))
 	}
-	if parts == nil { // or every state would look the same
+	if parts == nil { // Otherwise every state would look the same.
 		return nil, fmt.Errorf("the rule's select matches nothing in the result of %s", read.Tool)
 	}
 	return json.RawMessage(rawjson.Array(parts...)), nil
@@ -78,7 +79,8 @@ func (c *call) resume(p *permit) error {
 			return err
 		}
 		if !bytes.Equal(now, before.value) {
-			return errors.New("its target changed while it waited for the user; read the target again, then decide anew")
+			return errors.New("its target changed while it waited for the user; " +
+				"read the target again before you decide")
 		}
 	}
 	return nil
@@ -96,30 +98,32 @@ func (c *call) takeServer(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, stateWait)
 	defer cancel()
-	if c.s.traffic.take(ctx) != nil {
-		return errors.New("other calls to this server are still running and could change the target; try again when they are done")
+	if err := c.s.lock.takeAlone(ctx); err != nil {
+		return errors.New("other calls to this server are still running and could change the target; " +
+			"try again when they are done")
 	}
 	unlock, err := safefile.Lock(ctx, home.GateLocks.In(ccpHome, strings.ToLower(policy.Fold(c.s.Name))+".lock"))
 	if err != nil {
-		c.s.traffic.leave()
+		c.s.lock.release()
 		return err
 	}
 	c.release = func() {
 		unlock()
-		c.s.traffic.leave()
+		c.s.lock.release()
 	}
 	return nil
 }
 
-func (c *call) letGo() {
+// releaseServer ends what takeServer began, if anything.
+func (c *call) releaseServer() {
 	if c.release != nil {
 		c.release()
 		c.release = nil
 	}
 }
 
-// aside makes a request that the client never sees. Nil means no answer in time.
-func (s *session) aside(ctx context.Context, method string, params rawjson.Value) *wire.Message {
+// ownRequest makes a request that the client never sees. Nil means no answer in time.
+func (s *session) ownRequest(ctx context.Context, method string, params rawjson.Value) *wire.Message {
 	ctx, cancel := context.WithTimeout(ctx, stateWait)
 	defer cancel()
 	id, answer := wire.NewID(), make(chan *wire.Message, 1)
@@ -128,7 +132,7 @@ func (s *session) aside(ctx context.Context, method string, params rawjson.Value
 	case reply := <-answer:
 		return reply
 	case <-ctx.Done():
-		s.settle(wire.Key(id), nil)
+		s.passAnswer(wire.Key(id), nil)
 		s.pipe.Send(wire.Request(nil, wire.Cancelled, rawjson.Obj("requestId", id)))
 		return nil
 	}
@@ -138,7 +142,8 @@ func (s *session) aside(ctx context.Context, method string, params rawjson.Value
 // structured content, or else the text, as JSON.
 func (c *call) callReadOnly(ctx context.Context, read policy.StateCall) (json.RawMessage, error) {
 	arguments := rawjson.Value(cmp.Or(string(read.Args), "{}")).OneLine()
-	reply := c.s.aside(ctx, wire.ToolsCall, rawjson.Obj("name", read.Tool, "arguments", arguments, "_meta", c.OwnMeta()))
+	params := rawjson.Obj("name", read.Tool, "arguments", arguments, "_meta", c.OwnMeta())
+	reply := c.s.ownRequest(ctx, wire.ToolsCall, params)
 	if reply == nil {
 		return nil, fmt.Errorf("%s did not answer in time", read.Tool)
 	}

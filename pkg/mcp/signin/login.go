@@ -39,8 +39,8 @@ type Request struct {
 	Timeout           time.Duration
 }
 
-// Granted describes a new sign-in.
-type Granted struct {
+// A Result describes a new sign-in.
+type Result struct {
 	Status
 	Unasked []string `json:"unasked,omitempty"` // scopes that the issuer added
 	Missing []string `json:"missing,omitempty"` // scopes that it left out
@@ -51,20 +51,20 @@ var ErrNoOAuth = errors.New("offers no OAuth sign-in")
 
 // Login signs in with OAuth and stores the tokens. It asks the user once, and a
 // login that fails leaves the earlier sign-in as it was.
-func (s *Store) Login(ctx context.Context, r Request, user User) (Granted, error) {
+func (s *Store) Login(ctx context.Context, r Request, user User) (Result, error) {
 	v, err := discover(ctx, s.transport, r.URL, r.Resource)
 	switch {
 	case err != nil:
-		return Granted{}, err
+		return Result{}, err
 	case v.kind == None:
-		return Granted{}, fault.Usage.Errorf("%s %w, and asks for no token", httpx.Origin(v.url), ErrNoOAuth)
+		return Result{}, fault.Usage.Errorf("%s %w, and asks for no token", httpx.Origin(v.url), ErrNoOAuth)
 	case v.kind == Token:
-		return Granted{}, fault.Usage.Errorf("%s %w", httpx.Origin(v.url), ErrNoOAuth).
+		return Result{}, fault.Usage.Errorf("%s %w", httpx.Origin(v.url), ErrNoOAuth).
 			Hint("store a static token with '%s --token'", LoginCommand(r.Name))
 	}
 	// A locked keyring is found out before the user goes to any trouble.
 	if err := s.withKey(ctx, r.Name, func() error { return nil }); err != nil {
-		return Granted{}, err
+		return Result{}, err
 	}
 	in := &session{
 		Status: Status{Name: r.Name, URL: r.URL, Kind: OAuth, Issuer: v.issuer.Issuer},
@@ -77,7 +77,7 @@ func (s *Store) Login(ctx context.Context, r Request, user User) (Granted, error
 			s.forgetClient(in)
 		}
 		s.dropUnusedKey(ctx)
-		return Granted{}, err
+		return Result{}, err
 	}
 	err = s.withKey(context.WithoutCancel(ctx), r.Name, func() error {
 		if err := s.seal(s.clientFile(in.Issuer), Status{Issuer: in.Issuer}, in.Client); err != nil {
@@ -86,9 +86,9 @@ func (s *Store) Login(ctx context.Context, r Request, user User) (Granted, error
 		return s.save(in)
 	})
 	if err != nil {
-		return Granted{}, err
+		return Result{}, err
 	}
-	return Granted{in.Status, without(in.Scopes, in.Asked), without(in.Asked, in.Scopes)}, nil
+	return Result{in.Status, without(in.Scopes, in.Asked), without(in.Asked, in.Scopes)}, nil
 }
 
 func without(scopes, others []string) []string {

@@ -46,7 +46,7 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func (r *rig) login(request Request) (Granted, error) {
+func (r *rig) login(request Request) (Result, error) {
 	request.Name, request.URL = "berths", cmp.Or(request.URL, r.url)
 	show := func(url string) { r.page, _ = standin.Browse(url) }
 	return r.Login(context.Background(), request, User{NoBrowser: true, Show: show})
@@ -100,10 +100,10 @@ func TestScopes(t *testing.T) {
 	} {
 		r := newRig(t, standin.PluginFaults{Strict: c.strict, ExtraScope: "extra"})
 		c.request.URL = r.url + "?read_only=true"
-		granted, err := r.login(c.request)
+		result, err := r.login(c.request)
 		if asked := r.host.Log().Scopes; err != nil || !slices.Equal(asked, []string{c.want}) ||
-			!slices.Equal(granted.Unasked, []string{"extra"}) {
-			t.Errorf("%+v: asked for %q, got %+v, %v", c, asked, granted, err)
+			!slices.Equal(result.Unasked, []string{"extra"}) {
+			t.Errorf("%+v: asked for %q, got %+v, %v", c, asked, result, err)
 		}
 	}
 }
