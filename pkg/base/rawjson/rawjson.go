@@ -93,11 +93,15 @@ func ParseAnyText(data []byte) (Object, error) {
 
 func parse(data []byte, options ...jsontext.Options) (Object, error) {
 	members, err := split(data, '{', options...)
-	if err != nil {
-		// The message reaches users, to whom the library's name means nothing.
-		err = errors.New(strings.TrimPrefix(err.Error(), "jsontext: "))
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	if !ok {
+		return members, err
 	}
-	return members, err
+	// The library's own message starts with its name, which means nothing to a user.
+	if errors.Is(err, jsontext.ErrDuplicateName) {
+		return members, fmt.Errorf("it has a duplicate key, %.60q", syntax.JSONPointer.LastToken())
+	}
+	return members, fmt.Errorf("%w at byte %d", syntax.Err, syntax.ByteOffset)
 }
 
 // Valid reports whether v is JSON that has no duplicate name and is valid Unicode.
