@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"unsafe"
 )
 
 // A Kind is a set of sorts of credential.
@@ -95,7 +96,7 @@ func Replace(text string, matches []Match, note func(Match) string) string {
 // A FileScanner looks through one file for a credential that must not be
 // published, a chunk at a time and in constant memory.
 type FileScanner struct {
-	tail   string // the end of the chunks so far
+	tail   []byte // the end of the chunks so far
 	judged int    // how much of tail was already judged, and is only context
 	lines  int    // line breaks before tail
 	utf16  bool
@@ -107,13 +108,14 @@ const lookAround = 8 << 10
 // Scan says what it found and on which line, or returns "". It never returns the
 // credential itself.
 func (f *FileScanner) Scan(chunk []byte, last bool) (what string, line int) {
-	if f.tail == "" {
+	if len(f.tail) == 0 {
 		f.utf16 = bytes.HasPrefix(chunk, []byte("\xff\xfe")) || bytes.HasPrefix(chunk, []byte("\xfe\xff"))
 	}
 	if f.utf16 { // as Windows PowerShell saves text; credentials are ASCII
 		chunk = bytes.ReplaceAll(chunk, []byte{0}, nil)
 	}
-	text := f.tail + string(chunk)
+	f.tail = append(f.tail, chunk...)
+	text := unsafe.String(unsafe.SliceData(f.tail), len(f.tail)) //nolint:gosec // not read once tail changes
 	until := len(text)
 	if !last {
 		until = max(f.judged, until-lookAround)
@@ -125,7 +127,8 @@ func (f *FileScanner) Scan(chunk []byte, last bool) (what string, line int) {
 	}
 	if !last {
 		cut := max(0, until-lookAround)
-		f.tail, f.judged, f.lines = text[cut:], until-cut, f.lines+strings.Count(text[:cut], "\n")
+		f.judged, f.lines = until-cut, f.lines+strings.Count(text[:cut], "\n")
+		f.tail = append(f.tail[:0], f.tail[cut:]...)
 	}
 	return "", 0
 }

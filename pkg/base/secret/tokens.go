@@ -103,8 +103,10 @@ var markers = sync.OnceValue(func() (all []marker) {
 	for i := range shapes {
 		prefix := shapes[i].prefix
 		piece := prefix
-		if last := prefix[len(prefix)-1:]; last == "_" || last == "-" {
-			piece = last
+		for _, shared := range []string{"_", "-", "IA"} {
+			if strings.HasSuffix(prefix, shared) {
+				piece = shared
+			}
 		}
 		n := slices.IndexFunc(all, func(m marker) bool { return m.piece == piece })
 		if n < 0 {
