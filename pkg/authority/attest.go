@@ -55,7 +55,7 @@ func (s *Service) Attest(ctx context.Context, a *frost.Attestation) (*frost.Rece
 	return receipt, nil
 }
 
-// signed is what every message from a host says of itself.
+// signed holds the fields that every signed message from a host has.
 type signed struct {
 	authority frost.Digest
 	keyID     frost.KeyID
@@ -64,12 +64,12 @@ type signed struct {
 }
 
 // authenticate checks that an enrolled key signed m, for this authority, just now.
-func (s *Service) authenticate(ctx context.Context, m signed, now frost.Time, verify func(frost.PublicKey) error) (who store.Standing, err error) {
-	// Before the key, so that a host of a server that was set up anew learns why it is a stranger.
+func (s *Service) authenticate(ctx context.Context, m signed, now frost.Time, verify func(frost.PublicKey) error) (who store.HostState, err error) {
+	// The authority is checked before the key, so that a host learns when its server was set up anew.
 	if err := s.checkAuthority(m.authority); err != nil {
 		return who, err
 	}
-	if who, err = s.store.Standing(ctx, m.keyID, m.channel); errors.Is(err, store.ErrNotFound) {
+	if who, err = s.store.HostState(ctx, m.keyID, m.channel); errors.Is(err, store.ErrNotFound) {
 		return who, frost.CodeNotEnrolled.Errorf("key %s is not enrolled", m.keyID)
 	} else if err != nil {
 		return who, err

@@ -3,7 +3,7 @@
 //
 // A [Service] makes every decision, and its refusals are *frost.Error values.
 // Package server has thin REST, MCP and page adapters over it, and admin commands
-// reach it through [Operator]. The publisher key never enters a Service.
+// reach it through [Operator]. The signing key never enters a Service.
 package authority
 
 import (
@@ -31,9 +31,9 @@ type Service struct {
 }
 
 // Init makes a new authority at a location. Hosts will reach it at url, a result
-// of frost.ParseServerURL. It hands the new publisher key to keep, and commits
+// of frost.ParseServerURL. It hands the new signing key to keep, and commits
 // only once keep has succeeded. It never replaces an authority.
-func Init(ctx context.Context, at store.Location, url string, keep func(authority frost.Digest, publisher *frost.PrivateKey) error) (frost.Root, error) {
+func Init(ctx context.Context, at store.Location, url string, keep func(authority frost.Digest, signing *frost.PrivateKey) error) (frost.Root, error) {
 	db, err := at.Create(ctx)
 	if err != nil {
 		return frost.Root{}, err
@@ -46,9 +46,9 @@ func Init(ctx context.Context, at store.Location, url string, keep func(authorit
 	} else if !errors.Is(err, store.ErrNotFound) {
 		return frost.Root{}, err
 	}
-	publisher, receipt := frost.NewKey(), frost.NewKey()
-	root := frost.NewRoot(publisher, receipt.Public(), frost.At(time.Now()))
-	if err := keep(root.Digest(), publisher); err != nil {
+	signing, receipt := frost.NewKey(), frost.NewKey()
+	root := frost.NewRoot(signing, receipt.Public(), frost.At(time.Now()))
+	if err := keep(root.Digest(), signing); err != nil {
 		return frost.Root{}, err
 	}
 	err = db.CreateAuthority(ctx, store.Authority{URL: url, ReceiptKey: receipt, Chain: frost.Chain{Roots: []frost.Root{root}}})

@@ -81,7 +81,7 @@ func TestPublishRefusals(t *testing.T) {
 	must(t, m.Sign(frost.NewKey()))
 	wantCode(t, "another key", s.Publish(ctx, m), frost.CodeBadSignature)
 	m.Artifacts[0].Size++
-	must(t, m.Sign(s.publisher))
+	must(t, m.Sign(s.signing))
 	wantCode(t, "a wrong size", s.Publish(ctx, m), frost.CodeBadRequest)
 }
 
@@ -179,7 +179,7 @@ func TestEnroll(t *testing.T) {
 	if !bytes.Contains(stored, []byte("Alice")) {
 		t.Fatal("the database was not read")
 	}
-	for _, secret := range []string{alice, bob, first.ReadToken, again.ReadToken, s.publisher.Export()} {
+	for _, secret := range []string{alice, bob, first.ReadToken, again.ReadToken, s.signing.Export()} {
 		if bytes.Contains(stored, []byte(secret[5:])) {
 			t.Errorf("a %s secret is stored in the clear", secret[:5])
 		}

@@ -81,7 +81,8 @@ func (s *Service) MissingBlobs(ctx context.Context, artifacts []frost.Artifact) 
 	for i, a := range artifacts {
 		size, seen := sizes[a.SHA256]
 		if !seen {
-			if size = stored[i]; size == store.Absent {
+			size = stored[i]
+			if size == store.Absent {
 				missing, size = append(missing, a), a.Size
 			}
 			sizes[a.SHA256] = size

@@ -22,7 +22,7 @@ type bundle struct {
 // cacheBytes bounds the manifest JSON in a bundleCache, beyond its newest entry.
 const cacheBytes = 32 << 20
 
-// A bundleCache holds bundles by id. Only a restore takes one away, and that ends the view.
+// A bundleCache holds bundles by id. Only a restore deletes a bundle, and it also starts a new cache.
 type bundleCache struct {
 	loading singleflight.Group
 	mu      sync.RWMutex

@@ -14,7 +14,7 @@ import (
 	"ccp/pkg/frost"
 )
 
-// DefaultSilentAfter is how long a receipt speaks for its host.
+// DefaultSilentAfter is how long a host keeps the verdict of its latest receipt.
 const DefaultSilentAfter = 24 * time.Hour
 
 const (
@@ -29,7 +29,7 @@ type FleetReader interface {
 	Host(ctx context.Context, name, cursor string) (store.HostPage, error)
 }
 
-// SetSilentAfter sets how long a receipt speaks for its host. It is stored, so
+// SetSilentAfter sets how long a host keeps the verdict of its latest receipt. It is stored, so
 // that replicas and admin commands agree.
 func (s *Service) SetSilentAfter(ctx context.Context, d time.Duration) error {
 	return s.store.SetSilentAfter(ctx, int64(d/time.Second))

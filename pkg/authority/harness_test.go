@@ -37,7 +37,7 @@ type site struct {
 	t         testing.TB
 	dir       string
 	server    *httptest.Server
-	publisher *frost.PrivateKey
+	signing *frost.PrivateKey
 	trust     frost.Trust
 	ahead     *atomic.Int64 // how far its clock is ahead, in nanoseconds
 }
@@ -45,7 +45,7 @@ type site struct {
 func newSite(t testing.TB) *site {
 	s := site{t: t, dir: t.TempDir(), ahead: new(atomic.Int64)}
 	root, err := authority.Init(t.Context(), store.Location{Dir: s.dir}, "https://ccpd.example/gov", func(_ frost.Digest, key *frost.PrivateKey) error {
-		s.publisher = key
+		s.signing = key
 		return nil
 	})
 	must(t, err)
@@ -123,7 +123,7 @@ func (s *site) sign(channel string, version int64, files map[string]string) (fro
 		kind, _ := frost.KindOf(path)
 		m.Artifacts = append(m.Artifacts, frost.Artifact{Path: path, Kind: kind, Mode: frost.ModePlain, Size: int64(len(content)), SHA256: frost.Sum([]byte(content))})
 	}
-	must(s.t, m.Sign(s.publisher))
+	must(s.t, m.Sign(s.signing))
 	var frames bytes.Buffer
 	for _, a := range m.Artifacts {
 		frames.Write(frost.AppendBlobHeader(nil, a.SHA256, a.Size))

@@ -110,7 +110,8 @@ func (s *Service) InviteAll(ctx context.Context, b InviteBatch) (InviteOutcome, 
 		return InviteOutcome{}, err
 	}
 	for i, row := range rows {
-		if replies[i].Channel = row.Channel; row.Taken != nil {
+		replies[i].Channel = row.Channel
+		if row.Taken != nil {
 			refused[indexes[i]] = nameTaken(row.Taken)
 		}
 	}

@@ -74,7 +74,7 @@ func (s *Service) NextReceiptKey(ctx context.Context) (frost.PublicKey, error) {
 type Rotation struct {
 	// Roots continue the chain. There are several when a restore lost some.
 	Roots []frost.Root `json:"roots"`
-	// Manifests are each channel's bundle signed again, if the publisher key changes.
+	// Manifests are each channel's bundle signed again, if the signing key changes.
 	Manifests []frost.Manifest `json:"manifests"`
 }
 

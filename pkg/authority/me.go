@@ -84,7 +84,7 @@ func (s *Service) accept(ctx context.Context, r *frost.SignedRequest, purpose fr
 	if r.Payload != arguments {
 		return frost.CodeBadSignature.Errorf("the arguments are not those that were signed")
 	}
-	// Twice the skew, as replicas' clocks differ too.
+	// The nonce is kept for twice the allowed skew, as replicas' clocks differ too.
 	err = s.store.SpendNonce(ctx, r.KeyID, r.Nonce, now, frost.At(r.Time.Time().Add(2*frost.MaxClockSkew)))
 	if errors.Is(err, store.ErrConflict) {
 		return frost.CodeReplay.Errorf("nonce %s was used before; every request needs a new one", r.Nonce)

@@ -45,15 +45,15 @@ func (s *Service) CheckOperator(ctx context.Context, token string) error {
 	return nil
 }
 
-// NewPass returns what a browser keeps for life in place of a staff token.
-func (s *Service) NewPass(ctx context.Context, token string, life time.Duration) (string, error) {
+// NewSession returns what a browser keeps for life in place of a staff token.
+func (s *Service) NewSession(ctx context.Context, token string, life time.Duration) (string, error) {
 	if err := s.CheckStaff(ctx, token); err != nil {
 		return "", err
 	}
-	return store.NewPass(token, frost.At(s.Now().Add(life))), nil
+	return store.NewSession(token, frost.At(s.Now().Add(life))), nil
 }
 
-// IsPass reports whether text is from [Service.NewPass], and has not ended.
-func (s *Service) IsPass(ctx context.Context, text string) (bool, error) {
-	return s.store.IsPass(ctx, text, s.now())
+// IsSession reports whether text is from [Service.NewSession], and has not ended.
+func (s *Service) IsSession(ctx context.Context, text string) (bool, error) {
+	return s.store.IsSession(ctx, text, s.now())
 }

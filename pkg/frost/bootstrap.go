@@ -31,7 +31,8 @@ func ParseBootstrap(text string) (Bootstrap, error) {
 	}
 	var b Bootstrap
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
-		if line = strings.TrimSpace(line); line == "" {
+		line = strings.TrimSpace(line)
+		if line == "" {
 			continue
 		}
 		record := strings.Split(line, "|")

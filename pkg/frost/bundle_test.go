@@ -67,9 +67,9 @@ func manyFiles(n int) []Artifact {
 func TestLargestBundleFits(t *testing.T) {
 	s := newSample(t)
 	s.manifest.Artifacts = manyFiles(MaxArtifacts + 1)
-	wantError(t, "one too many", s.manifest.Sign(s.publisher), ErrInvalid)
+	wantError(t, "one too many", s.manifest.Sign(s.signing), ErrInvalid)
 	s.manifest.Artifacts = s.manifest.Artifacts[1:]
-	must(t, s.manifest.Sign(s.publisher))
+	must(t, s.manifest.Sign(s.signing))
 	data, err := json.Marshal(s.manifest)
 	must(t, err)
 	if len(data) > MaxManifestBytes {
@@ -137,7 +137,7 @@ func FuzzBlobReader(f *testing.F) {
 func BenchmarkManifest10000(b *testing.B) {
 	s := newSample(b)
 	s.manifest.Artifacts = manyFiles(10_000)
-	must(b, s.manifest.Sign(s.publisher))
+	must(b, s.manifest.Sign(s.signing))
 	data, err := json.Marshal(s.manifest)
 	must(b, err)
 	b.Run("decode", func(b *testing.B) {

@@ -10,7 +10,7 @@ import (
 type Manifest struct {
 	Format    int        `json:"format"`
 	Authority Digest     `json:"authority"`
-	KeyID     KeyID      `json:"key_id"` // the publisher key that signed
+	KeyID     KeyID      `json:"key_id"` // the signing key that signed
 	Channel   string     `json:"channel"`
 	Version   int64      `json:"version"` // from 1, rising on each channel
 	Published Time       `json:"published"`
@@ -33,8 +33,8 @@ const maxVersion = 1<<53 - 1
 
 // Sign sorts the artifacts, checks the manifest, and fills in Format, KeyID
 // and Signature.
-func (m *Manifest) Sign(publisher *PrivateKey) error {
-	m.Format, m.KeyID = Format, publisher.ID()
+func (m *Manifest) Sign(signing *PrivateKey) error {
+	m.Format, m.KeyID = Format, signing.ID()
 	if m.Artifacts == nil {
 		m.Artifacts = []Artifact{}
 	}
@@ -42,7 +42,7 @@ func (m *Manifest) Sign(publisher *PrivateKey) error {
 	if err := m.validate(); err != nil {
 		return err
 	}
-	m.Signature = publisher.sign(m.canonical())
+	m.Signature = signing.sign(m.canonical())
 	return nil
 }
 
@@ -72,7 +72,7 @@ func (m *Manifest) canonical() []byte {
 	return c
 }
 
-// A Verified is a valid manifest signed by a pinned publisher key. It proves
+// A Verified is a valid manifest signed by a pinned signing key. It proves
 // origin, not safety or freshness: the caller still compares its channel or id
 // with the one asked for, its version with the floor, and its expiry with the
 // clock. The zero value is "no bundle".
@@ -82,21 +82,21 @@ type Verified struct {
 }
 
 // VerifyManifest checks a manifest that is about to be installed or
-// published. Only the current publisher key counts.
+// published. Only the current signing key counts.
 func (t Trust) VerifyManifest(m Manifest) (Verified, error) {
 	return t.current().VerifyStoredManifest(m)
 }
 
 // VerifyStoredManifest checks a manifest that was accepted earlier, so a
-// publisher key that has since been retired counts too.
+// signing key that has since been retired counts too.
 func (t Trust) VerifyStoredManifest(m Manifest) (Verified, error) {
 	if err := checkFormat("manifest", m.Format); err != nil {
 		return Verified{}, err
 	}
 	m.Artifacts = slices.Clone(m.Artifacts)
 	message := m.canonical()
-	publisher := func(r Root) PublicKey { return r.PublisherKey }
-	if err := t.verify("manifest", publisher, m.KeyID, m.Authority, message, m.Signature); err != nil {
+	signing := func(r Root) PublicKey { return r.SigningKey }
+	if err := t.verify("manifest", signing, m.KeyID, m.Authority, message, m.Signature); err != nil {
 		return Verified{}, err
 	}
 	if err := m.validate(); err != nil {

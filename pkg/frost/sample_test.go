@@ -13,7 +13,7 @@ func sampleKey(n byte) *PrivateKey { return keyFromSeed(bytes.Repeat([]byte{n}, 
 // A sample is one message of each type, with every field set, from an
 // authority that has rotated its keys once.
 type sample struct {
-	oldPublisher, oldReceipt, publisher, receiptKey, host *PrivateKey
+	oldSigning, oldReceipt, signing, receiptKey, host *PrivateKey
 
 	chain       Chain
 	trust       Trust
@@ -26,7 +26,8 @@ type sample struct {
 
 func file(path, content string) Artifact {
 	a := Artifact{Path: path, Mode: ModePlain, Size: int64(len(content)), SHA256: Sum([]byte(content))}
-	if a.Kind, _ = KindOf(path); a.Kind == KindHook {
+	a.Kind, _ = KindOf(path)
+	if a.Kind == KindHook {
 		a.Mode = ModeExecutable
 	}
 	return a
@@ -44,9 +45,9 @@ func must(t testing.TB, err error) {
 }
 
 func newSample(t testing.TB) *sample {
-	s := &sample{oldPublisher: sampleKey(1), oldReceipt: sampleKey(2), publisher: sampleKey(3), receiptKey: sampleKey(4), host: sampleKey(5)}
-	first := NewRoot(s.oldPublisher, s.oldReceipt.Public(), sampleTime)
-	s.chain = Chain{[]Root{first, first.Next(s.oldPublisher, s.publisher, s.receiptKey.Public(), sampleTime+60)}}
+	s := &sample{oldSigning: sampleKey(1), oldReceipt: sampleKey(2), signing: sampleKey(3), receiptKey: sampleKey(4), host: sampleKey(5)}
+	first := NewRoot(s.oldSigning, s.oldReceipt.Public(), sampleTime)
+	s.chain = Chain{[]Root{first, first.Next(s.oldSigning, s.signing, s.receiptKey.Public(), sampleTime+60)}}
 	var err error
 	s.trust, err = VerifyTrust(s.chain, first.Digest())
 	must(t, err)
@@ -56,7 +57,7 @@ func newSample(t testing.TB) *sample {
 		Authority: first.Digest(), Channel: "stable", Version: 22, Published: sampleTime + 120, Expires: sampleTime + 86400,
 		Artifacts: []Artifact{skill, hook, file("policies/base.toml", ""), file("docs/README.md", "read me\n")},
 	}
-	must(t, s.manifest.Sign(s.publisher))
+	must(t, s.manifest.Sign(s.signing))
 	s.bundle, err = s.trust.VerifyManifest(s.manifest)
 	must(t, err)
 

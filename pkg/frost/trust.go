@@ -14,34 +14,34 @@ type Root struct {
 	Sequence     int64     `json:"sequence"`          // from 1
 	Previous     Digest    `json:"previous,omitzero"` // digest of the root before
 	Time         Time      `json:"time"`
-	PublisherKey PublicKey `json:"publisher_key"` // signs manifests and the next root
+	SigningKey PublicKey `json:"publisher_key"` // signs manifests and the next root
 	ReceiptKey   PublicKey `json:"receipt_key"`   // signs receipts
 
-	// Signature is by PublisherKey, so nobody can name a key they do not hold.
+	// Signature is by SigningKey, so nobody can name a key they do not hold.
 	Signature Signature `json:"signature"`
-	// PreviousSignature is by the publisher key of the root before.
+	// PreviousSignature is by the signing key of the root before.
 	PreviousSignature Signature `json:"previous_signature,omitzero"`
 }
 
 // NewRoot returns an authority's first root.
-func NewRoot(publisher *PrivateKey, receipt PublicKey, now Time) Root {
-	r := Root{Format: Format, Sequence: 1, Time: now, PublisherKey: publisher.Public(), ReceiptKey: receipt}
-	r.Signature = publisher.sign(r.canonical())
+func NewRoot(signing *PrivateKey, receipt PublicKey, now Time) Root {
+	r := Root{Format: Format, Sequence: 1, Time: now, SigningKey: signing.Public(), ReceiptKey: receipt}
+	r.Signature = signing.sign(r.canonical())
 	return r
 }
 
-// Next returns the root that follows r. old is r's publisher key; it is also
-// the new publisher key when only the receipt key changes.
-func (r Root) Next(old, publisher *PrivateKey, receipt PublicKey, now Time) Root {
-	next := Root{Format: Format, Sequence: r.Sequence + 1, Previous: r.Digest(), Time: now, PublisherKey: publisher.Public(), ReceiptKey: receipt}
+// Next returns the root that follows r. old is r's signing key; it is also
+// the new signing key when only the receipt key changes.
+func (r Root) Next(old, signing *PrivateKey, receipt PublicKey, now Time) Root {
+	next := Root{Format: Format, Sequence: r.Sequence + 1, Previous: r.Digest(), Time: now, SigningKey: signing.Public(), ReceiptKey: receipt}
 	message := next.canonical()
-	next.Signature, next.PreviousSignature = publisher.sign(message), old.sign(message)
+	next.Signature, next.PreviousSignature = signing.sign(message), old.sign(message)
 	return next
 }
 
 func (r Root) canonical() []byte {
 	return newCanon(domainRoot, r.Format, 0).int(r.Sequence).bytes(r.Previous[:]).int(int64(r.Time)).
-		bytes(r.PublisherKey[:]).bytes(r.ReceiptKey[:])
+		bytes(r.SigningKey[:]).bytes(r.ReceiptKey[:])
 }
 
 // Digest identifies the root and, through its link, every root before it.
@@ -70,18 +70,18 @@ func (c Chain) verify() error {
 			return invalid(what, "the first root has a previous signature")
 		case !r.Time.isSet():
 			return invalid(what, "it has no time")
-		case r.PublisherKey == r.ReceiptKey:
-			return invalid(what, "the publisher key is also the receipt key")
+		case r.SigningKey == r.ReceiptKey:
+			return invalid(what, "the signing key is also the receipt key")
 		}
 		if err := r.ReceiptKey.Validate(); err != nil {
 			return err
 		}
 		message := r.canonical()
-		if err := r.PublisherKey.verify(what, message, r.Signature); err != nil {
+		if err := r.SigningKey.verify(what, message, r.Signature); err != nil {
 			return err
 		}
 		if i > 0 {
-			if err := c.Roots[i-1].PublisherKey.verify(what, message, r.PreviousSignature); err != nil {
+			if err := c.Roots[i-1].SigningKey.verify(what, message, r.PreviousSignature); err != nil {
 				return err
 			}
 		}
@@ -105,9 +105,9 @@ func VerifyTrust(c Chain, pin Digest) (Trust, error) {
 	return c.pinned("trust root "+pin.String(), func(r Root) bool { return r.Digest() == pin })
 }
 
-// VerifyTrustKey is [VerifyTrust] for a pin given as a publisher key's id.
-func VerifyTrustKey(c Chain, publisher KeyID) (Trust, error) {
-	return c.pinned("publisher key "+publisher.String(), func(r Root) bool { return r.PublisherKey.ID() == publisher })
+// VerifyTrustKey is [VerifyTrust] for a pin given as a signing key's id.
+func VerifyTrustKey(c Chain, signing KeyID) (Trust, error) {
+	return c.pinned("signing key "+signing.String(), func(r Root) bool { return r.SigningKey.ID() == signing })
 }
 
 // SelfVerify is [VerifyTrust] for a chain that is itself the pin: one from the
@@ -123,8 +123,8 @@ func (c Chain) pinned(pin string, matches func(Root) bool) (Trust, error) {
 	}
 	t := Trust{slices.Clone(c.Roots), c.Roots[0].Digest()}
 	if !slices.ContainsFunc(c.Roots, matches) {
-		return Trust{}, fmt.Errorf("%w: the pinned %s is not in the chain, which ends in trust root %s with publisher key %s",
-			ErrMismatch, pin, t.Pin(), t.Root().PublisherKey.ID())
+		return Trust{}, fmt.Errorf("%w: the pinned %s is not in the chain, which ends in trust root %s with signing key %s",
+			ErrMismatch, pin, t.Pin(), t.Root().SigningKey.ID())
 	}
 	return t, nil
 }

@@ -134,7 +134,7 @@ func makeVectors(t *testing.T) vectors {
 	s := newSample(t)
 	stranger, elsewhere := sampleKey(6), Sum([]byte("another authority"))
 	v := vectors{Pin: s.chain.Roots[0].Digest(), Chain: s.chain, HostKey: s.host.Public()}
-	for _, k := range []*PrivateKey{s.oldPublisher, s.oldReceipt, s.publisher, s.receiptKey, s.host, stranger} {
+	for _, k := range []*PrivateKey{s.oldSigning, s.oldReceipt, s.signing, s.receiptKey, s.host, stranger} {
 		v.Keys = append(v.Keys, vectorKey{hex.EncodeToString(k.key().Seed()), k.Public(), k.ID()})
 	}
 	add := func(kind, name, errorName string, message any, canonical []byte) {
@@ -156,7 +156,7 @@ func makeVectors(t *testing.T) vectors {
 	chain("rotated by a stranger", "signature", first, first.Next(stranger, stranger, s.receiptKey.Public(), sampleTime))
 	chain("rotated by the receipt key", "signature", first, first.Next(s.oldReceipt, stranger, s.receiptKey.Public(), sampleTime))
 	chain("no first root", "invalid", s.chain.Roots[1])
-	chain("zero receipt key", "invalid", first, first.Next(s.oldPublisher, s.publisher, PublicKey{}, sampleTime))
+	chain("zero receipt key", "invalid", first, first.Next(s.oldSigning, s.signing, PublicKey{}, sampleTime))
 
 	// Each is signed after the change, so that the rule itself must refuse it.
 	manifest := func(name, errorName string, key *PrivateKey, change func(*Manifest)) {
@@ -167,19 +167,19 @@ func makeVectors(t *testing.T) vectors {
 		add("manifest", name, errorName, m, m.canonical())
 	}
 	add("manifest", "every kind", "", s.manifest, s.manifest.canonical())
-	manifest("no expiry", "", s.publisher, func(m *Manifest) { m.Expires = 0 })
-	manifest("retired key", "untrusted_key", s.oldPublisher, func(*Manifest) {})
+	manifest("no expiry", "", s.signing, func(m *Manifest) { m.Expires = 0 })
+	manifest("retired key", "untrusted_key", s.oldSigning, func(*Manifest) {})
 	manifest("receipt key", "untrusted_key", s.receiptKey, func(*Manifest) {})
-	manifest("stranger under the publisher's id", "signature", stranger, func(m *Manifest) { m.KeyID = s.publisher.ID() })
-	manifest("another authority", "mismatch", s.publisher, func(m *Manifest) { m.Authority = elsewhere })
-	manifest("newer format", "format", s.publisher, func(m *Manifest) { m.Format++ })
-	manifest("version zero", "invalid", s.publisher, func(m *Manifest) { m.Version = 0 })
-	manifest("channel with a slash", "invalid", s.publisher, func(m *Manifest) { m.Channel = "../x" })
-	manifest("path escape", "invalid", s.publisher, func(m *Manifest) { m.Artifacts[0].Path = "hooks/../../x" })
-	manifest("setuid", "invalid", s.publisher, func(m *Manifest) { m.Artifacts[0].Mode = 0o4755 })
-	manifest("hook called a doc", "invalid", s.publisher, func(m *Manifest) { m.Artifacts[0].Kind = KindDoc })
-	manifest("executable skill", "invalid", s.publisher, func(m *Manifest) { m.Artifacts[0].Path, m.Artifacts[0].Kind = "skills/a/run", KindSkill })
-	manifest("case collision", "invalid", s.publisher, func(m *Manifest) { m.Artifacts = []Artifact{file("docs/A", ""), file("docs/a", "")} })
+	manifest("stranger under the publisher's id", "signature", stranger, func(m *Manifest) { m.KeyID = s.signing.ID() })
+	manifest("another authority", "mismatch", s.signing, func(m *Manifest) { m.Authority = elsewhere })
+	manifest("newer format", "format", s.signing, func(m *Manifest) { m.Format++ })
+	manifest("version zero", "invalid", s.signing, func(m *Manifest) { m.Version = 0 })
+	manifest("channel with a slash", "invalid", s.signing, func(m *Manifest) { m.Channel = "../x" })
+	manifest("path escape", "invalid", s.signing, func(m *Manifest) { m.Artifacts[0].Path = "hooks/../../x" })
+	manifest("setuid", "invalid", s.signing, func(m *Manifest) { m.Artifacts[0].Mode = 0o4755 })
+	manifest("hook called a doc", "invalid", s.signing, func(m *Manifest) { m.Artifacts[0].Kind = KindDoc })
+	manifest("executable skill", "invalid", s.signing, func(m *Manifest) { m.Artifacts[0].Path, m.Artifacts[0].Kind = "skills/a/run", KindSkill })
+	manifest("case collision", "invalid", s.signing, func(m *Manifest) { m.Artifacts = []Artifact{file("docs/A", ""), file("docs/a", "")} })
 	unsigned := clone(t, s.manifest)
 	unsigned.Signature = Signature{}
 	add("manifest", "zero signature", "signature", unsigned, nil)
@@ -208,7 +208,7 @@ func makeVectors(t *testing.T) vectors {
 	}
 	add("receipt", "drifted", "", s.receipt, s.receipt.canonical())
 	receipt("retired key", "", s.oldReceipt, func(*Receipt) {})
-	receipt("publisher key", "untrusted_key", s.publisher, func(*Receipt) {})
+	receipt("publisher key", "untrusted_key", s.signing, func(*Receipt) {})
 	receipt("no verdict", "invalid", s.receiptKey, func(r *Receipt) { r.Verdict = "" })
 	receipt("compliant with findings", "invalid", s.receiptKey, func(r *Receipt) { r.Findings = s.receipt.Findings[:1] })
 	receipt("compliant without the bundle root", "invalid", s.receiptKey, func(r *Receipt) { r.Places = r.Places[1:] })

@@ -36,7 +36,7 @@ func (a *app) backupCommand() *cobra.Command {
 			a.ui.Result(struct {
 				File string `json:"file"`
 			}{path})
-			a.ui.Printf("Wrote %s. It holds the receipt key, so keep it private. The publisher key is not in it.\n", path)
+			a.ui.Printf("Wrote %s. It holds the receipt key, so keep it private. The signing key is not in it.\n", path)
 			return nil
 		},
 	}

@@ -78,7 +78,7 @@ func TestInit(t *testing.T) {
 	for _, r := range []initResult{first, second} {
 		key, err := readKey(r.KeyFile)
 		must(t, err)
-		if private, _ := safefile.IsPrivate(r.KeyFile); !private || key.ID() != r.PublisherKeyID {
+		if private, _ := safefile.IsPrivate(r.KeyFile); !private || key.ID() != r.SigningKeyID {
 			t.Errorf("%s is readable by others, or holds another key", r.KeyFile)
 		}
 	}
@@ -87,10 +87,10 @@ func TestInit(t *testing.T) {
 	}
 
 	a.write("b/docs/a.md", "a")
-	a.run("publish b --dir d --key "+filepath.Base(second.KeyFile), 2, "no publisher key")
+	a.run("publish b --dir d --key "+filepath.Base(second.KeyFile), 2, "no signing key")
 	a.run("publish b --dir d --key taken", 2, "ccpk_")
 	must(t, os.Rename(second.KeyFile, a.env.Abs("second.key")))
-	a.run("publish b --dir d --key second.key", 7, first.PublisherKeyID.String())
+	a.run("publish b --dir d --key second.key", 7, first.SigningKeyID.String())
 	a.run("publish b --key second.key", 0, "Published version 1")
 }
 

@@ -17,7 +17,7 @@ type initResult struct {
 	Dir            string       `json:"dir"`
 	URL            string       `json:"url"`
 	TrustRoot      frost.Digest `json:"trust_root"`
-	PublisherKeyID frost.KeyID  `json:"publisher_key_id"`
+	SigningKeyID frost.KeyID  `json:"publisher_key_id"`
 	ReceiptKeyID   frost.KeyID  `json:"receipt_key_id"`
 	KeyFile        string       `json:"key_file"`
 	TokenFile      string       `json:"operator_token_file"`
@@ -32,7 +32,7 @@ func (a *app) initCommand() *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return a.init(cmd.Context(), url, keyFile) },
 	}
 	cmd.Flags().StringVar(&url, "url", "", "the `URL` at which hosts will reach the server: https, or http on loopback")
-	cmd.Flags().StringVar(&keyFile, "key", "", "write the publisher key to `FILE`, outside --dir (default: in your config folder)")
+	cmd.Flags().StringVar(&keyFile, "key", "", "write the signing key to `FILE`, outside --dir (default: in your config folder)")
 	return cmd
 }
 
@@ -45,7 +45,7 @@ func (a *app) init(ctx context.Context, url, keyFlag string) error {
 	if err := cmp.Or(a.checkLocal(), err); err != nil {
 		return err
 	}
-	root, begun := a.begunInit(ctx, url, keyFlag)
+	root, begun := a.unfinishedInit(ctx, url, keyFlag)
 	if !begun {
 		if root, err = a.makeAuthority(ctx, at, url, keyFlag); err != nil {
 			return err
@@ -56,23 +56,23 @@ func (a *app) init(ctx context.Context, url, keyFlag string) error {
 		return err
 	}
 	if err := a.finishInit(ctx, root, keyFile); err != nil {
-		return fault.Failed.Errorf("the authority is made, but its publisher key is still in %s: %w", heldPath(keyFile, root.Digest()), err).
+		return fault.Failed.Errorf("the authority is made, but its signing key is still in %s: %w", initKeyPath(keyFile, root.Digest()), err).
 			Hint("run the same command again to finish")
 	}
-	r := initResult{at.String(), url, root.Digest(), root.PublisherKey.ID(), root.ReceiptKey.ID(), keyFile, tokenPath(keyFile)}
+	r := initResult{at.String(), url, root.Digest(), root.SigningKey.ID(), root.ReceiptKey.ID(), keyFile, tokenPath(keyFile)}
 	a.ui.Result(r)
 	a.ui.Printf("Made an authority for %s in %s\n", r.URL, r.Dir)
 	a.ui.Printf("  trust root      %s\n", r.TrustRoot)
-	a.ui.Printf("  publisher key   %s, in %s\n", r.PublisherKeyID, r.KeyFile)
+	a.ui.Printf("  signing key     %s, in %s\n", r.SigningKeyID, r.KeyFile)
 	a.ui.Printf("  operator token  in %s\n", r.TokenFile)
-	a.ui.Printf("Back up the publisher key and keep it off the server: only the commands that sign read it.\n")
+	a.ui.Printf("Back up the signing key and keep it off the server: only the commands that sign read it.\n")
 	a.ui.Printf("Next: 'ccpd publish BUNDLE_DIR', 'ccpd serve' and 'ccpd invite NAME'.\n")
 	return nil
 }
 
-// heldPath has an authority's key until init has finished. It is named for the
+// initKeyPath is where the signing key is kept until init has finished. It is named for the
 // authority, so that no run takes another's key for its own.
-func heldPath(keyFile string, authority frost.Digest) string {
+func initKeyPath(keyFile string, authority frost.Digest) string {
 	return pendingPath(keyFile + "." + authority.Short())
 }
 
@@ -84,7 +84,7 @@ func (a *app) makeAuthority(ctx context.Context, at store.Location, url, keyFlag
 		return frost.Root{}, err
 	}
 	const fix = "name another file with --key"
-	if err := cmp.Or(checkNewSecretPath("publisher key", planned, dir, fix), checkNewSecretPath("operator token", tokenPath(planned), dir, fix)); err != nil {
+	if err := cmp.Or(checkNewSecretPath("signing key", planned, dir, fix), checkNewSecretPath("operator token", tokenPath(planned), dir, fix)); err != nil {
 		return frost.Root{}, err
 	}
 	var held string
@@ -93,17 +93,17 @@ func (a *app) makeAuthority(ctx context.Context, at store.Location, url, keyFlag
 		if err != nil {
 			return err
 		}
-		held = heldPath(path, id)
+		held = initKeyPath(path, id)
 		return writeSecret(held, key.Export())
 	})
 	if err != nil && held != "" && fault.CodeOf(err) == fault.Usage {
-		_ = os.Remove(held) // another init won the folder, so this key signs for nothing
+		_ = os.Remove(held) // another init made the authority, so this key is unused
 	}
 	return root, err
 }
 
-// begunInit returns the root of an authority for url whose init was cut short.
-func (a *app) begunInit(ctx context.Context, url, keyFlag string) (root frost.Root, begun bool) {
+// unfinishedInit returns the root of an authority for url whose init was cut short.
+func (a *app) unfinishedInit(ctx context.Context, url, keyFlag string) (root frost.Root, begun bool) {
 	service, err := a.open(ctx)
 	if err != nil {
 		return root, false
@@ -115,12 +115,12 @@ func (a *app) begunInit(ctx context.Context, url, keyFlag string) (root frost.Ro
 	}
 	root = chain.Roots[0]
 	keyFile, err := a.keyPath(keyFlag, root.Digest())
-	return root, err == nil && holds(heldPath(keyFile, root.Digest()), root)
+	return root, err == nil && holds(initKeyPath(keyFile, root.Digest()), root)
 }
 
 func holds(keyFile string, root frost.Root) bool {
 	key, err := readKey(keyFile)
-	return err == nil && key.Public() == root.PublisherKey
+	return err == nil && key.Public() == root.SigningKey
 }
 
 // finishInit does whichever of the last steps are not done.
@@ -130,9 +130,9 @@ func (a *app) finishInit(ctx context.Context, root frost.Root, keyFile string) e
 			return err
 		}
 	}
-	held := heldPath(keyFile, root.Digest())
+	held := initKeyPath(keyFile, root.Digest())
 	if holds(keyFile, root) {
 		return os.Remove(held)
 	}
-	return settle(held, keyFile)
+	return renameIfAbsent(held, keyFile)
 }

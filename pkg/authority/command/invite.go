@@ -107,8 +107,8 @@ func (a *app) warnUnpublished(ctx context.Context, op authority.Operator, invite
 	}
 }
 
-// inviteList opens invites only once they are safely on disk, so that none can
-// hold a name and be known to nobody. A second run opens the same ones.
+// inviteList opens invites only once they are safely on disk, so that a lost
+// invite cannot block a name. A second run opens the same ones.
 func (a *app) inviteList(ctx context.Context, op authority.Operator, shared authority.InviteRequest, from, out string) error {
 	if err := checkAbsent("list of invites", out, "name another file with --out"); err != nil {
 		return err
@@ -146,7 +146,7 @@ func (a *app) inviteList(ctx context.Context, op authority.Operator, shared auth
 	} else if err := cmp.Or(err, listRefusals(from, rows, opened)); err != nil {
 		return err
 	}
-	if err := settle(pendingPath(out), out); err != nil {
+	if err := renameIfAbsent(pendingPath(out), out); err != nil {
 		return fmt.Errorf("the invites are open, and still in %s: %w", pendingPath(out), err)
 	}
 	a.ui.Result(struct {

@@ -19,7 +19,7 @@ import (
 	"ccp/pkg/frost"
 )
 
-// keyPath returns the publisher key's file: the flag's, or the default, which
+// keyPath returns the signing key's file: the flag's, or the default, which
 // is named for the authority so that no two share one.
 func (a *app) keyPath(flag string, authority frost.Digest) (string, error) {
 	if flag != "" {
@@ -27,12 +27,12 @@ func (a *app) keyPath(flag string, authority frost.Digest) (string, error) {
 	}
 	config, err := a.env.ConfigDir()
 	if err != nil {
-		return "", fault.Usage.Wrap(err).Hint("name the publisher key's file with --key")
+		return "", fault.Usage.Wrap(err).Hint("name the signing key's file with --key")
 	}
 	return filepath.Join(config, "ccpd-publisher", authority.Short()+".key"), nil
 }
 
-// tokenPath returns the operator token's file, beside the publisher key's.
+// tokenPath returns the operator token's file, beside the signing key's.
 func tokenPath(keyPath string) string { return strings.TrimSuffix(keyPath, ".key") + ".operator-token" }
 
 // checkNewSecretPath refuses a file that exists, or that a server could read
@@ -70,23 +70,23 @@ func writeSecret(path, text string) error {
 	if err := safefile.Stage(temp, path, []byte(text+"\n"), safefile.Private); err != nil {
 		return err
 	}
-	err := settle(temp, path)
+	err := renameIfAbsent(temp, path)
 	if err != nil {
 		_ = os.Remove(temp)
 	}
 	return err
 }
 
-// pendingPath holds a secret from before the authority takes it until after.
-// So path never names one that does not work, and a second run may start over.
+// pendingPath is where a new secret waits until the authority has accepted it.
+// So the file at path always works, and a second run may start over.
 func pendingPath(path string) string { return path + ".pending" }
 
 func writePending(path, text string) error {
 	return safefile.Write(pendingPath(path), []byte(text+"\n"), safefile.Private)
 }
 
-// settle gives a file the name path, unless that is taken.
-func settle(from, path string) error {
+// renameIfAbsent gives a file the name path, unless that is taken.
+func renameIfAbsent(from, path string) error {
 	if err := os.Link(from, path); errors.Is(err, fs.ErrExist) {
 		return err
 	} else if err != nil { // a disk with no links, as on a USB stick

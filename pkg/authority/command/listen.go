@@ -16,8 +16,8 @@ import (
 	"ccp/pkg/frost"
 )
 
-// edgeOptions are how serve meets the network.
-type edgeOptions struct {
+// listenOptions are serve's flags for TLS, limits and logging.
+type listenOptions struct {
 	certFile, keyFile string
 	proxies           []string
 	rate              int
@@ -25,7 +25,7 @@ type edgeOptions struct {
 	verbose           bool
 }
 
-func (o *edgeOptions) register(cmd *cobra.Command) {
+func (o *listenOptions) register(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.StringVar(&o.certFile, "tls-cert", "", "serve https with the PEM certificate chain in `FILE`; a renewed one is picked up")
 	f.StringVar(&o.keyFile, "tls-key", "", "the certificate's PEM private key, in `FILE`")
@@ -37,12 +37,13 @@ func (o *edgeOptions) register(cmd *cobra.Command) {
 	f.BoolVar(&o.verbose, "log-requests", false, "log every request, not only changes and refusals")
 }
 
-func (o *edgeOptions) limits() (l server.Limits, err error) {
+func (o *listenOptions) limits() (l server.Limits, err error) {
 	size, err := humanize.ParseBytes(o.requestSize)
 	if err != nil || size < 1<<10 || size > frost.MaxAttestationBytes {
 		return l, fault.Usage.Errorf("--max-request-size is %q; want a size from 1KiB to 128MiB", o.requestSize)
 	}
-	if l.Rate = min(o.rate, 1<<24); size < frost.MaxAttestationBytes {
+	l.Rate = min(o.rate, 1<<24)
+	if size < frost.MaxAttestationBytes {
 		l.RequestBytes = int64(size)
 	}
 	for _, text := range o.proxies {
@@ -58,7 +59,7 @@ func (o *edgeOptions) limits() (l server.Limits, err error) {
 }
 
 // logger writes JSON lines to stderr, with anything shaped like a secret masked.
-func (a *app) logger(o edgeOptions) *slog.Logger {
+func (a *app) logger(o listenOptions) *slog.Logger {
 	options := &slog.HandlerOptions{ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
 		if _, isErr := attr.Value.Any().(error); isErr || attr.Value.Kind() == slog.KindString {
 			attr.Value = slog.StringValue(secret.Redact(attr.Value.String()))
@@ -75,7 +76,7 @@ func (a *app) logger(o edgeOptions) *slog.Logger {
 const certificateAge = time.Minute
 
 // tlsConfig returns nil for plain HTTP.
-func (a *app) tlsConfig(o edgeOptions, log *slog.Logger, now func() time.Time) (*tls.Config, error) {
+func (a *app) tlsConfig(o listenOptions, log *slog.Logger, now func() time.Time) (*tls.Config, error) {
 	if o.certFile == "" && o.keyFile == "" {
 		return nil, nil //nolint:nilnil // no TLS is not an error
 	}

@@ -62,8 +62,10 @@ func parseNames(text string) (rows []nameRow, err error) {
 		line, _ := reader.FieldPos(0)
 		if len(rows) == 0 && !headed {
 			name, channel := column(cells, "name", "names", "hostname", "host", "machine", "identity", "email"), column(cells, "channel")
-			if headed = name >= 0 || channel >= 0; headed {
-				if nameAt, channelAt = name, channel; name < 0 {
+			headed = name >= 0 || channel >= 0
+			if headed {
+				nameAt, channelAt = name, channel
+				if name < 0 {
 					return nil, fault.Usage.Errorf("line %d: the header has no name column", line)
 				}
 				continue
@@ -72,7 +74,8 @@ func parseNames(text string) (rows []nameRow, err error) {
 		if !headed && strings.Join(cells[min(2, len(cells)):], "") != "" {
 			return nil, fault.Usage.Errorf("line %d has more than a name and a channel, and no header says which is which", line)
 		}
-		if rows = append(rows, nameRow{line, cell(cells, nameAt), cell(cells, channelAt)}); len(rows) > authority.MaxInvites {
+		rows = append(rows, nameRow{line, cell(cells, nameAt), cell(cells, channelAt)})
+		if len(rows) > authority.MaxInvites {
 			return nil, fault.Usage.Errorf("it has more than %d names", authority.MaxInvites)
 		}
 	}

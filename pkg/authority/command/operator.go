@@ -62,7 +62,7 @@ func (a *app) operator(ctx context.Context) (authority.Operator, error) {
 			return nil, fault.Usage.Wrap(err).Hint(hint)
 		}
 	}
-	// The publisher key lies beside the token, and must not be sent in its place.
+	// The signing key lies beside the token, and must not be sent in its place.
 	if !strings.HasPrefix(token, frost.PrefixOperatorToken) && !strings.HasPrefix(token, frost.PrefixSupportToken) || len(strings.Fields(token)) != 1 {
 		return nil, fault.Usage.Errorf("--server needs the operator token, one word that starts with %s", frost.PrefixOperatorToken).Hint(hint)
 	}
@@ -79,7 +79,7 @@ func (a *app) operate(ctx context.Context, run func(authority.Operator) error) e
 	return explain(run(op))
 }
 
-// isRefusal reports whether err is an authority's own no, after which nothing has changed.
+// isRefusal reports whether err is a refusal by the authority, after which nothing has changed.
 func isRefusal(err error) bool {
 	_, is := errors.AsType[*frost.Error](err)
 	return is

@@ -125,7 +125,7 @@ func TestLostRotationReplyThenRestore(t *testing.T) {
 }
 
 func TestRateLimitAndMetrics(t *testing.T) {
-	limits, err := (&edgeOptions{rate: 1, proxies: []string{"127.0.0.1"}, requestSize: "1MiB"}).limits()
+	limits, err := (&listenOptions{rate: 1, proxies: []string{"127.0.0.1"}, requestSize: "1MiB"}).limits()
 	must(t, err)
 	o := newOffice(t, limits)
 	get := func(path, from string) (int, string) {

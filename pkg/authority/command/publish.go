@@ -58,7 +58,7 @@ func (o *publishOptions) register(cmd *cobra.Command) {
 }
 
 func (a *app) signing(ctx context.Context, op authority.Operator, o publishOptions) (publish.Options, error) {
-	k, err := a.publisherKey(ctx, op, o.keyFile)
+	k, err := a.loadSigningKey(ctx, op, o.keyFile)
 	if err != nil {
 		return publish.Options{}, err
 	}

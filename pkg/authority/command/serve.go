@@ -22,7 +22,7 @@ const proxiedAddress = "127.0.0.1:8440"
 
 func (a *app) serveCommand() *cobra.Command {
 	var listen string
-	var edge edgeOptions
+	var edge listenOptions
 	var fleet fleetSettings
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -36,7 +36,7 @@ func (a *app) serveCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) serve(ctx context.Context, edge edgeOptions, fleet fleetSettings, listen string) error {
+func (a *app) serve(ctx context.Context, edge listenOptions, fleet fleetSettings, listen string) error {
 	a.ui.JSON = false // a server has no single result
 	log := a.logger(edge)
 	limits, limitsErr := edge.limits()

@@ -57,7 +57,7 @@ func TestARenewedCertificateIsPickedUpOnceItIsWhole(t *testing.T) {
 	a.write("cert", cert)
 	a.write("key", key)
 	now := time.Now()
-	config, err := (&app{env: a.env}).tlsConfig(edgeOptions{certFile: "cert", keyFile: "key"}, slog.New(slog.DiscardHandler), func() time.Time { return now })
+	config, err := (&app{env: a.env}).tlsConfig(listenOptions{certFile: "cert", keyFile: "key"}, slog.New(slog.DiscardHandler), func() time.Time { return now })
 	must(t, err)
 	wantLater := func(serial int64) {
 		t.Helper()

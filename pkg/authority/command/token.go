@@ -61,7 +61,7 @@ func (a *app) newSupportToken(ctx context.Context, op authority.Operator, file s
 	} else {
 		r.File = a.env.Abs(file)
 		if err = checkAbsent("support token", r.File, "name another file"); err == nil {
-			err = keepThenSet(ctx, r.File, token, op.SetSupportToken)
+			err = saveThenSet(ctx, r.File, token, op.SetSupportToken)
 		}
 	}
 	if err != nil {
@@ -81,11 +81,11 @@ func (a *app) newOperatorToken(ctx context.Context, path string) error {
 		return err
 	}
 	defer service.Close()
-	return keepThenSet(ctx, path, frost.NewToken(frost.PrefixOperatorToken), service.SetOperatorToken)
+	return saveThenSet(ctx, path, frost.NewToken(frost.PrefixOperatorToken), service.SetOperatorToken)
 }
 
-// keepThenSet changes a token only once the new one is safely on disk.
-func keepThenSet(ctx context.Context, path, token string, set func(context.Context, string) error) error {
+// saveThenSet changes a token only once the new one is safely on disk.
+func saveThenSet(ctx context.Context, path, token string, set func(context.Context, string) error) error {
 	if err := writePending(path, token); err != nil {
 		return err
 	}
@@ -94,5 +94,5 @@ func keepThenSet(ctx context.Context, path, token string, set func(context.Conte
 	} else if err != nil {
 		return fault.CodeOf(err).Wrap(err).Hint("the old token may have ended; run the same command again")
 	}
-	return settle(pendingPath(path), path)
+	return renameIfAbsent(pendingPath(path), path)
 }

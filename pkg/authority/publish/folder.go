@@ -60,7 +60,7 @@ type reader struct {
 func byPath(a, b frost.Artifact) int { return strings.Compare(a.Path, b.Path) }
 
 func (r *reader) read(ctx context.Context) error {
-	// Names and sizes first, so that a folder past a limit is refused before any of it is read.
+	// Names and sizes are checked first, so that a folder past a limit is refused before any of it is read.
 	if err := r.list(ctx, ""); err != nil {
 		return err
 	}
@@ -209,7 +209,8 @@ func (r *reader) inspect(ctx context.Context, a *frost.Artifact) error {
 			policy = append(policy, chunk...)
 		}
 		hash.Write(chunk)
-		if done += int64(n); done == a.Size {
+		done += int64(n)
+		if done == a.Size {
 			break
 		}
 		if err := ctx.Err(); err != nil {

@@ -1,5 +1,5 @@
 // Package publish turns a folder into the next version of a bundle. It runs on
-// the admin's side: the publisher key signs here and goes nowhere.
+// the admin's side: the signing key signs here and goes nowhere.
 package publish
 
 import (
@@ -56,12 +56,12 @@ func endsIn(chain frost.Chain, key *frost.PrivateKey) (frost.Trust, error) {
 	trust, err := frost.VerifyTrustKey(chain, key.ID())
 	switch {
 	case errors.Is(err, frost.ErrMismatch):
-		return trust, fault.Refused.Errorf("the key is %s, and this authority's publisher key is %s", key.ID(), chain.Roots[len(chain.Roots)-1].PublisherKey.ID()).
+		return trust, fault.Refused.Errorf("the key is %s, and this authority's signing key is %s", key.ID(), chain.Roots[len(chain.Roots)-1].SigningKey.ID()).
 			Hint("name the file that 'ccpd init' or 'ccpd rotate' wrote with --key; if this is that key, this is not your server as you left it")
 	case err != nil:
 		return trust, fault.Refused.Wrap(err)
-	case trust.Root().PublisherKey != key.Public():
-		return trust, fault.Refused.Errorf("key %s was retired by a rotation, and the publisher key is now %s", key.ID(), trust.Root().PublisherKey.ID()).
+	case trust.Root().SigningKey != key.Public():
+		return trust, fault.Refused.Errorf("key %s was retired by a rotation, and the signing key is now %s", key.ID(), trust.Root().SigningKey.ID()).
 			Hint("use the key that 'ccpd rotate' wrote")
 	}
 	return trust, nil
@@ -133,7 +133,7 @@ func (r *Release) sign(ctx context.Context, op authority.Operator, trust frost.T
 	var latest frost.Verified
 	m, err := op.Latest(ctx, o.Channel)
 	if err == nil {
-		// Only compared with, so a retired key counts: a restore can bring one's bundle back.
+		// This bundle is only compared with, so a retired key may have signed it, as happens after a restore.
 		if latest, err = trust.VerifyStoredManifest(m); err != nil {
 			return fault.Refused.Wrap(err)
 		}
@@ -144,13 +144,14 @@ func (r *Release) sign(ctx context.Context, op authority.Operator, trust frost.T
 	if err != nil {
 		return err
 	} else if versions.Floor > o.Now.AddDate(1, 0, 0).UnixMilli() {
-		// A floor is the time of a restore. A false one could use up every version.
+		// The floor is the time of a restore. A server that gave a huge one could use up every version number.
 		return fault.Refused.Errorf("the server's version floor %d is not one that a restore sets", versions.Floor).Hint("check this machine's clock, and the server")
 	}
 	r.Bundle, r.Changes = latest, diff(latest, artifacts)
 	// Publishing again is also how an expiry is renewed or lifted, and how hosts
 	// that are ahead of a restored server are reached.
-	if r.Unchanged = len(r.Changes) == 0 && latest.Version() > versions.Floor && m.Expires == 0 && o.Lifetime == 0; r.Unchanged {
+	r.Unchanged = len(r.Changes) == 0 && latest.Version() > versions.Floor && m.Expires == 0 && o.Lifetime == 0
+	if r.Unchanged {
 		return nil
 	}
 	next := frost.Manifest{
@@ -206,7 +207,7 @@ func (r *Release) upload(ctx context.Context, op authority.Operator) error {
 		return err
 	}
 	for _, a := range missing {
-		if listed, _ := r.Bundle.Artifact(a.Path); listed != a { // or the server could ask for any file in the folder
+		if listed, _ := r.Bundle.Artifact(a.Path); listed != a { // otherwise the server could ask for any file in the folder
 			return fault.Refused.Errorf("the server asked for %q, which is not in the bundle", a.Path)
 		}
 	}

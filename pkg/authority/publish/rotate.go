@@ -12,7 +12,7 @@ import (
 
 // RotateOptions say which keys change.
 type RotateOptions struct {
-	Key     *frost.PrivateKey // the publisher key now
+	Key     *frost.PrivateKey // the signing key now
 	NewKey  *frost.PrivateKey // Key again, to keep it
 	Receipt bool
 	// Known is the chain as the admin last saw it, if at all. Roots that the
@@ -33,7 +33,7 @@ func Behind(server, known frost.Chain) bool {
 	return n > 0 && len(known.Roots) > n && known.Roots[n-1].Digest() == server.Roots[n-1].Digest()
 }
 
-// PrepareRotation signs the next trust root and, for a new publisher key, each
+// PrepareRotation signs the next trust root and, for a new signing key, each
 // channel's bundle as its next version. Hosts see nothing of it yet.
 func PrepareRotation(ctx context.Context, op authority.Operator, o RotateOptions) (*Rotation, error) {
 	served, err := op.Trust(ctx)
@@ -63,7 +63,7 @@ func PrepareRotation(ctx context.Context, op authority.Operator, o RotateOptions
 	if r.Trust, err = endsIn(frost.Chain{Roots: roots}, o.NewKey); err != nil {
 		return nil, err
 	}
-	if before.Root().PublisherKey != o.NewKey.Public() {
+	if before.Root().SigningKey != o.NewKey.Public() {
 		r.Manifests, err = signAgain(ctx, op, before, o)
 	}
 	return r, err
@@ -85,7 +85,8 @@ func signAgain(ctx context.Context, op authority.Operator, before frost.Trust, o
 			return nil, err
 		}
 		m := latest.Manifest()
-		if m.Version++; !latest.Expired(frost.At(o.Now)) {
+		m.Version++
+		if !latest.Expired(frost.At(o.Now)) {
 			m.Published = frost.At(o.Now)
 		}
 		if err := m.Sign(o.NewKey); err != nil {

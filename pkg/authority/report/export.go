@@ -103,7 +103,7 @@ func (l *Listing[Head, Item]) WriteJSON(w io.Writer) error {
 	err = l.each(func(item Item) error {
 		data, err := json.Marshal(item)
 		if err == nil {
-			_, err = fmt.Fprintf(out, "%s\n%s", separator, escapeUnseen(data))
+			_, err = fmt.Fprintf(out, "%s\n%s", separator, escapeInvisible(data))
 		}
 		separator = ","
 		return err
@@ -115,8 +115,8 @@ func (l *Listing[Head, Item]) WriteJSON(w io.Writer) error {
 	return out.Flush()
 }
 
-// escapeUnseen escapes, in JSON, what a terminal would obey and json.Marshal lets by.
-func escapeUnseen(data []byte) []byte {
+// escapeInvisible escapes, in JSON, what a terminal would obey and json.Marshal lets by.
+func escapeInvisible(data []byte) []byte {
 	if !slices.ContainsFunc(data, func(b byte) bool { return b >= 0x7f }) {
 		return data
 	}

@@ -19,8 +19,8 @@ const (
 	pathSignOut   = pathFleet + "/sign-out"
 	pathExport    = pathFleet + "/export"
 
-	passCookie = "ccpd_fleet"
-	passLife   = 12 * time.Hour
+	sessionCookie = "ccpd_fleet"
+	sessionLifetime   = 12 * time.Hour
 	pageHosts  = 100
 )
 
@@ -37,14 +37,14 @@ func (h *rest) fleetRoutes() []route {
 	}
 }
 
-// signedIn serves callers with a pass or a staff token, and shows others the form.
+// signedIn serves callers with a session or a staff token, and shows others the form.
 func (h *rest) signedIn(serve endpoint) endpoint {
 	return func(w *reply, r *http.Request) error {
 		if bearer(r.Header) != "" {
 			return h.staffOnly(serve)(w, r)
 		}
-		for _, cookie := range r.CookiesNamed(passCookie) {
-			if is, err := h.IsPass(r.Context(), cookie.Value); err != nil {
+		for _, cookie := range r.CookiesNamed(sessionCookie) {
+			if is, err := h.IsSession(r.Context(), cookie.Value); err != nil {
 				return err
 			} else if is {
 				return h.showRefusal(w, serve(w, r))
@@ -69,7 +69,7 @@ func (h *rest) signInForm(w *reply, host, problem string) error {
 
 func (h *rest) postSignIn(w *reply, r *http.Request) error {
 	token, host := formToken(w, r), r.PostFormValue("host")
-	pass, err := h.NewPass(r.Context(), token, passLife)
+	session, err := h.NewSession(r.Context(), token, sessionLifetime)
 	if _, refused := errors.AsType[*frost.Error](err); refused {
 		return h.signInForm(w, host, "That is not this server's support token.")
 	} else if err != nil {
@@ -79,20 +79,20 @@ func (h *rest) postSignIn(w *reply, r *http.Request) error {
 	if frost.CheckName(host) == nil {
 		to = pathFleetHost + host
 	}
-	h.setPass(w, r, pass, passLife, to)
+	h.setSession(w, r, session, sessionLifetime, to)
 	return nil
 }
 
 func (h *rest) postSignOut(w *reply, r *http.Request) error {
-	h.setPass(w, r, "", -time.Second, pathFleet)
+	h.setSession(w, r, "", -time.Second, pathFleet)
 	return nil
 }
 
-// setPass sets the cookie and redirects. Lax lets a link in a ticket open a
+// setSession sets the cookie and redirects. Lax lets a link in a ticket open a
 // host's page, and is enough where no route that takes the cookie changes anything.
-func (h *rest) setPass(w *reply, r *http.Request, pass string, life time.Duration, to string) {
+func (h *rest) setSession(w *reply, r *http.Request, session string, life time.Duration, to string) {
 	http.SetCookie(w, &http.Cookie{ //nolint:gosec // only a loopback URL may be http
-		Name: passCookie, Value: pass, Path: h.base.EscapedPath() + pathFleet, MaxAge: int(life / time.Second),
+		Name: sessionCookie, Value: session, Path: h.base.EscapedPath() + pathFleet, MaxAge: int(life / time.Second),
 		HttpOnly: true, Secure: h.base.Scheme == "https", SameSite: http.SameSiteLaxMode,
 	})
 	http.Redirect(w, r, h.base.EscapedPath()+to, http.StatusSeeOther)

@@ -84,7 +84,8 @@ func (w *reply) Write(p []byte) (written int, err error) {
 	for part := range slices.Chunk(p, writeBytes) {
 		_ = w.control.SetWriteDeadline(time.Now().Add(stallTimeout)) // only a test's recorder has no deadlines
 		n, err := w.ResponseWriter.Write(part)
-		if written += n; err != nil {
+		written += n
+		if err != nil {
 			w.broken = true
 			return written, err
 		}

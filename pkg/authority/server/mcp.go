@@ -25,7 +25,7 @@ var mcpRevisions = []string{"2026-07-28", "2025-11-25", "2025-06-18"}
 func (h *rest) mcpEndpoint() endpoint {
 	server := mcp.NewServer(&mcp.Implementation{Name: "ccpd", Version: host.Version}, &mcp.ServerOptions{
 		SupportedProtocolVersions: mcpRevisions,
-		// The SDK lists prompts and resources whether or not there are any, and what is answered must be declared.
+		// The SDK answers requests for prompts and resources even when there are none, so both are declared.
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Prompts: &mcp.PromptCapabilities{}, Resources: &mcp.ResourceCapabilities{}},
 	})
 	for _, t := range h.tools() {
@@ -70,7 +70,7 @@ func (h *rest) mcpEndpoint() endpoint {
 }
 
 // ownOrigin reports whether r is from no web page, or from one of this server's.
-// A rebound name agrees with Host, so Host counts only on loopback.
+// After DNS rebinding, Origin and Host agree, so their agreement counts only on loopback.
 func (h *rest) ownOrigin(r *http.Request) bool {
 	header := r.Header.Get("Origin")
 	if header == "" {
@@ -80,8 +80,8 @@ func (h *rest) ownOrigin(r *http.Request) bool {
 	return err == nil && (httpx.Origin(origin) == httpx.Origin(h.base) || httpx.IsLoopback(origin) && origin.Host == r.Host)
 }
 
-// checkHeaders holds every revision to its headers, since an edge may meter on
-// them. Only the newest must send Mcp-Method and Mcp-Name, which the SDK checks.
+// checkHeaders checks that the headers match the body, since a proxy may apply limits
+// by them. Only the newest must send Mcp-Method and Mcp-Name, which the SDK checks.
 func checkHeaders(header http.Header, call *jsonrpc.Request) error {
 	// A client of an older revision learns the version from initialize.
 	if header.Get("Mcp-Protocol-Version") == "" && call.Method != "initialize" {

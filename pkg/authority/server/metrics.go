@@ -72,7 +72,7 @@ func (h *rest) observed(pattern string, serve endpoint) http.Handler {
 			seconds.Observe(took.Seconds())
 			h.metrics.requests.WithLabelValues(pattern, strconv.Itoa(status)).Inc()
 			level := slog.LevelDebug
-			if status >= http.StatusBadRequest && status != http.StatusTooManyRequests { // or a flood would fill the disk
+			if status >= http.StatusBadRequest && status != http.StatusTooManyRequests { // logging a flood would fill the disk
 				level = slog.LevelInfo
 			}
 			if h.log.Enabled(r.Context(), level) {

@@ -61,20 +61,20 @@ func (h *rest) audit(err error, what string, attributes ...any) error {
 	return err
 }
 
-// A pacedBody gives a request more time as long as it keeps arriving.
-type pacedBody struct {
+// A deadlineBody gives a request more time as long as it keeps arriving.
+type deadlineBody struct {
 	w *reply
 	r io.Reader
 }
 
-func (b pacedBody) Read(p []byte) (int, error) {
+func (b deadlineBody) Read(p []byte) (int, error) {
 	_ = b.w.control.SetReadDeadline(time.Now().Add(stallTimeout)) // only a test's recorder has no deadlines
 	return b.r.Read(p)
 }
 
 // decodeLeading reads the JSON that starts a request, and returns the rest.
 func decodeLeading(w *reply, r *http.Request, v any) (io.Reader, error) {
-	body := pacedBody{w, r.Body}
+	body := deadlineBody{w, r.Body}
 	decoder := json.NewDecoder(io.LimitReader(body, maxOperatorBytes))
 	if err := decoder.Decode(v); err != nil {
 		return nil, frost.CodeBadRequest.Errorf("the request is not the JSON that this route takes, in at most %d MiB: %v", maxOperatorBytes>>20, err)

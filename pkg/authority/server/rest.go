@@ -35,7 +35,7 @@ type rest struct {
 }
 
 // public returns the refusal to answer err with. Any other error is not shown,
-// and is logged unless the caller's leaving caused it.
+// and is logged unless the client's disconnecting caused it.
 func (h *rest) public(err error, route string, callerLeft bool) *frost.Error {
 	if refused, ok := errors.AsType[*frost.Error](err); ok {
 		return refused
@@ -58,7 +58,7 @@ func (h *rest) fail(w *reply, r *http.Request, err error) {
 	if refused.Code.Status() == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="ccpd"`)
 	}
-	_ = w.json(refused.Code.Status(), frost.ErrorReply{Error: refused}) // nobody is left to tell
+	_ = w.json(refused.Code.Status(), frost.ErrorReply{Error: refused}) // a failed write cannot be reported to the client
 }
 
 func (h *rest) getHealth(w *reply, r *http.Request) error {
@@ -120,7 +120,7 @@ func (h *rest) postBlobs(w *reply, r *http.Request) error {
 	if err := decodeSmall(r, &req); err != nil {
 		return err
 	}
-	// Sizes first, so that an unknown digest is a refusal and not a cut stream.
+	// The sizes are read first, so that an unknown digest is a refusal and not a cut stream.
 	sizes, total, err := h.FrameSizes(r.Context(), req.Digests, frost.MaxBatch)
 	if err != nil {
 		return err

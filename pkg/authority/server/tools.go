@@ -72,7 +72,8 @@ func (t tool) describe() *mcp.Tool {
 		if a.jsonType == "array" {
 			property.Items = &jsonschema.Schema{Type: "string"}
 		}
-		if schema.Properties[a.name] = property; a.required {
+		schema.Properties[a.name] = property
+		if a.required {
 			schema.Required = append(schema.Required, a.name)
 		}
 	}
@@ -95,7 +96,8 @@ func (h *rest) toolHandler(t tool) mcp.ToolHandler {
 		if err != nil {
 			return nil, err
 		}
-		if result.Content = []mcp.Content{&mcp.TextContent{Text: string(data)}}; len(data) <= structuredBytes {
+		result.Content = []mcp.Content{&mcp.TextContent{Text: string(data)}}
+		if len(data) <= structuredBytes {
 			result.StructuredContent = json.RawMessage(data)
 		}
 		return result, nil

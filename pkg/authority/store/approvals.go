@@ -27,7 +27,7 @@ func (s *Store) FileApproval(ctx context.Context, f *frost.ApprovalFiling, now f
 }
 
 func (t tx) addApproval(f *frost.ApprovalFiling, now frost.Time) error {
-	// Changes nothing, but makes one identity's filings take turns at the count.
+	// This changes nothing. It locks the identity's row, so that its requests are counted one at a time.
 	if active, err := t.exec(`UPDATE identities SET label = label WHERE key_id = $1 AND revoked_at = 0`, f.KeyID[:]); err != nil {
 		return err
 	} else if !active {
@@ -139,7 +139,7 @@ func (s *Store) AddGrant(ctx context.Context, g *frost.ApprovalGrant, now frost.
 		return err
 	}
 	approver := g.Approver.ID()
-	// Anyone can sign a grant, so strangers are turned away before the write lock.
+	// Anyone can sign a grant, so an unknown approver is refused before the write lock is taken.
 	var keyID []byte
 	err = s.read.row(ctx, `SELECT q.key_id FROM approval_requests q JOIN approval_readers r ON r.digest = q.digest
 		WHERE q.digest = $1 AND r.approver = $2 AND q.expires_at > $3`, g.Request[:], approver[:], now).Scan(&keyID)

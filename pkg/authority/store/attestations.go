@@ -18,7 +18,7 @@ type record struct {
 	set                          frost.Digest
 	observations                 []frost.Observation
 	attestationJSON, receiptJSON []byte
-	insert                       statement // hits unless the nonce was used before
+	insert                       statement // changes a row unless the nonce was used before
 }
 
 // AddAttestation durably stores a with its receipt. It is [ErrConflict] if the
@@ -44,7 +44,7 @@ func (s *Store) AddAttestation(ctx context.Context, a *frost.Attestation, receip
 
 // addRecords takes each kind of row in one order, so that replicas cannot deadlock.
 func (t tx) addRecords(ctx context.Context, records []*record) error {
-	// Or retention could collect a set between finding it here and naming it.
+	// Without this lock, retention could delete a set after it is found here and before a row names it.
 	inserts := t.share(lockHistory)
 	slices.SortFunc(records, func(a, b *record) int { return bytes.Compare(a.set[:], b.set[:]) })
 	for i, r := range records {
@@ -61,7 +61,7 @@ func (t tx) addRecords(ctx context.Context, records []*record) error {
 		return cmp.Or(bytes.Compare(a.receipt.KeyID[:], b.receipt.KeyID[:]), bytes.Compare(a.receipt.Nonce[:], b.receipt.Nonce[:]))
 	})
 	for _, r := range records {
-		// A key's arrivals rise even if this replica's clock is behind another's.
+		// A key's arrival times keep rising, even if this replica's clock is behind another's.
 		r.insert.query = `INSERT INTO attestations (key_id, nonce, received_at, arrival, verdict, observation_set, attestation, receipt)
 			VALUES ($1, $2, $3, COALESCE((SELECT MAX(arrival) + 1 FROM attestations WHERE key_id = $1 AND arrival >= $4), $4), $5, $6, $7, $8) ON CONFLICT DO NOTHING`
 		r.insert.args = []any{r.receipt.KeyID[:], r.receipt.Nonce[:], int64(r.receipt.Time), time.Now().UnixNano(), string(r.receipt.Verdict), r.set[:], r.attestationJSON, r.receiptJSON}

@@ -99,11 +99,13 @@ func (t tx) copyTable(ctx context.Context, from *sql.Tx, table string) error {
 		}
 		for i, value := range values {
 			bytes, ok := value.([]byte)
-			if size += len(bytes); ok && bytes == nil {
+			size += len(bytes)
+			if ok && bytes == nil {
 				values[i] = []byte{} // empty, which a driver would write as NULL
 			}
 		}
-		if pending = append(pending, &statement{query: insert, args: slices.Clone(values)}); size >= flushBytes || len(pending) >= flushRows {
+		pending = append(pending, &statement{query: insert, args: slices.Clone(values)})
+		if size >= flushBytes || len(pending) >= flushRows {
 			if err := t.execAll(ctx, pending); err != nil {
 				return err
 			}
@@ -119,9 +121,9 @@ type secrets struct {
 	operator, support []byte
 }
 
-// survivors are what a restore carries over from the database that it replaces,
-// because going back on them would bring a retired key or token back to life.
-type survivors struct {
+// carriedOver is what a restore keeps from the database that it replaces,
+// because losing it would make a retired key or token valid again.
+type carriedOver struct {
 	secrets
 	roots   []frost.Root
 	revoked map[string]frost.Time // by key id
@@ -145,9 +147,9 @@ func (s *Store) Restore(ctx context.Context, backup *Store, now time.Time) error
 		return ErrOtherAuthority
 	}
 	return s.update(ctx, func(t tx) error {
-		var kept survivors
+		var kept carriedOver
 		if exists {
-			if kept, err = t.survivors(live.Chain.Roots); err != nil {
+			if kept, err = t.carriedOver(live.Chain.Roots); err != nil {
 				return err
 			}
 		}
@@ -183,7 +185,7 @@ func (t tx) highestVersion() (int64, error) {
 	return max(floor, version), err
 }
 
-func (t tx) survivors(roots []frost.Root) (kept survivors, err error) {
+func (t tx) carriedOver(roots []frost.Root) (kept carriedOver, err error) {
 	kept.roots, kept.revoked = roots, map[string]frost.Time{}
 	if err := t.lockAuthority(roots[len(roots)-1].Digest()); err != nil {
 		return kept, err
@@ -210,7 +212,7 @@ func (t tx) survivors(roots []frost.Root) (kept survivors, err error) {
 	return kept, rows.Err()
 }
 
-func (t tx) carryOver(kept survivors) error {
+func (t tx) carryOver(kept carriedOver) error {
 	if _, err := t.exec(`DELETE FROM trust_roots`); err != nil {
 		return err
 	}

@@ -10,10 +10,10 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 )
 
-// A gatherer collects the items that arrive while one group is at the database
-// into the next, so that a busy server pays for one trip or sync per group. An
-// idle one waits for nothing.
-type gatherer[T any] struct {
+// A batcher runs one group of items at a time. Items that arrive meanwhile form the
+// next group, so a busy server makes one round trip or disk sync for many items.
+// On an idle server an item runs at once.
+type batcher[T any] struct {
 	running sync.Mutex
 	mu      sync.Mutex
 	next    *group[T]
@@ -27,7 +27,7 @@ type group[T any] struct {
 
 // do returns the result of a run that started after the call and had item
 // among its items. Every caller must pass the same kind of run.
-func (c *gatherer[T]) do(ctx context.Context, item T, run func(context.Context, []T) error) error {
+func (c *batcher[T]) do(ctx context.Context, item T, run func(context.Context, []T) error) error {
 	c.mu.Lock()
 	leader := c.next == nil
 	if leader {
@@ -84,7 +84,8 @@ func (s *Store) readAll(ctx context.Context, statements []*statement) error {
 	}
 	for _, read := range statements {
 		err := s.read.row(ctx, read.query, read.args...).Scan(read.into...)
-		if read.hit = err == nil; !read.hit && !errors.Is(err, ErrNotFound) {
+		read.hit = err == nil
+		if !read.hit && !errors.Is(err, ErrNotFound) {
 			return err
 		}
 	}

@@ -173,7 +173,8 @@ func (u *uploader) Write(p []byte) (int, error) {
 
 func (u *uploader) add(bytes int, query string, args ...any) error {
 	u.pending = append(u.pending, &statement{query: query, args: args})
-	if u.pendingBytes += bytes; u.pendingBytes < flushBytes && len(u.pending) < flushRows {
+	u.pendingBytes += bytes
+	if u.pendingBytes < flushBytes && len(u.pending) < flushRows {
 		return nil
 	}
 	return u.flush()

@@ -65,7 +65,7 @@ type FleetPage struct {
 	Hosts       []Host        `json:"hosts,omitzero"`
 }
 
-// SetSilentAfter sets for how many seconds a receipt speaks for its host.
+// SetSilentAfter sets for how many seconds a host keeps the verdict of its latest receipt.
 func (s *Store) SetSilentAfter(ctx context.Context, seconds int64) error {
 	return s.update(ctx, func(t tx) error { return t.claim(`UPDATE authority SET silent_after = $1`, seconds) })
 }

@@ -82,27 +82,27 @@ func (s *Store) Host(ctx context.Context, name, cursor string, limit int, now fr
 	return page, err
 }
 
-// NewPass returns what a browser keeps in place of a staff token. The token
+// NewSession returns what a browser keeps in place of a staff token. The token
 // cannot be had from it, every replica can check it, and it ends at until or
 // when the token is replaced.
-func NewPass(token string, until frost.Time) string { return pass(hash(token), int64(until)) }
+func NewSession(token string, until frost.Time) string { return session(hash(token), int64(until)) }
 
-func pass(tokenHash []byte, until int64) string {
+func session(tokenHash []byte, until int64) string {
 	mac := hmac.New(sha256.New, tokenHash)
-	fmt.Fprint(mac, "ccpd fleet pass 1 ", until)
+	fmt.Fprint(mac, "ccpd fleet session 1 ", until)
 	return fmt.Sprintf("%d.%x", until, mac.Sum(nil))
 }
 
-// IsPass reports whether text is from [NewPass], and has not ended.
-func (s *Store) IsPass(ctx context.Context, text string, now frost.Time) (bool, error) {
+// IsSession reports whether text is from [NewSession], and has not ended.
+func (s *Store) IsSession(ctx context.Context, text string, now frost.Time) (bool, error) {
 	var hashes [2][]byte
 	if err := s.read.row(ctx, `SELECT operator_hash, support_hash FROM authority`).Scan(&hashes[0], &hashes[1]); err != nil {
 		return false, err
 	}
 	digits, _, _ := strings.Cut(text, ".")
-	until, _ := strconv.ParseInt(digits, 10, 64) // text that is no number matches no pass
+	until, _ := strconv.ParseInt(digits, 10, 64) // text that is no number matches no session
 	for _, tokenHash := range hashes {
-		if len(tokenHash) > 0 && until > int64(now) && hmac.Equal([]byte(text), []byte(pass(tokenHash, until))) {
+		if len(tokenHash) > 0 && until > int64(now) && hmac.Equal([]byte(text), []byte(session(tokenHash, until))) {
 			return true, nil
 		}
 	}

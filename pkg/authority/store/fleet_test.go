@@ -24,7 +24,8 @@ func TestFleetStates(t *testing.T) {
 				for _, h := range page.Hosts {
 					text += fmt.Sprintf("%s:%s ", h.Name, h.State)
 				}
-				if q.After = page.Next; q.After == "" {
+				q.After = page.Next
+				if q.After == "" {
 					return strings.TrimSpace(text), page
 				}
 			}
@@ -100,7 +101,8 @@ func TestHistoryCrossesKeys(t *testing.T) {
 			for _, r := range page.History {
 				versions = append(versions, r.BundleVersion)
 			}
-			if cursor = page.Next; len(page.Keys) != 2 || page.Keys[0].KeyID != key || page.Host.KeyID != key {
+			cursor = page.Next
+			if len(page.Keys) != 2 || page.Keys[0].KeyID != key || page.Host.KeyID != key {
 				t.Fatalf("the keys are %v, and the host has %s", page.Keys, page.Host.KeyID)
 			}
 		}
@@ -130,10 +132,10 @@ func TestAPassEndsWithItsTimeOrItsToken(t *testing.T) {
 		must(t, s.SetSupportToken(t.Context(), "old"))
 		must(t, s.SetSupportToken(t.Context(), "new"))
 		for text, want := range map[string]bool{
-			NewPass("new", 11): true, NewPass("new", 10): false, NewPass("old", 11): false,
-			"9" + NewPass("new", 11): false, pass(nil, 11): false, "": false, "new": false,
+			NewSession("new", 11): true, NewSession("new", 10): false, NewSession("old", 11): false,
+			"9" + NewSession("new", 11): false, pass(nil, 11): false, "": false, "new": false,
 		} {
-			if got, err := s.IsPass(t.Context(), text, 10); err != nil || got != want {
+			if got, err := s.IsSession(t.Context(), text, 10); err != nil || got != want {
 				t.Errorf("%q: %v, %v", text, got, err)
 			}
 		}

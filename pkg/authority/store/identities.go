@@ -53,7 +53,7 @@ type Redemption struct {
 // [ErrKeyRetired]. Any key that had the name before is revoked.
 func (s *Store) Redeem(ctx context.Context, r Redemption) (Identity, error) {
 	token, keyID, who := hash(r.Token), r.Key.ID(), Identity{Key: r.Key}
-	// A stranger's guess should not queue for the write lock.
+	// A wrong token is refused here, so that it never waits for the write lock.
 	if err := s.read.row(ctx, `SELECT name FROM invites WHERE token_hash = $1`, token).Scan(&who.Name); err != nil {
 		return Identity{}, err
 	}
@@ -114,16 +114,16 @@ func (t tx) addReadToken(keyID frost.KeyID, token string, expires frost.Time) er
 	return err
 }
 
-// A Standing is all that answering a host needs to know, as of one moment.
-type Standing struct {
+// A HostState is all that answering a host needs to know, as of one moment.
+type HostState struct {
 	Identity
 	Epoch
 	Latest int64 // the newest version on the channel asked about, or 0
 }
 
-// Standing looks up the identity whose key has the given id. It fails with
+// HostState looks up the identity whose key has the given id. It fails with
 // [ErrNotFound] or [ErrRevoked].
-func (s *Store) Standing(ctx context.Context, keyID frost.KeyID, channel string) (who Standing, err error) {
+func (s *Store) HostState(ctx context.Context, keyID frost.KeyID, channel string) (who HostState, err error) {
 	var key, pin []byte
 	var revoked int64
 	read := &statement{
@@ -134,16 +134,16 @@ func (s *Store) Standing(ctx context.Context, keyID frost.KeyID, channel string)
 	}
 	if s.postgres {
 		err = s.standings.do(ctx, read, s.readAll)
-	} else { // there is no trip to share
+	} else { // SQLite has no round trip for a batch to save
 		err = s.readAll(ctx, []*statement{read})
 	}
 	switch {
 	case err != nil:
-		return Standing{}, err
+		return HostState{}, err
 	case !read.hit:
-		return Standing{}, ErrNotFound
+		return HostState{}, ErrNotFound
 	case revoked != 0:
-		return Standing{}, ErrRevoked
+		return HostState{}, ErrRevoked
 	}
 	copy(who.Key[:], key)
 	copy(who.Pin[:], pin)

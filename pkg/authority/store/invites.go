@@ -29,8 +29,8 @@ type Holder struct {
 var errDryRun = errors.New("dry run")
 
 // AddInvites stores every invite or none, and fills in each one's Channel. If
-// any name is taken it sets Taken, on all such, and is [ErrConflict]. An open
-// invite is not in its own way.
+// any name is taken it sets Taken, on all such, and is [ErrConflict]. Adding an open
+// invite again is no conflict.
 func (s *Store) AddInvites(ctx context.Context, invites []Invite, dryRun bool) error {
 	err := s.update(ctx, func(t tx) (outcome error) {
 		if dryRun {
@@ -53,7 +53,7 @@ func (s *Store) AddInvites(ctx context.Context, invites []Invite, dryRun bool) e
 
 func (t tx) addInvite(in *Invite) error {
 	key := strings.ToLower(in.Name)
-	// Expired or replaced, the old invite makes way. This also waits for a
+	// An expired or replaced invite is deleted. This also waits for a
 	// redemption in progress, so that the identity it makes is seen below.
 	displaced := in.Created
 	if in.Replace {
@@ -75,7 +75,8 @@ func (t tx) addInvite(in *Invite) error {
 		return err
 	}
 	if in.Channel == "" {
-		if in.Channel = frost.DefaultChannel; in.Replace && channel != "" {
+		in.Channel = frost.DefaultChannel
+		if in.Replace && channel != "" {
 			in.Channel = channel
 		}
 	}

@@ -80,7 +80,7 @@ func (s *Store) Rotate(ctx context.Context, roots []frost.Root, bundles []frost.
 			}
 		}
 		var stranded int
-		signer := last.PublisherKey.ID()
+		signer := last.SigningKey.ID()
 		err := t.row(`SELECT COUNT(*) FROM bundles b WHERE signer <> $1
 			AND version = (SELECT MAX(version) FROM bundles WHERE channel = b.channel)`, signer[:]).Scan(&stranded)
 		if err == nil && stranded > 0 {

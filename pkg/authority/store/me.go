@@ -115,7 +115,8 @@ func (s *Store) Evidence(ctx context.Context, keyID frost.KeyID, cursor string, 
 			return err
 		}
 		copy(e.ObservationSet[:], set)
-		if bytes += len(attestation) + len(receipt); !counted[e.ObservationSet] {
+		bytes += len(attestation) + len(receipt)
+		if !counted[e.ObservationSet] {
 			counted[e.ObservationSet], bytes = true, bytes+setBytes
 		}
 		page = append(page, e)

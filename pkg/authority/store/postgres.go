@@ -128,7 +128,7 @@ func (l Location) openPostgres(ctx context.Context, create bool) (*Store, error)
 	return nil, errors.Join(err, s.Close())
 }
 
-// A lock keeps apart transactions that no row can. SQLite needs none, as it has
+// A lock orders transactions that have no row in common. SQLite needs none, as it has
 // one writer at a time.
 type lock int64
 

@@ -30,7 +30,8 @@ func (s *Store) SweepHistory(ctx context.Context, now frost.Time, keep time.Dura
 		var to age
 		err := s.read.row(ctx, `SELECT received_at, arrival FROM attestations WHERE (received_at, arrival) > ($1, $2) AND received_at < $3
 			ORDER BY received_at, arrival LIMIT 1 OFFSET $4`, from.received, from.arrival, cutoff, sweepRows-1).Scan(&to.received, &to.arrival)
-		if last = errors.Is(err, ErrNotFound); last {
+		last = errors.Is(err, ErrNotFound)
+		if last {
 			to = age{cutoff - 1, math.MaxInt64}
 		} else if err != nil {
 			return deleted, err

@@ -13,7 +13,7 @@ import (
 func (s *Store) Revoke(ctx context.Context, name string, now frost.Time) (key, invite bool, err error) {
 	nameKey := strings.ToLower(name)
 	err = s.update(ctx, func(t tx) error {
-		// The invite first: that waits for a redemption in progress, whose key is then revoked.
+		// Deleting the invite first waits for a redemption in progress, so its key is revoked too.
 		if invite, err = t.exec(`DELETE FROM invites WHERE name_key = $1 AND key_id IS NULL`, nameKey); err != nil {
 			return err
 		}

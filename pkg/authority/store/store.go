@@ -25,8 +25,8 @@ var (
 type Store struct {
 	read, write *pool
 	postgres    bool
-	records     gatherer[*record]
-	standings   gatherer[*statement]
+	records     batcher[*record]
+	standings   batcher[*statement]
 }
 
 // Close releases the database. Calls in progress finish or fail.
@@ -121,7 +121,8 @@ func (t tx) run(query string, args []any) (sql.Result, error) {
 }
 
 func (t tx) prepare(query string) (stmt *sql.Stmt, err error) {
-	if stmt = t.statements[query]; stmt == nil {
+	stmt = t.statements[query]
+	if stmt == nil {
 		stmt, err = t.Prepare(query)
 		t.statements[query] = stmt
 	}

@@ -17,8 +17,8 @@ import (
 	"ccp/pkg/frost"
 )
 
-// A heldKey is the publisher key on the admin's side, and what is kept beside it.
-type heldKey struct {
+// A signingKey is the signing key on the admin's side, and what is kept beside it.
+type signingKey struct {
 	key          *frost.PrivateKey
 	path         string // its file or, when fromVariable, the default one
 	fromVariable bool
@@ -28,12 +28,12 @@ type heldKey struct {
 }
 
 func keyFlag(cmd *cobra.Command, file *string) {
-	cmd.Flags().StringVar(file, "key", "", "read the publisher key from `FILE` (default: the value of $"+host.PublisherKeyVar+", or where init wrote it)")
+	cmd.Flags().StringVar(file, "key", "", "read the signing key from `FILE` (default: the value of $"+host.PublisherKeyVar+", or where init wrote it)")
 }
 
-func (a *app) publisherKey(ctx context.Context, op authority.Operator, flag string) (k *heldKey, err error) {
+func (a *app) loadSigningKey(ctx context.Context, op authority.Operator, flag string) (k *signingKey, err error) {
 	const hint = "name the file that 'ccpd init' or 'ccpd rotate' wrote with --key, or set " + host.PublisherKeyVar + " to its content"
-	k = &heldKey{fromVariable: flag == "" && a.env.Get(host.PublisherKeyVar) != ""}
+	k = &signingKey{fromVariable: flag == "" && a.env.Get(host.PublisherKeyVar) != ""}
 	if k.served, err = op.Trust(ctx); err != nil {
 		return nil, err
 	} else if len(k.served.Roots) == 0 {
@@ -51,7 +51,7 @@ func (a *app) publisherKey(ctx context.Context, op authority.Operator, flag stri
 		return k, nil
 	}
 	if k.key, err = readKey(k.path); errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.Usage.Errorf("there is no publisher key at %s", k.path).Hint(hint)
+		return nil, fault.Usage.Errorf("there is no signing key at %s", k.path).Hint(hint)
 	} else if err != nil {
 		return nil, fault.Usage.Wrap(err).Hint(hint)
 	}
@@ -59,7 +59,7 @@ func (a *app) publisherKey(ctx context.Context, op authority.Operator, flag stri
 	if err != nil {
 		return k, nil //nolint:nilerr // no rotation is under way
 	}
-	if trust, err := frost.VerifyTrustKey(k.served, k.key.ID()); err == nil && trust.Root().PublisherKey == next.Public() {
+	if trust, err := frost.VerifyTrustKey(k.served, k.key.ID()); err == nil && trust.Root().SigningKey == next.Public() {
 		if err := k.takeNext(); err != nil {
 			return nil, err
 		}
@@ -71,10 +71,10 @@ func (a *app) publisherKey(ctx context.Context, op authority.Operator, flag stri
 }
 
 // nextPath holds a new key until the server is known to have taken it.
-func (k *heldKey) nextPath() string { return k.path + ".next" }
+func (k *signingKey) nextPath() string { return k.path + ".next" }
 
 // takeNext moves the next key into place, once the old one has a file of its own.
-func (k *heldKey) takeNext() error {
+func (k *signingKey) takeNext() error {
 	if err := safefile.Write(k.path+".retired-"+k.key.ID().String()[:8], []byte(k.key.Export()+"\n"), safefile.Private); err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (k *heldKey) takeNext() error {
 	if err != nil {
 		return err
 	}
-	// Not a rename, which would replace a link and leave the old key at its end.
+	// A rename would replace a symbolic link, and leave the old key in the link's target.
 	if err := safefile.Write(k.path, next, safefile.Private); err != nil {
 		return err
 	}
