@@ -23,7 +23,8 @@ func (s *Service) FileApproval(ctx context.Context, f *frost.ApprovalFiling) (re
 		return reply, frost.Refusal(err)
 	}
 	if reply.Grants, err = s.store.FileApproval(ctx, f, now); errors.Is(err, store.ErrTooManyApprovals) {
-		return reply, frost.CodeTooLarge.Errorf("this identity has %d open approval requests, which is the limit", frost.MaxOpenApprovals)
+		return reply, frost.CodeTooLarge.Errorf("this identity has %d open approval requests, which is the limit",
+			frost.MaxOpenApprovals)
 	}
 	return reply, err
 }

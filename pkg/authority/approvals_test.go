@@ -15,14 +15,18 @@ import (
 )
 
 func (s *site) signed(key *frost.PrivateKey, purpose frost.Purpose, payload frost.Digest) frost.SignedRequest {
-	r := frost.SignedRequest{Authority: s.trust.Authority(), Time: frost.At(s.Now()), Purpose: purpose, Payload: payload}
+	r := frost.SignedRequest{
+		Authority: s.trust.Authority(), Time: frost.At(s.Now()), Purpose: purpose, Payload: payload,
+	}
 	must(s.t, r.Sign(key))
 	return r
 }
 
 func (s *site) filing(approver *frost.PrivateKey, size int) frost.ApprovalFiling {
 	nonce := frost.NewNonce()
-	sealed := frost.SealedApproval{Request: frost.Sum(nonce[:]), Expires: frost.At(s.Now().Add(time.Hour)), Sealed: bytes.Repeat([]byte{7}, size)}
+	sealed := frost.SealedApproval{
+		Request: frost.Sum(nonce[:]), Expires: frost.At(s.Now().Add(time.Hour)), Sealed: bytes.Repeat([]byte{7}, size),
+	}
 	return frost.ApprovalFiling{SealedApproval: sealed, Approvers: []frost.KeyID{approver.ID()}}
 }
 
@@ -36,7 +40,9 @@ func (s *site) file(host *frost.PrivateKey, f frost.ApprovalFiling) (grants int,
 func (s *site) inbox(approver *frost.PrivateKey) (all []frost.RelayedApproval, pages int) {
 	for after := (frost.Digest{}); pages == 0 || !after.IsZero(); pages++ {
 		var page frost.ApprovalPage
-		query := frost.ApprovalQuery{SignedRequest: s.signed(approver, frost.PurposeApprovalList, after), Approver: approver.Public()}
+		query := frost.ApprovalQuery{
+			SignedRequest: s.signed(approver, frost.PurposeApprovalList, after), Approver: approver.Public(),
+		}
 		must(s.t, s.call("POST", frost.PathApprovalList, "", query, &page))
 		all, after = append(all, page.Requests...), page.Next
 	}
@@ -44,7 +50,9 @@ func (s *site) inbox(approver *frost.PrivateKey) (all []frost.RelayedApproval, p
 }
 
 func (s *site) grantOf(approver *frost.PrivateKey, f frost.ApprovalFiling) frost.ApprovalGrant {
-	g := frost.ApprovalGrant{Request: f.Request, Time: frost.At(s.Now()), Expires: frost.At(s.Now().Add(15 * time.Minute))}
+	g := frost.ApprovalGrant{
+		Request: f.Request, Time: frost.At(s.Now()), Expires: frost.At(s.Now().Add(15 * time.Minute)),
+	}
 	g.Sign(approver)
 	return g
 }
@@ -62,15 +70,19 @@ func TestRelayHandsOutAGrantOnce(t *testing.T) {
 	changed := f
 	changed.SignedRequest = s.signed(host, frost.PurposeApprovalFile, f.Arguments())
 	changed.Approvers = []frost.KeyID{stranger.ID()}
-	wantCode(t, "approvers that were not signed", s.call("POST", frost.PathApprovalFile, "", changed, &struct{}{}), frost.CodeBadSignature)
+	wantCode(t, "approvers that were not signed", s.call("POST", frost.PathApprovalFile, "", changed, &struct{}{}),
+		frost.CodeBadSignature)
 	_, err = s.file(host, f)
 	must(t, err)
 
 	if got, _ := s.inbox(stranger); len(got) != 0 {
 		t.Error("a stranger sees the request")
 	}
-	borrowed := frost.ApprovalQuery{SignedRequest: s.signed(stranger, frost.PurposeApprovalList, frost.Digest{}), Approver: approver.Public()}
-	wantCode(t, "another's inbox", s.call("POST", frost.PathApprovalList, "", borrowed, &struct{}{}), frost.CodeBadSignature)
+	borrowed := frost.ApprovalQuery{
+		SignedRequest: s.signed(stranger, frost.PurposeApprovalList, frost.Digest{}), Approver: approver.Public(),
+	}
+	wantCode(t, "another's inbox", s.call("POST", frost.PathApprovalList, "", borrowed, &struct{}{}),
+		frost.CodeBadSignature)
 	wantCode(t, "a stranger's grant", s.leave(s.grantOf(stranger, f)), frost.CodeNotFound)
 	g := s.grantOf(approver, f)
 	longer := g
@@ -78,14 +90,17 @@ func TestRelayHandsOutAGrantOnce(t *testing.T) {
 	wantCode(t, "a changed grant", s.leave(longer), frost.CodeBadSignature)
 	must(t, s.leave(g))
 
-	must(t, s.call("POST", frost.PathApprovalWithdraw, "", s.signed(other, frost.PurposeApprovalWithdraw, f.Request), &struct{}{}))
+	must(t, s.call("POST", frost.PathApprovalWithdraw, "", s.signed(other, frost.PurposeApprovalWithdraw, f.Request),
+		&struct{}{}))
 	if n, err := s.file(other, f); n != 0 || err != nil {
 		t.Errorf("another machine got %d grants: %v", n, err)
 	}
-	if got, _ := s.inbox(approver); len(got) != 1 || got[0].Name != "laptop" || got[0].KeyID != host.ID() || got[0].Granted != g.Time {
+	if got, _ := s.inbox(approver); len(got) != 1 || got[0].Name != "laptop" || got[0].KeyID != host.ID() ||
+		got[0].Granted != g.Time {
 		t.Errorf("the approver sees %+v", got)
 	}
-	me, err := s.MyData(t.Context(), &frost.MeRequest{SignedRequest: s.signed(host, frost.PurposeDataRead, frost.Digest{})})
+	me, err := s.MyData(t.Context(),
+		&frost.MeRequest{SignedRequest: s.signed(host, frost.PurposeDataRead, frost.Digest{})})
 	if must(t, err); len(me.Approvals) != 1 || me.Approvals[0].Request != f.Request {
 		t.Errorf("the machine's own record has %+v", me.Approvals)
 	}
@@ -106,7 +121,8 @@ func TestRelayHandsOutAGrantOnce(t *testing.T) {
 	}
 	wantCode(t, "the same grant again", s.leave(g), frost.CodeReplay)
 
-	must(t, s.call("POST", frost.PathApprovalWithdraw, "", s.signed(host, frost.PurposeApprovalWithdraw, f.Request), &struct{}{}))
+	must(t, s.call("POST", frost.PathApprovalWithdraw, "", s.signed(host, frost.PurposeApprovalWithdraw, f.Request),
+		&struct{}{}))
 	if got, _ := s.inbox(approver); len(got) != 0 {
 		t.Error("a withdrawn request is listed")
 	}
@@ -151,7 +167,9 @@ func TestRelayLimits(t *testing.T) {
 	host, approver := s.enroll("laptop"), frost.NewKey()
 	forever, nobody := s.filing(approver, 10), s.filing(approver, 10)
 	forever.Expires, nobody.Approvers = frost.At(s.Now().AddDate(0, 1, 0)), nil
-	for what, f := range map[string]frost.ApprovalFiling{"large": s.filing(approver, 600<<10), "forever": forever, "for nobody": nobody} {
+	for what, f := range map[string]frost.ApprovalFiling{
+		"large": s.filing(approver, 600<<10), "forever": forever, "for nobody": nobody,
+	} {
 		_, err := s.file(host, f)
 		wantCode(t, what, err, frost.CodeBadRequest)
 	}

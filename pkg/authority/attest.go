@@ -16,10 +16,11 @@ func (s *Service) Attest(ctx context.Context, a *frost.Attestation) (*frost.Rece
 		return nil, frost.Refusal(err)
 	}
 	var digest frost.Digest
-	who, err := s.authenticate(ctx, signed{a.Authority, a.KeyID, a.Time, a.Channel}, now, func(key frost.PublicKey) (err error) {
-		digest, err = a.Verify(key, s.trust.Authority())
-		return err
-	})
+	who, err := s.authenticate(ctx, signed{a.Authority, a.KeyID, a.Time, a.Channel}, now,
+		func(key frost.PublicKey) (err error) {
+			digest, err = a.Verify(key, s.trust.Authority())
+			return err
+		})
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +65,9 @@ type signed struct {
 }
 
 // authenticate checks that an enrolled key signed m, for this authority, just now.
-func (s *Service) authenticate(ctx context.Context, m signed, now frost.Time, verify func(frost.PublicKey) error) (who store.HostState, err error) {
+func (s *Service) authenticate(
+	ctx context.Context, m signed, now frost.Time, verify func(frost.PublicKey) error,
+) (who store.HostState, err error) {
 	// The authority is checked before the key, so that a host learns when its server was set up anew.
 	if err := s.checkAuthority(m.authority); err != nil {
 		return who, err
@@ -82,14 +85,16 @@ func (s *Service) authenticate(ctx context.Context, m signed, now frost.Time, ve
 
 func (s *Service) checkAuthority(signedFor frost.Digest) error {
 	if signedFor != s.trust.Authority() {
-		return frost.CodeWrongAuthority.Errorf("it is signed for authority %s, and this is %s", signedFor.Short(), s.trust.Authority().Short())
+		return frost.CodeWrongAuthority.Errorf("it is signed for authority %s, and this is %s", signedFor.Short(),
+			s.trust.Authority().Short())
 	}
 	return nil
 }
 
 func checkClock(host, now frost.Time) error {
 	if now.Time().Sub(host.Time()).Abs() > frost.MaxClockSkew {
-		skew := frost.CodeClockSkew.Errorf("the host's clock says %s and the server's says %s; they may differ by %s", host, now, frost.MaxClockSkew)
+		skew := frost.CodeClockSkew.Errorf("the host's clock says %s and the server's says %s; they may differ by %s",
+			host, now, frost.MaxClockSkew)
 		skew.Time = now
 		return skew
 	}

@@ -33,14 +33,18 @@ type Service struct {
 // Init makes a new authority at a location. Hosts will reach it at url, a result
 // of frost.ParseServerURL. It hands the new signing key to keep, and commits
 // only once keep has succeeded. It never replaces an authority.
-func Init(ctx context.Context, at store.Location, url string, keep func(authority frost.Digest, signing *frost.PrivateKey) error) (frost.Root, error) {
+func Init(
+	ctx context.Context, at store.Location, url string,
+	keep func(authority frost.Digest, signing *frost.PrivateKey) error,
+) (frost.Root, error) {
 	db, err := at.Create(ctx)
 	if err != nil {
 		return frost.Root{}, err
 	}
 	defer db.Close()
 	exists := fault.Usage.Errorf("%s already holds an authority", at).
-		Hint("its hosts have pinned its keys, so it is never replaced; for a second one, choose another --dir or --database")
+		Hint("its hosts have pinned its keys, so it is never replaced; for a second one, choose another --dir or " +
+			"--database")
 	if _, err := db.Authority(ctx); err == nil {
 		return frost.Root{}, exists
 	} else if !errors.Is(err, store.ErrNotFound) {
@@ -51,7 +55,8 @@ func Init(ctx context.Context, at store.Location, url string, keep func(authorit
 	if err := keep(root.Digest(), signing); err != nil {
 		return frost.Root{}, err
 	}
-	err = db.CreateAuthority(ctx, store.Authority{URL: url, ReceiptKey: receipt, Chain: frost.Chain{Roots: []frost.Root{root}}})
+	err = db.CreateAuthority(ctx,
+		store.Authority{URL: url, ReceiptKey: receipt, Chain: frost.Chain{Roots: []frost.Root{root}}})
 	if errors.Is(err, store.ErrConflict) {
 		return frost.Root{}, exists
 	}
@@ -62,7 +67,8 @@ func Init(ctx context.Context, at store.Location, url string, keep func(authorit
 func Open(ctx context.Context, at store.Location) (*Service, error) {
 	s, err := open(ctx, at)
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, fault.Usage.Errorf("%s holds no authority", at).Hint("name its folder with --dir or its database with --database, or make one with 'ccpd init --url URL'")
+		return nil, fault.Usage.Errorf("%s holds no authority", at).
+			Hint("name its folder with --dir or its database with --database, or make one with 'ccpd init --url URL'")
 	}
 	return s, err
 }

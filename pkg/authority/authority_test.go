@@ -33,12 +33,16 @@ func TestBundlesAndBlobs(t *testing.T) {
 	wantCode(t, "before a publish", s.call("GET", frost.PathBundle+"stable", "", nil, nil), frost.CodeNoBundle)
 	large := make([]byte, 9<<20+1)
 	rand.Read(large)
-	files := map[string]string{"docs/large": string(large), "docs/same": string(large), "docs/chunk": string(large[:256<<10]), "docs/empty": "", "hooks/a": "a"}
+	files := map[string]string{
+		"docs/large": string(large), "docs/same": string(large), "docs/chunk": string(large[:256<<10]),
+		"docs/empty": "", "hooks/a": "a",
+	}
 	first, second := s.publish("stable", 1, small), s.publish("stable", 2, files)
 	s.publish("canary", 1, small)
 
 	for path, want := range map[string]frost.Verified{
-		frost.PathBundle + "stable": second, "/gov" + frost.PathBundle + "stable": second, frost.PathBundleByID + first.ID().String(): first,
+		frost.PathBundle + "stable": second, "/gov" + frost.PathBundle + "stable": second,
+		frost.PathBundleByID + first.ID().String(): first,
 	} {
 		var m frost.Manifest
 		must(t, s.call("GET", path, "", nil, &m))
@@ -108,9 +112,11 @@ func TestBadRequests(t *testing.T) {
 		{"POST", frost.PathAttest, text("null"), frost.CodeBadRequest},
 		{"POST", frost.PathAttest, text(`{"format":2}`), frost.CodeUnsupportedFormat},
 		{"POST", frost.PathEnroll, text("{}"), frost.CodeBadRequest},
-		{"POST", frost.PathEnroll, frost.EnrollRequest{PublicKey: frost.NewKey().Public(), Label: "\x1b[2J"}, frost.CodeBadRequest},
+		{"POST", frost.PathEnroll, frost.EnrollRequest{PublicKey: frost.NewKey().Public(), Label: "\x1b[2J"},
+			frost.CodeBadRequest},
 		{"POST", frost.PathEnroll, io.LimitReader(filler{}, frost.MaxSmallBytes+1), frost.CodeTooLarge},
-		{"POST", frost.PathBlobs, frost.BlobsRequest{Digests: make([]frost.Digest, frost.MaxBatch+1)}, frost.CodeTooLarge},
+		{"POST", frost.PathBlobs, frost.BlobsRequest{Digests: make([]frost.Digest, frost.MaxBatch+1)},
+			frost.CodeTooLarge},
 		{"POST", frost.PathAttest, io.LimitReader(filler{}, frost.MaxAttestationBytes+1), frost.CodeTooLarge},
 		// The refusal above gave back its share of memory.
 		{"POST", frost.PathAttest, io.LimitReader(filler{}, 3<<20), frost.CodeBadRequest},
@@ -233,7 +239,8 @@ func TestVerdicts(t *testing.T) {
 		t.Helper()
 		r, err := s.attest(a)
 		must(t, err)
-		if got := fmt.Sprintf("%s %s %s %d/%d %v", r.Name, r.Verdict, r.Channel, r.BundleVersion, r.LatestVersion, r.Findings); got != want {
+		if got := fmt.Sprintf("%s %s %s %d/%d %v", r.Name, r.Verdict, r.Channel, r.BundleVersion, r.LatestVersion,
+			r.Findings); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
@@ -244,11 +251,14 @@ func TestVerdicts(t *testing.T) {
 	check(s.observe(key, first, nil), "alice compliant stable 1/2 []")
 	check(s.observe(key, s.publish("canary", 7, small), nil), "alice compliant canary 7/7 []")
 	check(s.observe(key, first, func(a *frost.Attestation) { a.BundleID[0]++ }), "alice unknown stable 0/2 []")
-	check(s.observe(key, first, func(a *frost.Attestation) { a.Observations[1].SHA256[0]++ }), "alice drifted stable 1/2 [{modified hooks/guard bundle }]")
+	check(s.observe(key, first, func(a *frost.Attestation) {
+		a.Observations[1].SHA256[0]++
+	}), "alice drifted stable 1/2 [{modified hooks/guard bundle }]")
 	check(s.observe(key, first, func(a *frost.Attestation) {
 		a.History = []frost.Repair{{Time: a.Time, Code: frost.Modified, Path: "hooks/guard", Place: frost.PlaceBundle}}
 		for i := range 20_000 { // past the first step of a large body
-			a.Observations = append(a.Observations, frost.Observation{Place: frost.PlaceBundle, Path: fmt.Sprint("docs/", i), SHA256: frost.Digest{1}})
+			a.Observations = append(a.Observations,
+				frost.Observation{Place: frost.PlaceBundle, Path: fmt.Sprint("docs/", i), SHA256: frost.Digest{1}})
 		}
 	}), "alice compliant stable 1/2 []")
 }
@@ -312,7 +322,8 @@ func TestShutdownFinishesRequests(t *testing.T) {
 	defer interrupt()
 	served, listenerClosed := make(chan error), make(chan struct{})
 	go func() {
-		served <- server.Serve(ctx, s.Service, server.Limits{}, closeSignal{l, listenerClosed}, slog.New(slog.DiscardHandler))
+		served <- server.Serve(ctx, s.Service, server.Limits{}, closeSignal{l, listenerClosed},
+			slog.New(slog.DiscardHandler))
 	}()
 	s.Now = func() time.Time { // called in the middle of the request
 		interrupt()
@@ -321,7 +332,8 @@ func TestShutdownFinishesRequests(t *testing.T) {
 	}
 	data, err := json.Marshal(a)
 	must(t, err)
-	resp, err := s.server.Client().Post("http://"+l.Addr().String()+frost.PathAttest, "application/json", bytes.NewReader(data))
+	resp, err := s.server.Client().Post("http://"+l.Addr().String()+frost.PathAttest, "application/json",
+		bytes.NewReader(data))
 	must(t, err)
 	must(t, errors.Join(resp.Body.Close(), <-served))
 	if resp.StatusCode != http.StatusOK {

@@ -61,7 +61,8 @@ func OpenBackup(ctx context.Context, r io.Reader, scratch string) (*Backup, erro
 	if err != nil {
 		return nil, fault.Usage.Errorf("it is not a backup").Hint("name a file that 'ccpd backup' wrote")
 	} else if format > backupFormat {
-		return nil, fault.Usage.Errorf("it has format %d, and this release reads up to %d", format, backupFormat).Hint("upgrade ccpd")
+		return nil, fault.Usage.Errorf("it has format %d, and this release reads up to %d", format, backupFormat).
+			Hint("upgrade ccpd")
 	}
 	b := &Backup{Made: packed.ModTime}
 	database, err := os.OpenFile(store.DatabaseFile(scratch), os.O_WRONLY|os.O_CREATE|os.O_EXCL, safefile.Private)
@@ -128,7 +129,8 @@ func (b *Backup) Restore(ctx context.Context, at store.Location, consent func(ex
 	existing, err := open(ctx, at)
 	if err == nil {
 		if existing.trust.Authority() != b.Trust.Authority() {
-			err = fault.Usage.Errorf("%s holds another authority than the backup's", at).Hint("restore to an empty --dir or --database")
+			err = fault.Usage.Errorf("%s holds another authority than the backup's", at).
+				Hint("restore to an empty --dir or --database")
 		} else {
 			err = consent(existing)
 		}
@@ -136,7 +138,8 @@ func (b *Backup) Restore(ctx context.Context, at store.Location, consent func(ex
 			return err
 		}
 	} else if !errors.Is(err, store.ErrNotFound) {
-		return fault.CodeOf(err).Wrap(err).Hint("if it is damaged, move it aside, or restore to an empty --dir or --database")
+		return fault.CodeOf(err).Wrap(err).
+			Hint("if it is damaged, move it aside, or restore to an empty --dir or --database")
 	}
 	db, err := at.Create(ctx)
 	if err != nil {

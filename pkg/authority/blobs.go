@@ -15,7 +15,9 @@ func (s *Service) CopyBlob(ctx context.Context, w io.Writer, digest frost.Digest
 }
 
 // FrameSizes returns the size of each blob, and the length of all their frames.
-func (s *Service) FrameSizes(ctx context.Context, digests []frost.Digest, limit int) (sizes []int64, total int64, err error) {
+func (s *Service) FrameSizes(
+	ctx context.Context, digests []frost.Digest, limit int,
+) (sizes []int64, total int64, err error) {
 	if len(digests) > limit {
 		return nil, 0, frost.CodeTooLarge.Errorf("ask for at most %d blobs at a time", limit)
 	}
@@ -88,7 +90,8 @@ func (s *Service) MissingBlobs(ctx context.Context, artifacts []frost.Artifact) 
 			sizes[a.SHA256] = size
 		}
 		if size != a.Size {
-			return nil, frost.CodeBadRequest.Errorf("%q is listed with %d bytes, and its content has %d", a.Path, a.Size, size)
+			return nil, frost.CodeBadRequest.Errorf("%q is listed with %d bytes, and its content has %d", a.Path,
+				a.Size, size)
 		}
 	}
 	return missing, nil

@@ -166,7 +166,8 @@ func (s *Service) Publish(ctx context.Context, m frost.Manifest) error {
 	}
 	err = s.store.AddBundle(ctx, v.Pin, verified)
 	if errors.Is(err, store.ErrConflict) {
-		return frost.CodeVersionConflict.Errorf("channel %s has already reached version %d, or a rotation came first", m.Channel, m.Version)
+		return frost.CodeVersionConflict.Errorf("channel %s has already reached version %d, or a rotation came first",
+			m.Channel, m.Version)
 	}
 	return err
 }
@@ -180,7 +181,8 @@ func (s *Service) servable(ctx context.Context, trust frost.Trust, m frost.Manif
 	if data, err := json.Marshal(m); err != nil {
 		return verified, err
 	} else if len(data) > frost.MaxManifestBytes {
-		return verified, frost.CodeTooLarge.Errorf("the list of files takes %d bytes, and hosts read at most %d MiB", len(data), frost.MaxManifestBytes>>20)
+		return verified, frost.CodeTooLarge.Errorf("the list of files takes %d bytes, and hosts read at most %d MiB",
+			len(data), frost.MaxManifestBytes>>20)
 	}
 	missing, err := s.MissingBlobs(ctx, verified.Artifacts())
 	if len(missing) > 0 {

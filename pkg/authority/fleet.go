@@ -38,11 +38,14 @@ func (s *Service) SetSilentAfter(ctx context.Context, d time.Duration) error {
 // Fleet returns a page of the hosts that q picks.
 func (s *Service) Fleet(ctx context.Context, q store.FleetQuery) (store.FleetPage, error) {
 	if q.State != "" && !slices.Contains(store.States[:], q.State) {
-		return store.FleetPage{}, frost.CodeBadRequest.Errorf("there is no state %.40q; there are %s", q.State, store.States)
+		return store.FleetPage{}, frost.CodeBadRequest.Errorf("there is no state %.40q; there are %s", q.State,
+			store.States)
 	}
 	for _, text := range []string{q.Channel, q.Search, q.After} {
 		if len(text) > maxSearchBytes || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
-			return store.FleetPage{}, frost.CodeBadRequest.Errorf("a filter is at most %d bytes of UTF-8 with no control characters", maxSearchBytes)
+			return store.FleetPage{},
+				frost.CodeBadRequest.Errorf("a filter is at most %d bytes of UTF-8 with no control characters",
+					maxSearchBytes)
 		}
 	}
 	if q.Limit < 0 || q.Limit > maxFleetHosts {

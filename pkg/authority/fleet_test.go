@@ -14,9 +14,11 @@ func TestFleetRoutesNeedATokenAndKeepTextAsText(t *testing.T) {
 	s, token := newSite(t), frost.NewToken(frost.PrefixSupportToken)
 	must(t, s.SetSupportToken(t.Context(), token))
 	const detail = "=1+1;@SUM(A1)\u009b\n"
-	_, err := s.attest(s.observe(s.enroll("ann"), s.publish("stable", 1, map[string]string{"docs/a.md": "a"}), func(a *frost.Attestation) {
-		a.Notes = []frost.Finding{{Code: frost.CodePrefixCCP + "test", Place: frost.PlaceBundle, Path: ".", Detail: detail}}
-	}))
+	_, err := s.attest(s.observe(s.enroll("ann"), s.publish("stable", 1, map[string]string{"docs/a.md": "a"}),
+		func(a *frost.Attestation) {
+			a.Notes = []frost.Finding{{Code: frost.CodePrefixCCP + "test", Place: frost.PlaceBundle, Path: ".",
+				Detail: detail}}
+		}))
 	must(t, err)
 	get := func(path string) string {
 		var body []byte
@@ -28,7 +30,9 @@ func TestFleetRoutesNeedATokenAndKeepTextAsText(t *testing.T) {
 		must(t, s.call("GET", path, token, nil, &body))
 		return string(body)
 	}
-	for _, path := range []string{"/v1/fleet", "/v1/fleet/ann", "/fleet", "/fleet/host/ann", "/fleet/export?format=json"} {
+	for _, path := range []string{
+		"/v1/fleet", "/v1/fleet/ann", "/fleet", "/fleet/host/ann", "/fleet/export?format=json",
+	} {
 		if body := get(path); !strings.Contains(body, "ann") {
 			t.Errorf("%s gave %s", path, body)
 		}
@@ -38,7 +42,8 @@ func TestFleetRoutesNeedATokenAndKeepTextAsText(t *testing.T) {
 	}
 	var page store.HostPage
 	text := get("/fleet/export?format=json&name=ann")
-	if must(t, json.Unmarshal([]byte(text), &page)); strings.Contains(text, "\u009b") || page.History[0].Findings[0].Detail != detail {
+	if must(t, json.Unmarshal([]byte(text), &page)); strings.Contains(text, "\u009b") ||
+		page.History[0].Findings[0].Detail != detail {
 		t.Errorf("the JSON is %q", text)
 	}
 	s.ahead.Store(int64(25 * time.Hour))

@@ -34,20 +34,21 @@ func wantCode(t testing.TB, what string, err error, code frost.ErrorCode) {
 // A site is a running authority and what its admin knows.
 type site struct {
 	*authority.Service
-	t         testing.TB
-	dir       string
-	server    *httptest.Server
+	t       testing.TB
+	dir     string
+	server  *httptest.Server
 	signing *frost.PrivateKey
-	trust     frost.Trust
-	ahead     *atomic.Int64 // how far its clock is ahead, in nanoseconds
+	trust   frost.Trust
+	ahead   *atomic.Int64 // how far its clock is ahead, in nanoseconds
 }
 
 func newSite(t testing.TB) *site {
 	s := site{t: t, dir: t.TempDir(), ahead: new(atomic.Int64)}
-	root, err := authority.Init(t.Context(), store.Location{Dir: s.dir}, "https://ccpd.example/gov", func(_ frost.Digest, key *frost.PrivateKey) error {
-		s.signing = key
-		return nil
-	})
+	root, err := authority.Init(t.Context(), store.Location{Dir: s.dir}, "https://ccpd.example/gov",
+		func(_ frost.Digest, key *frost.PrivateKey) error {
+			s.signing = key
+			return nil
+		})
 	must(t, err)
 	running := s.replica()
 	var chain frost.Chain
@@ -118,10 +119,15 @@ func (s *site) call(method, path, token string, in, out any) error {
 
 // sign returns a manifest of files, and the frames of their content.
 func (s *site) sign(channel string, version int64, files map[string]string) (frost.Manifest, *bytes.Buffer) {
-	m := frost.Manifest{Authority: s.trust.Authority(), Channel: channel, Version: version, Published: frost.At(time.Now())}
+	m := frost.Manifest{
+		Authority: s.trust.Authority(), Channel: channel, Version: version, Published: frost.At(time.Now()),
+	}
 	for path, content := range files {
 		kind, _ := frost.KindOf(path)
-		m.Artifacts = append(m.Artifacts, frost.Artifact{Path: path, Kind: kind, Mode: frost.ModePlain, Size: int64(len(content)), SHA256: frost.Sum([]byte(content))})
+		m.Artifacts = append(m.Artifacts, frost.Artifact{
+			Path: path, Kind: kind, Mode: frost.ModePlain, Size: int64(len(content)),
+			SHA256: frost.Sum([]byte(content)),
+		})
 	}
 	must(s.t, m.Sign(s.signing))
 	var frames bytes.Buffer
@@ -164,12 +170,17 @@ func (s *site) enroll(name string) *frost.PrivateKey {
 }
 
 // observe returns what a host in good order would sign, after change.
-func (s *site) observe(key *frost.PrivateKey, bundle frost.Verified, change func(*frost.Attestation)) *frost.Attestation {
+func (s *site) observe(
+	key *frost.PrivateKey, bundle frost.Verified, change func(*frost.Attestation),
+) *frost.Attestation {
 	a := &frost.Attestation{
-		Authority: s.trust.Authority(), Time: frost.At(time.Now()), Channel: "stable", BundleID: bundle.ID(), Places: []frost.Place{frost.PlaceBundle},
+		Authority: s.trust.Authority(), Time: frost.At(time.Now()), Channel: "stable", BundleID: bundle.ID(),
+		Places: []frost.Place{frost.PlaceBundle},
 	}
 	for _, f := range bundle.Artifacts() {
-		a.Observations = append(a.Observations, frost.Observation{Place: frost.PlaceBundle, Path: f.Path, Mode: f.Mode, Size: f.Size, SHA256: f.SHA256})
+		a.Observations = append(a.Observations, frost.Observation{
+			Place: frost.PlaceBundle, Path: f.Path, Mode: f.Mode, Size: f.Size, SHA256: f.SHA256,
+		})
 	}
 	if change != nil {
 		change(a)

@@ -86,27 +86,36 @@ func (s *Service) InviteAll(ctx context.Context, b InviteBatch) (InviteOutcome, 
 	var indexes []int
 	for i, r := range b.Requests {
 		if r.TTL < time.Second || r.TTL > maxInviteTTL {
-			return InviteOutcome{}, frost.CodeBadRequest.Errorf("an invite lasts from one second to 365 days, not %s", r.TTL)
+			return InviteOutcome{}, frost.CodeBadRequest.Errorf("an invite lasts from one second to 365 days, not %s",
+				r.TTL)
 		}
 		invite, err := frost.NewInvite(s.url, v.Pin)
 		if draft, draftErr := frost.ParseInvite(r.Draft); draftErr == nil && roots[draft.Root] {
 			invite = draft
 		} else if r.Draft != "" && !b.DryRun {
-			return InviteOutcome{}, frost.CodeBadRequest.Errorf("the draft for %.80q is not an invite to this authority", r.Name)
+			return InviteOutcome{},
+				frost.CodeBadRequest.Errorf("the draft for %.80q is not an invite to this authority", r.Name)
 		}
 		key := strings.ToLower(r.Name)
-		if err := cmp.Or(err, frost.CheckName(r.Name), frost.CheckChannel(cmp.Or(r.Channel, frost.DefaultChannel))); err != nil {
+		if err := cmp.Or(err, frost.CheckName(r.Name),
+			frost.CheckChannel(cmp.Or(r.Channel, frost.DefaultChannel))); err != nil {
 			refused[i] = frost.Refusal(err)
 		} else if seen[key] {
 			refused[i] = frost.CodeBadRequest.Errorf("the name %s is listed twice", r.Name)
 		} else {
 			seen[key] = true
 			expires := frost.At(now.Add(r.TTL))
-			rows = append(rows, store.Invite{Token: invite.Token(), Name: r.Name, Channel: r.Channel, Created: frost.At(now), Expires: expires, Replace: r.Replace})
-			replies, indexes = append(replies, frost.InviteReply{Invite: invite.Export(), Name: r.Name, Expires: expires}), append(indexes, i)
+			rows = append(rows, store.Invite{
+				Token: invite.Token(), Name: r.Name, Channel: r.Channel, Created: frost.At(now), Expires: expires,
+				Replace: r.Replace,
+			})
+			replies, indexes = append(replies, frost.InviteReply{
+				Invite: invite.Export(), Name: r.Name, Expires: expires,
+			}), append(indexes, i)
 		}
 	}
-	if err := s.store.AddInvites(ctx, rows, b.DryRun || len(refused) > 0); err != nil && !errors.Is(err, store.ErrConflict) {
+	if err := s.store.AddInvites(ctx, rows, b.DryRun || len(refused) > 0); err != nil &&
+		!errors.Is(err, store.ErrConflict) {
 		return InviteOutcome{}, err
 	}
 	for i, row := range rows {

@@ -39,7 +39,8 @@ func (s *Service) current(ctx context.Context) (*view, error) {
 		}
 		v := &view{Epoch: epoch, trust: trust, receiptKey: a.ReceiptKey}
 		// Otherwise a rotation came between these reads, or another request was quicker.
-		if trust.Pin() == epoch.Pin && trust.Root().ReceiptKey == a.ReceiptKey.Public() && s.view.CompareAndSwap(last, v) {
+		if trust.Pin() == epoch.Pin && trust.Root().ReceiptKey == a.ReceiptKey.Public() &&
+			s.view.CompareAndSwap(last, v) {
 			return v, nil
 		}
 	}

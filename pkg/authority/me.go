@@ -70,14 +70,17 @@ func (s *Service) records(ctx context.Context, keyID frost.KeyID, cursor string,
 }
 
 // accept checks that an enrolled key signed r for purpose just now, and spends it.
-func (s *Service) accept(ctx context.Context, r *frost.SignedRequest, purpose frost.Purpose, arguments frost.Digest) error {
+func (s *Service) accept(
+	ctx context.Context, r *frost.SignedRequest, purpose frost.Purpose, arguments frost.Digest,
+) error {
 	if err := r.Validate(); err != nil {
 		return frost.Refusal(err)
 	}
 	now := s.now()
-	_, err := s.authenticate(ctx, signed{authority: r.Authority, keyID: r.KeyID, time: r.Time}, now, func(key frost.PublicKey) error {
-		return r.Verify(key, s.trust.Authority(), purpose)
-	})
+	_, err := s.authenticate(ctx, signed{authority: r.Authority, keyID: r.KeyID, time: r.Time}, now,
+		func(key frost.PublicKey) error {
+			return r.Verify(key, s.trust.Authority(), purpose)
+		})
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,9 @@ func (s *site) bootstrap() frost.Bootstrap {
 
 func (s *site) request(key *frost.PrivateKey, purpose frost.Purpose, cursor string) *frost.MeRequest {
 	r := &frost.MeRequest{Cursor: cursor}
-	r.SignedRequest = frost.SignedRequest{Authority: s.trust.Authority(), Time: frost.At(s.Now()), Purpose: purpose, Payload: r.Arguments()}
+	r.SignedRequest = frost.SignedRequest{
+		Authority: s.trust.Authority(), Time: frost.At(s.Now()), Purpose: purpose, Payload: r.Arguments(),
+	}
 	must(s.t, r.Sign(key))
 	return r
 }
@@ -62,7 +64,8 @@ func TestBootstrapIsLive(t *testing.T) {
 			continue
 		}
 		status, _, body := s.raw(r[2], r[3], "{}")
-		if strings.Contains(body, "no such route") || status == 405 || status >= 500 || r[1] == "2" && status != 401 || r[1] == "1" && status < 400 {
+		if strings.Contains(body, "no such route") || status == 405 || status >= 500 || r[1] == "2" && status != 401 ||
+			r[1] == "1" && status < 400 {
 			t.Errorf("%v with no credential: %d %s", r, status, body)
 		}
 	}
@@ -72,7 +75,10 @@ func TestBootstrapOffersAllOfFROST(t *testing.T) {
 	theirs, err := frost.ParseBootstrap(testenv.ReadFile(t, testenv.Seed(t, "frost-bootstrap.txt")))
 	must(t, err)
 	ours := newSite(t).bootstrap()
-	fields := map[string]int{"EP": 4, "MCP|tool": 4, "MCP|revision": 6, "MCP|hdr": 3, "VOCAB|reserved": 3, "READ|verdict": 3, "READ|finding": 6, "NOW": 2}
+	fields := map[string]int{
+		"EP": 4, "MCP|tool": 4, "MCP|revision": 6, "MCP|hdr": 3, "VOCAB|reserved": 3, "READ|verdict": 3,
+		"READ|finding": 6, "NOW": 2,
+	}
 	for _, r := range theirs {
 		if n := cmp.Or(fields[r[0]], fields[r[0]+"|"+r[1]]); n > 0 && !ours.Has(r[:n]...) {
 			t.Errorf("no record starts with %q", r[:n])
@@ -116,7 +122,8 @@ func TestOperatorInvites(t *testing.T) {
 func TestMeTakesOnlyAFreshSignedRequest(t *testing.T) {
 	s := newSite(t)
 	key := s.enroll("one")
-	used, repurposed, moved, stale := s.request(key, "data_read", ""), s.request(key, "data_read", ""), s.request(key, "data_read", ""), s.request(key, "data_read", "")
+	used, repurposed, moved, stale := s.request(key, "data_read", ""), s.request(key, "data_read", ""),
+		s.request(key, "data_read", ""), s.request(key, "data_read", "")
 	must(t, s.call("POST", frost.PathMe, "", used, nil))
 	repurposed.Purpose, moved.Cursor = frost.PurposeReadToken, "1.00"
 	for r, code := range map[*frost.MeRequest]frost.ErrorCode{
@@ -139,7 +146,9 @@ func TestMyDataComesInPagesThatStillVerify(t *testing.T) {
 	for range 8 { // 1 MB each
 		a := s.observe(key, bundle, func(a *frost.Attestation) {
 			for i := range frost.MaxNotes {
-				a.Notes = append(a.Notes, frost.Finding{Code: "x.acme.note", Place: "bundle", Path: fmt.Sprint(i), Detail: strings.Repeat("d", 1000)})
+				a.Notes = append(a.Notes, frost.Finding{
+					Code: "x.acme.note", Place: "bundle", Path: fmt.Sprint(i), Detail: strings.Repeat("d", 1000),
+				})
 			}
 		})
 		_, err := s.attest(a)
@@ -152,7 +161,8 @@ func TestMyDataComesInPagesThatStillVerify(t *testing.T) {
 		must(t, s.call("POST", frost.PathMe, "", s.request(key, frost.PurposeDataRead, cursor), &me))
 		for _, e := range me.Evidence {
 			e.Attestation.Observations = me.ObservationSets[e.ObservationSet]
-			if digest, err := e.Attestation.Verify(me.PublicKey, s.trust.Authority()); err != nil || digest != sent[len(sent)-1] {
+			if digest, err := e.Attestation.Verify(me.PublicKey, s.trust.Authority()); err != nil ||
+				digest != sent[len(sent)-1] {
 				t.Fatalf("out of order, or %v", err)
 			}
 			sent = sent[:len(sent)-1]
@@ -176,7 +186,8 @@ func TestReadTokenShowsOneIdentityUntilItExpires(t *testing.T) {
 	must(t, s.call("POST", frost.PathMe, "", s.request(key, frost.PurposeReadToken, ""), &grant))
 	status, header, page := s.page("+" + grant.Token + "%0D%0A")
 	if status != 200 || !strings.Contains(page, "<h1>mine") || !strings.Contains(page, "hooks/&lt;script&gt;") ||
-		header.Get("Cache-Control") != "no-store" || !strings.HasPrefix(header.Get("Content-Security-Policy"), "default-src 'none'") {
+		header.Get("Cache-Control") != "no-store" ||
+		!strings.HasPrefix(header.Get("Content-Security-Policy"), "default-src 'none'") {
 		t.Errorf("%d %v\n%s", status, header, page)
 	}
 	for _, banned := range []string{"theirs", "<script", "\u202e", grant.Token} {
@@ -184,7 +195,8 @@ func TestReadTokenShowsOneIdentityUntilItExpires(t *testing.T) {
 			t.Errorf("the page has %q", banned)
 		}
 	}
-	wantCode(t, "as operator", s.call("POST", frost.PathInvite, grant.Token, frost.InviteRequest{Name: "x"}, nil), frost.CodeTokenUnknown)
+	wantCode(t, "as operator", s.call("POST", frost.PathInvite, grant.Token, frost.InviteRequest{Name: "x"}, nil),
+		frost.CodeTokenUnknown)
 	_, err = s.redeem(grant.Token, frost.NewKey())
 	wantCode(t, "as invite", err, frost.CodeInviteUnknown)
 	if status, _, _ := s.raw("POST", "/me?token="+grant.Token, ""); status != 401 {
@@ -198,7 +210,8 @@ func TestReadTokenShowsOneIdentityUntilItExpires(t *testing.T) {
 
 func TestRestartKeepsTokensEvidenceAndSpentRequests(t *testing.T) {
 	s := newSite(t)
-	bundle, key, operator := s.publish("stable", 1, map[string]string{"docs/a": "a"}), s.enroll("mine"), frost.NewToken(frost.PrefixOperatorToken)
+	bundle, key, operator := s.publish("stable", 1, map[string]string{"docs/a": "a"}), s.enroll("mine"),
+		frost.NewToken(frost.PrefixOperatorToken)
 	must(t, s.SetOperatorToken(t.Context(), operator))
 	receipt, err := s.attest(s.observe(key, bundle, nil))
 	must(t, err)
@@ -213,7 +226,8 @@ func TestRestartKeepsTokensEvidenceAndSpentRequests(t *testing.T) {
 	must(t, s.call("POST", frost.PathInvite, operator, frost.InviteRequest{Name: "next"}, nil))
 	var me frost.MyData
 	must(t, s.call("POST", frost.PathMe, "", s.request(key, frost.PurposeDataRead, ""), &me))
-	if status, _, _ := s.page(grant.Token); status != 200 || len(me.Evidence) != 1 || me.Evidence[0].Receipt.Signature != receipt.Signature || s.bootstrap().String() != before {
+	if status, _, _ := s.page(grant.Token); status != 200 || len(me.Evidence) != 1 ||
+		me.Evidence[0].Receipt.Signature != receipt.Signature || s.bootstrap().String() != before {
 		t.Errorf("page %d, data %+v", status, me)
 	}
 }
@@ -221,10 +235,12 @@ func TestRestartKeepsTokensEvidenceAndSpentRequests(t *testing.T) {
 func TestMCPHeaderRules(t *testing.T) {
 	s := newSite(t)
 	const (
-		meta           = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}`
-		start          = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"` + frost.ToolTrust + `"`
-		call, oldCall  = start + "," + meta + "}}", start + "}}"
-		initialize     = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}`
+		meta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28",` +
+			`"io.modelcontextprotocol/clientCapabilities":{}}`
+		start         = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"` + frost.ToolTrust + `"`
+		call, oldCall = start + "," + meta + "}}", start + "}}"
+		initialize    = `{"jsonrpc":"2.0","id":1,"method":"initialize",` +
+			`"params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}`
 		modern, legacy = "MCP-Protocol-Version: 2026-07-28", "MCP-Protocol-Version: 2025-11-25"
 		method, name   = "Mcp-Method: tools/call", "Mcp-Name: " + frost.ToolTrust
 	)
@@ -235,7 +251,8 @@ func TestMCPHeaderRules(t *testing.T) {
 		want    string
 	}{
 		{call, []string{modern, method, name}, 200, "publisher_key"},
-		{call, []string{modern, method, name, "Host: ccpd.example", "Origin: https://ccpd.example"}, 200, "publisher_key"},
+		{call, []string{modern, method, name, "Host: ccpd.example", "Origin: https://ccpd.example"}, 200,
+			"publisher_key"},
 		{call, []string{modern, method, name, "Host: other.example", "Origin: http://other.example"}, 403, "origin"},
 		{call, []string{method, name}, 400, "-32020"},
 		{call, []string{modern, name}, 400, "-32020"},
@@ -250,8 +267,10 @@ func TestMCPHeaderRules(t *testing.T) {
 		{"[" + oldCall + "]", []string{legacy, "Mcp-Method: ping"}, 400, "-32600"},
 		{"{", []string{legacy}, 400, "-32700"},
 	} {
-		status, header, body := s.raw("POST", frost.PathMCP, c.body, append(c.headers, "Content-Type: application/json")...)
-		if status != c.status || !strings.Contains(body, c.want) || header.Get("Mcp-Session-Id") != "" || header.Get("Content-Type") != "application/json" {
+		status, header, body := s.raw("POST", frost.PathMCP, c.body,
+			append(c.headers, "Content-Type: application/json")...)
+		if status != c.status || !strings.Contains(body, c.want) || header.Get("Mcp-Session-Id") != "" ||
+			header.Get("Content-Type") != "application/json" {
 			t.Errorf("%q, %s: got %d %s", c.headers, c.body, status, body)
 		}
 	}
@@ -262,9 +281,11 @@ func TestMCPKeepsTheReadTokenOutOfContent(t *testing.T) {
 	token, err := s.invite("one")
 	must(t, err)
 	key := frost.NewKey().Public()
-	call := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":{"label":"l","public_hex":"%x"}}}`, frost.ToolEnroll, key[:])
+	call := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call",`+
+		`"params":{"name":%q,"arguments":{"label":"l","public_hex":"%x"}}}`, frost.ToolEnroll, key[:])
 	headers := []string{"Content-Type: application/json", "MCP-Protocol-Version: 2025-11-25"}
-	if _, _, body := s.raw("POST", frost.PathMCP, call, headers...); !strings.Contains(body, string(frost.CodeInviteUnknown)) {
+	if _, _, body := s.raw("POST", frost.PathMCP, call, headers...); !strings.Contains(body,
+		string(frost.CodeInviteUnknown)) {
 		t.Errorf("with no token: %s", body)
 	}
 	_, _, body := s.raw("POST", frost.PathMCP, call, append(headers, "Authorization: Bearer "+token)...)

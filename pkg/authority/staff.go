@@ -12,7 +12,8 @@ import (
 // SetSupportToken makes token the one that reads the fleet and changes
 // nothing. Only its hash is kept.
 func (s *Service) SetSupportToken(ctx context.Context, token string) error {
-	if len(token) != len(frost.NewToken(frost.PrefixSupportToken)) || !strings.HasPrefix(token, frost.PrefixSupportToken) {
+	if len(token) != len(frost.NewToken(frost.PrefixSupportToken)) ||
+		!strings.HasPrefix(token, frost.PrefixSupportToken) {
 		return frost.CodeBadRequest.Errorf("that is not a support token")
 	}
 	return s.store.SetSupportToken(ctx, token)

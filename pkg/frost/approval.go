@@ -50,7 +50,8 @@ func (g *ApprovalGrant) Sign(key *PrivateKey) {
 }
 
 func (g *ApprovalGrant) canonical() []byte {
-	return newCanon(domainApprovalGrant, g.Format, 0).bytes(g.Request[:]).bytes(g.Approver[:]).int(int64(g.Time)).int(int64(g.Expires))
+	return newCanon(domainApprovalGrant, g.Format,
+		0).bytes(g.Request[:]).bytes(g.Approver[:]).int(int64(g.Time)).int(int64(g.Expires))
 }
 
 // Verify checks that g is well formed and signed by the approver that it names.
@@ -59,7 +60,8 @@ func (g *ApprovalGrant) Verify() error {
 	if err := checkFormat("grant", g.Format); err != nil {
 		return err
 	}
-	if g.Request.IsZero() || !g.Time.isSet() || g.Expires <= g.Time || g.Expires.Time().Sub(g.Time.Time()) > MaxApprovalLife {
+	if g.Request.IsZero() || !g.Time.isSet() || g.Expires <= g.Time || g.Expires.Time().
+		Sub(g.Time.Time()) > MaxApprovalLife {
 		return invalid("grant", "it needs a request, a time, and an expiry within %s of that", MaxApprovalLife)
 	}
 	return g.Approver.verify("grant", g.canonical(), g.Signature)
@@ -82,7 +84,8 @@ type ApprovalFiling struct {
 
 // Arguments returns what Payload must be for f.
 func (f *ApprovalFiling) Arguments() Digest {
-	c := newCanon(domainApprovalFiling, Format, len(f.Sealed)).bytes(f.Request[:]).int(int64(f.Expires)).bytes(f.Sealed).count(len(f.Approvers))
+	c := newCanon(domainApprovalFiling, Format,
+		len(f.Sealed)).bytes(f.Request[:]).int(int64(f.Expires)).bytes(f.Sealed).count(len(f.Approvers))
 	for _, id := range f.Approvers {
 		c = c.bytes(id[:])
 	}

@@ -129,8 +129,10 @@ func (a *Attestation) Validate() error {
 	if err := CheckChannel(a.Channel); err != nil {
 		return err
 	}
-	if len(a.Places) > MaxPlaces || len(a.Observations) > MaxObservations || len(a.Notes) > MaxNotes || len(a.History) > MaxHistory {
-		return invalid(what, "it has more than %d places, %d observations, %d notes or %d repairs", MaxPlaces, MaxObservations, MaxNotes, MaxHistory)
+	if len(a.Places) > MaxPlaces || len(a.Observations) > MaxObservations || len(a.Notes) > MaxNotes ||
+		len(a.History) > MaxHistory {
+		return invalid(what, "it has more than %d places, %d observations, %d notes or %d repairs", MaxPlaces,
+			MaxObservations, MaxNotes, MaxHistory)
 	}
 	for i, p := range a.Places {
 		if !p.valid() || slices.Contains(a.Places[:i], p) {
@@ -139,7 +141,8 @@ func (a *Attestation) Validate() error {
 	}
 	for i := range a.Observations {
 		if o := &a.Observations[i]; !slices.Contains(a.Places, o.Place) || !o.valid() {
-			return invalid(what, "the observation of %.200q is malformed, or its place %.40q is not listed", o.Path, o.Place)
+			return invalid(what, "the observation of %.200q is malformed, or its place %.40q is not listed", o.Path,
+				o.Place)
 		}
 	}
 	for _, n := range a.Notes {

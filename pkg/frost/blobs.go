@@ -71,7 +71,8 @@ func (b *BlobReader) Next(dst io.Writer, want Artifact) error {
 		left -= int64(len(chunk))
 	}
 	if got := Digest(b.hash.Sum(digest[:0])); got != want.SHA256 {
-		return fmt.Errorf("%w: %q should have digest %s, and the bytes sent have %s", ErrMismatch, want.Path, want.SHA256.Short(), got.Short())
+		return fmt.Errorf("%w: %q should have digest %s, and the bytes sent have %s", ErrMismatch, want.Path,
+			want.SHA256.Short(), got.Short())
 	}
 	return nil
 }

@@ -48,7 +48,8 @@ func ParseBootstrap(text string) (Bootstrap, error) {
 	case len(title) < 2 || title[1] != bootstrapTitle || !strings.HasPrefix(title[0], "FROST/"):
 		return nil, invalid(what, "it does not start with %s %s", bootstrapProtocol, bootstrapTitle)
 	case title[0] != bootstrapProtocol:
-		return nil, fmt.Errorf("%w: the server speaks %.20q and this program speaks %s", ErrFormat, title[0], bootstrapProtocol)
+		return nil, fmt.Errorf("%w: the server speaks %.20q and this program speaks %s", ErrFormat, title[0],
+			bootstrapProtocol)
 	case b[len(b)-1][0] != bootstrapEnd:
 		return nil, fmt.Errorf("%w: its last record is not %s", ErrTruncated, bootstrapEnd)
 	}
@@ -59,7 +60,9 @@ func ParseBootstrap(text string) (Bootstrap, error) {
 // matches any. So unknown tags and trailing fields are ignored.
 func (b Bootstrap) Has(start ...string) bool {
 	return slices.ContainsFunc(b, func(r Record) bool {
-		return len(r) >= len(start) && slices.EqualFunc(r[:len(start)], start, func(got, want string) bool { return want == "*" || got == want })
+		return len(r) >= len(start) && slices.EqualFunc(r[:len(start)], start, func(got, want string) bool {
+			return want == "*" || got == want
+		})
 	})
 }
 

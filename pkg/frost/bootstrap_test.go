@@ -18,7 +18,8 @@ func TestBootstrapAsItIsSaved(t *testing.T) {
 		strings.NewReplacer("|", " | ", "\n", " \n\n").Replace(document),
 	} {
 		b, err := frost.ParseBootstrap(text)
-		if err != nil || !b.Has("EP", "*", "POST", "/v1/enroll") || b.Has("EP", "*", "GET") || b.Has("LATER", "x", "*") || b.String() != document {
+		if err != nil || !b.Has("EP", "*", "POST", "/v1/enroll") || b.Has("EP", "*", "GET") ||
+			b.Has("LATER", "x", "*") || b.String() != document {
 			t.Errorf("%q: got %q, %v", text, b, err)
 		}
 	}

@@ -112,17 +112,22 @@ func (a Artifact) Check() error {
 	kind, ok := KindOf(a.Path)
 	switch {
 	case !ok:
-		return refuse("has no place in a bundle", "a bundle holds hooks/, policies/*.toml, skills/NAME/, docs/ and servers.toml; move the file there or out of the folder")
+		return refuse("has no place in a bundle",
+			"a bundle holds hooks/, policies/*.toml, skills/NAME/, docs/ and servers.toml; move the file there or "+
+				"out of the folder")
 	case IsLitter(a.Path):
 		return refuse("is litter that hosts ignore", "remove it")
 	case a.Kind != kind:
-		return refuse(fmt.Sprintf("has kind %.20q but its path makes it a %s", a.Kind, kind), "give it the kind of its folder")
+		return refuse(fmt.Sprintf("has kind %.20q but its path makes it a %s", a.Kind, kind),
+			"give it the kind of its folder")
 	case a.Mode&^0o755 != 0 || a.Mode&0o400 == 0:
 		return refuse(fmt.Sprintf("has the unsafe mode %s", a.Mode), "use 0644 or 0755")
 	case kind == KindSkill && a.Mode.Executable():
-		return refuse("is an executable skill file", "skills are instruction text: run chmod -x on it, or move it to hooks/")
+		return refuse("is an executable skill file",
+			"skills are instruction text: run chmod -x on it, or move it to hooks/")
 	case a.Size < 0 || a.Size > MaxBlobBytes:
-		return refuse(fmt.Sprintf("has %d bytes and the limit is %d GiB", a.Size, MaxBlobBytes>>30), "leave it out of the bundle")
+		return refuse(fmt.Sprintf("has %d bytes and the limit is %d GiB", a.Size, MaxBlobBytes>>30),
+			"leave it out of the bundle")
 	}
 	return nil
 }
@@ -196,9 +201,13 @@ func (n names) add(file string) error {
 				return nil // a known folder, so its parents are known too
 			}
 			if other.path == use.path {
-				return &ArtifactError{file, fmt.Sprintf("needs %q to be both a file and a folder", use.path), "rename one of them"}
+				return &ArtifactError{
+					file, fmt.Sprintf("needs %q to be both a file and a folder", use.path), "rename one of them",
+				}
 			}
-			return &ArtifactError{use.path, fmt.Sprintf("collides with %q on macOS or Windows", other.path), "rename one of them"}
+			return &ArtifactError{
+				use.path, fmt.Sprintf("collides with %q on macOS or Windows", other.path), "rename one of them",
+			}
 		}
 		n[key] = use
 		slash := strings.LastIndexByte(use.path, '/')

@@ -23,17 +23,22 @@ func checkPaths(paths ...string) error {
 }
 
 func TestBundlePaths(t *testing.T) {
-	must(t, checkPaths("servers.toml", "policies/a.toml", "hooks/a", "hooks/lib/a", "hooks/a.b", "skills/a/SKILL.md", "skills/a-b/.x",
+	must(t, checkPaths("servers.toml", "policies/a.toml", "hooks/a", "hooks/lib/a", "hooks/a.b", "skills/a/SKILL.md",
+		"skills/a-b/.x",
 		"docs/a b.md", "docs/console.md", "docs/com10", "docs/日本語.md", "docs/می\u200cخواهم", "docs/..a"))
 	for _, bad := range [][]string{
-		{""}, {"/docs/a"}, {"docs/../a"}, {"docs/./a"}, {"docs//a"}, {"docs/a/"}, {`docs/a\b`}, {"docs/C:a"}, {"docs/a?"},
-		{"docs/a\x00"}, {"docs/a\n"}, {"docs/a\x7f"}, {"docs/a\u009b"}, {"docs/a\u202e"}, {"docs/\xff"}, {"docs/a."}, {"docs/a /b"},
+		{""}, {"/docs/a"}, {"docs/../a"}, {"docs/./a"}, {"docs//a"}, {"docs/a/"}, {`docs/a\b`}, {"docs/C:a"},
+		{"docs/a?"},
+		{"docs/a\x00"}, {"docs/a\n"}, {"docs/a\x7f"}, {"docs/a\u009b"}, {"docs/a\u202e"}, {"docs/\xff"}, {"docs/a."},
+		{"docs/a /b"},
 		{"docs/NUL"}, {"docs/con.txt"}, {"docs/aux .x/a"}, {"docs/Lpt1.md"}, {"docs/COM²"}, {"docs/conout$"},
 		{"docs/" + strings.Repeat("a", 256)}, {"docs" + strings.Repeat("/a", 600)},
 		{"README.md"}, {"hooks"}, {"Hooks/a"}, {"policies/a.txt"}, {"policies/a/b.toml"}, {"skills/a.md"},
 		{"docs/.git/config"}, {"hooks/.DS_Store"},
-		{"docs/a", "docs/a"}, {"docs/a", "docs/A"}, {"docs/a/x", "docs/A/y"}, {"docs/a", "docs/a.b", "docs/a/b"}, {"docs/A", "docs/a/b"},
-		{"docs/\u00e9", "docs/e\u0301"}, {"docs/É", "docs/é"}, {"docs/k", "docs/\u212a"}, {"docs/ß", "docs/SS"}, {"docs/ab", "docs/a\u200db"},
+		{"docs/a", "docs/a"}, {"docs/a", "docs/A"}, {"docs/a/x", "docs/A/y"}, {"docs/a", "docs/a.b", "docs/a/b"},
+		{"docs/A", "docs/a/b"},
+		{"docs/\u00e9", "docs/e\u0301"}, {"docs/É", "docs/é"}, {"docs/k", "docs/\u212a"}, {"docs/ß", "docs/SS"},
+		{"docs/ab", "docs/a\u200db"},
 	} {
 		wantError(t, fmt.Sprintf("%q", bad), checkPaths(bad...), ErrInvalid)
 	}

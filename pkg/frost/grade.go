@@ -37,7 +37,8 @@ func Grade(bundle Verified, a *Attestation) (Verdict, []Finding) {
 		}
 	}
 	slices.SortFunc(findings, func(x, y Finding) int {
-		return cmp.Or(cmp.Compare(x.Place, y.Place), cmp.Compare(x.Path, y.Path), cmp.Compare(x.Code, y.Code), cmp.Compare(x.Detail, y.Detail))
+		return cmp.Or(cmp.Compare(x.Place, y.Place), cmp.Compare(x.Path, y.Path), cmp.Compare(x.Code, y.Code),
+			cmp.Compare(x.Detail, y.Detail))
 	})
 	findings = slices.Compact(findings)
 	switch {

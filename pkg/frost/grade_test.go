@@ -9,7 +9,8 @@ import (
 
 func TestGrade(t *testing.T) {
 	s := newSample(t)
-	doc, hook, policy, skill := s.manifest.Artifacts[0], s.manifest.Artifacts[1], s.manifest.Artifacts[2], s.manifest.Artifacts[3]
+	doc, hook, policy, skill := s.manifest.Artifacts[0], s.manifest.Artifacts[1], s.manifest.Artifacts[2],
+		s.manifest.Artifacts[3]
 	type change = func(*Attestation)
 	also := func(place Place, paths ...string) change {
 		return func(a *Attestation) {
@@ -26,34 +27,58 @@ func TestGrade(t *testing.T) {
 		want   string
 	}{
 		"all in order, doc absent": {func(*Attestation) {}, "compliant"},
-		"root alone":               {func(a *Attestation) { a.Places, a.Observations = a.Places[:1], a.Observations[:3] }, "compliant"},
-		"changed and extra docs":   {also(PlaceBundle, doc.Path, "docs/notes.md"), "compliant"},
-		"litter":                   {also(PlaceBundle, ".DS_Store", "hooks/__pycache__/a.pyc", "skills/café/SKILL.md~"), "compliant"},
-		"history":                  {func(a *Attestation) { a.History = s.attestation.History }, "compliant"},
-		"a tenant's note":          {note("x.acme.no_vpn"), "compliant"},
-		"a look-alike tenant":      {note("x.ccp-2.no_vpn"), "compliant"},
-		"a reserved note":          {note("drifted"), "compliant"},
-		"no modes":                 {func(a *Attestation) { a.NoModes, a.Observations[0].Mode = true, 0 }, "compliant"},
+		"root alone": {func(a *Attestation) {
+			a.Places, a.Observations = a.Places[:1], a.Observations[:3]
+		}, "compliant"},
+		"changed and extra docs": {also(PlaceBundle, doc.Path, "docs/notes.md"), "compliant"},
+		"litter": {also(PlaceBundle, ".DS_Store", "hooks/__pycache__/a.pyc", "skills/café/SKILL.md~"),
+			"compliant"},
+		"history":             {func(a *Attestation) { a.History = s.attestation.History }, "compliant"},
+		"a tenant's note":     {note("x.acme.no_vpn"), "compliant"},
+		"a look-alike tenant": {note("x.ccp-2.no_vpn"), "compliant"},
+		"a reserved note":     {note("drifted"), "compliant"},
+		"no modes":            {func(a *Attestation) { a.NoModes, a.Observations[0].Mode = true, 0 }, "compliant"},
 
-		"content":        {func(a *Attestation) { a.Observations[0].SHA256[0]++ }, "drifted; modified bundle hooks/guard.sh"},
-		"size":           {func(a *Attestation) { a.Observations[1].Size++ }, "drifted; modified bundle policies/base.toml"},
-		"setuid":         {func(a *Attestation) { a.Observations[0].Mode |= 0o4000 }, "drifted; mode_mismatch bundle hooks/guard.sh"},
-		"link":           {func(a *Attestation) { a.Observations[0].Type, a.Observations[0].Mode = TypeLink, 0o777 }, "drifted; modified bundle hooks/guard.sh"},
-		"missing":        {func(a *Attestation) { a.Observations = a.Observations[1:] }, "drifted; missing bundle hooks/guard.sh"},
-		"missing copy":   {func(a *Attestation) { a.Observations = a.Observations[:3] }, "drifted; missing codex skills/café/SKILL.md"},
-		"extra":          {also(PlaceBundle, "x", "hooks/a.pyc"), "drifted; unexpected bundle hooks/a.pyc; unexpected bundle x"},
+		"content": {func(a *Attestation) {
+			a.Observations[0].SHA256[0]++
+		}, "drifted; modified bundle hooks/guard.sh"},
+		"size": {func(a *Attestation) {
+			a.Observations[1].Size++
+		}, "drifted; modified bundle policies/base.toml"},
+		"setuid": {func(a *Attestation) {
+			a.Observations[0].Mode |= 0o4000
+		}, "drifted; mode_mismatch bundle hooks/guard.sh"},
+		"link": {func(a *Attestation) {
+			a.Observations[0].Type, a.Observations[0].Mode = TypeLink, 0o777
+		}, "drifted; modified bundle hooks/guard.sh"},
+		"missing": {func(a *Attestation) {
+			a.Observations = a.Observations[1:]
+		}, "drifted; missing bundle hooks/guard.sh"},
+		"missing copy": {func(a *Attestation) {
+			a.Observations = a.Observations[:3]
+		}, "drifted; missing codex skills/café/SKILL.md"},
+		"extra": {also(PlaceBundle, "x", "hooks/a.pyc"),
+			"drifted; unexpected bundle hooks/a.pyc; unexpected bundle x"},
 		"extra in skill": {also("codex", "skills/café/run.sh"), "drifted; unexpected codex skills/café/run.sh"},
 		"seen two ways":  {also(PlaceBundle, hook.Path, hook.Path), "drifted; modified bundle hooks/guard.sh"},
 		"ccp's note":     {note("x.ccp.hook_off"), "drifted; x.ccp.hook_off claude settings.json"},
-		"no root":        {func(a *Attestation) { a.Places, a.Observations = a.Places[1:], a.Observations[3:] }, "drifted; missing bundle ."},
-		"nothing":        {func(a *Attestation) { a.Places, a.Observations = nil, nil }, "drifted; missing bundle ."},
+		"no root": {func(a *Attestation) {
+			a.Places, a.Observations = a.Places[1:], a.Observations[3:]
+		}, "drifted; missing bundle ."},
+		"nothing": {func(a *Attestation) { a.Places, a.Observations = nil, nil }, "drifted; missing bundle ."},
 
 		"another bundle": {func(a *Attestation) { a.BundleID[0]++ }, "unknown"},
-		"no bundle":      {func(a *Attestation) { a.BundleID = Digest{}; note("x.ccp.why")(a) }, "unknown; x.ccp.why claude settings.json"},
+		"no bundle": {func(a *Attestation) {
+			a.BundleID = Digest{}
+			note("x.ccp.why")(a)
+		}, "unknown; x.ccp.why claude settings.json"},
 	} {
 		a := Attestation{
-			Authority: s.trust.Authority(), Time: sampleTime, Channel: "stable", BundleID: s.bundle.ID(), Places: []Place{PlaceBundle, "codex"},
-			Observations: []Observation{seen(PlaceBundle, hook), seen(PlaceBundle, policy), seen(PlaceBundle, skill), seen("codex", skill)},
+			Authority: s.trust.Authority(), Time: sampleTime, Channel: "stable", BundleID: s.bundle.ID(),
+			Places: []Place{PlaceBundle, "codex"},
+			Observations: []Observation{
+				seen(PlaceBundle, hook), seen(PlaceBundle, policy), seen(PlaceBundle, skill), seen("codex", skill),
+			},
 		}
 		c.change(&a)
 		must(t, a.Sign(s.host))

@@ -52,15 +52,20 @@ func TestKeyExport(t *testing.T) {
 }
 
 func TestParseServerURL(t *testing.T) {
-	for _, good := range []string{"https://a.example", "http://127.0.0.1:8440", "http://localhost", "http://[::1]:9/x"} {
+	for _, good := range []string{
+		"https://a.example", "http://127.0.0.1:8440", "http://localhost", "http://[::1]:9/x",
+	} {
 		if got, err := ParseServerURL(good + "/"); got != good {
 			t.Errorf("%s: got %q, %v", good, got, err)
 		}
 	}
 	for _, bad := range []string{
-		"", "a.example", "https://", "ftp://localhost", "http://a.example", "http://localhost.a.example", "http://127.0.0.1.a.example",
-		"http://0.0.0.0:80", "http://localhost@a.example", "https://u:p@a.example", "https://a.example?", "https://a.example/#x",
-		"http://127.0.0.1:0", "https://a.example:70000", "https://а.example", "https://a.example/" + strings.Repeat("x", 600),
+		"", "a.example", "https://", "ftp://localhost", "http://a.example", "http://localhost.a.example",
+		"http://127.0.0.1.a.example",
+		"http://0.0.0.0:80", "http://localhost@a.example", "https://u:p@a.example", "https://a.example?",
+		"https://a.example/#x",
+		"http://127.0.0.1:0", "https://a.example:70000", "https://а.example",
+		"https://a.example/" + strings.Repeat("x", 600),
 	} {
 		_, err := ParseServerURL(bad)
 		wantError(t, bad, err, ErrInvalid)

@@ -46,7 +46,8 @@ func ParseJobIdentity(text string) (JobIdentity, error) {
 	var keyErr, serverErr error
 	j.Key, keyErr = ParseKey(sealed.Key)
 	j.Server, serverErr = ParseServerURL(j.Server)
-	if errors.Join(jsonErr, keyErr, serverErr, CheckName(j.Name), CheckChannel(j.Channel)) != nil || j.Pin.IsZero() || j.Floor < 0 {
+	if errors.Join(jsonErr, keyErr, serverErr, CheckName(j.Name), CheckChannel(j.Channel)) != nil || j.Pin.IsZero() ||
+		j.Floor < 0 {
 		return JobIdentity{}, invalid(what, "its fields are not those that 'ccp enroll --print-identity' writes")
 	}
 	return j, nil

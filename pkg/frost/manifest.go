@@ -133,5 +133,7 @@ func (v Verified) Artifact(path string) (Artifact, bool) {
 }
 
 func (v Verified) index(path string) (int, bool) {
-	return slices.BinarySearchFunc(v.m.Artifacts, path, func(a Artifact, p string) int { return strings.Compare(a.Path, p) })
+	return slices.BinarySearchFunc(v.m.Artifacts, path, func(a Artifact, p string) int {
+		return strings.Compare(a.Path, p)
+	})
 }

@@ -89,11 +89,14 @@ func (t Trust) VerifyReceipt(r Receipt, a *Attestation) (VerifiedReceipt, error)
 		return VerifiedReceipt{}, err
 	}
 	if sent := a.Digest(); r.Attestation != sent {
-		return VerifiedReceipt{}, fmt.Errorf("%w: the receipt is for attestation %s, not %s", ErrMismatch, r.Attestation.Short(), sent.Short())
+		return VerifiedReceipt{}, fmt.Errorf("%w: the receipt is for attestation %s, not %s", ErrMismatch,
+			r.Attestation.Short(), sent.Short())
 	}
 	if r.Nonce != a.Nonce || r.KeyID != a.KeyID || r.BundleID != a.BundleID || r.NoModes != a.NoModes ||
 		!slices.Equal(r.Places, a.Places) || !slices.Equal(r.History, a.History) {
-		return VerifiedReceipt{}, fmt.Errorf("%w: the receipt names another nonce, key, bundle, places or history than the attestation", ErrMismatch)
+		return VerifiedReceipt{},
+			fmt.Errorf("%w: the receipt names another nonce, key, bundle, places or history than the attestation",
+				ErrMismatch)
 	}
 	return v, nil
 }

@@ -45,7 +45,10 @@ func must(t testing.TB, err error) {
 }
 
 func newSample(t testing.TB) *sample {
-	s := &sample{oldSigning: sampleKey(1), oldReceipt: sampleKey(2), signing: sampleKey(3), receiptKey: sampleKey(4), host: sampleKey(5)}
+	s := &sample{
+		oldSigning: sampleKey(1), oldReceipt: sampleKey(2), signing: sampleKey(3), receiptKey: sampleKey(4),
+		host: sampleKey(5),
+	}
 	first := NewRoot(s.oldSigning, s.oldReceipt.Public(), sampleTime)
 	s.chain = Chain{[]Root{first, first.Next(s.oldSigning, s.signing, s.receiptKey.Public(), sampleTime+60)}}
 	var err error
@@ -54,7 +57,8 @@ func newSample(t testing.TB) *sample {
 
 	hook, skill := file("hooks/guard.sh", "#!/bin/sh\n"), file("skills/café/SKILL.md", "# Café\n")
 	s.manifest = Manifest{
-		Authority: first.Digest(), Channel: "stable", Version: 22, Published: sampleTime + 120, Expires: sampleTime + 86400,
+		Authority: first.Digest(), Channel: "stable", Version: 22, Published: sampleTime + 120,
+		Expires:   sampleTime + 86400,
 		Artifacts: []Artifact{skill, hook, file("policies/base.toml", ""), file("docs/README.md", "read me\n")},
 	}
 	must(t, s.manifest.Sign(s.signing))
@@ -64,16 +68,23 @@ func newSample(t testing.TB) *sample {
 	s.attestation = Attestation{
 		Format: Format, Authority: first.Digest(), KeyID: s.host.ID(), Nonce: Nonce{1, 2, 3}, Time: sampleTime + 180,
 		Channel: "stable", BundleID: s.bundle.ID(), NoModes: true, Places: []Place{PlaceBundle, "codex"},
-		Observations: []Observation{seen(PlaceBundle, hook), seen(PlaceBundle, skill), {Place: "codex", Path: skill.Path, Type: TypeLink}},
-		Notes:        []Finding{{"x.ccp.hook_untrusted", "hooks.json", "codex", "not trusted"}, {"x.acme.disk_encrypted", "", PlaceBundle, "yes"}},
-		History:      []Repair{{sampleTime + 150, Modified, hook.Path, PlaceBundle}},
+		Observations: []Observation{
+			seen(PlaceBundle, hook), seen(PlaceBundle, skill), {Place: "codex", Path: skill.Path, Type: TypeLink},
+		},
+		Notes: []Finding{
+			{"x.ccp.hook_untrusted", "hooks.json", "codex", "not trusted"},
+			{"x.acme.disk_encrypted", "", PlaceBundle, "yes"},
+		},
+		History: []Repair{{sampleTime + 150, Modified, hook.Path, PlaceBundle}},
 	}
 	a := &s.attestation
 	a.Signature = s.host.sign(a.canonical())
 
 	s.receipt = Receipt{
-		Authority: first.Digest(), Time: sampleTime + 181, Attestation: a.Digest(), Nonce: a.Nonce, Name: "alice-laptop", KeyID: a.KeyID,
-		BundleID: a.BundleID, BundleVersion: 22, Channel: "stable", LatestVersion: 23, NoModes: true, Places: a.Places, History: a.History,
+		Authority: first.Digest(), Time: sampleTime + 181, Attestation: a.Digest(), Nonce: a.Nonce,
+		Name: "alice-laptop", KeyID: a.KeyID,
+		BundleID: a.BundleID, BundleVersion: 22, Channel: "stable", LatestVersion: 23, NoModes: true, Places: a.Places,
+		History: a.History,
 	}
 	s.receipt.Verdict, s.receipt.Findings = Grade(s.bundle, a)
 	must(t, s.receipt.Sign(s.receiptKey))

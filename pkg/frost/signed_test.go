@@ -61,10 +61,18 @@ func TestEveryFieldIsSigned(t *testing.T) {
 			}
 			return all
 		}, func() error { _, err := chain.SelfVerify(); return err }},
-		{&s.manifest, s.manifest.canonical, func() error { _, err := s.trust.VerifyStoredManifest(s.manifest); return err }},
-		{&s.attestation, s.attestation.canonical, func() error { _, err := s.attestation.Verify(s.host.Public(), s.trust.Authority()); return err }},
+		{&s.manifest, s.manifest.canonical, func() error {
+			_, err := s.trust.VerifyStoredManifest(s.manifest)
+			return err
+		}},
+		{&s.attestation, s.attestation.canonical, func() error {
+			_, err := s.attestation.Verify(s.host.Public(), s.trust.Authority())
+			return err
+		}},
 		{&receipt, receipt.canonical, func() error { _, err := s.trust.VerifyStoredReceipt(receipt); return err }},
-		{&s.request, s.request.canonical, func() error { return s.request.Verify(s.host.Public(), s.trust.Authority(), s.request.Purpose) }},
+		{&s.request, s.request.canonical, func() error {
+			return s.request.Verify(s.host.Public(), s.trust.Authority(), s.request.Purpose)
+		}},
 	} {
 		v := reflect.ValueOf(c.message).Elem()
 		signed := string(c.canonical())
@@ -180,7 +188,9 @@ func TestSignUsesAFreshNonce(t *testing.T) {
 func TestAnyFileNameCanBeAttested(t *testing.T) {
 	s := newSample(t)
 	a := s.attestation
-	for _, name := range []string{"hooks/\xff\xfe", "hooks/a\nb\x00<&>\u2028", `hooks/"[,,\`, "hooks/" + strings.Repeat("é", 4000)} {
+	for _, name := range []string{
+		"hooks/\xff\xfe", "hooks/a\nb\x00<&>\u2028", `hooks/"[,,\`, "hooks/" + strings.Repeat("é", 4000),
+	} {
 		a.Observations = append(a.Observations, Observation{Place: PlaceBundle, Path: name, Mode: 0o6777})
 		a.Notes = append(a.Notes, Finding{"x.a.b", name, PlaceBundle, name})
 		a.History = append(a.History, Repair{sampleTime, Unexpected, name, PlaceBundle})
@@ -193,7 +203,8 @@ func TestAnyFileNameCanBeAttested(t *testing.T) {
 
 func TestDecodeRefusesBadText(t *testing.T) {
 	for _, text := range []string{
-		"", "<html>", `{"time":"2030-01-01T00:00:00.5Z"}`, `{"time":"1969-01-01T00:00:00Z"}`, `{"nonce":"00"}`, `{"signature":""}`,
+		"", "<html>", `{"time":"2030-01-01T00:00:00.5Z"}`, `{"time":"1969-01-01T00:00:00Z"}`, `{"nonce":"00"}`,
+		`{"signature":""}`,
 		`{"observations":[{"mode":"644"}]}`, `{"observations":[{"mode":420}]}`, strings.Repeat("[", 1<<20),
 		`{"observations":[` + strings.Repeat("{},", 100_000) + `{}]}`,
 	} {

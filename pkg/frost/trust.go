@@ -10,12 +10,12 @@ const MaxRoots = 1000
 
 // A Root names an authority's keys. A rotation appends a Root to the [Chain].
 type Root struct {
-	Format       int       `json:"format"`
-	Sequence     int64     `json:"sequence"`          // from 1
-	Previous     Digest    `json:"previous,omitzero"` // digest of the root before
-	Time         Time      `json:"time"`
+	Format     int       `json:"format"`
+	Sequence   int64     `json:"sequence"`          // from 1
+	Previous   Digest    `json:"previous,omitzero"` // digest of the root before
+	Time       Time      `json:"time"`
 	SigningKey PublicKey `json:"publisher_key"` // signs manifests and the next root
-	ReceiptKey   PublicKey `json:"receipt_key"`   // signs receipts
+	ReceiptKey PublicKey `json:"receipt_key"`   // signs receipts
 
 	// Signature is by SigningKey, so nobody can name a key they do not hold.
 	Signature Signature `json:"signature"`
@@ -33,7 +33,10 @@ func NewRoot(signing *PrivateKey, receipt PublicKey, now Time) Root {
 // Next returns the root that follows r. old is r's signing key; it is also
 // the new signing key when only the receipt key changes.
 func (r Root) Next(old, signing *PrivateKey, receipt PublicKey, now Time) Root {
-	next := Root{Format: Format, Sequence: r.Sequence + 1, Previous: r.Digest(), Time: now, SigningKey: signing.Public(), ReceiptKey: receipt}
+	next := Root{
+		Format: Format, Sequence: r.Sequence + 1, Previous: r.Digest(), Time: now, SigningKey: signing.Public(),
+		ReceiptKey: receipt,
+	}
 	message := next.canonical()
 	next.Signature, next.PreviousSignature = signing.sign(message), old.sign(message)
 	return next
@@ -123,8 +126,9 @@ func (c Chain) pinned(pin string, matches func(Root) bool) (Trust, error) {
 	}
 	t := Trust{slices.Clone(c.Roots), c.Roots[0].Digest()}
 	if !slices.ContainsFunc(c.Roots, matches) {
-		return Trust{}, fmt.Errorf("%w: the pinned %s is not in the chain, which ends in trust root %s with signing key %s",
-			ErrMismatch, pin, t.Pin(), t.Root().SigningKey.ID())
+		return Trust{},
+			fmt.Errorf("%w: the pinned %s is not in the chain, which ends in trust root %s with signing key %s",
+				ErrMismatch, pin, t.Pin(), t.Root().SigningKey.ID())
 	}
 	return t, nil
 }
@@ -155,7 +159,9 @@ func (t Trust) current() Trust {
 
 // verify checks that a message is signed by a key that role picks from one of
 // t's roots, and that it is meant for this authority.
-func (t Trust) verify(what string, role func(Root) PublicKey, signer KeyID, authority Digest, message []byte, sig Signature) error {
+func (t Trust) verify(
+	what string, role func(Root) PublicKey, signer KeyID, authority Digest, message []byte, sig Signature,
+) error {
 	if len(t.roots) == 0 {
 		return fmt.Errorf("%w: no trust root is pinned", ErrUntrustedKey)
 	}
@@ -167,7 +173,8 @@ func (t Trust) verify(what string, role func(Root) PublicKey, signer KeyID, auth
 			return checkAuthority(what, authority, t.authority)
 		}
 	}
-	return fmt.Errorf("%w: the %s is signed by key %s, and the pinned trust root names key %s", ErrUntrustedKey, what, signer, role(t.Root()).ID())
+	return fmt.Errorf("%w: the %s is signed by key %s, and the pinned trust root names key %s", ErrUntrustedKey, what,
+		signer, role(t.Root()).ID())
 }
 
 func checkAuthority(what string, got, want Digest) error {

@@ -38,7 +38,8 @@ type vector struct {
 }
 
 var errorNames = map[string]error{
-	"": nil, "invalid": ErrInvalid, "format": ErrFormat, "signature": ErrSignature, "untrusted_key": ErrUntrustedKey, "mismatch": ErrMismatch,
+	"": nil, "invalid": ErrInvalid, "format": ErrFormat, "signature": ErrSignature, "untrusted_key": ErrUntrustedKey,
+	"mismatch": ErrMismatch,
 }
 
 func loadVectors(t testing.TB) (v vectors) {
@@ -153,8 +154,10 @@ func makeVectors(t *testing.T) vectors {
 	chain("first root", "", first)
 	chain("rotated", "", s.chain.Roots...)
 	chain("another authority", "mismatch", NewRoot(stranger, s.receiptKey.Public(), sampleTime))
-	chain("rotated by a stranger", "signature", first, first.Next(stranger, stranger, s.receiptKey.Public(), sampleTime))
-	chain("rotated by the receipt key", "signature", first, first.Next(s.oldReceipt, stranger, s.receiptKey.Public(), sampleTime))
+	chain("rotated by a stranger", "signature", first,
+		first.Next(stranger, stranger, s.receiptKey.Public(), sampleTime))
+	chain("rotated by the receipt key", "signature", first, first.Next(s.oldReceipt, stranger, s.receiptKey.Public(),
+		sampleTime))
 	chain("no first root", "invalid", s.chain.Roots[1])
 	chain("zero receipt key", "invalid", first, first.Next(s.oldSigning, s.signing, PublicKey{}, sampleTime))
 
@@ -178,8 +181,12 @@ func makeVectors(t *testing.T) vectors {
 	manifest("path escape", "invalid", s.signing, func(m *Manifest) { m.Artifacts[0].Path = "hooks/../../x" })
 	manifest("setuid", "invalid", s.signing, func(m *Manifest) { m.Artifacts[0].Mode = 0o4755 })
 	manifest("hook called a doc", "invalid", s.signing, func(m *Manifest) { m.Artifacts[0].Kind = KindDoc })
-	manifest("executable skill", "invalid", s.signing, func(m *Manifest) { m.Artifacts[0].Path, m.Artifacts[0].Kind = "skills/a/run", KindSkill })
-	manifest("case collision", "invalid", s.signing, func(m *Manifest) { m.Artifacts = []Artifact{file("docs/A", ""), file("docs/a", "")} })
+	manifest("executable skill", "invalid", s.signing, func(m *Manifest) {
+		m.Artifacts[0].Path, m.Artifacts[0].Kind = "skills/a/run", KindSkill
+	})
+	manifest("case collision", "invalid", s.signing, func(m *Manifest) {
+		m.Artifacts = []Artifact{file("docs/A", ""), file("docs/a", "")}
+	})
 	unsigned := clone(t, s.manifest)
 	unsigned.Signature = Signature{}
 	add("manifest", "zero signature", "signature", unsigned, nil)
@@ -196,8 +203,12 @@ func makeVectors(t *testing.T) vectors {
 	attestation("stranger", "signature", stranger, func(*Attestation) {})
 	attestation("another authority", "mismatch", s.host, func(a *Attestation) { a.Authority = elsewhere })
 	attestation("zero nonce", "invalid", s.host, func(a *Attestation) { a.Nonce = Nonce{} })
-	attestation("minted bare term", "invalid", s.host, func(a *Attestation) { a.Notes = []Finding{{Code: "ok", Place: PlaceBundle}} })
-	attestation("unlisted place", "invalid", s.host, func(a *Attestation) { a.Observations = []Observation{{Place: "claude", Path: "a"}} })
+	attestation("minted bare term", "invalid", s.host, func(a *Attestation) {
+		a.Notes = []Finding{{Code: "ok", Place: PlaceBundle}}
+	})
+	attestation("unlisted place", "invalid", s.host, func(a *Attestation) {
+		a.Observations = []Observation{{Place: "claude", Path: "a"}}
+	})
 
 	receipt := func(name, errorName string, key *PrivateKey, change func(*Receipt)) {
 		r := clone(t, s.receipt)
@@ -210,7 +221,9 @@ func makeVectors(t *testing.T) vectors {
 	receipt("retired key", "", s.oldReceipt, func(*Receipt) {})
 	receipt("publisher key", "untrusted_key", s.signing, func(*Receipt) {})
 	receipt("no verdict", "invalid", s.receiptKey, func(r *Receipt) { r.Verdict = "" })
-	receipt("compliant with findings", "invalid", s.receiptKey, func(r *Receipt) { r.Findings = s.receipt.Findings[:1] })
+	receipt("compliant with findings", "invalid", s.receiptKey, func(r *Receipt) {
+		r.Findings = s.receipt.Findings[:1]
+	})
 	receipt("compliant without the bundle root", "invalid", s.receiptKey, func(r *Receipt) { r.Places = r.Places[1:] })
 
 	add("request", "data read", "", s.request, s.request.canonical())

@@ -73,7 +73,9 @@ func isName(s string, limit int, extra string) bool {
 func CheckChannel(name string) error {
 	// "id" would shadow the route of bundles by id.
 	if !isName(name, 32, "-_") || name == "id" || isDeviceName(name) {
-		return invalid("channel", `%.40q: want 1 to 32 lower-case letters, digits, "-" or "_", starting with a letter or digit, and no reserved name`, name)
+		return invalid("channel",
+			`%.40q: want 1 to 32 lower-case letters, digits, "-" or "_", `+
+				`starting with a letter or digit, and no reserved name`, name)
 	}
 	return nil
 }
@@ -88,7 +90,8 @@ func CheckName(name string) error {
 		return r
 	}, name)
 	if !isName(lower, 128, ".-_@+") {
-		return invalid("name", `%.140q: want 1 to 128 ASCII letters, digits or any of ".-_@+", starting with a letter or digit`, name)
+		return invalid("name",
+			`%.140q: want 1 to 128 ASCII letters, digits or any of ".-_@+", starting with a letter or digit`, name)
 	}
 	return nil
 }

@@ -103,7 +103,8 @@ func (a *app) restore(ctx context.Context, path string) error {
 
 	r := restoreResult{Dir: at.String(), URL: backup.URL, Made: frost.At(backup.Made)}
 	err = backup.Restore(ctx, at, func(existing *authority.Service) error {
-		if err := a.ui.Confirm(ctx, "%s already holds this authority. Replace its data with the backup of %s?", at, r.Made); err != nil {
+		if err := a.ui.Confirm(ctx, "%s already holds this authority. Replace its data with the backup of %s?", at,
+			r.Made); err != nil {
 			return err
 		}
 		beside := filepath.Dir(path)
@@ -112,7 +113,8 @@ func (a *app) restore(ctx context.Context, path string) error {
 		}
 		r.Replaced = filepath.Join(beside, "before-restore-"+time.Now().UTC().Format("20060102-150405.000")+".backup")
 		if err := writeBackup(ctx, existing, r.Replaced); err != nil {
-			return fault.Failed.Errorf("nothing was replaced, because what is there could not be saved first: %w", err).Hint("restore to an empty --dir or --database")
+			return fault.Failed.Errorf("nothing was replaced, because what is there could not be saved first: %w", err).
+				Hint("restore to an empty --dir or --database")
 		}
 		return nil
 	})
@@ -120,12 +122,14 @@ func (a *app) restore(ctx context.Context, path string) error {
 		return err
 	}
 	a.ui.Result(r)
-	a.ui.Printf("Restored %s to %s, as of %s. Open invites, approvals and read tokens are void.\n", r.URL, r.Dir, r.Made)
+	a.ui.Printf("Restored %s to %s, as of %s. Open invites, approvals and read tokens are void.\n", r.URL, r.Dir,
+		r.Made)
 	if r.Replaced != "" {
 		a.ui.Printf("Later rotations, revocations and staff tokens are kept. What was there is in %s.\n", r.Replaced)
 	} else {
 		a.ui.Printf("Do again what was done since: 'ccpd revoke', 'ccpd rotate', and any change of a staff token.\n")
 	}
-	a.ui.Printf("Next, publish on each channel, changed or not: that reaches hosts which have a later version.\nMachines that enrolled since need new invites.\n")
+	a.ui.Printf("Next, publish on each channel, changed or not: that reaches hosts which have a later " +
+		"version.\nMachines that enrolled since need new invites.\n")
 	return nil
 }

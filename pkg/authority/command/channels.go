@@ -29,9 +29,11 @@ func (a *app) promoteCommand() *cobra.Command {
 			if len(args) > 0 && from != "" || len(args) > 1 && o.channel != "" {
 				return fault.Usage.Errorf("a channel is named both as an argument and by a flag")
 			}
-			from, o.channel = cmp.Or(from, cell(args, 0), canaryChannel), cmp.Or(o.channel, cell(args, 1), frost.DefaultChannel)
+			from, o.channel = cmp.Or(from, cell(args, 0), canaryChannel),
+				cmp.Or(o.channel, cell(args, 1), frost.DefaultChannel)
 			if from == o.channel {
-				return fault.Usage.Errorf("channel %s cannot be promoted to itself", from).Hint("to go back to an older version, use 'ccpd republish VERSION'")
+				return fault.Usage.Errorf("channel %s cannot be promoted to itself", from).
+					Hint("to go back to an older version, use 'ccpd republish VERSION'")
 			}
 			return a.publishCopy(cmd.Context(), from, 0, o)
 		},
@@ -74,7 +76,8 @@ func (a *app) publishCopy(ctx context.Context, channel string, version int64, o 
 		source := release.Source.Manifest()
 		a.ui.Printf("From version %d of channel %s, published %s:\n", source.Version, source.Channel, source.Published)
 		if source.KeyID != options.Key.ID() {
-			a.ui.Warnf("that version is signed by key %s, which is retired; if it was stolen, publish from your own copy of the folder instead", source.KeyID)
+			a.ui.Warnf("that version is signed by key %s, which is retired; if it was stolen, publish from your own "+
+				"copy of the folder instead", source.KeyID)
 		}
 		if source.Expires != 0 && o.expires == 0 {
 			a.ui.Warnf("that version expires, and without --expires the new one does not")
@@ -95,7 +98,9 @@ func (a *app) versionsCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				versions.List = slices.DeleteFunc(versions.List, func(v store.Version) bool { return channel != "" && v.Channel != channel })
+				versions.List = slices.DeleteFunc(versions.List, func(v store.Version) bool {
+					return channel != "" && v.Channel != channel
+				})
 				a.ui.Result(versions)
 				a.printVersions(versions)
 				return nil
@@ -114,7 +119,8 @@ func (a *app) printVersions(versions authority.Versions) {
 		if i == 0 || versions.List[i-1].Channel != v.Channel {
 			a.ui.Printf("%s\n", v.Channel)
 			if v.Version <= versions.Floor {
-				a.ui.Warnf("channel %s has had no publish since the restore, so hosts with a later version refuse it", v.Channel)
+				a.ui.Warnf("channel %s has had no publish since the restore, so hosts with a later version refuse it",
+					v.Channel)
 			}
 		}
 		a.ui.Printf("  %4d  %s  bundle %s, %s\n", v.Version, v.Published, v.BundleID.Short(), ui.Count(v.Files, "file"))

@@ -44,12 +44,16 @@ func (a *app) root() *cobra.Command {
 		Short:   "Publish signed hooks, policies and skills, and grade the machines that run them",
 		Version: host.Version,
 	}
-	root.PersistentFlags().StringVar(&a.dirFlag, "dir", "", "keep the authority's data in `DIR` (default $"+dirVar+", or ccpd in your config folder)")
-	root.PersistentFlags().StringVar(&a.databaseFlag, "database", "", "keep it in the PostgreSQL database at `URL` instead (default $"+host.DatabaseURLVar+", which keeps a password out of the process list)")
+	root.PersistentFlags().StringVar(&a.dirFlag, "dir", "",
+		"keep the authority's data in `DIR` (default $"+dirVar+", or ccpd in your config folder)")
+	root.PersistentFlags().
+		StringVar(&a.databaseFlag, "database", "", "keep it in the PostgreSQL database at `URL` instead (default $"+
+			host.DatabaseURLVar+", which keeps a password out of the process list)")
 	a.remote.register(root)
 	root.AddCommand(a.revokeCommand(), a.promoteCommand(), a.republishCommand(), a.versionsCommand(), a.rotateCommand(),
 		a.backupCommand(), a.restoreCommand(), a.supportTokenCommand())
-	root.AddCommand(a.initCommand(), a.serveCommand(), a.publishCommand(), a.inviteCommand(), a.fleetCommand(), a.operatorTokenCommand())
+	root.AddCommand(a.initCommand(), a.serveCommand(), a.publishCommand(), a.inviteCommand(), a.fleetCommand(),
+		a.operatorTokenCommand())
 	return root
 }
 

@@ -113,7 +113,8 @@ func TestPublish(t *testing.T) {
 	must(t, os.Remove(a.env.Abs("b/.env")))
 	a.run("publish b", 0, "changed  docs/a.md", "removed  docs/b.md", "version 2")
 
-	if r := result[publishResult](a, "publish b --expires 30d"); !r.Published || r.Version != 3 || r.Expires == 0 || len(r.Changes) != 0 {
+	if r := result[publishResult](a, "publish b --expires 30d"); !r.Published || r.Version != 3 || r.Expires == 0 ||
+		len(r.Changes) != 0 {
 		t.Errorf("adding an expiry: %+v", r)
 	}
 	if r := result[publishResult](a, "publish b"); !r.Published || r.Version != 4 || r.Expires != 0 {
@@ -135,7 +136,8 @@ func TestInvite(t *testing.T) {
 	for _, ttl := range []string{"0", "-1h", "soon", "9999d"} {
 		a.run("invite bob --ttl="+ttl, 2)
 	}
-	week, hour := result[frost.InviteReply](a, "invite bob"), result[frost.InviteReply](a, "invite carol --ttl 1h --channel canary")
+	week, hour := result[frost.InviteReply](a, "invite bob"),
+		result[frost.InviteReply](a, "invite carol --ttl 1h --channel canary")
 	_, err = frost.ParseInvite(hour.Invite)
 	must(t, err)
 	if hours := (week.Expires - hour.Expires + 1800) / 3600; hours != 7*24-1 || hour.Channel != "canary" {

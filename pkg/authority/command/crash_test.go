@@ -89,7 +89,8 @@ func TestASecondRunFinishesAfterAnyFault(t *testing.T) {
 		},
 		"backup new --dir d": func(a admin, line string) {
 			a.again(line, "new")
-			a.run("restore new --dir d", 2, "already holds this authority") // which is asked once the file has passed every check
+			// which is asked once the file has passed every check
+			a.run("restore new --dir d", 2, "already holds this authority")
 		},
 		"restore old --yes --dir d": func(a admin, line string) {
 			a.run("versions --dir d", 0, "stable")

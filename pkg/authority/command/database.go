@@ -14,7 +14,8 @@ import (
 // so that --dir never acts on a database that the environment names.
 func (a *app) location() (store.Location, error) {
 	if a.dirFlag != "" && a.databaseFlag != "" {
-		return store.Location{}, fault.Usage.Errorf("--dir and --database both say where the data is").Hint("give one of them")
+		return store.Location{}, fault.Usage.Errorf("--dir and --database both say where the data is").
+			Hint("give one of them")
 	}
 	if url := strings.TrimSpace(cmp.Or(a.databaseFlag, a.env.Get(host.DatabaseURLVar))); url != "" && a.dirFlag == "" {
 		return store.Location{URL: secret.New(url)}, nil

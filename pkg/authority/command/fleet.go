@@ -34,7 +34,8 @@ func (a *app) fleetCommand() *cobra.Command {
 			case asCSV && a.ui.JSON:
 				return fault.Usage.Errorf("--csv and --json both choose the format").Hint("give one of them")
 			case len(args) > 0 && q != store.FleetQuery{}:
-				return fault.Usage.Errorf("filters choose among machines, and NAME is one").Hint("leave out NAME or the filters")
+				return fault.Usage.Errorf("filters choose among machines, and NAME is one").
+					Hint("leave out NAME or the filters")
 			}
 			return a.operate(cmd.Context(), func(op authority.Operator) error {
 				if len(args) > 0 {
@@ -44,7 +45,8 @@ func (a *app) fleetCommand() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().StringVar((*string)(&q.State), "state", "", fmt.Sprint("only machines in `STATE`, one of ", store.States))
+	cmd.Flags().StringVar((*string)(&q.State), "state", "",
+		fmt.Sprint("only machines in `STATE`, one of ", store.States))
 	cmd.Flags().StringVar(&q.Channel, "channel", "", "only machines on `CHANNEL`")
 	cmd.Flags().StringVar(&q.Search, "search", "", "only machines with `TEXT` in their name or label")
 	cmd.Flags().BoolVar(&asCSV, "csv", false, "print CSV")
@@ -75,7 +77,10 @@ func (a *app) fleet(ctx context.Context, from authority.FleetReader, q store.Fle
 			continue
 		}
 		for _, h := range hosts {
-			rows = append(rows, []string{h.Name, string(h.State), h.Channel, orDash(h.BundleVersion), orDash(h.Attested), report.Describe(h, list.Head.Time), h.Label})
+			rows = append(rows, []string{
+				h.Name, string(h.State), h.Channel, orDash(h.BundleVersion), orDash(h.Attested),
+				report.Describe(h, list.Head.Time), h.Label,
+			})
 		}
 		a.table(rows, widths)
 		rows = nil
@@ -134,7 +139,10 @@ func (a *app) history(h store.Host, history []frost.Receipt) {
 	a.ui.Printf("\nHistory:\n")
 	rows := [][]string{{"", "TIME", "VERDICT", "BUNDLE", "FINDINGS", "REPAIRS", "KEY"}}
 	for _, r := range history[:min(len(history), shownReceipts)] {
-		rows = append(rows, []string{"", r.Time.String(), string(r.Verdict), orDash(r.BundleVersion), orDash(len(r.Findings)), orDash(len(r.History)), r.KeyID.String()[:8]})
+		rows = append(rows, []string{
+			"", r.Time.String(), string(r.Verdict), orDash(r.BundleVersion), orDash(len(r.Findings)),
+			orDash(len(r.History)), r.KeyID.String()[:8],
+		})
 	}
 	a.table(rows, make([]int, len(rows[0])))
 	if len(history) > shownReceipts || len(findings) > shownFindings {

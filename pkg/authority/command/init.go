@@ -14,13 +14,13 @@ import (
 )
 
 type initResult struct {
-	Dir            string       `json:"dir"`
-	URL            string       `json:"url"`
-	TrustRoot      frost.Digest `json:"trust_root"`
+	Dir          string       `json:"dir"`
+	URL          string       `json:"url"`
+	TrustRoot    frost.Digest `json:"trust_root"`
 	SigningKeyID frost.KeyID  `json:"publisher_key_id"`
-	ReceiptKeyID   frost.KeyID  `json:"receipt_key_id"`
-	KeyFile        string       `json:"key_file"`
-	TokenFile      string       `json:"operator_token_file"`
+	ReceiptKeyID frost.KeyID  `json:"receipt_key_id"`
+	KeyFile      string       `json:"key_file"`
+	TokenFile    string       `json:"operator_token_file"`
 }
 
 func (a *app) initCommand() *cobra.Command {
@@ -32,7 +32,8 @@ func (a *app) initCommand() *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return a.init(cmd.Context(), url, keyFile) },
 	}
 	cmd.Flags().StringVar(&url, "url", "", "the `URL` at which hosts will reach the server: https, or http on loopback")
-	cmd.Flags().StringVar(&keyFile, "key", "", "write the signing key to `FILE`, outside --dir (default: in your config folder)")
+	cmd.Flags().StringVar(&keyFile, "key", "",
+		"write the signing key to `FILE`, outside --dir (default: in your config folder)")
 	return cmd
 }
 
@@ -56,10 +57,13 @@ func (a *app) init(ctx context.Context, url, keyFlag string) error {
 		return err
 	}
 	if err := a.finishInit(ctx, root, keyFile); err != nil {
-		return fault.Failed.Errorf("the authority is made, but its signing key is still in %s: %w", initKeyPath(keyFile, root.Digest()), err).
+		return fault.Failed.Errorf("the authority is made, but its signing key is still in %s: %w",
+			initKeyPath(keyFile, root.Digest()), err).
 			Hint("run the same command again to finish")
 	}
-	r := initResult{at.String(), url, root.Digest(), root.SigningKey.ID(), root.ReceiptKey.ID(), keyFile, tokenPath(keyFile)}
+	r := initResult{
+		at.String(), url, root.Digest(), root.SigningKey.ID(), root.ReceiptKey.ID(), keyFile, tokenPath(keyFile),
+	}
 	a.ui.Result(r)
 	a.ui.Printf("Made an authority for %s in %s\n", r.URL, r.Dir)
 	a.ui.Printf("  trust root      %s\n", r.TrustRoot)
@@ -84,7 +88,8 @@ func (a *app) makeAuthority(ctx context.Context, at store.Location, url, keyFlag
 		return frost.Root{}, err
 	}
 	const fix = "name another file with --key"
-	if err := cmp.Or(checkNewSecretPath("signing key", planned, dir, fix), checkNewSecretPath("operator token", tokenPath(planned), dir, fix)); err != nil {
+	if err := cmp.Or(checkNewSecretPath("signing key", planned, dir, fix),
+		checkNewSecretPath("operator token", tokenPath(planned), dir, fix)); err != nil {
 		return frost.Root{}, err
 	}
 	var held string

@@ -46,11 +46,15 @@ func (a *app) inviteCommand() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().StringVar(&r.Channel, "channel", "", "the `CHANNEL` that the machine follows (default "+frost.DefaultChannel+", or with --replace the one it had)")
+	cmd.Flags().StringVar(&r.Channel, "channel", "",
+		"the `CHANNEL` that the machine follows (default "+frost.DefaultChannel+", or with --replace the one it had)")
 	cmd.Flags().Var(&ttl, "ttl", "how long the invite stays open")
-	cmd.Flags().BoolVar(&r.Replace, "replace", false, "allow a taken name: its open invite ends now, and its key when this invite is redeemed")
-	cmd.Flags().StringVar(&from, "from", "", "invite every name in `FILE`: one on each line, or a CSV with name and channel columns")
-	cmd.Flags().StringVar(&out, "out", "", "write the invites of --from to the new, private CSV `FILE` (default: beside the list, as LIST-invites.csv)")
+	cmd.Flags().BoolVar(&r.Replace, "replace", false,
+		"allow a taken name: its open invite ends now, and its key when this invite is redeemed")
+	cmd.Flags().StringVar(&from, "from", "",
+		"invite every name in `FILE`: one on each line, or a CSV with name and channel columns")
+	cmd.Flags().StringVar(&out, "out", "",
+		"write the invites of --from to the new, private CSV `FILE` (default: beside the list, as LIST-invites.csv)")
 	return cmd
 }
 
@@ -67,10 +71,12 @@ func (a *app) invite(ctx context.Context, op authority.Operator, r authority.Inv
 		if _, err := fmt.Fprintln(a.ui.Out, made.Invite); err != nil {
 			return err
 		}
-		a.ui.Notef("This invite enrols one machine as %s, on channel %s, until %s. Paste it into 'ccp install'.", made.Name, made.Channel, made.Expires)
+		a.ui.Notef("This invite enrols one machine as %s, on channel %s, until %s. Paste it into 'ccp install'.",
+			made.Name, made.Channel, made.Expires)
 	}
 	if r.Replace {
-		a.ui.Notef("Any key that has this name works until the invite is redeemed. If that key is lost or stolen, run 'ccpd revoke %s' and invite again.", made.Name)
+		a.ui.Notef("Any key that has this name works until the invite is redeemed. If that key is lost or stolen, "+
+			"run 'ccpd revoke %s' and invite again.", made.Name)
 	}
 	a.warnUnpublished(ctx, op, outcome.Invites)
 	return nil
@@ -109,7 +115,9 @@ func (a *app) warnUnpublished(ctx context.Context, op authority.Operator, invite
 
 // inviteList opens invites only once they are safely on disk, so that a lost
 // invite cannot block a name. A second run opens the same ones.
-func (a *app) inviteList(ctx context.Context, op authority.Operator, shared authority.InviteRequest, from, out string) error {
+func (a *app) inviteList(
+	ctx context.Context, op authority.Operator, shared authority.InviteRequest, from, out string,
+) error {
 	if err := checkAbsent("list of invites", out, "name another file with --out"); err != nil {
 		return err
 	}
@@ -135,7 +143,8 @@ func (a *app) inviteList(ctx context.Context, op authority.Operator, shared auth
 		records = append(records, []string{d.Name, d.Channel, d.Expires.String(), d.Invite})
 	}
 	var text bytes.Buffer
-	if err := cmp.Or(csv.NewWriter(&text).WriteAll(records), writePending(out, strings.TrimSpace(text.String()))); err != nil {
+	if err := cmp.Or(csv.NewWriter(&text).WriteAll(records),
+		writePending(out, strings.TrimSpace(text.String()))); err != nil {
 		return fault.Usage.Wrap(err).Hint("nobody was invited; name another file with --out")
 	}
 	batch.DryRun = false
@@ -153,7 +162,8 @@ func (a *app) inviteList(ctx context.Context, op authority.Operator, shared auth
 		File    string `json:"file"`
 		Invited int    `json:"invited"`
 	}{out, len(rows)})
-	a.ui.Printf("Wrote %s to %s. Each is a secret: send every person only their own.\n", ui.Count(len(rows), "invite"), out)
+	a.ui.Printf("Wrote %s to %s. Each is a secret: send every person only their own.\n", ui.Count(len(rows), "invite"),
+		out)
 	a.warnUnpublished(ctx, op, opened.Invites)
 	return nil
 }
@@ -201,7 +211,8 @@ func (a *app) revokeCommand() *cobra.Command {
 				}
 				a.ui.Result(r)
 				if r.Key {
-					a.ui.Printf("Revoked %s. Its history stays, and so do the rules installed on the machine.\n", r.Name)
+					a.ui.Printf("Revoked %s. Its history stays, and so do the rules installed on the machine.\n",
+						r.Name)
 				}
 				if r.Invite {
 					a.ui.Printf("Revoked the open invite for %s.\n", r.Name)

@@ -13,7 +13,8 @@ import (
 func TestAJobPublishesAndRotatesWithTheKeyInAVariable(t *testing.T) {
 	o := newOffice(t, server.Limits{})
 	job := o.admin
-	job.env = o.env.With(host.PublisherKeyVar+"="+o.secret("k")+"\r\n", host.OperatorTokenVar+"="+o.secret("k.operator-token"), serverVar+"="+o.url)
+	job.env = o.env.With(host.PublisherKeyVar+"="+o.secret("k")+"\r\n",
+		host.OperatorTokenVar+"="+o.secret("k.operator-token"), serverVar+"="+o.url)
 	must(t, os.Remove(o.env.Abs("k")))
 	job.run("publish b", 0, "Published version 1")
 	job.run("rotate", 2, "--new-key")

@@ -27,13 +27,17 @@ type listenOptions struct {
 
 func (o *listenOptions) register(cmd *cobra.Command) {
 	f := cmd.Flags()
-	f.StringVar(&o.certFile, "tls-cert", "", "serve https with the PEM certificate chain in `FILE`; a renewed one is picked up")
+	f.StringVar(&o.certFile, "tls-cert", "",
+		"serve https with the PEM certificate chain in `FILE`; a renewed one is picked up")
 	f.StringVar(&o.keyFile, "tls-key", "", "the certificate's PEM private key, in `FILE`")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
-	f.StringSliceVar(&o.proxies, "trusted-proxy", nil, "believe X-Forwarded-For from this `ADDR` or CIDR range; repeatable")
-	f.IntVar(&o.rate, "rate-limit", 0, "allow each client address `N` requests a second, in bursts of ten times that; -1 for no limit (default "+
-		humanize.Comma(server.DefaultRateLimit)+", and no limit for loopback)")
-	f.StringVar(&o.requestSize, "max-request-size", humanize.IBytes(frost.MaxAttestationBytes), "refuse an attestation larger than `SIZE`")
+	f.StringSliceVar(&o.proxies, "trusted-proxy", nil,
+		"believe X-Forwarded-For from this `ADDR` or CIDR range; repeatable")
+	f.IntVar(&o.rate, "rate-limit", 0,
+		"allow each client address `N` requests a second, in bursts of ten times that; -1 for no limit (default "+
+			humanize.Comma(server.DefaultRateLimit)+", and no limit for loopback)")
+	f.StringVar(&o.requestSize, "max-request-size", humanize.IBytes(frost.MaxAttestationBytes),
+		"refuse an attestation larger than `SIZE`")
 	f.BoolVar(&o.verbose, "log-requests", false, "log every request, not only changes and refusals")
 }
 
@@ -51,7 +55,8 @@ func (o *listenOptions) limits() (l server.Limits, err error) {
 		if addr, addrErr := netip.ParseAddr(text); addrErr == nil {
 			prefix = netip.PrefixFrom(addr.Unmap(), addr.Unmap().BitLen())
 		} else if err != nil {
-			return l, fault.Usage.Errorf("--trusted-proxy is %q; want an address such as 127.0.0.1, or a range such as 10.0.0.0/8", text)
+			return l, fault.Usage.Errorf(
+				"--trusted-proxy is %q; want an address such as 127.0.0.1, or a range such as 10.0.0.0/8", text)
 		}
 		l.Proxies = append(l.Proxies, prefix)
 	}
@@ -86,11 +91,12 @@ func (a *app) tlsConfig(o listenOptions, log *slog.Logger, now func() time.Time)
 	}
 	current, err := load()
 	if err != nil {
-		return nil, fault.Usage.Wrap(err).Hint("--tls-cert and --tls-key name a PEM certificate chain and its private key")
+		return nil, fault.Usage.Wrap(err).
+			Hint("--tls-cert and --tls-key name a PEM certificate chain and its private key")
 	}
 	var mu sync.Mutex
 	loaded := now()
-	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	certificate := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		mu.Lock()
 		defer mu.Unlock()
 		if now().Sub(loaded) > certificateAge {
@@ -102,5 +108,6 @@ func (a *app) tlsConfig(o listenOptions, log *slog.Logger, now func() time.Time)
 			}
 		}
 		return current, nil
-	}}, nil
+	}
+	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: certificate}, nil
 }

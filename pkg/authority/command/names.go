@@ -29,7 +29,8 @@ func readNames(path string) ([]nameRow, error) {
 	rows, err := parseNames(text)
 	if err != nil {
 		return nil, fault.Usage.Errorf("%s: %w", path, err).
-			Hint("nobody was invited; list one name on each line, or save a CSV whose header has a name column and optionally a channel column")
+			Hint("nobody was invited; list one name on each line, or save a CSV whose header has a name column and " +
+				"optionally a channel column")
 	}
 	return rows, nil
 }
@@ -61,7 +62,8 @@ func parseNames(text string) (rows []nameRow, err error) {
 		}
 		line, _ := reader.FieldPos(0)
 		if len(rows) == 0 && !headed {
-			name, channel := column(cells, "name", "names", "hostname", "host", "machine", "identity", "email"), column(cells, "channel")
+			name, channel := column(cells, "name", "names", "hostname", "host", "machine", "identity", "email"),
+				column(cells, "channel")
 			headed = name >= 0 || channel >= 0
 			if headed {
 				nameAt, channelAt = name, channel
@@ -72,7 +74,8 @@ func parseNames(text string) (rows []nameRow, err error) {
 			}
 		}
 		if !headed && strings.Join(cells[min(2, len(cells)):], "") != "" {
-			return nil, fault.Usage.Errorf("line %d has more than a name and a channel, and no header says which is which", line)
+			return nil, fault.Usage.Errorf(
+				"line %d has more than a name and a channel, and no header says which is which", line)
 		}
 		rows = append(rows, nameRow{line, cell(cells, nameAt), cell(cells, channelAt)})
 		if len(rows) > authority.MaxInvites {

@@ -6,7 +6,9 @@ import (
 )
 
 func FuzzParseNames(f *testing.F) {
-	for _, seed := range []string{"ann\nbob,canary\n", "sep=;\r\nTeam;Name\r\n\"a;b\";ann\r\n", "# staff\nname\tchannel\n\tstable\n", "\"ann"} {
+	for _, seed := range []string{
+		"ann\nbob,canary\n", "sep=;\r\nTeam;Name\r\n\"a;b\";ann\r\n", "# staff\nname\tchannel\n\tstable\n", "\"ann",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -22,8 +22,10 @@ const serverVar = "CCPD_SERVER"
 type remoteFlags struct{ server, tokenFile string }
 
 func (r *remoteFlags) register(root *cobra.Command) {
-	root.PersistentFlags().StringVar(&r.server, "server", "", "administer the server at `URL` instead of local data (default $"+serverVar+")")
-	root.PersistentFlags().StringVar(&r.tokenFile, "token-file", "", "read the token for --server from `FILE` (default: the value of $"+host.OperatorTokenVar+")")
+	root.PersistentFlags().StringVar(&r.server, "server", "",
+		"administer the server at `URL` instead of local data (default $"+serverVar+")")
+	root.PersistentFlags().StringVar(&r.tokenFile, "token-file", "",
+		"read the token for --server from `FILE` (default: the value of $"+host.OperatorTokenVar+")")
 }
 
 // server returns the URL of the server to administer, or "" for local data. A
@@ -49,7 +51,8 @@ func (a *app) operator(ctx context.Context) (authority.Operator, error) {
 	if a.server() == "" {
 		return a.open(ctx)
 	} else if a.dirFlag != "" || a.databaseFlag != "" {
-		return nil, fault.Usage.Errorf("--server and --dir or --database both say where the authority is").Hint("give one of them")
+		return nil, fault.Usage.Errorf("--server and --dir or --database both say where the authority is").
+			Hint("give one of them")
 	}
 	url, err := frost.ParseServerURL(a.server())
 	if err != nil {
@@ -63,8 +66,10 @@ func (a *app) operator(ctx context.Context) (authority.Operator, error) {
 		}
 	}
 	// The signing key lies beside the token, and must not be sent in its place.
-	if !strings.HasPrefix(token, frost.PrefixOperatorToken) && !strings.HasPrefix(token, frost.PrefixSupportToken) || len(strings.Fields(token)) != 1 {
-		return nil, fault.Usage.Errorf("--server needs the operator token, one word that starts with %s", frost.PrefixOperatorToken).Hint(hint)
+	if !strings.HasPrefix(token, frost.PrefixOperatorToken) && !strings.HasPrefix(token, frost.PrefixSupportToken) ||
+		len(strings.Fields(token)) != 1 {
+		return nil, fault.Usage.Errorf("--server needs the operator token, one word that starts with %s",
+			frost.PrefixOperatorToken).Hint(hint)
 	}
 	return remote.Dial(url, secret.New(token)), nil
 }

@@ -85,7 +85,8 @@ func TestOperator(t *testing.T) {
 			must(t, err)
 			invite, err := frost.ParseInvite(rows[1][3])
 			must(t, err)
-			got, err := o.service.Enroll(t.Context(), invite.Token(), frost.EnrollRequest{PublicKey: frost.NewKey().Public()})
+			got, err := o.service.Enroll(t.Context(), invite.Token(),
+				frost.EnrollRequest{PublicKey: frost.NewKey().Public()})
 			if err != nil || got.Name != "bob" || got.Channel != "canary" {
 				t.Errorf("enrolled as %q on %q: %v", got.Name, got.Channel, err)
 			}
@@ -143,7 +144,8 @@ func TestRateLimitAndMetrics(t *testing.T) {
 		get(frost.PathName+"ann", "192.0.2.9, 192.0.2.1")
 	}
 	status, text := get("/metrics", "192.0.2.9")
-	if status != http.StatusOK || !strings.Contains(text, `route="/v1/name/:name",status="429"`) || strings.Contains(text, "/ann") {
+	if status != http.StatusOK || !strings.Contains(text, `route="/v1/name/:name",status="429"`) ||
+		strings.Contains(text, "/ann") {
 		t.Errorf("status %d\n%s", status, text)
 	}
 }
@@ -188,11 +190,13 @@ func TestServeTLS(t *testing.T) {
 	exit := make(chan int, 1)
 	go func() {
 		defer printed.Close()
-		exit <- Run(ctx, strings.Fields("serve --dir d --listen 127.0.0.1:0 --tls-cert cert --tls-key key"), a.env, &ui.Console{Out: printed, Err: &log})
+		exit <- Run(ctx, strings.Fields("serve --dir d --listen 127.0.0.1:0 --tls-cert cert --tls-key key"), a.env,
+			&ui.Console{Out: printed, Err: &log})
 	}()
 	line, err := bufio.NewReader(out).ReadString('\n')
 	must(t, err)
-	resp, err := donor.Client().Get(strings.TrimSpace(strings.TrimPrefix(line, "Listening on ")) + "/" + frost.NewToken(frost.PrefixReadToken))
+	resp, err := donor.Client().Get(strings.TrimSpace(strings.TrimPrefix(line, "Listening on ")) + "/" +
+		frost.NewToken(frost.PrefixReadToken))
 	must(t, err)
 	must(t, resp.Body.Close())
 	stop()

@@ -42,7 +42,9 @@ func (a *app) publishCommand() *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o.folder = a.env.Abs(args[0])
-			return a.operate(cmd.Context(), func(op authority.Operator) error { return a.publish(cmd.Context(), op, o) })
+			return a.operate(cmd.Context(), func(op authority.Operator) error {
+				return a.publish(cmd.Context(), op, o)
+			})
 		},
 	}
 	cmd.Flags().StringVar(&o.channel, "channel", frost.DefaultChannel, "the `CHANNEL` to publish on")
@@ -63,8 +65,10 @@ func (a *app) signing(ctx context.Context, op authority.Operator, o publishOptio
 		return publish.Options{}, err
 	}
 	if publish.Behind(k.served, k.known) {
-		return publish.Options{}, fault.Refused.Errorf("the server is at trust root %d, and was at %d: hosts that followed will refuse what it signs", len(k.served.Roots), len(k.known.Roots)).
-			Hint("if it was restored from a backup, 'ccpd rotate' gives it the later roots; then publish")
+		return publish.Options{},
+			fault.Refused.Errorf("the server is at trust root %d, and was at %d: hosts that followed will refuse "+
+				"what it signs", len(k.served.Roots), len(k.known.Roots)).
+				Hint("if it was restored from a backup, 'ccpd rotate' gives it the later roots; then publish")
 	}
 	return publish.Options{Channel: o.channel, Lifetime: time.Duration(o.expires), Key: k.key, Now: time.Now()}, nil
 }
@@ -93,7 +97,9 @@ func (a *app) publish(ctx context.Context, op authority.Operator, o publishOptio
 }
 
 // release shows what changes, lets a person at a terminal say no, and publishes.
-func (a *app) release(ctx context.Context, op authority.Operator, release *publish.Release, dryRun bool, skipped []string) error {
+func (a *app) release(
+	ctx context.Context, op authority.Operator, release *publish.Release, dryRun bool, skipped []string,
+) error {
 	a.printChanges(release.Changes)
 
 	b := release.Bundle
@@ -117,7 +123,8 @@ func (a *app) release(ctx context.Context, op authority.Operator, release *publi
 			return err
 		}
 		r.Published, r.BundleID = true, b.ID()
-		a.ui.Printf("Published version %d on channel %s: %s, bundle %s.\n", r.Version, r.Channel, ui.Count(r.Files, "file"), b.ID().Short())
+		a.ui.Printf("Published version %d on channel %s: %s, bundle %s.\n", r.Version, r.Channel,
+			ui.Count(r.Files, "file"), b.ID().Short())
 	}
 	if r.Expires != 0 {
 		a.ui.Printf("It expires at %s.\n", r.Expires)

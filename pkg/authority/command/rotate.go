@@ -20,17 +20,17 @@ import (
 )
 
 type rotateOptions struct {
-	signing, receipt         bool
+	signing, receipt           bool
 	keyFile, newKeyFile, trust string
 }
 
 type rotateResult struct {
-	Sequence       int64            `json:"sequence"`
-	TrustRoot      frost.Digest     `json:"trust_root"`
+	Sequence     int64            `json:"sequence"`
+	TrustRoot    frost.Digest     `json:"trust_root"`
 	SigningKeyID frost.KeyID      `json:"publisher_key_id"`
-	ReceiptKeyID   frost.KeyID      `json:"receipt_key_id"`
-	KeyFile        string           `json:"key_file,omitempty"`
-	Versions       map[string]int64 `json:"versions,omitempty"` // signed again, by channel
+	ReceiptKeyID frost.KeyID      `json:"receipt_key_id"`
+	KeyFile      string           `json:"key_file,omitempty"`
+	Versions     map[string]int64 `json:"versions,omitempty"` // signed again, by channel
 }
 
 func (a *app) rotateCommand() *cobra.Command {
@@ -43,7 +43,8 @@ func (a *app) rotateCommand() *cobra.Command {
 			if !o.signing && !o.receipt {
 				o.signing, o.receipt = true, true
 			} else if !o.signing && o.newKeyFile != "" {
-				return fault.Usage.Errorf("--new-key is for a new signing key, and --receipt alone makes none").Hint("add --publisher")
+				return fault.Usage.Errorf("--new-key is for a new signing key, and --receipt alone makes none").
+					Hint("add --publisher")
 			}
 			return a.operate(cmd.Context(), func(op authority.Operator) error { return a.rotate(cmd.Context(), op, o) })
 		},
@@ -51,8 +52,10 @@ func (a *app) rotateCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&o.signing, "publisher", false, "replace the signing key (default: both keys)")
 	cmd.Flags().BoolVar(&o.receipt, "receipt", false, "replace the receipt key (default: both keys)")
 	keyFlag(cmd, &o.keyFile)
-	cmd.Flags().StringVar(&o.newKeyFile, "new-key", "", "write the new signing key to `FILE` (default: in the old one's place, which is kept beside it)")
-	cmd.Flags().StringVar(&o.trust, "trust", "", "give a restored server the later trust roots in `FILE`, a saved "+frost.PathTrust+" (default: the copy beside the key)")
+	cmd.Flags().StringVar(&o.newKeyFile, "new-key", "",
+		"write the new signing key to `FILE` (default: in the old one's place, which is kept beside it)")
+	cmd.Flags().StringVar(&o.trust, "trust", "", "give a restored server the later trust roots in `FILE`, a saved "+
+		frost.PathTrust+" (default: the copy beside the key)")
 	return cmd
 }
 
@@ -77,7 +80,9 @@ func (a *app) rotate(ctx context.Context, op authority.Operator, o rotateOptions
 			return a.printRotation(k.served, newPath, nil) // an earlier run rotated, and its reply was lost
 		}
 	}
-	r, err := publish.PrepareRotation(ctx, op, publish.RotateOptions{Key: k.key, NewKey: newKey, Receipt: o.receipt, Known: k.known, Now: time.Now()})
+	r, err := publish.PrepareRotation(ctx, op, publish.RotateOptions{
+		Key: k.key, NewKey: newKey, Receipt: o.receipt, Known: k.known, Now: time.Now(),
+	})
 	if err != nil {
 		return err
 	}
@@ -89,7 +94,8 @@ func (a *app) rotate(ctx context.Context, op authority.Operator, o rotateOptions
 	}
 	if err := op.Rotate(ctx, r.Rotation); err != nil {
 		if o.signing && !isRefusal(err) {
-			return fault.CodeOf(err).Wrap(err).Hint("the rotation may have been made: keep %s, and run the same command again to finish it", newPath)
+			return fault.CodeOf(err).Wrap(err).
+				Hint("the rotation may have been made: keep %s, and run the same command again to finish it", newPath)
 		}
 		return err
 	}
@@ -111,7 +117,8 @@ func (a *app) nextKey(k *signingKey, flag string) (*frost.PrivateKey, string, er
 	if flag != "" {
 		path = a.env.Abs(flag)
 	} else if k.fromVariable {
-		return nil, "", fault.Usage.Errorf("the signing key comes from %s, so there is no file to write the new one to", host.PublisherKeyVar).Hint("name a file for it with --new-key")
+		return nil, "", fault.Usage.Errorf("the signing key comes from %s, so there is no file to write the new one to",
+			host.PublisherKeyVar).Hint("name a file for it with --new-key")
 	}
 	if a.server() == "" {
 		dir, err := a.dir()
@@ -124,7 +131,8 @@ func (a *app) nextKey(k *signingKey, flag string) (*frost.PrivateKey, string, er
 		return frost.NewKey(), path, nil
 	}
 	retired := func(r frost.Root) bool { return r.SigningKey == key.Public() }
-	if err != nil || key.Public() == k.key.Public() || !retired(k.served.Roots[len(k.served.Roots)-1]) && slices.ContainsFunc(slices.Concat(k.served.Roots, k.known.Roots), retired) {
+	if err != nil || key.Public() == k.key.Public() || !retired(k.served.Roots[len(k.served.Roots)-1]) &&
+		slices.ContainsFunc(slices.Concat(k.served.Roots, k.known.Roots), retired) {
 		return nil, "", cmp.Or(checkAbsent("signing key", path, fix), err)
 	}
 	return key, path, nil
@@ -132,8 +140,11 @@ func (a *app) nextKey(k *signingKey, flag string) (*frost.PrivateKey, string, er
 
 func (a *app) printRotation(chain frost.Chain, keyFile string, signed []frost.Manifest) error {
 	root := chain.Roots[len(chain.Roots)-1]
-	r := rotateResult{root.Sequence, root.Digest(), root.SigningKey.ID(), root.ReceiptKey.ID(), keyFile, map[string]int64{}}
-	a.ui.Printf("Rotated to trust root %d, %s\n  signing key  %s\n  receipt key  %s\n", r.Sequence, r.TrustRoot, r.SigningKeyID, r.ReceiptKeyID)
+	r := rotateResult{
+		root.Sequence, root.Digest(), root.SigningKey.ID(), root.ReceiptKey.ID(), keyFile, map[string]int64{},
+	}
+	a.ui.Printf("Rotated to trust root %d, %s\n  signing key  %s\n  receipt key  %s\n", r.Sequence, r.TrustRoot,
+		r.SigningKeyID, r.ReceiptKeyID)
 	for _, m := range signed {
 		r.Versions[m.Channel] = m.Version
 		a.ui.Printf("Signed version %d of channel %s again, as version %d.\n", m.Version-1, m.Channel, m.Version)

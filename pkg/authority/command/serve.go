@@ -30,7 +30,9 @@ func (a *app) serveCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), edge, fleet, listen) },
 	}
-	cmd.Flags().StringVar(&listen, "listen", "", "listen on `ADDR`, as HOST:PORT; port 0 picks a free one (default: the URL's own port if it is http or --tls-cert is given, or else "+proxiedAddress+")")
+	cmd.Flags().StringVar(&listen, "listen", "",
+		"listen on `ADDR`, as HOST:PORT; port 0 picks a free one (default: the URL's own port if it is http or "+
+			"--tls-cert is given, or else "+proxiedAddress+")")
 	edge.register(cmd)
 	fleet.addFlags(cmd)
 	return cmd
@@ -52,7 +54,8 @@ func (a *app) serve(ctx context.Context, edge listenOptions, fleet fleetSettings
 	if secure != nil && !strings.HasPrefix(service.URL(), "https:") {
 		log.Warn("invites name a plain http URL, which this listener does not answer", "url", service.URL())
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cmp.Or(listen, defaultAddress(service.URL(), secure != nil)))
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp",
+		cmp.Or(listen, defaultAddress(service.URL(), secure != nil)))
 	if _, malformed := errors.AsType[*net.AddrError](err); malformed {
 		return fault.Usage.Wrap(err).Hint("--listen takes HOST:PORT, such as %s", proxiedAddress)
 	} else if err != nil {

@@ -28,7 +28,8 @@ func (a admin) serve(flags string) string {
 	exit := make(chan int, 1)
 	go func() {
 		defer printed.Close()
-		exit <- Run(ctx, strings.Fields("serve --listen 127.0.0.1:0 "+flags), a.env, &ui.Console{Out: printed, Err: io.Discard})
+		exit <- Run(ctx, strings.Fields("serve --listen 127.0.0.1:0 "+flags), a.env,
+			&ui.Console{Out: printed, Err: io.Discard})
 	}()
 	a.Cleanup(func() {
 		interrupt()
@@ -51,13 +52,15 @@ func TestARenewedCertificateIsPickedUpOnceItIsWhole(t *testing.T) {
 		must(t, err)
 		pkcs8, err := x509.MarshalPKCS8PrivateKey(private)
 		must(t, err)
-		return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})), string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: pkcs8}))
+		return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})),
+			string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: pkcs8}))
 	}
 	cert, key := issue(1)
 	a.write("cert", cert)
 	a.write("key", key)
 	now := time.Now()
-	config, err := (&app{env: a.env}).tlsConfig(listenOptions{certFile: "cert", keyFile: "key"}, slog.New(slog.DiscardHandler), func() time.Time { return now })
+	config, err := (&app{env: a.env}).tlsConfig(listenOptions{certFile: "cert", keyFile: "key"},
+		slog.New(slog.DiscardHandler), func() time.Time { return now })
 	must(t, err)
 	wantLater := func(serial int64) {
 		t.Helper()
@@ -84,7 +87,8 @@ func TestMaxRequestSize(t *testing.T) {
 	for size, want := range map[int]int{2048: http.StatusBadRequest, 2049: http.StatusRequestEntityTooLarge} {
 		for _, path := range []string{frost.PathAttest, frost.PathMCP} {
 			// With no length given, as a proxy may send it.
-			req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url+path, io.MultiReader(strings.NewReader(strings.Repeat(" ", size))))
+			req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url+path,
+				io.MultiReader(strings.NewReader(strings.Repeat(" ", size))))
 			must(t, err)
 			resp, err := http.DefaultClient.Do(req)
 			must(t, err)

@@ -28,11 +28,13 @@ type signingKey struct {
 }
 
 func keyFlag(cmd *cobra.Command, file *string) {
-	cmd.Flags().StringVar(file, "key", "", "read the signing key from `FILE` (default: the value of $"+host.PublisherKeyVar+", or where init wrote it)")
+	cmd.Flags().StringVar(file, "key", "", "read the signing key from `FILE` (default: the value of $"+
+		host.PublisherKeyVar+", or where init wrote it)")
 }
 
 func (a *app) loadSigningKey(ctx context.Context, op authority.Operator, flag string) (k *signingKey, err error) {
-	const hint = "name the file that 'ccpd init' or 'ccpd rotate' wrote with --key, or set " + host.PublisherKeyVar + " to its content"
+	const hint = "name the file that 'ccpd init' or 'ccpd rotate' wrote with --key, or set " + host.PublisherKeyVar +
+		" to its content"
 	k = &signingKey{fromVariable: flag == "" && a.env.Get(host.PublisherKeyVar) != ""}
 	if k.served, err = op.Trust(ctx); err != nil {
 		return nil, err
@@ -59,7 +61,8 @@ func (a *app) loadSigningKey(ctx context.Context, op authority.Operator, flag st
 	if err != nil {
 		return k, nil //nolint:nilerr // no rotation is under way
 	}
-	if trust, err := frost.VerifyTrustKey(k.served, k.key.ID()); err == nil && trust.Root().SigningKey == next.Public() {
+	if trust, err := frost.VerifyTrustKey(k.served, k.key.ID()); err == nil && trust.Root().
+		SigningKey == next.Public() {
 		if err := k.takeNext(); err != nil {
 			return nil, err
 		}
@@ -75,7 +78,8 @@ func (k *signingKey) nextPath() string { return k.path + ".next" }
 
 // takeNext moves the next key into place, once the old one has a file of its own.
 func (k *signingKey) takeNext() error {
-	if err := safefile.Write(k.path+".retired-"+k.key.ID().String()[:8], []byte(k.key.Export()+"\n"), safefile.Private); err != nil {
+	if err := safefile.Write(k.path+".retired-"+k.key.ID().String()[:8], []byte(k.key.Export()+"\n"),
+		safefile.Private); err != nil {
 		return err
 	}
 	next, err := os.ReadFile(k.nextPath())

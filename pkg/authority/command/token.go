@@ -45,7 +45,9 @@ func (a *app) supportTokenCommand() *cobra.Command {
 		Short: "Print a new read-only token for the fleet, or write it to FILE, and end the old one",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.operate(cmd.Context(), func(op authority.Operator) error { return a.newSupportToken(cmd.Context(), op, cell(args, 0)) })
+			return a.operate(cmd.Context(), func(op authority.Operator) error {
+				return a.newSupportToken(cmd.Context(), op, cell(args, 0))
+			})
 		},
 	}
 }

@@ -174,7 +174,9 @@ func (r *reader) add(ctx context.Context, path string, info fs.FileInfo) error {
 // that would leave a control unpublished.
 func isRepositoryFile(name string) bool {
 	stem, _, _ := strings.Cut(strings.ToUpper(name), ".")
-	return slices.Contains([]string{"", "README", "LICENSE", "LICENCE", "NOTICE", "CHANGELOG", "CONTRIBUTING", "CODEOWNERS"}, stem)
+	return slices.Contains([]string{
+		"", "README", "LICENSE", "LICENCE", "NOTICE", "CHANGELOG", "CONTRIBUTING", "CODEOWNERS",
+	}, stem)
 }
 
 // inspect reads a file once, to set its digest and to check what it holds.

@@ -31,7 +31,8 @@ func (r *reader) checkHook(ctx context.Context, a *frost.Artifact, head []byte) 
 	case !a.Mode.Executable() && (path.Dir(a.Path) != "hooks" || !script && isData(a.Path)):
 		return nil
 	case !a.Mode.Executable():
-		return refuse("run chmod +x on it; a file that hooks only read belongs in a subfolder such as hooks/lib/", "it is not executable")
+		return refuse("run chmod +x on it; a file that hooks only read belongs in a subfolder such as hooks/lib/",
+			"it is not executable")
 	case isProgram(head):
 		return nil
 	case !script:
@@ -51,16 +52,20 @@ func (r *reader) checkHook(ctx context.Context, a *frost.Artifact, head []byte) 
 	case path.Base(words[0]) == "env" && len(words) == 1:
 		return refuse(addShebang, `its "#!" line gives env no program`)
 	case path.Base(words[0]) == "env" && len(words) > 2 && !strings.HasPrefix(words[1], "-"):
-		return refuse(`write "#!/usr/bin/env -S PROGRAM ARGUMENTS"`, "Linux would pass env its program and arguments as one word")
+		return refuse(`write "#!/usr/bin/env -S PROGRAM ARGUMENTS"`,
+			"Linux would pass env its program and arguments as one word")
 	case r.env.OS == "windows":
 		return nil
 	}
 	if info, err := os.Stat(words[0]); err != nil || info.IsDir() {
-		return refuse(`correct the path, or write "#!/usr/bin/env PROGRAM" so that each host finds its own`, fmt.Sprintf("there is no interpreter %q", words[0]))
+		return refuse(`correct the path, or write "#!/usr/bin/env PROGRAM" so that each host finds its own`,
+			fmt.Sprintf("there is no interpreter %q", words[0]))
 	}
 	if path.Base(words[0]) == "env" && len(words) == 2 {
 		if _, ok := r.env.LookPath(words[1]); !ok {
-			r.Warnings = append(r.Warnings, fmt.Sprintf("%s needs %s, which is not in this machine's PATH; every host must have it", a.Path, words[1]))
+			r.Warnings = append(r.Warnings,
+				fmt.Sprintf("%s needs %s, which is not in this machine's PATH; every host must have it", a.Path,
+					words[1]))
 		}
 	}
 	file, err := filepath.Abs(filepath.Join(r.root.Name(), a.Path))
@@ -68,18 +73,22 @@ func (r *reader) checkHook(ctx context.Context, a *frost.Artifact, head []byte) 
 		return err
 	}
 	if complaint := hooks.SyntaxError(ctx, r.env, file); complaint != "" {
-		return refuse("correct it; a script that uses bash's syntax must name bash on its first line", "it has a syntax error: "+complaint)
+		return refuse("correct it; a script that uses bash's syntax must name bash on its first line",
+			"it has a syntax error: "+complaint)
 	}
 	return nil
 }
 
 func isData(name string) bool {
-	return slices.Contains([]string{".md", ".txt", ".json", ".toml", ".yaml", ".yml", ".csv", ".gitignore", ".gitattributes"}, strings.ToLower(path.Ext(name)))
+	return slices.Contains([]string{
+		".md", ".txt", ".json", ".toml", ".yaml", ".yml", ".csv", ".gitignore", ".gitattributes",
+	}, strings.ToLower(path.Ext(name)))
 }
 
 // isProgram recognises ELF, Mach-O (thin or universal) and PE files.
 func isProgram(head []byte) bool {
-	return slices.ContainsFunc([]string{"\x7fELF", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe", "MZ"}, func(magic string) bool {
-		return bytes.HasPrefix(head, []byte(magic))
-	})
+	return slices.ContainsFunc([]string{"\x7fELF", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe", "MZ"},
+		func(magic string) bool {
+			return bytes.HasPrefix(head, []byte(magic))
+		})
 }

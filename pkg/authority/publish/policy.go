@@ -19,7 +19,8 @@ type policyFiles []policy.File
 func (files policyFiles) check() error {
 	_, err := policy.Parse("bundle", files...)
 	if e, ok := errors.AsType[*policy.Error](err); ok {
-		return problem(e.File, "correct that line; 'ccp policy check --file' tries a policy", "is not a valid policy, on line %d: %s", e.Line, e.Problem)
+		return problem(e.File, "correct that line; 'ccp policy check --file' tries a policy",
+			"is not a valid policy, on line %d: %s", e.Line, e.Problem)
 	}
 	return err
 }
@@ -32,7 +33,8 @@ func (r *reader) addPolicy(path string, data []byte) error {
 	}
 	_, err := serverlist.Parse(data)
 	if e, ok := errors.AsType[*serverlist.Error](err); ok {
-		return problem(path, "correct that line; docs/servers.md has the format", "is not a valid server list, on line %d: %s", max(e.Line, 1), e.Problem)
+		return problem(path, "correct that line; docs/servers.md has the format",
+			"is not a valid server list, on line %d: %s", max(e.Line, 1), e.Problem)
 	}
 	return err
 }

@@ -56,12 +56,15 @@ func endsIn(chain frost.Chain, key *frost.PrivateKey) (frost.Trust, error) {
 	trust, err := frost.VerifyTrustKey(chain, key.ID())
 	switch {
 	case errors.Is(err, frost.ErrMismatch):
-		return trust, fault.Refused.Errorf("the key is %s, and this authority's signing key is %s", key.ID(), chain.Roots[len(chain.Roots)-1].SigningKey.ID()).
-			Hint("name the file that 'ccpd init' or 'ccpd rotate' wrote with --key; if this is that key, this is not your server as you left it")
+		return trust, fault.Refused.Errorf("the key is %s, and this authority's signing key is %s", key.ID(),
+			chain.Roots[len(chain.Roots)-1].SigningKey.ID()).
+			Hint("name the file that 'ccpd init' or 'ccpd rotate' wrote with --key; if this is that key, this is not " +
+				"your server as you left it")
 	case err != nil:
 		return trust, fault.Refused.Wrap(err)
 	case trust.Root().SigningKey != key.Public():
-		return trust, fault.Refused.Errorf("key %s was retired by a rotation, and the signing key is now %s", key.ID(), trust.Root().SigningKey.ID()).
+		return trust, fault.Refused.Errorf("key %s was retired by a rotation, and the signing key is now %s", key.ID(),
+			trust.Root().SigningKey.ID()).
 			Hint("use the key that 'ccpd rotate' wrote")
 	}
 	return trust, nil
@@ -80,7 +83,9 @@ func Prepare(ctx context.Context, op authority.Operator, folder *Folder, o Optio
 
 // PrepareCopy is [Prepare] for the content of a version that is published
 // already. Version 0 is the channel's latest.
-func PrepareCopy(ctx context.Context, op authority.Operator, channel string, version int64, o Options) (*Release, error) {
+func PrepareCopy(
+	ctx context.Context, op authority.Operator, channel string, version int64, o Options,
+) (*Release, error) {
 	trust, err := Trust(ctx, op, o.Key)
 	if err != nil {
 		return nil, err
@@ -94,7 +99,9 @@ func PrepareCopy(ctx context.Context, op authority.Operator, channel string, ver
 
 // find returns a published version. The latest must bear the current key's
 // signature, or a server could have it sign what a stolen, retired key made.
-func find(ctx context.Context, op authority.Operator, trust frost.Trust, channel string, version int64) (frost.Verified, error) {
+func find(
+	ctx context.Context, op authority.Operator, trust frost.Trust, channel string, version int64,
+) (frost.Verified, error) {
 	var m frost.Manifest
 	var err error
 	verify := trust.VerifyManifest
@@ -111,7 +118,9 @@ func find(ctx context.Context, op authority.Operator, trust frost.Trust, channel
 	if err != nil {
 		return v, fault.Refused.Wrap(err).Hint("after a restore, publish on channel %s first", channel)
 	} else if m.Channel != channel || version != 0 && m.Version != version {
-		return frost.Verified{}, fault.Refused.Errorf("the server gave version %d of channel %s, which was not asked for", m.Version, m.Channel)
+		return frost.Verified{},
+			fault.Refused.Errorf("the server gave version %d of channel %s, which was not asked for", m.Version,
+				m.Channel)
 	}
 	return v, nil
 }
@@ -126,10 +135,13 @@ func numbered(ctx context.Context, op authority.Operator, channel string, versio
 			return op.Manifest(ctx, v.BundleID)
 		}
 	}
-	return frost.Manifest{}, fault.Usage.Errorf("channel %s has no version %d", channel, version).Hint("'ccpd versions' lists them")
+	return frost.Manifest{}, fault.Usage.Errorf("channel %s has no version %d", channel, version).
+		Hint("'ccpd versions' lists them")
 }
 
-func (r *Release) sign(ctx context.Context, op authority.Operator, trust frost.Trust, artifacts []frost.Artifact, o Options) error {
+func (r *Release) sign(
+	ctx context.Context, op authority.Operator, trust frost.Trust, artifacts []frost.Artifact, o Options,
+) error {
 	var latest frost.Verified
 	m, err := op.Latest(ctx, o.Channel)
 	if err == nil {
@@ -145,7 +157,8 @@ func (r *Release) sign(ctx context.Context, op authority.Operator, trust frost.T
 		return err
 	} else if versions.Floor > o.Now.AddDate(1, 0, 0).UnixMilli() {
 		// The floor is the time of a restore. A server that gave a huge one could use up every version number.
-		return fault.Refused.Errorf("the server's version floor %d is not one that a restore sets", versions.Floor).Hint("check this machine's clock, and the server")
+		return fault.Refused.Errorf("the server's version floor %d is not one that a restore sets", versions.Floor).
+			Hint("check this machine's clock, and the server")
 	}
 	r.Bundle, r.Changes = latest, diff(latest, artifacts)
 	// Publishing again is also how an expiry is renewed or lifted, and how hosts
@@ -207,7 +220,8 @@ func (r *Release) upload(ctx context.Context, op authority.Operator) error {
 		return err
 	}
 	for _, a := range missing {
-		if listed, _ := r.Bundle.Artifact(a.Path); listed != a { // otherwise the server could ask for any file in the folder
+		// otherwise the server could ask for any file in the folder
+		if listed, _ := r.Bundle.Artifact(a.Path); listed != a {
 			return fault.Refused.Errorf("the server asked for %q, which is not in the bundle", a.Path)
 		}
 	}
@@ -222,8 +236,10 @@ func (r *Release) upload(ctx context.Context, op authority.Operator) error {
 	if unread := <-sent; unread != nil && !errors.Is(unread, io.ErrClosedPipe) && !errors.Is(unread, io.EOF) {
 		return fault.Failed.Wrap(unread).Hint("nothing was published; run the command again")
 	}
-	if errors.Is(err, frost.ErrMismatch) || refusedAs(err, frost.CodeWrongContent) || errors.Is(err, io.ErrUnexpectedEOF) && fault.CodeOf(err) != fault.Unreachable {
-		return fault.Failed.Errorf("a file changed while it was being published: %w", err).Hint("nothing was published; run the command again")
+	if errors.Is(err, frost.ErrMismatch) || refusedAs(err, frost.CodeWrongContent) ||
+		errors.Is(err, io.ErrUnexpectedEOF) && fault.CodeOf(err) != fault.Unreachable {
+		return fault.Failed.Errorf("a file changed while it was being published: %w", err).
+			Hint("nothing was published; run the command again")
 	}
 	return err
 }

@@ -63,7 +63,10 @@ func TestReadTakesAFolderAsPeopleKeepIt(t *testing.T) {
 		file{"hooks/lib/common.sh", 0o600, "#!/bin/sh\r\n"},
 		file{"policies/base.toml", 0o400, bom + "[server.a]\r\ndefault = 'deny'\r\n"},
 		file{"servers.toml", 0o644, ""},
-		file{"skills/a/.env.example", 0o644, "CODE=ccpc_" + strings.Repeat("x", 32) + "\nAWS=AKIA" + "IOSFODNN7EXAMPLE\n"},
+		file{
+			"skills/a/.env.example", 0o644,
+			"CODE=ccpc_" + strings.Repeat("x", 32) + "\nAWS=AKIA" + "IOSFODNN7EXAMPLE\n",
+		},
 		file{".git/config", 0o644, ""}, file{"skills/.DS_Store", 0o644, ""}, file{"hooks/__pycache__/a.pyc", 0o644, ""},
 		file{"README.md", 0o644, ""}, file{".github/ci.yml", 0o644, ""},
 	))
@@ -103,7 +106,9 @@ func TestReadRefusals(t *testing.T) {
 	der, err := x509.MarshalPKCS8PrivateKey(ed25519.NewKeyFromSeed(make([]byte, 32)))
 	must(t, err)
 	key := string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))
-	encrypted := string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: der, Headers: map[string]string{"Proc-Type": "4,ENCRYPTED"}}))
+	encrypted := string(pem.EncodeToMemory(&pem.Block{
+		Type: "RSA PRIVATE KEY", Bytes: der, Headers: map[string]string{"Proc-Type": "4,ENCRYPTED"},
+	}))
 	token := frost.NewToken(frost.PrefixOperatorToken)
 	for _, c := range []struct {
 		file file
@@ -137,11 +142,13 @@ func TestReadRefusals(t *testing.T) {
 		{file{"docs/a", 0o644, "ccpc_" + strings.Repeat("0a", 16)}, "ccp code, token or key"},
 		{file{"hooks/a", 0o755, "#!/bin/sh\npsql postgres://app:" + token[5:] + "@db"}, "password in a URL, on line 2"},
 		{file{"docs/a", 0o644, "ghp_" + strings.Repeat("aB3", 12)}, "GitHub token"},
-		{file{"docs/a", 0o644, strings.Repeat("\n", 2*bufferBytes-10) + token}, fmt.Sprint("on line ", 2*bufferBytes-9)},
+		{file{"docs/a", 0o644, strings.Repeat("\n", 2*bufferBytes-10) + token},
+			fmt.Sprint("on line ", 2*bufferBytes-9)},
 	} {
 		_, err := Read(t.Context(), testenv.Scratch(t), tree(t, file{"docs/ok.md", 0o644, "ok"}, c.file))
 		said := fmt.Sprint(err, fault.Hints(err))
-		if fault.CodeOf(err) != fault.Usage || !strings.Contains(said, strconv.Quote(c.file.path)) || !strings.Contains(said, c.want) || strings.Contains(said, token[5:]) {
+		if fault.CodeOf(err) != fault.Usage || !strings.Contains(said, strconv.Quote(c.file.path)) ||
+			!strings.Contains(said, c.want) || strings.Contains(said, token[5:]) {
 			t.Errorf("%q: got %s, want %q", c.file.path, said, c.want)
 		}
 	}
@@ -150,7 +157,8 @@ func TestReadRefusals(t *testing.T) {
 		t.Errorf("an empty bundle: got %v", err)
 	}
 	_, err = Read(t.Context(), testenv.Scratch(t), tree(t, file{"hooks/a", 0o644, ""}, file{"skills/a/b", 0o755, ""}))
-	if said := fmt.Sprint(err, fault.Hints(err)); !strings.Contains(said, "hooks/a") || !strings.Contains(said, "skills/a/b") {
+	if said := fmt.Sprint(err, fault.Hints(err)); !strings.Contains(said, "hooks/a") ||
+		!strings.Contains(said, "skills/a/b") {
 		t.Errorf("two faults: got %s", said)
 	}
 }
@@ -158,7 +166,8 @@ func TestReadRefusals(t *testing.T) {
 func TestContentThatChangesAfterItsCheckIsNotPublished(t *testing.T) {
 	ctx, dir := t.Context(), t.TempDir()
 	o := Options{Channel: "stable", Now: time.Now()}
-	_, err := authority.Init(ctx, store.Location{Dir: dir}, "https://ccpd.example", func(_ frost.Digest, key *frost.PrivateKey) error { o.Key = key; return nil })
+	_, err := authority.Init(ctx, store.Location{Dir: dir}, "https://ccpd.example",
+		func(_ frost.Digest, key *frost.PrivateKey) error { o.Key = key; return nil })
 	must(t, err)
 	service, err := authority.Open(ctx, store.Location{Dir: dir})
 	must(t, err)
@@ -171,7 +180,8 @@ func TestContentThatChangesAfterItsCheckIsNotPublished(t *testing.T) {
 	must(t, err)
 	for _, content := range []string{"swapped", "cut"} {
 		must(t, os.WriteFile(filepath.Join(source, "docs/a"), []byte(content), 0o644))
-		if err := release.Publish(ctx, service); err == nil || !strings.Contains(err.Error(), "changed while") || !strings.Contains(err.Error(), "docs/a") {
+		if err := release.Publish(ctx, service); err == nil || !strings.Contains(err.Error(), "changed while") ||
+			!strings.Contains(err.Error(), "docs/a") {
 			t.Errorf("%s: got %v", content, err)
 		}
 	}

@@ -71,7 +71,9 @@ func PrepareRotation(ctx context.Context, op authority.Operator, o RotateOptions
 
 // signAgain keeps each bundle's expiry, and stays below a restore's floor: only
 // a publish may take hosts back to the content of a backup.
-func signAgain(ctx context.Context, op authority.Operator, before frost.Trust, o RotateOptions) (manifests []frost.Manifest, err error) {
+func signAgain(
+	ctx context.Context, op authority.Operator, before frost.Trust, o RotateOptions,
+) (manifests []frost.Manifest, err error) {
 	versions, err := op.Versions(ctx)
 	if err != nil {
 		return nil, err

@@ -36,12 +36,15 @@ type Listing[Head, Item any] struct {
 }
 
 // ListFleet lists every host that q picks.
-func ListFleet(ctx context.Context, from authority.FleetReader, q store.FleetQuery) (*Listing[store.FleetPage, store.Host], error) {
+func ListFleet(
+	ctx context.Context, from authority.FleetReader, q store.FleetQuery,
+) (*Listing[store.FleetPage, store.Host], error) {
 	q.After, q.Limit, q.Count = "", 0, true
 	page, err := from.Fleet(ctx, q)
 	l := &Listing[store.FleetPage, store.Host]{
 		Head: page, first: page.Hosts, next: page.Next, key: "hosts", rows: hostRows,
-		columns: strings.Fields("name state channel label key_id attested last_verdict findings bundle_channel bundle_version latest_version invite_expires"),
+		columns: strings.Fields("name state channel label key_id attested last_verdict findings bundle_channel " +
+			"bundle_version latest_version invite_expires"),
 		more: func(cursor string) ([]store.Host, string, error) {
 			q.After, q.Count = cursor, false
 			page, err := from.Fleet(ctx, q)
@@ -53,7 +56,9 @@ func ListFleet(ctx context.Context, from authority.FleetReader, q store.FleetQue
 }
 
 // ListHistory lists every receipt of a name, newest first.
-func ListHistory(ctx context.Context, from authority.FleetReader, name string) (*Listing[store.HostPage, frost.Receipt], error) {
+func ListHistory(
+	ctx context.Context, from authority.FleetReader, name string,
+) (*Listing[store.HostPage, frost.Receipt], error) {
 	page, err := from.Host(ctx, name, "")
 	l := &Listing[store.HostPage, frost.Receipt]{
 		Head: page, first: page.History, next: page.Next, key: "history", rows: receiptRows,
@@ -169,7 +174,8 @@ func unlessZero[T comparable](v T) string {
 
 func hostRows(h store.Host) [][]string {
 	return [][]string{{
-		h.Name, string(h.State), h.Channel, cell(h.Label), unlessZero(h.KeyID), unlessZero(h.Attested), string(h.LastVerdict), fmt.Sprint(h.Findings),
+		h.Name, string(h.State), h.Channel, cell(h.Label), unlessZero(h.KeyID), unlessZero(h.Attested),
+		string(h.LastVerdict), fmt.Sprint(h.Findings),
 		h.BundleChannel, unlessZero(h.BundleVersion), unlessZero(h.LatestVersion), unlessZero(h.InviteExpires),
 	}}
 }
@@ -186,7 +192,9 @@ func receiptRows(r frost.Receipt) (rows [][]string) {
 		add("finding", f)
 	}
 	for _, repair := range r.History {
-		add("repair", frost.Finding{Code: repair.Code, Place: repair.Place, Path: repair.Path, Detail: repair.Time.String()})
+		add("repair", frost.Finding{
+			Code: repair.Code, Place: repair.Place, Path: repair.Path, Detail: repair.Time.String(),
+		})
 	}
 	if rows == nil {
 		add("", frost.Finding{})

@@ -19,15 +19,16 @@ const (
 	pathSignOut   = pathFleet + "/sign-out"
 	pathExport    = pathFleet + "/export"
 
-	sessionCookie = "ccpd_fleet"
-	sessionLifetime   = 12 * time.Hour
-	pageHosts  = 100
+	sessionCookie   = "ccpd_fleet"
+	sessionLifetime = 12 * time.Hour
+	pageHosts       = 100
 )
 
 func (h *rest) fleetRoutes() []route {
 	const get, post = http.MethodGet, http.MethodPost
 	return []route{
-		{tierBearer, get, remote.PathFleet, "a page of hosts, with the support or operator token", h.staffOnly(h.getFleet)},
+		{tierBearer, get, remote.PathFleet, "a page of hosts, with the support or operator token",
+			h.staffOnly(h.getFleet)},
 		{tierBearer, get, remote.PathFleet + "/:name", "one host and a page of its receipts", h.staffOnly(h.getHost)},
 		{tierBearer, get, pathFleet, "the fleet, as a page", h.signedIn(h.getFleetPage)},
 		{tierBearer, get, pathFleetHost + ":name", "one host, as a page", h.signedIn(h.getHostPage)},
@@ -123,7 +124,9 @@ func (v fleetView) Tiles() []tile {
 
 // Link returns the end of a URL that keeps the search and the channel.
 func (v fleetView) Link(state store.State, after string) string {
-	return remote.FleetParameters(store.FleetQuery{State: state, Channel: v.Query.Channel, Search: v.Query.Search, After: after, Count: true})
+	return remote.FleetParameters(store.FleetQuery{
+		State: state, Channel: v.Query.Channel, Search: v.Query.Search, After: after, Count: true,
+	})
 }
 
 // Export returns the end of a URL for every host that the filters pick.
@@ -179,7 +182,8 @@ func (h *rest) getExport(w *reply, r *http.Request) (err error) {
 		return err
 	}
 	w.Header().Set("Content-Type", contentType)
-	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name + "." + format}))
+	w.Header().Set("Content-Disposition",
+		mime.FormatMediaType("attachment", map[string]string{"filename": name + "." + format}))
 	if format == "csv" {
 		return list.WriteCSV(w)
 	}

@@ -26,18 +26,22 @@ func (h *rest) mcpEndpoint() endpoint {
 	server := mcp.NewServer(&mcp.Implementation{Name: "ccpd", Version: host.Version}, &mcp.ServerOptions{
 		SupportedProtocolVersions: mcpRevisions,
 		// The SDK answers requests for prompts and resources even when there are none, so both are declared.
-		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Prompts: &mcp.PromptCapabilities{}, Resources: &mcp.ResourceCapabilities{}},
+		Capabilities: &mcp.ServerCapabilities{
+			Tools: &mcp.ToolCapabilities{}, Prompts: &mcp.PromptCapabilities{}, Resources: &mcp.ResourceCapabilities{},
+		},
 	})
 	for _, t := range h.tools() {
 		server.AddTool(t.describe(), h.toolHandler(t))
 	}
 	sdk := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
-		Stateless: true, JSONResponse: true, MaxRequestBodyBytes: frost.MaxMCPRequestBytes, PropagateRequestCancellation: true,
-		DisableLocalhostProtection: true, // it refuses a proxy on this host; ownOrigin stops DNS rebinding
+		Stateless: true, JSONResponse: true, MaxRequestBodyBytes: frost.MaxMCPRequestBytes,
+		PropagateRequestCancellation: true,
+		DisableLocalhostProtection:   true, // it refuses a proxy on this host; ownOrigin stops DNS rebinding
 	})
 	return func(w *reply, r *http.Request) error {
 		if !h.ownOrigin(r) {
-			return w.rpcError(http.StatusForbidden, jsonrpc.ID{}, jsonrpc.CodeInvalidRequest, "pages of another origin may not call this server")
+			return w.rpcError(http.StatusForbidden, jsonrpc.ID{}, jsonrpc.CodeInvalidRequest,
+				"pages of another origin may not call this server")
 		}
 		body, release, err := h.readLarge(w, r, frost.MaxMCPRequestBytes)
 		defer release()
@@ -50,7 +54,8 @@ func (h *rest) mcpEndpoint() endpoint {
 		message, _ := jsonrpc.DecodeMessage(body)
 		call, ok := message.(*jsonrpc.Request)
 		if !ok {
-			return w.rpcError(http.StatusBadRequest, jsonrpc.ID{}, jsonrpc.CodeInvalidRequest, "the body is not one JSON-RPC request")
+			return w.rpcError(http.StatusBadRequest, jsonrpc.ID{}, jsonrpc.CodeInvalidRequest,
+				"the body is not one JSON-RPC request")
 		}
 		if err := frost.CheckLists(body); err != nil {
 			return w.rpcError(http.StatusBadRequest, call.ID, jsonrpc.CodeInvalidRequest, err.Error())
@@ -59,7 +64,8 @@ func (h *rest) mcpEndpoint() endpoint {
 			return w.rpcError(http.StatusBadRequest, call.ID, mcp.CodeHeaderMismatch, err.Error())
 		}
 		if call.Method == "subscriptions/listen" {
-			return w.rpcError(http.StatusNotFound, call.ID, jsonrpc.CodeMethodNotFound, "this server opens no streams, and its tools never change")
+			return w.rpcError(http.StatusNotFound, call.ID, jsonrpc.CodeMethodNotFound,
+				"this server opens no streams, and its tools never change")
 		}
 		r = r.Clone(r.Context())
 		r.Body = io.NopCloser(bytes.NewReader(body))
@@ -77,7 +83,8 @@ func (h *rest) ownOrigin(r *http.Request) bool {
 		return true
 	}
 	origin, err := url.Parse(header)
-	return err == nil && (httpx.Origin(origin) == httpx.Origin(h.base) || httpx.IsLoopback(origin) && origin.Host == r.Host)
+	return err == nil && (httpx.Origin(origin) == httpx.Origin(h.base) || httpx.IsLoopback(origin) &&
+		origin.Host == r.Host)
 }
 
 // checkHeaders checks that the headers match the body, since a proxy may apply limits

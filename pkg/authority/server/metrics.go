@@ -29,14 +29,23 @@ type metrics struct {
 
 func newMetrics() *metrics {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(registry)
 	m := &metrics{
-		handler:      promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
-		requests:     with.NewCounterVec(prometheus.CounterOpts{Name: "ccpd_requests_total", Help: "Requests answered."}, []string{"route", "status"}),
-		seconds:      with.NewHistogramVec(prometheus.HistogramOpts{Name: "ccpd_request_duration_seconds", Help: "Time to answer a request."}, []string{"route"}),
-		inFlight:     with.NewGauge(prometheus.GaugeOpts{Name: "ccpd_requests_in_flight", Help: "Requests being answered."}),
-		attestations: with.NewCounterVec(prometheus.CounterOpts{Name: "ccpd_attestations_total", Help: "Attestations that got a receipt."}, []string{"verdict"}),
+		handler: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+		requests: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "ccpd_requests_total", Help: "Requests answered.",
+		}, []string{"route", "status"}),
+		seconds: with.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "ccpd_request_duration_seconds", Help: "Time to answer a request.",
+		}, []string{"route"}),
+		inFlight: with.NewGauge(prometheus.GaugeOpts{
+			Name: "ccpd_requests_in_flight", Help: "Requests being answered.",
+		}),
+		attestations: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "ccpd_attestations_total", Help: "Attestations that got a receipt.",
+		}, []string{"verdict"}),
 	}
 	for _, verdict := range []frost.Verdict{frost.Compliant, frost.Drifted, frost.Unknown} {
 		m.attestations.WithLabelValues(string(verdict))
@@ -72,11 +81,13 @@ func (h *rest) observed(pattern string, serve endpoint) http.Handler {
 			seconds.Observe(took.Seconds())
 			h.metrics.requests.WithLabelValues(pattern, strconv.Itoa(status)).Inc()
 			level := slog.LevelDebug
-			if status >= http.StatusBadRequest && status != http.StatusTooManyRequests { // logging a flood would fill the disk
+			// logging a flood would fill the disk
+			if status >= http.StatusBadRequest && status != http.StatusTooManyRequests {
 				level = slog.LevelInfo
 			}
 			if h.log.Enabled(r.Context(), level) {
-				h.log.Log(r.Context(), level, "request", "route", pattern, "status", status, "code", w.refused, "client", client, "seconds", took.Seconds())
+				h.log.Log(r.Context(), level, "request", "route", pattern, "status", status, "code", w.refused,
+					"client", client, "seconds", took.Seconds())
 			}
 		}()
 		if !unlimited && !h.throttle.allow(client, h.limits.Rate, start) {

@@ -27,29 +27,35 @@ func (h *rest) operatorRoutes() []route {
 		{tierBearer, http.MethodGet, remote.PathVersions, "every published version", h.staffOnly(h.getVersions)},
 		post(remote.PathMissing, "which files are not stored yet", operatorCall(h.MissingBlobs)),
 		post(remote.PathUpload, "store files", h.postUpload),
-		post(remote.PathPublish, "publish a signed manifest", operatorCall(func(ctx context.Context, m frost.Manifest) (done, error) {
-			return done{}, h.audit(h.Publish(ctx, m), "published", "channel", m.Channel, "version", m.Version)
-		})),
-		post(remote.PathInvites, "make many invites", operatorCall(func(ctx context.Context, b authority.InviteBatch) (authority.InviteOutcome, error) {
-			out, err := h.InviteAll(ctx, b)
-			if !b.DryRun {
-				for i, made := range out.Invites {
-					h.log.Info("invited", "name", made.Name, "channel", made.Channel, "expires", made.Expires, "replace", b.Requests[i].Replace)
+		post(remote.PathPublish, "publish a signed manifest",
+			operatorCall(func(ctx context.Context, m frost.Manifest) (done, error) {
+				return done{}, h.audit(h.Publish(ctx, m), "published", "channel", m.Channel, "version", m.Version)
+			})),
+		post(remote.PathInvites, "make many invites",
+			operatorCall(func(ctx context.Context, b authority.InviteBatch) (authority.InviteOutcome, error) {
+				out, err := h.InviteAll(ctx, b)
+				if !b.DryRun {
+					for i, made := range out.Invites {
+						h.log.Info("invited", "name", made.Name, "channel", made.Channel, "expires", made.Expires,
+							"replace", b.Requests[i].Replace)
+					}
 				}
-			}
-			return out, err
-		})),
-		post(remote.PathRevoke, "revoke a name", operatorCall(func(ctx context.Context, name string) (authority.Revoked, error) {
-			revoked, err := h.Revoke(ctx, name)
-			return revoked, h.audit(err, "revoked", "name", name)
-		})),
+				return out, err
+			})),
+		post(remote.PathRevoke, "revoke a name",
+			operatorCall(func(ctx context.Context, name string) (authority.Revoked, error) {
+				revoked, err := h.Revoke(ctx, name)
+				return revoked, h.audit(err, "revoked", "name", name)
+			})),
 		post(remote.PathReceiptKey, "make the next receipt key", h.postReceiptKey),
-		post(remote.PathRotate, "append a signed trust root", operatorCall(func(ctx context.Context, r authority.Rotation) (done, error) {
-			return done{}, h.audit(h.Rotate(ctx, r), "rotated", "roots", len(r.Roots))
-		})),
-		post(remote.PathSupportToken, "replace the support token", operatorCall(func(ctx context.Context, token string) (done, error) {
-			return done{}, h.audit(h.SetSupportToken(ctx, token), "replaced the support token")
-		})),
+		post(remote.PathRotate, "append a signed trust root",
+			operatorCall(func(ctx context.Context, r authority.Rotation) (done, error) {
+				return done{}, h.audit(h.Rotate(ctx, r), "rotated", "roots", len(r.Roots))
+			})),
+		post(remote.PathSupportToken, "replace the support token",
+			operatorCall(func(ctx context.Context, token string) (done, error) {
+				return done{}, h.audit(h.SetSupportToken(ctx, token), "replaced the support token")
+			})),
 	}
 }
 
@@ -77,7 +83,8 @@ func decodeLeading(w *reply, r *http.Request, v any) (io.Reader, error) {
 	body := deadlineBody{w, r.Body}
 	decoder := json.NewDecoder(io.LimitReader(body, maxOperatorBytes))
 	if err := decoder.Decode(v); err != nil {
-		return nil, frost.CodeBadRequest.Errorf("the request is not the JSON that this route takes, in at most %d MiB: %v", maxOperatorBytes>>20, err)
+		return nil, frost.CodeBadRequest.Errorf(
+			"the request is not the JSON that this route takes, in at most %d MiB: %v", maxOperatorBytes>>20, err)
 	}
 	return io.MultiReader(decoder.Buffered(), body), nil
 }
@@ -110,7 +117,8 @@ func (h *rest) postUpload(w *reply, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if err := h.PutBlobs(r.Context(), artifacts, frames); errors.Is(err, frost.ErrMismatch) || errors.Is(err, io.ErrUnexpectedEOF) {
+	if err := h.PutBlobs(r.Context(), artifacts, frames); errors.Is(err, frost.ErrMismatch) ||
+		errors.Is(err, io.ErrUnexpectedEOF) {
 		return frost.CodeWrongContent.Errorf("%v", err)
 	} else if err != nil {
 		return err

@@ -33,10 +33,13 @@ const (
 // pages holds one template for each file. Each wraps itself in "top" and "bottom".
 var pages = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"style":    func() template.CSS { return template.CSS(pageStyle) }, //nolint:gosec // our own file
-		"clean":    ui.Clean,                                               // a host's text may reorder or hide what is around it
-		"when":     report.When,
-		"ago":      func(t, now frost.Time) string { return humanize.RelTime(min(t, now).Time(), now.Time(), "ago", "") },
+		"style": func() template.CSS { return template.CSS(pageStyle) }, //nolint:gosec // our own file
+		// a host's text may reorder or hide what is around it
+		"clean": ui.Clean,
+		"when":  report.When,
+		"ago": func(t, now frost.Time) string {
+			return humanize.RelTime(min(t, now).Time(), now.Time(), "ago", "")
+		},
 		"span":     span,
 		"number":   func(n int) string { return humanize.Comma(int64(n)) },
 		"count":    ui.Count,
@@ -70,8 +73,9 @@ func (h *rest) page(w *reply, status int, name, title string, data any) error {
 		return err
 	}
 	style := frost.Sum([]byte(pageStyle))
-	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'sha256-"+base64.StdEncoding.EncodeToString(style[:])+
-		"'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'")
+	w.Header().Set("Content-Security-Policy",
+		"default-src 'none'; style-src 'sha256-"+base64.StdEncoding.EncodeToString(style[:])+
+			"'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'")
 	w.Header().Set("Referrer-Policy", "no-referrer")
 	w.Header().Set("X-Frame-Options", "DENY")
 	return w.send(status, "text/html; charset=utf-8", body.Bytes())

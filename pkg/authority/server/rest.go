@@ -58,7 +58,8 @@ func (h *rest) fail(w *reply, r *http.Request, err error) {
 	if refused.Code.Status() == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="ccpd"`)
 	}
-	_ = w.json(refused.Code.Status(), frost.ErrorReply{Error: refused}) // a failed write cannot be reported to the client
+	// a failed write cannot be reported to the client
+	_ = w.json(refused.Code.Status(), frost.ErrorReply{Error: refused})
 }
 
 func (h *rest) getHealth(w *reply, r *http.Request) error {
@@ -147,13 +148,19 @@ func (h *rest) postInvite(w *reply, r *http.Request) error {
 	if err := decodeSmall(r, &req); err != nil {
 		return err
 	}
-	asked := authority.InviteRequest{Name: req.Name, Channel: req.Channel, TTL: cmp.Or(time.Duration(req.TTLSeconds)*time.Second, authority.DefaultInviteTTL), Replace: req.Replace}
+	asked := authority.InviteRequest{
+		Name: req.Name, Channel: req.Channel,
+		TTL: cmp.Or(time.Duration(req.TTLSeconds)*time.Second, authority.DefaultInviteTTL), Replace: req.Replace,
+	}
 	made, err := h.Invite(r.Context(), asked)
 	if err != nil {
 		return err
 	}
-	h.log.Info("invited", "name", asked.Name, "channel", made.Channel, "expires", made.Expires, "replace", asked.Replace)
-	return w.json(http.StatusOK, frost.InviteReply{Invite: made.Invite.Export(), Name: asked.Name, Channel: made.Channel, Expires: made.Expires})
+	h.log.Info("invited", "name", asked.Name, "channel", made.Channel, "expires", made.Expires, "replace",
+		asked.Replace)
+	return w.json(http.StatusOK, frost.InviteReply{
+		Invite: made.Invite.Export(), Name: asked.Name, Channel: made.Channel, Expires: made.Expires,
+	})
 }
 
 func (h *rest) postEnroll(w *reply, r *http.Request) error {
@@ -168,7 +175,9 @@ func (h *rest) postEnroll(w *reply, r *http.Request) error {
 }
 
 // enroll reads the request only of a caller that sent a token.
-func (h *rest) enroll(ctx context.Context, header http.Header, read func() (frost.EnrollRequest, error)) (enrolled frost.EnrollReply, err error) {
+func (h *rest) enroll(
+	ctx context.Context, header http.Header, read func() (frost.EnrollRequest, error),
+) (enrolled frost.EnrollReply, err error) {
 	token := bearer(header)
 	if token == "" {
 		return enrolled, frost.CodeInviteUnknown.Errorf("send the invite's token as a bearer token")

@@ -54,9 +54,12 @@ func (h *rest) routeTable() []route {
 		{tierPublic, post, frost.PathMePage, "the identity that a read token is for", h.postMePage},
 		{tierSigned, post, frost.PathAttest, "a receipt for an attestation", h.postAttest},
 		{tierSigned, post, frost.PathMe, "all that is held on the signer", h.postMe},
-		{tierSigned, post, frost.PathApprovalFile, "leave an encrypted approval request, and collect its grants", jsonEndpoint(h.FileApproval)},
-		{tierSigned, post, frost.PathApprovalWithdraw, "take back an approval request", jsonEndpoint(h.WithdrawApproval)},
-		{tierSigned, post, frost.PathApprovalList, "the open requests that name an approver", jsonEndpoint(h.ListApprovals)},
+		{tierSigned, post, frost.PathApprovalFile, "leave an encrypted approval request, and collect its grants",
+			jsonEndpoint(h.FileApproval)},
+		{tierSigned, post, frost.PathApprovalWithdraw, "take back an approval request",
+			jsonEndpoint(h.WithdrawApproval)},
+		{tierSigned, post, frost.PathApprovalList, "the open requests that name an approver",
+			jsonEndpoint(h.ListApprovals)},
 		{tierSigned, post, frost.PathApprovalGrant, "leave an approver's grant", jsonEndpoint(h.GrantApproval)},
 		{tierBearer, post, frost.PathEnroll, "enrol a public key with an invite", h.postEnroll},
 		{tierBearer, post, frost.PathInvite, "make an invite with the operator token", h.operatorOnly(h.postInvite)},
@@ -71,7 +74,10 @@ func Handler(s *authority.Service, limits Limits, log *slog.Logger) http.Handler
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
-	h := &rest{Service: s, limits: limits, log: log, bodies: semaphore.NewWeighted(bodyBudget), base: &url.URL{}, metrics: newMetrics()}
+	h := &rest{
+		Service: s, limits: limits, log: log, bodies: semaphore.NewWeighted(bodyBudget), base: &url.URL{},
+		metrics: newMetrics(),
+	}
 	if base, err := url.Parse(s.URL()); err == nil {
 		h.base = base
 	}
@@ -84,7 +90,9 @@ func Handler(s *authority.Service, limits Limits, log *slog.Logger) http.Handler
 	for pattern, routes := range byPattern {
 		mux.Handle(pattern, h.observed(routes[0].Path, byMethod(routes)))
 	}
-	mux.Handle("/", h.observed("other", func(*reply, *http.Request) error { return frost.CodeNotFound.Errorf("there is no such route") }))
+	mux.Handle("/", h.observed("other", func(*reply, *http.Request) error {
+		return frost.CodeNotFound.Errorf("there is no such route")
+	}))
 	if h.base.Path == "" {
 		return mux
 	}

@@ -44,21 +44,28 @@ func (c *toolCall) decode(v any) error {
 
 func (h *rest) tools() []tool {
 	return []tool{
-		{frost.ToolTrust, "Get the chain of trust roots. Check it against the digest in your invite before you rely on it.", true, []argument{
-			{"bootstrap", "boolean", "Also return the bootstrap document.", false},
-		}, h.trustTool},
-		{frost.ToolEnroll, "Enrol a public key under the name that an invite assigns. Send the invite's token in the Authorization header, never as an argument.", false, []argument{
-			{"label", "string", "A note for operators, not the name. Leave out anything private.", false},
-			{"public_hex", "string", "An Ed25519 public key, as 64 hex digits.", true},
-		}, h.enrollTool},
-		{frost.ToolBundle, "Get a channel's newest signed manifest or, with digests, the content of its files in chunks.", true, []argument{
-			{"channel", "string", "The channel; stable if absent.", false},
-			{"digests", "array", "SHA-256 digests from a manifest, at most 250.", false},
-			{"offset", "integer", "How many bytes earlier calls with these digests returned.", false},
-		}, h.bundleTool},
-		{frost.ToolAttest, "Submit signed observations and get a signed receipt with the server's verdict.", false, []argument{
-			{"attestation", "object", "An attestation, signed by an enrolled key, with a new nonce.", true},
-		}, h.attestTool},
+		{frost.ToolTrust,
+			"Get the chain of trust roots. Check it against the digest in your invite before you rely on it.", true,
+			[]argument{
+				{"bootstrap", "boolean", "Also return the bootstrap document.", false},
+			}, h.trustTool},
+		{frost.ToolEnroll,
+			"Enrol a public key under the name that an invite assigns. Send the invite's token in the Authorization " +
+				"header, never as an argument.", false, []argument{
+				{"label", "string", "A note for operators, not the name. Leave out anything private.", false},
+				{"public_hex", "string", "An Ed25519 public key, as 64 hex digits.", true},
+			}, h.enrollTool},
+		{frost.ToolBundle,
+			"Get a channel's newest signed manifest or, with digests, the content of its files in chunks.", true,
+			[]argument{
+				{"channel", "string", "The channel; stable if absent.", false},
+				{"digests", "array", "SHA-256 digests from a manifest, at most 250.", false},
+				{"offset", "integer", "How many bytes earlier calls with these digests returned.", false},
+			}, h.bundleTool},
+		{frost.ToolAttest, "Submit signed observations and get a signed receipt with the server's verdict.", false,
+			[]argument{
+				{"attestation", "object", "An attestation, signed by an enrolled key, with a new nonce.", true},
+			}, h.attestTool},
 		{frost.ToolMe, "Get what the server holds on the identity that signed the request.", true, []argument{
 			{"request", "object", "A signed request with the purpose data_read.", true},
 		}, h.meTool},
@@ -79,7 +86,9 @@ func (t tool) describe() *mcp.Tool {
 	}
 	return &mcp.Tool{
 		Name: t.name, Description: t.about, InputSchema: schema,
-		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: t.readOnly, DestructiveHint: new(false), OpenWorldHint: new(false)},
+		Annotations: &mcp.ToolAnnotations{
+			ReadOnlyHint: t.readOnly, DestructiveHint: new(false), OpenWorldHint: new(false),
+		},
 	}
 }
 

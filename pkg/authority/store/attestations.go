@@ -55,16 +55,23 @@ func (t tx) addRecords(ctx context.Context, records []*record) error {
 		if err != nil {
 			return err
 		}
-		inserts = append(inserts, &statement{query: `INSERT INTO observation_sets (digest, observations) VALUES ($1, $2) ON CONFLICT DO NOTHING`, args: []any{r.set[:], data}})
+		inserts = append(inserts, &statement{query: `INSERT INTO observation_sets (digest, observations) VALUES ($1, $2)
+			ON CONFLICT DO NOTHING`, args: []any{r.set[:], data}})
 	}
 	slices.SortFunc(records, func(a, b *record) int {
-		return cmp.Or(bytes.Compare(a.receipt.KeyID[:], b.receipt.KeyID[:]), bytes.Compare(a.receipt.Nonce[:], b.receipt.Nonce[:]))
+		return cmp.Or(bytes.Compare(a.receipt.KeyID[:], b.receipt.KeyID[:]),
+			bytes.Compare(a.receipt.Nonce[:], b.receipt.Nonce[:]))
 	})
 	for _, r := range records {
 		// A key's arrival times keep rising, even if this replica's clock is behind another's.
-		r.insert.query = `INSERT INTO attestations (key_id, nonce, received_at, arrival, verdict, observation_set, attestation, receipt)
-			VALUES ($1, $2, $3, COALESCE((SELECT MAX(arrival) + 1 FROM attestations WHERE key_id = $1 AND arrival >= $4), $4), $5, $6, $7, $8) ON CONFLICT DO NOTHING`
-		r.insert.args = []any{r.receipt.KeyID[:], r.receipt.Nonce[:], int64(r.receipt.Time), time.Now().UnixNano(), string(r.receipt.Verdict), r.set[:], r.attestationJSON, r.receiptJSON}
+		r.insert.query = `INSERT INTO attestations
+			(key_id, nonce, received_at, arrival, verdict, observation_set, attestation, receipt)
+			VALUES ($1, $2, $3, COALESCE((SELECT MAX(arrival) + 1 FROM attestations WHERE key_id = $1
+			AND arrival >= $4), $4), $5, $6, $7, $8) ON CONFLICT DO NOTHING`
+		r.insert.args = []any{
+			r.receipt.KeyID[:], r.receipt.Nonce[:], int64(r.receipt.Time), time.Now().UnixNano(),
+			string(r.receipt.Verdict), r.set[:], r.attestationJSON, r.receiptJSON,
+		}
 		inserts = append(inserts, &r.insert)
 	}
 	if err := t.execAll(ctx, inserts); err != nil {
@@ -74,8 +81,14 @@ func (t tx) addRecords(ctx context.Context, records []*record) error {
 	for _, r := range records {
 		if r.insert.hit {
 			updates = append(updates, &statement{
-				query: `UPDATE identities SET attested_at = $2, attested_channel = $3, attested_version = $4, last_verdict = $5, last_findings = $6 WHERE key_id = $1`,
-				args:  []any{r.receipt.KeyID[:], int64(r.receipt.Time), r.receipt.Channel, r.receipt.BundleVersion, string(r.receipt.Verdict), int64(len(r.receipt.Findings))},
+				query: `UPDATE identities
+					SET attested_at = $2, attested_channel = $3, attested_version = $4,
+				last_verdict = $5, last_findings = $6
+				WHERE key_id = $1`,
+				args: []any{
+					r.receipt.KeyID[:], int64(r.receipt.Time), r.receipt.Channel, r.receipt.BundleVersion,
+					string(r.receipt.Verdict), int64(len(r.receipt.Findings)),
+				},
 			})
 		}
 	}

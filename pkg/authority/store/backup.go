@@ -91,7 +91,8 @@ func (t tx) copyTable(ctx context.Context, from *sql.Tx, table string) error {
 	for i := range columns {
 		targets[i], marks[i] = &values[i], "$"+strconv.Itoa(i+1)
 	}
-	insert := `INSERT INTO ` + table + ` ("` + strings.Join(columns, `", "`) + `") VALUES (` + strings.Join(marks, ", ") + `)`
+	insert := `INSERT INTO ` + table + ` ("` + strings.Join(columns, `", "`) + `") VALUES (` + strings.Join(marks,
+		", ") + `)`
 	var pending []*statement
 	for size := 0; rows.Next(); {
 		if err := rows.Scan(targets...); err != nil {
@@ -164,7 +165,9 @@ func (s *Store) Restore(ctx context.Context, backup *Store, now time.Time) error
 				return err
 			}
 		}
-		for _, void := range []string{`invites WHERE key_id IS NULL`, `approval_requests`, `approval_grants`, `read_tokens`} {
+		for _, void := range []string{
+			`invites WHERE key_id IS NULL`, `approval_requests`, `approval_grants`, `read_tokens`,
+		} {
 			if _, err := t.exec(`DELETE FROM ` + void); err != nil {
 				return err
 			}
@@ -175,13 +178,15 @@ func (s *Store) Restore(ctx context.Context, backup *Store, now time.Time) error
 		if err != nil {
 			return err
 		}
-		return t.claim(`UPDATE authority SET version_floor = $1, next_receipt_key = ''`, max(now.UnixMilli(), highest+1, kept.floor+1))
+		return t.claim(`UPDATE authority SET version_floor = $1, next_receipt_key = ''`,
+			max(now.UnixMilli(), highest+1, kept.floor+1))
 	})
 }
 
 func (t tx) highestVersion() (int64, error) {
 	var floor, version int64
-	err := t.row(`SELECT version_floor, (SELECT COALESCE(MAX(version), 0) FROM bundles) FROM authority`).Scan(&floor, &version)
+	err := t.row(`SELECT version_floor, (SELECT COALESCE(MAX(version), 0) FROM bundles) FROM authority`).
+		Scan(&floor, &version)
 	return max(floor, version), err
 }
 
@@ -193,7 +198,8 @@ func (t tx) carriedOver(roots []frost.Root) (kept carriedOver, err error) {
 	if kept.floor, err = t.highestVersion(); err != nil {
 		return kept, err
 	}
-	if err := t.row(`SELECT receipt_key, operator_hash, support_hash FROM authority`).Scan(&kept.receiptKey, &kept.operator, &kept.support); err != nil {
+	if err := t.row(`SELECT receipt_key, operator_hash, support_hash FROM authority`).
+		Scan(&kept.receiptKey, &kept.operator, &kept.support); err != nil {
 		return kept, err
 	}
 	rows, err := t.Query(`SELECT key_id, revoked_at FROM identities WHERE revoked_at <> 0`)
@@ -224,5 +230,6 @@ func (t tx) carryOver(kept carriedOver) error {
 			return err
 		}
 	}
-	return t.claim(`UPDATE authority SET receipt_key = $1, operator_hash = $2, support_hash = $3`, kept.receiptKey, kept.operator, kept.support)
+	return t.claim(`UPDATE authority SET receipt_key = $1, operator_hash = $2, support_hash = $3`, kept.receiptKey,
+		kept.operator, kept.support)
 }

@@ -33,7 +33,9 @@ func (s *Store) BlobSizes(ctx context.Context, digests []frost.Digest) ([]int64,
 	sizes, reads := make([]int64, len(digests)), make([]*statement, len(digests))
 	for i := range digests {
 		sizes[i] = Absent
-		reads[i] = &statement{query: `SELECT size FROM blobs WHERE digest = $1`, args: []any{digests[i][:]}, into: []any{&sizes[i]}}
+		reads[i] = &statement{
+			query: `SELECT size FROM blobs WHERE digest = $1`, args: []any{digests[i][:]}, into: []any{&sizes[i]},
+		}
 	}
 	for some := range slices.Chunk(reads, flushRows) {
 		if err := s.readAll(ctx, some); err != nil {
@@ -59,7 +61,9 @@ func (s *Store) CopyFrames(ctx context.Context, w io.Writer, digests []frost.Dig
 		}
 		heads, reads := make([][]byte, n), make([]*statement, n)
 		for i := range reads {
-			reads[i] = &statement{query: `SELECT head FROM blobs WHERE digest = $1`, args: []any{digests[i][:]}, into: []any{&heads[i]}}
+			reads[i] = &statement{
+				query: `SELECT head FROM blobs WHERE digest = $1`, args: []any{digests[i][:]}, into: []any{&heads[i]},
+			}
 		}
 		if err := s.readAll(ctx, reads); err != nil {
 			return err
@@ -85,12 +89,14 @@ func (s *Store) CopyFrames(ctx context.Context, w io.Writer, digests []frost.Dig
 func (s *Store) CopyBlobRange(ctx context.Context, w io.Writer, digest frost.Digest, from, to int64) error {
 	var size, start int64
 	var upload, chunk []byte
-	if err := s.read.row(ctx, `SELECT size, upload, head FROM blobs WHERE digest = $1`, digest[:]).Scan(&size, &upload, &chunk); err != nil {
+	if err := s.read.row(ctx, `SELECT size, upload, head FROM blobs WHERE digest = $1`, digest[:]).
+		Scan(&size, &upload, &chunk); err != nil {
 		return err
 	}
 	for to = min(to, size); from < to; {
 		if from >= start+int64(len(chunk)) {
-			err := s.read.row(ctx, `SELECT start, data FROM blob_chunks WHERE upload = $1 AND start <= $2 ORDER BY start DESC LIMIT 1`, upload, from).Scan(&start, &chunk)
+			err := s.read.row(ctx, `SELECT start, data FROM blob_chunks WHERE upload = $1 AND start <= $2
+				ORDER BY start DESC LIMIT 1`, upload, from).Scan(&start, &chunk)
 			if err == nil && from >= start+int64(len(chunk)) {
 				err = ErrNotFound
 			}
@@ -112,8 +118,9 @@ func (s *Store) CopyBlobRange(ctx context.Context, w io.Writer, digest frost.Dig
 func (s *Store) PutBlobs(ctx context.Context, artifacts []frost.Artifact, frames io.Reader) error {
 	u := &uploader{ctx: ctx, store: s}
 	u.pending = append(u.pending, &statement{
-		query: `DELETE FROM blob_chunks WHERE upload < $1 AND upload NOT IN (SELECT upload FROM blobs WHERE upload IS NOT NULL)`,
-		args:  []any{uploadID(time.Now().Add(-abandonedAfter))},
+		query: `DELETE FROM blob_chunks WHERE upload < $1 AND upload NOT IN (SELECT upload FROM blobs
+			WHERE upload IS NOT NULL)`,
+		args: []any{uploadID(time.Now().Add(-abandonedAfter))},
 	})
 	r := frost.NewBlobReader(frames)
 	for _, a := range artifacts {
@@ -125,7 +132,8 @@ func (s *Store) PutBlobs(ctx context.Context, artifacts []frost.Artifact, frames
 		if u.upload != nil {
 			upload = u.upload
 		}
-		if err := u.add(len(u.head), `INSERT INTO blobs (digest, size, upload, head) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
+		if err := u.add(len(u.head), `INSERT INTO blobs (digest, size, upload, head) VALUES ($1, $2, $3, $4)
+			ON CONFLICT DO NOTHING`,
 			a.SHA256[:], a.Size, upload, u.head); err != nil {
 			return err
 		}
@@ -161,7 +169,8 @@ func (u *uploader) Write(p []byte) (int, error) {
 			if u.upload == nil {
 				u.upload = uploadID(time.Now())
 			}
-			if err := u.add(len(chunk), `INSERT INTO blob_chunks (upload, start, data) VALUES ($1, $2, $3)`, u.upload, u.written, chunk); err != nil {
+			if err := u.add(len(chunk), `INSERT INTO blob_chunks (upload, start, data) VALUES ($1, $2, $3)`, u.upload,
+				u.written, chunk); err != nil {
 				return 0, err
 			}
 		}

@@ -33,12 +33,14 @@ func (t tx) addBundle(bundle frost.Verified) error {
 		return err
 	}
 	var highest int64
-	if err := t.row(`SELECT COALESCE(MAX(version), 0) FROM bundles WHERE channel = $1`, m.Channel).Scan(&highest); err != nil {
+	if err := t.row(`SELECT COALESCE(MAX(version), 0) FROM bundles WHERE channel = $1`, m.Channel).
+		Scan(&highest); err != nil {
 		return err
 	} else if m.Version <= highest {
 		return ErrConflict
 	}
-	return t.claim(`INSERT INTO bundles (id, channel, version, signer, published_at, files, manifest) VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
+	return t.claim(`INSERT INTO bundles (id, channel, version, signer, published_at, files, manifest)
+		VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
 		id[:], m.Channel, m.Version, m.KeyID[:], m.Published, len(m.Artifacts), data)
 }
 
@@ -53,7 +55,8 @@ type Version struct {
 
 // Versions returns every bundle, by channel and then newest first.
 func (s *Store) Versions(ctx context.Context) ([]Version, error) {
-	rows, err := s.read.db.QueryContext(ctx, `SELECT id, channel, version, published_at, files FROM bundles ORDER BY channel, version DESC`)
+	rows, err := s.read.db.QueryContext(ctx, `SELECT id, channel, version, published_at, files FROM bundles
+		ORDER BY channel, version DESC`)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +77,8 @@ func (s *Store) Versions(ctx context.Context) ([]Version, error) {
 // Latest returns the id and version of a channel's newest bundle.
 func (s *Store) Latest(ctx context.Context, channel string) (id frost.Digest, version int64, err error) {
 	var raw []byte
-	err = s.read.row(ctx, `SELECT id, version FROM bundles WHERE channel = $1 ORDER BY version DESC LIMIT 1`, channel).Scan(&raw, &version)
+	err = s.read.row(ctx, `SELECT id, version FROM bundles WHERE channel = $1 ORDER BY version DESC LIMIT 1`, channel).
+		Scan(&raw, &version)
 	copy(id[:], raw)
 	return id, version, err
 }

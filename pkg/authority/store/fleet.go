@@ -76,14 +76,17 @@ func (s *Store) Fleet(ctx context.Context, q FleetQuery, now frost.Time) (FleetP
 	if err := s.read.row(ctx, `SELECT silent_after FROM authority`).Scan(&page.SilentAfter); err != nil {
 		return page, err
 	}
-	f := fleetSQL{FleetQuery: q, postgres: s.postgres, recent: int64(now) - page.SilentAfter, latest: map[string]int64{}}
-	err := s.read.scan(ctx, `SELECT channel, MAX(version) FROM bundles GROUP BY channel`, nil, func(rows *sql.Rows) error {
-		var channel string
-		var version int64
-		err := rows.Scan(&channel, &version)
-		f.latest[channel] = version
-		return err
-	})
+	f := fleetSQL{
+		FleetQuery: q, postgres: s.postgres, recent: int64(now) - page.SilentAfter, latest: map[string]int64{},
+	}
+	err := s.read.scan(ctx, `SELECT channel, MAX(version) FROM bundles GROUP BY channel`, nil,
+		func(rows *sql.Rows) error {
+			var channel string
+			var version int64
+			err := rows.Scan(&channel, &version)
+			f.latest[channel] = version
+			return err
+		})
 	if err != nil {
 		return page, err
 	}
@@ -119,7 +122,8 @@ func (p *pool) scan(ctx context.Context, query string, args []any, each func(*sq
 
 // countHosts gathers one letter for each host, as GROUP BY would sort them all.
 func (s *Store) countHosts(ctx context.Context, f fleetSQL) (map[State]int, error) {
-	query := `SELECT (SELECT COALESCE(string_agg(` + f.state() + `, ''), '') ` + f.enrolled() + `), (SELECT count(*) ` + f.invited() + `)`
+	query := `SELECT (SELECT COALESCE(string_agg(` + f.state() + `, ''), '') ` + f.enrolled() + `), (SELECT count(*) ` +
+		f.invited() + `)`
 	var letters string
 	var invited int
 	if err := s.read.db.QueryRowContext(ctx, query, f.args...).Scan(&letters, &invited); err != nil {
@@ -138,7 +142,8 @@ func (s *Store) listHosts(ctx context.Context, f fleetSQL) (hosts []Host, next s
 	page := fmt.Sprintf(` AND h.name_key > %s ORDER BY h.name_key LIMIT %d`, f.arg(f.After), f.Limit+1)
 	if f.State != Invited {
 		state := f.state()
-		part := `SELECT name_key, name, ` + state + ` AS state, channel, label, key_id, attested_at, last_verdict, last_findings,
+		part := `SELECT name_key, name, ` + state +
+			` AS state, channel, label, key_id, attested_at, last_verdict, last_findings,
 			attested_channel, attested_version, 0 AS expires_at ` + f.enrolled()
 		if f.State != "" {
 			part += ` AND ` + state + ` = ` + f.arg(string(f.State[:1]))
@@ -146,26 +151,30 @@ func (s *Store) listHosts(ctx context.Context, f fleetSQL) (hosts []Host, next s
 		parts = append(parts, `SELECT * FROM (`+part+page+`) e`)
 	}
 	if f.State == "" || f.State == Invited {
-		parts = append(parts, `SELECT * FROM (SELECT name_key, name, 'i' AS state, channel, '' AS label, key_id, 0 AS attested_at, '' AS last_verdict,
+		parts = append(parts,
+			`SELECT * FROM (SELECT name_key, name, 'i' AS state, channel, '' AS label, key_id,
+			0 AS attested_at, '' AS last_verdict,
 			0 AS last_findings, '' AS attested_channel, 0 AS attested_version, expires_at `+f.invited()+page+`) v`)
 	}
 	hosts = []Host{}
-	err = s.read.scan(ctx, fmt.Sprintf(`%s ORDER BY 1 LIMIT %d`, strings.Join(parts, ` UNION ALL `), f.Limit+1), f.args, func(rows *sql.Rows) error {
-		var h Host
-		var nameKey, letter string
-		var keyID []byte
-		err := rows.Scan(&nameKey, &h.Name, &letter, &h.Channel, &h.Label, &keyID, &h.Attested, &h.LastVerdict, &h.Findings,
-			&h.BundleChannel, &h.BundleVersion, &h.InviteExpires)
-		copy(h.KeyID[:], keyID)
-		for _, state := range States {
-			if string(state[:1]) == letter {
-				h.State = state
+	err = s.read.scan(ctx, fmt.Sprintf(`%s ORDER BY 1 LIMIT %d`, strings.Join(parts, ` UNION ALL `), f.Limit+1), f.args,
+		func(rows *sql.Rows) error {
+			var h Host
+			var nameKey, letter string
+			var keyID []byte
+			err := rows.Scan(&nameKey, &h.Name, &letter, &h.Channel, &h.Label, &keyID, &h.Attested, &h.LastVerdict,
+				&h.Findings,
+				&h.BundleChannel, &h.BundleVersion, &h.InviteExpires)
+			copy(h.KeyID[:], keyID)
+			for _, state := range States {
+				if string(state[:1]) == letter {
+					h.State = state
+				}
 			}
-		}
-		h.LatestVersion = f.latest[h.Channel]
-		hosts = append(hosts, h)
-		return err
-	})
+			h.LatestVersion = f.latest[h.Channel]
+			hosts = append(hosts, h)
+			return err
+		})
 	if len(hosts) > f.Limit {
 		hosts, next = hosts[:f.Limit], strings.ToLower(hosts[f.Limit-1].Name)
 	}
@@ -199,7 +208,8 @@ func (f *fleetSQL) state() string {
 	}
 	return fmt.Sprintf(`CASE WHEN h.revoked_at <> 0 THEN 'r' WHEN h.attested_at < %d THEN 's'
 		WHEN h.last_verdict <> 'compliant' THEN CASE WHEN h.last_verdict = 'drifted' THEN 'd' ELSE 'u' END
-		WHEN h.attested_version < %s OR h.attested_channel <> h.channel THEN 'b' ELSE 'c' END`, max(f.recent, 1), latest)
+		WHEN h.attested_version < %s OR h.attested_channel <> h.channel THEN 'b' ELSE 'c' END`, max(f.recent, 1),
+		latest)
 }
 
 // enrolled picks each name's active key or, if it has none, the last that it had.
@@ -208,13 +218,15 @@ func (f *fleetSQL) enrolled() string {
 	if f.postgres {
 		from = `FROM identities h`
 	}
-	return from + ` WHERE ` + f.matches("h.name_key", "h.label") + `(h.revoked_at = 0 OR NOT EXISTS (SELECT 1 FROM identities n WHERE n.name_key = h.name_key
+	return from + ` WHERE ` + f.matches("h.name_key", "h.label") +
+		`(h.revoked_at = 0 OR NOT EXISTS (SELECT 1 FROM identities n WHERE n.name_key = h.name_key
 		AND (n.revoked_at = 0 OR (n.revoked_at, n.enrolled_at, n.key_id) > (h.revoked_at, h.enrolled_at, h.key_id))))`
 }
 
 // invited picks the unspent invites of names that never had a key.
 func (f *fleetSQL) invited() string {
-	return `FROM invites h WHERE ` + f.matches("h.name_key") + `h.key_id IS NULL AND NOT EXISTS (SELECT 1 FROM identities n WHERE n.name_key = h.name_key)`
+	return `FROM invites h WHERE ` + f.matches("h.name_key") +
+		`h.key_id IS NULL AND NOT EXISTS (SELECT 1 FROM identities n WHERE n.name_key = h.name_key)`
 }
 
 // matches returns the query's conditions, each followed by AND.

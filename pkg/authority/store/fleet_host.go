@@ -63,7 +63,8 @@ func (s *Store) Host(ctx context.Context, name, cursor string, limit int, now fr
 	}
 	// The inner query sorts index entries, and not receipts.
 	bytes := 0
-	err = s.read.scan(ctx, `SELECT p.arrival, (SELECT r.receipt FROM attestations r WHERE r.key_id = p.key_id AND r.arrival = p.arrival LIMIT 1)
+	err = s.read.scan(ctx, `SELECT p.arrival, (SELECT r.receipt FROM attestations r WHERE r.key_id = p.key_id
+		AND r.arrival = p.arrival LIMIT 1)
 		FROM (SELECT a.key_id, a.arrival FROM identities i JOIN attestations a ON a.key_id = i.key_id
 			WHERE i.name_key = $1 AND a.arrival < $2 ORDER BY a.arrival DESC LIMIT $3) p
 		ORDER BY p.arrival DESC`, []any{nameKey, before, limit + 1}, func(rows *sql.Rows) error {
@@ -96,7 +97,8 @@ func session(tokenHash []byte, until int64) string {
 // IsSession reports whether text is from [NewSession], and has not ended.
 func (s *Store) IsSession(ctx context.Context, text string, now frost.Time) (bool, error) {
 	var hashes [2][]byte
-	if err := s.read.row(ctx, `SELECT operator_hash, support_hash FROM authority`).Scan(&hashes[0], &hashes[1]); err != nil {
+	if err := s.read.row(ctx, `SELECT operator_hash, support_hash FROM authority`).
+		Scan(&hashes[0], &hashes[1]); err != nil {
 		return false, err
 	}
 	digits, _, _ := strings.Cut(text, ".")

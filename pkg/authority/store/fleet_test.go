@@ -33,7 +33,8 @@ func TestFleetStates(t *testing.T) {
 		if got, _ := list(FleetQuery{}); got != "" {
 			t.Errorf("an empty store lists %s", got)
 		}
-		s.do(t, `INSERT INTO bundles (id, channel, version, manifest, signer, published_at, files) VALUES ($1, 'stable', 2, $1, $1, 1, 1), ($2, 'canary', 9, $2, $2, 1, 1)`, []byte{1}, []byte{2})
+		s.do(t, `INSERT INTO bundles (id, channel, version, manifest, signer, published_at, files)
+			VALUES ($1, 'stable', 2, $1, $1, 1, 1), ($2, 'canary', 9, $2, $2, 1, 1)`, []byte{1}, []byte{2})
 		for name, r := range map[string]frost.Receipt{
 			"Ann": {Verdict: frost.Compliant, BundleVersion: 2, Time: today - 86400},
 			"bob": {Verdict: frost.Drifted, BundleVersion: 1},
@@ -52,10 +53,12 @@ func TestFleetStates(t *testing.T) {
 		s.addHost(t, "gus", "")
 		s.do(t, `UPDATE identities SET revoked_at = 5 WHERE name_key = 'gus'`)
 		for _, name := range []string{"cat", "bob"} { // bob's would replace his key
-			s.do(t, `INSERT INTO invites (token_hash, name_key, name, channel, created_at, expires_at) VALUES ($1, $2, $2, 'canary', 1, 2)`, []byte(name), name)
+			s.do(t, `INSERT INTO invites (token_hash, name_key, name, channel, created_at, expires_at)
+				VALUES ($1, $2, $2, 'canary', 1, 2)`, []byte(name), name)
 		}
 		for q, want := range map[FleetQuery]string{
-			{}:                             "Ann:compliant bob:drifted cat:invited cy:unknown dee:behind ed:silent fay:behind gus:revoked hal:silent",
+			{}: "Ann:compliant bob:drifted cat:invited cy:unknown dee:behind ed:silent " +
+				"fay:behind gus:revoked hal:silent",
 			{State: Silent}:                "ed:silent hal:silent",
 			{State: Invited}:               "cat:invited",
 			{Channel: "canary"}:            "cat:invited",
@@ -73,7 +76,8 @@ func TestFleetStates(t *testing.T) {
 			}
 		}
 		_, page := list(FleetQuery{State: Drifted})
-		if got := fmt.Sprint(page.Counts); got != "map[behind:2 compliant:1 drifted:1 invited:1 revoked:1 silent:2 unknown:1]" {
+		if got := fmt.Sprint(page.Counts); got != "map[behind:2 compliant:1 drifted:1 invited:1 revoked:1 silent:2 "+
+			"unknown:1]" {
 			t.Errorf("the counts are %s", got)
 		}
 		must(t, s.SetSilentAfter(t.Context(), 60))
@@ -120,7 +124,8 @@ func TestHistoryCrossesKeys(t *testing.T) {
 		drifted.Verdict = frost.Compliant
 		replay := s.addReceipt(t, drifted, "a")
 		page, err := s.Host(t.Context(), "ann", "", 1, today)
-		if must(t, err); !errors.Is(replay, ErrConflict) || page.Host.State != Drifted || page.History[0].Verdict != frost.Drifted {
+		if must(t, err); !errors.Is(replay, ErrConflict) || page.Host.State != Drifted ||
+			page.History[0].Verdict != frost.Drifted {
 			t.Errorf("the replay gave %v, and the page is %+v", replay, page)
 		}
 	})

@@ -64,7 +64,8 @@ func (s *Store) do(t *testing.T, query string, args ...any) {
 func (s *Store) addHost(t *testing.T, name, label string) frost.KeyID {
 	t.Helper()
 	id := frost.NewKey().ID()
-	s.do(t, `INSERT INTO identities (key_id, public_key, name, name_key, channel, label, enrolled_at) VALUES ($1, $1, $2, $3, 'stable', $4, 1)`,
+	s.do(t, `INSERT INTO identities (key_id, public_key, name, name_key, channel, label, enrolled_at)
+		VALUES ($1, $1, $2, $3, 'stable', $4, 1)`,
 		id[:], name, strings.ToLower(name), label)
 	return id
 }

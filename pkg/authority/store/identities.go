@@ -19,7 +19,9 @@ var (
 )
 
 // ErrRevoked is the refusal of all that a revoked or replaced key signs.
-var ErrRevoked = &frost.Error{Code: frost.CodeRevoked, Message: "this key was revoked, or replaced by another under its name"}
+var ErrRevoked = &frost.Error{
+	Code: frost.CodeRevoked, Message: "this key was revoked, or replaced by another under its name",
+}
 
 // maxReadTokens bounds what repeated redemptions can store for one identity.
 const maxReadTokens = 10
@@ -58,13 +60,15 @@ func (s *Store) Redeem(ctx context.Context, r Redemption) (Identity, error) {
 		return Identity{}, err
 	}
 	err := s.update(ctx, func(t tx) error {
-		first, err := t.exec(`UPDATE invites SET key_id = $1 WHERE token_hash = $2 AND key_id IS NULL AND expires_at > $3`, keyID[:], token, r.Now)
+		first, err := t.exec(`UPDATE invites SET key_id = $1 WHERE token_hash = $2 AND key_id IS NULL
+			AND expires_at > $3`, keyID[:], token, r.Now)
 		if err != nil {
 			return err
 		}
 		var winner []byte
 		var invited frost.Time
-		err = t.row(`SELECT name, channel, key_id, created_at FROM invites WHERE token_hash = $1`, token).Scan(&who.Name, &who.Channel, &winner, &invited)
+		err = t.row(`SELECT name, channel, key_id, created_at FROM invites WHERE token_hash = $1`, token).
+			Scan(&who.Name, &who.Channel, &winner, &invited)
 		switch {
 		case err != nil:
 			return err
@@ -85,7 +89,8 @@ func (s *Store) Redeem(ctx context.Context, r Redemption) (Identity, error) {
 func (t tx) addIdentity(who Identity, r Redemption, invited frost.Time) error {
 	keyID, nameKey := r.Key.ID(), strings.ToLower(who.Name)
 	var retired bool
-	switch err := t.row(`SELECT revoked_at <> 0 OR name_key = $2 FROM identities WHERE key_id = $1`, keyID[:], nameKey).Scan(&retired); {
+	switch err := t.row(`SELECT revoked_at <> 0 OR name_key = $2 FROM identities WHERE key_id = $1`, keyID[:], nameKey).
+		Scan(&retired); {
 	case retired:
 		return ErrKeyRetired
 	case err == nil:
@@ -97,7 +102,8 @@ func (t tx) addIdentity(who Identity, r Redemption, invited frost.Time) error {
 		return err
 	}
 	err := t.claim(`INSERT INTO identities (key_id, public_key, name, channel, label, enrolled_at, name_key, invited_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING`, keyID[:], r.Key[:], who.Name, who.Channel, r.Label, r.Now, nameKey, invited)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING`, keyID[:], r.Key[:], who.Name, who.Channel,
+		r.Label, r.Now, nameKey, invited)
 	if errors.Is(err, ErrConflict) {
 		return ErrKeyInUse
 	}
@@ -106,11 +112,13 @@ func (t tx) addIdentity(who Identity, r Redemption, invited frost.Time) error {
 
 func (t tx) addReadToken(keyID frost.KeyID, token string, expires frost.Time) error {
 	_, err := t.exec(`DELETE FROM read_tokens WHERE key_id = $1 AND token_hash NOT IN
-		(SELECT token_hash FROM read_tokens WHERE key_id = $1 ORDER BY expires_at DESC LIMIT $2)`, keyID[:], maxReadTokens-1)
+		(SELECT token_hash FROM read_tokens WHERE key_id = $1 ORDER BY expires_at DESC LIMIT $2)`, keyID[:],
+		maxReadTokens-1)
 	if err != nil {
 		return err
 	}
-	_, err = t.exec(`INSERT INTO read_tokens (token_hash, key_id, expires_at) VALUES ($1, $2, $3)`, hash(token), keyID[:], expires)
+	_, err = t.exec(`INSERT INTO read_tokens (token_hash, key_id, expires_at) VALUES ($1, $2, $3)`, hash(token),
+		keyID[:], expires)
 	return err
 }
 

@@ -61,7 +61,8 @@ func (t tx) addInvite(in *Invite) error {
 	}
 	var open Holder
 	var channel string
-	err := t.row(`UPDATE invites SET name = name WHERE name_key = $1 AND key_id IS NULL RETURNING name, channel, expires_at`, key).Scan(&open.Name, &channel, &open.Until)
+	err := t.row(`UPDATE invites SET name = name WHERE name_key = $1 AND key_id IS NULL
+		RETURNING name, channel, expires_at`, key).Scan(&open.Name, &channel, &open.Until)
 	if err != nil && !errors.Is(err, ErrNotFound) {
 		return err
 	}
@@ -80,12 +81,16 @@ func (t tx) addInvite(in *Invite) error {
 			in.Channel = channel
 		}
 	}
-	added, err := t.exec(`INSERT INTO invites (token_hash, name_key, name, channel, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6)
-		ON CONFLICT (name_key) WHERE key_id IS NULL DO UPDATE SET token_hash = $1, name = $3, channel = $4, created_at = $5, expires_at = $6
-		WHERE invites.expires_at <= $7 OR invites.token_hash = $1`, hash(in.Token), key, in.Name, in.Channel, in.Created, in.Expires, displaced)
+	added, err := t.exec(`INSERT INTO invites (token_hash, name_key, name, channel, created_at, expires_at)
+		VALUES ($1, $2, $3, $4, $5, $6)
+		ON CONFLICT (name_key) WHERE key_id IS NULL DO UPDATE
+		SET token_hash = $1, name = $3, channel = $4, created_at = $5, expires_at = $6
+		WHERE invites.expires_at <= $7 OR invites.token_hash = $1`, hash(in.Token), key, in.Name, in.Channel,
+		in.Created, in.Expires, displaced)
 	if err == nil && !added {
 		in.Taken = &open
-		return t.row(`SELECT name, expires_at FROM invites WHERE name_key = $1 AND key_id IS NULL`, key).Scan(&open.Name, &open.Until)
+		return t.row(`SELECT name, expires_at FROM invites WHERE name_key = $1 AND key_id IS NULL`, key).
+			Scan(&open.Name, &open.Until)
 	}
 	return err
 }
@@ -93,6 +98,7 @@ func (t tx) addInvite(in *Invite) error {
 // NameTaken reports whether an invite for name would have to replace something.
 func (s *Store) NameTaken(ctx context.Context, name string, now frost.Time) (taken bool, err error) {
 	err = s.read.row(ctx, `SELECT EXISTS (SELECT 1 FROM identities WHERE name_key = $1)
-		OR EXISTS (SELECT 1 FROM invites WHERE name_key = $1 AND key_id IS NULL AND expires_at > $2)`, strings.ToLower(name), now).Scan(&taken)
+		OR EXISTS (SELECT 1 FROM invites WHERE name_key = $1 AND key_id IS NULL AND expires_at > $2)`,
+		strings.ToLower(name), now).Scan(&taken)
 	return taken, err
 }

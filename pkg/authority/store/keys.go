@@ -14,7 +14,8 @@ type Epoch struct {
 	Floor int64        // every new bundle's version is above it
 }
 
-const epochColumns = `(SELECT root_digest FROM trust_roots ORDER BY sequence DESC LIMIT 1), (SELECT version_floor FROM authority)`
+const epochColumns = `(SELECT root_digest FROM trust_roots ORDER BY sequence DESC LIMIT 1), (SELECT version_floor
+	FROM authority)`
 
 // Epoch returns the current epoch.
 func (s *Store) Epoch(ctx context.Context) (e Epoch, err error) {
@@ -26,7 +27,9 @@ func (s *Store) Epoch(ctx context.Context) (e Epoch, err error) {
 
 // SetNextReceiptKey holds key until a rotation names it.
 func (s *Store) SetNextReceiptKey(ctx context.Context, key *frost.PrivateKey) error {
-	return s.update(ctx, func(t tx) error { return t.claim(`UPDATE authority SET next_receipt_key = $1`, key.Export()) })
+	return s.update(ctx, func(t tx) error {
+		return t.claim(`UPDATE authority SET next_receipt_key = $1`, key.Export())
+	})
 }
 
 // lockAuthority makes publishes, rotations and restores take turns. It is
@@ -51,7 +54,8 @@ func (t tx) addRoots(roots []frost.Root) error {
 			return err
 		}
 		digest := root.Digest()
-		if _, err := t.exec(`INSERT INTO trust_roots (sequence, root, root_digest) VALUES ($1, $2, $3)`, root.Sequence, data, digest[:]); err != nil {
+		if _, err := t.exec(`INSERT INTO trust_roots (sequence, root, root_digest) VALUES ($1, $2, $3)`, root.Sequence,
+			data, digest[:]); err != nil {
 			return err
 		}
 	}

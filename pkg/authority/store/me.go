@@ -22,7 +22,8 @@ func (s *Store) SpendNonce(ctx context.Context, keyID frost.KeyID, nonce frost.N
 		if _, err := t.exec(`DELETE FROM request_nonces WHERE keep_until < $1`, now); err != nil {
 			return err
 		}
-		return t.claim(`INSERT INTO request_nonces (key_id, nonce, keep_until) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, keyID[:], nonce[:], until)
+		return t.claim(`INSERT INTO request_nonces (key_id, nonce, keep_until) VALUES ($1, $2, $3)
+			ON CONFLICT DO NOTHING`, keyID[:], nonce[:], until)
 	})
 }
 
@@ -44,7 +45,8 @@ func (s *Store) Reader(ctx context.Context, token string, now frost.Time) (keyID
 func (s *Store) Profile(ctx context.Context, keyID frost.KeyID) (*frost.MyData, error) {
 	me := &frost.MyData{KeyID: keyID, ReadTokensExpire: []frost.Time{}}
 	var key []byte
-	err := s.read.row(ctx, `SELECT public_key, name, channel, label, enrolled_at, invited_at FROM identities WHERE key_id = $1`, keyID[:]).
+	err := s.read.row(ctx, `SELECT public_key, name, channel, label, enrolled_at, invited_at FROM identities
+		WHERE key_id = $1`, keyID[:]).
 		Scan(&key, &me.Name, &me.Channel, &me.Label, &me.Enrolled, &me.Invited)
 	if err != nil {
 		return nil, err
@@ -55,7 +57,8 @@ func (s *Store) Profile(ctx context.Context, keyID frost.KeyID) (*frost.MyData, 
 		return nil, err
 	}
 	me.EarlierKeys = slices.DeleteFunc(keys, func(k frost.PublicKey) bool { return k == me.PublicKey })
-	rows, err := s.read.db.QueryContext(ctx, `SELECT expires_at FROM read_tokens WHERE key_id = $1 ORDER BY expires_at`, keyID[:])
+	rows, err := s.read.db.QueryContext(ctx, `SELECT expires_at FROM read_tokens WHERE key_id = $1 ORDER BY expires_at`,
+		keyID[:])
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +78,8 @@ const pageBytes = 4 << 20
 
 // keysOf returns the keys of the name that keyID has, newest first.
 func (s *Store) keysOf(ctx context.Context, keyID frost.KeyID) (keys []frost.PublicKey, ids [][]byte, err error) {
-	err = s.read.scan(ctx, `SELECT public_key, key_id FROM identities WHERE name_key = (SELECT name_key FROM identities WHERE key_id = $1)
+	err = s.read.scan(ctx, `SELECT public_key, key_id FROM identities WHERE name_key = (SELECT name_key FROM identities
+		WHERE key_id = $1)
 		ORDER BY `+newestKeyFirst, []any{keyID[:]}, func(rows *sql.Rows) error {
 		var key frost.PublicKey
 		var raw, id []byte
@@ -91,7 +95,9 @@ var errPageFull = errors.New("the page is full")
 
 // Evidence returns up to limit of the records of an identity's name after
 // cursor, newest first, and the cursor of the rest, or "". The first cursor is "".
-func (s *Store) Evidence(ctx context.Context, keyID frost.KeyID, cursor string, limit int) (page []frost.Evidence, next string, err error) {
+func (s *Store) Evidence(
+	ctx context.Context, keyID frost.KeyID, cursor string, limit int,
+) (page []frost.Evidence, next string, err error) {
 	key, arrival, nonce := uint(0), int64(math.MaxInt64), []byte{0}
 	if cursor != "" {
 		if _, err := fmt.Sscanf(cursor, "%d.%d.%x", &key, &arrival, &nonce); err != nil {
@@ -111,7 +117,8 @@ func (s *Store) Evidence(ctx context.Context, keyID frost.KeyID, cursor string, 
 		if err := rows.Scan(&arrival, &nonce, &set, &attestation, &receipt, &setBytes); err != nil {
 			return err
 		}
-		if err := errors.Join(json.Unmarshal(attestation, &e.Attestation), json.Unmarshal(receipt, &e.Receipt)); err != nil {
+		if err := errors.Join(json.Unmarshal(attestation, &e.Attestation),
+			json.Unmarshal(receipt, &e.Receipt)); err != nil {
 			return err
 		}
 		copy(e.ObservationSet[:], set)
@@ -124,9 +131,11 @@ func (s *Store) Evidence(ctx context.Context, keyID frost.KeyID, cursor string, 
 	}
 	// One key at a time, so that each page is read in the order of an index.
 	for ; err == nil && key < uint(len(ids)); key, arrival = key+1, math.MaxInt64 {
-		err = s.read.scan(ctx, `SELECT a.arrival, a.nonce, a.observation_set, a.attestation, a.receipt, length(o.observations)
+		err = s.read.scan(ctx,
+			`SELECT a.arrival, a.nonce, a.observation_set, a.attestation, a.receipt, length(o.observations)
 			FROM attestations a JOIN observation_sets o ON o.digest = a.observation_set
-			WHERE a.key_id = $1 AND (a.arrival, a.nonce) < ($2, $3) ORDER BY a.arrival DESC, a.nonce DESC LIMIT $4`, []any{ids[key], arrival, nonce, limit + 1}, add)
+			WHERE a.key_id = $1 AND (a.arrival, a.nonce) < ($2, $3) ORDER BY a.arrival DESC, a.nonce DESC LIMIT $4`,
+			[]any{ids[key], arrival, nonce, limit + 1}, add)
 		if errors.Is(err, errPageFull) {
 			return page, fmt.Sprintf("%d.%d.%x", key, arrival, nonce), nil
 		}
@@ -137,7 +146,8 @@ func (s *Store) Evidence(ctx context.Context, keyID frost.KeyID, cursor string, 
 // Observations returns the list that an [frost.Evidence] names.
 func (s *Store) Observations(ctx context.Context, set frost.Digest) (list []frost.Observation, err error) {
 	var data []byte
-	if err = s.read.row(ctx, `SELECT observations FROM observation_sets WHERE digest = $1`, set[:]).Scan(&data); err == nil {
+	err = s.read.row(ctx, `SELECT observations FROM observation_sets WHERE digest = $1`, set[:]).Scan(&data)
+	if err == nil {
 		err = json.Unmarshal(data, &list)
 	}
 	return list, err

@@ -33,7 +33,8 @@ func (s *Store) migrate(ctx context.Context) error {
 			return err
 		}
 		if version > len(files) {
-			return fault.Failed.Errorf("the database has schema %d, and this release reads up to %d", version, len(files)).Hint("upgrade ccpd")
+			return fault.Failed.Errorf("the database has schema %d, and this release reads up to %d", version,
+				len(files)).Hint("upgrade ccpd")
 		}
 		for ; version < len(files); version++ {
 			script, err := migrations.ReadFile(files[version])

@@ -25,7 +25,8 @@ const (
 	// Only "off" acknowledges a commit before it is on disk. The other values
 	// are the administrator's choices about standbys. A process that hangs in a
 	// transaction must not hold its locks against the other replicas for ever.
-	sessionSettings = `SELECT set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false),
+	sessionSettings = `SELECT
+		set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false),
 		set_config('default_transaction_isolation', 'read committed', false),
 		set_config('idle_in_transaction_session_timeout', '5min', false),
 		set_config('jit', 'off', false)`
@@ -58,7 +59,8 @@ func (l Location) String() string {
 // errURL quotes nothing: in a malformed URL, any part may be the password.
 func errURL() error {
 	return fault.Usage.Errorf("the database URL cannot be read").
-		Hint("write it as postgres://USER:PASSWORD@HOST:PORT/NAME?sslmode=verify-full, and percent-encode any of @ / ? # %% in a value")
+		Hint("write it as postgres://USER:PASSWORD@HOST:PORT/NAME?sslmode=verify-full, and percent-encode any of @ / " +
+			"? # %% in a value")
 }
 
 func (l Location) parse() (*url.URL, error) {
@@ -116,7 +118,8 @@ func (l Location) openPostgres(ctx context.Context, create bool) (*Store, error)
 	var made bool
 	switch err = s.write.db.QueryRowContext(ctx, `SELECT to_regclass('schema_migrations') IS NOT NULL`).Scan(&made); {
 	case err != nil:
-		err = fault.Unreachable.Errorf("%s: %w", l, err).Hint("check the database's URL, and that PostgreSQL is running")
+		err = fault.Unreachable.Errorf("%s: %w", l, err).
+			Hint("check the database's URL, and that PostgreSQL is running")
 	case !made && !create:
 		err = ErrNotFound
 	default:

@@ -52,7 +52,8 @@ func TestReplicasAcceptANonceOnce(t *testing.T) {
 		for i := range byte(200) {
 			for side, n := range []byte{i, 199 - i} {
 				racers.Go(func() {
-					err := stores[side].addReceipt(t, frost.Receipt{KeyID: keys[n%2], Nonce: frost.Nonce{1, n}}, fmt.Sprint(n%7))
+					err := stores[side].addReceipt(t, frost.Receipt{KeyID: keys[n%2], Nonce: frost.Nonce{1, n}},
+						fmt.Sprint(n%7))
 					if err == nil {
 						wins.Add(1)
 					} else if !errors.Is(err, ErrConflict) {
@@ -83,7 +84,8 @@ func TestNoErrorShowsThePassword(t *testing.T) {
 	} {
 		at := Location{URL: secret.New(url)}
 		_, err := at.Open(t.Context())
-		if said := fmt.Sprintf("%v %+v %#v", err, at, at); fault.CodeOf(err) != want || strings.Contains(said, "hunter2") {
+		if said := fmt.Sprintf("%v %+v %#v", err, at, at); fault.CodeOf(err) != want ||
+			strings.Contains(said, "hunter2") {
 			t.Errorf("%s: exit %d: %s", url, fault.CodeOf(err), said)
 		}
 	}
@@ -98,7 +100,8 @@ func TestANewPostgresDoesNotReadEveryAttestationToAddOne(t *testing.T) {
 		must(t, s.addReceipt(t, frost.Receipt{KeyID: key}, "a"))
 	}
 	s.do(t, `SELECT pg_stat_force_next_flush()`)
-	if got := s.value(t, `SELECT n_tup_ins || ' added, ' || seq_tup_read || ' scanned' FROM pg_stat_user_tables WHERE relname = 'attestations'`); got != "50 added, 0 scanned" {
+	if got := s.value(t, `SELECT n_tup_ins || ' added, ' || seq_tup_read || ' scanned' FROM pg_stat_user_tables
+		WHERE relname = 'attestations'`); got != "50 added, 0 scanned" {
 		t.Error(got)
 	}
 }

@@ -28,8 +28,10 @@ func (s *Store) SweepHistory(ctx context.Context, now frost.Time, keep time.Dura
 	for from, last := (age{-1, 0}), false; !last; {
 		started := time.Now()
 		var to age
-		err := s.read.row(ctx, `SELECT received_at, arrival FROM attestations WHERE (received_at, arrival) > ($1, $2) AND received_at < $3
-			ORDER BY received_at, arrival LIMIT 1 OFFSET $4`, from.received, from.arrival, cutoff, sweepRows-1).Scan(&to.received, &to.arrival)
+		err := s.read.row(ctx, `SELECT received_at, arrival FROM attestations WHERE (received_at, arrival) > ($1, $2)
+			AND received_at < $3
+			ORDER BY received_at, arrival LIMIT 1 OFFSET $4`, from.received, from.arrival, cutoff, sweepRows-1).
+			Scan(&to.received, &to.arrival)
 		last = errors.Is(err, ErrNotFound)
 		if last {
 			to = age{cutoff - 1, math.MaxInt64}
@@ -50,8 +52,10 @@ func (t tx) sweep(from, to age) (deleted int, err error) {
 	if err := t.exclude(lockHistory); err != nil {
 		return 0, err
 	}
-	rows, err := t.Query(`DELETE FROM attestations WHERE (received_at, arrival) > ($1, $2) AND (received_at, arrival) <= ($3, $4)
-		AND EXISTS (SELECT 1 FROM attestations n WHERE n.key_id = attestations.key_id AND n.arrival > attestations.arrival)
+	rows, err := t.Query(`DELETE FROM attestations WHERE (received_at, arrival) > ($1, $2)
+		AND (received_at, arrival) <= ($3, $4)
+		AND EXISTS (SELECT 1 FROM attestations n WHERE n.key_id = attestations.key_id
+		AND n.arrival > attestations.arrival)
 		RETURNING observation_set`, from.received, from.arrival, to.received, to.arrival)
 	if err != nil {
 		return 0, err
@@ -69,7 +73,8 @@ func (t tx) sweep(from, to age) (deleted int, err error) {
 		return 0, err
 	}
 	for set := range sets {
-		_, err := t.exec(`DELETE FROM observation_sets WHERE digest = $1 AND NOT EXISTS (SELECT 1 FROM attestations WHERE observation_set = $1)`, []byte(set))
+		_, err := t.exec(`DELETE FROM observation_sets WHERE digest = $1 AND NOT EXISTS (SELECT 1 FROM attestations
+			WHERE observation_set = $1)`, []byte(set))
 		if err != nil {
 			return 0, err
 		}

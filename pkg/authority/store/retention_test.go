@@ -16,7 +16,8 @@ func TestSweepHistory(t *testing.T) {
 		var adding sync.WaitGroup
 		for i := range 2*sweepRows + 10 {
 			adding.Go(func() {
-				if err := s.addReceipt(t, frost.Receipt{KeyID: busy, Time: frost.Time(1 + i%2)}, fmt.Sprint("old", i%3)); err != nil {
+				if err := s.addReceipt(t, frost.Receipt{KeyID: busy, Time: frost.Time(1 + i%2)},
+					fmt.Sprint("old", i%3)); err != nil {
 					t.Error(err)
 				}
 			})
@@ -24,7 +25,9 @@ func TestSweepHistory(t *testing.T) {
 		adding.Wait()
 		must(t, s.addReceipt(t, frost.Receipt{KeyID: gone, Time: 1}, "old0"))
 		must(t, s.addReceipt(t, frost.Receipt{KeyID: gone, Time: 2}, "old1"))
-		replayable := frost.Receipt{KeyID: busy, Nonce: frost.NewNonce(), Time: frost.At(today.Time().Add(-2 * frost.MaxClockSkew))}
+		replayable := frost.Receipt{
+			KeyID: busy, Nonce: frost.NewNonce(), Time: frost.At(today.Time().Add(-2 * frost.MaxClockSkew)),
+		}
 		for _, r := range []frost.Receipt{{KeyID: busy, Time: today - 7200}, replayable, {KeyID: busy}} {
 			must(t, s.addReceipt(t, r, "new"))
 		}
@@ -38,7 +41,8 @@ func TestSweepHistory(t *testing.T) {
 		} {
 			deleted, err := s.SweepHistory(t.Context(), today, step.keep)
 			must(t, err)
-			got := fmt.Sprintf("%d deleted, %s left, %s sets", deleted, s.value(t, `SELECT count(*) FROM attestations`), s.value(t, `SELECT count(*) FROM observation_sets`))
+			got := fmt.Sprintf("%d deleted, %s left, %s sets", deleted, s.value(t, `SELECT count(*) FROM attestations`),
+				s.value(t, `SELECT count(*) FROM observation_sets`))
 			if got != step.want {
 				t.Errorf("keeping %s: %s, want %s", step.keep, got, step.want)
 			}

@@ -53,7 +53,8 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	// SQLite has one writer at a time; waiting in Go is cheaper than in its busy loop.
 	// Attestations touch index pages at random: 16 MB of cache and 32 MB between
 	// checkpoints spare reading and copying the same ones again and again.
-	write, err := openPool(path, "&_pragma=journal_mode(WAL)&_pragma=cache_size(-16000)&_pragma=wal_autocheckpoint(8000)", 1)
+	write, err := openPool(path,
+		"&_pragma=journal_mode(WAL)&_pragma=cache_size(-16000)&_pragma=wal_autocheckpoint(8000)", 1)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +70,9 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 }
 
 func openPool(path, more string, connections int) (*pool, error) {
-	dsn := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: options + more}
+	dsn := url.URL{
+		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: options + more,
+	}
 	db, err := sql.Open("sqlite", dsn.String())
 	if err != nil {
 		return nil, err

@@ -177,7 +177,8 @@ type Authority struct {
 // CreateAuthority stores a. It is [ErrConflict] if there is one already.
 func (s *Store) CreateAuthority(ctx context.Context, a Authority) error {
 	return s.update(ctx, func(t tx) error {
-		err := t.claim(`INSERT INTO authority (id, url, receipt_key) VALUES (1, $1, $2) ON CONFLICT DO NOTHING`, a.URL, a.ReceiptKey.Export())
+		err := t.claim(`INSERT INTO authority (id, url, receipt_key) VALUES (1, $1, $2) ON CONFLICT DO NOTHING`, a.URL,
+			a.ReceiptKey.Export())
 		if err != nil {
 			return err
 		}

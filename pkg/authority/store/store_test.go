@@ -43,7 +43,9 @@ func failedUploadsLeaveNothing(t *testing.T, s *Store) {
 	// One old upload that finished, one that was killed, and one in progress.
 	old := time.Now().Add(-2 * abandonedAfter)
 	finished := uploadID(old)
-	for data, id := range map[string][]byte{"finished": finished, "killed": uploadID(old), "running": uploadID(time.Now())} {
+	for data, id := range map[string][]byte{
+		"finished": finished, "killed": uploadID(old), "running": uploadID(time.Now()),
+	} {
 		_, err := s.write.db.Exec(`INSERT INTO blob_chunks VALUES ($1, 1, $2)`, id, []byte(data))
 		must(t, err)
 	}
@@ -59,10 +61,12 @@ func TestStoredAttestationsStillVerify(t *testing.T) { onBothEngines(t, storedAt
 func storedAttestationsStillVerify(t *testing.T, s *Store) {
 	ctx, key := t.Context(), frost.NewKey()
 	s.do(t, `INSERT INTO authority (id, url, receipt_key) VALUES (1, '', '')`)
-	err := s.AddInvites(ctx, []Invite{{Token: "token", Name: "alice", Channel: "stable", Created: 1, Expires: 9}}, false)
+	err := s.AddInvites(ctx, []Invite{{Token: "token", Name: "alice", Channel: "stable", Created: 1, Expires: 9}},
+		false)
 	must(t, err)
 	for range 2 * maxReadTokens {
-		_, err = s.Redeem(ctx, Redemption{Token: "token", Key: key.Public(), Now: 2, ReadToken: frost.NewToken(frost.PrefixReadToken)})
+		_, err = s.Redeem(ctx,
+			Redemption{Token: "token", Key: key.Public(), Now: 2, ReadToken: frost.NewToken(frost.PrefixReadToken)})
 		must(t, err)
 	}
 	a := frost.Attestation{
@@ -74,7 +78,8 @@ func storedAttestationsStillVerify(t *testing.T, s *Store) {
 		must(t, a.Sign(key))
 		must(t, s.AddAttestation(ctx, &a, &frost.Receipt{KeyID: a.KeyID, Nonce: a.Nonce}))
 	}
-	counts := s.value(t, `SELECT count(*) || ' ' || (SELECT count(*) FROM observation_sets) || ' ' || (SELECT count(*) FROM read_tokens) FROM attestations`)
+	counts := s.value(t, `SELECT count(*) || ' ' || (SELECT count(*) FROM observation_sets) || ' ' || (SELECT count(*)
+		FROM read_tokens) FROM attestations`)
 	if counts != "3 1 10" {
 		t.Errorf("attestations, observation sets and read tokens: %s", counts)
 	}

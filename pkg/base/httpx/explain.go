@@ -53,11 +53,14 @@ func explainTLS(u *url.URL, err error) (cause, fix string) {
 				u.Host, e.Cert.NotBefore.Format(time.DateTime), now.Format(time.DateTime)), "set this machine's clock"
 		}
 		return fmt.Sprintf("the certificate of %s expired on %s", u.Host, e.Cert.NotAfter.Format(time.DateOnly)),
-			fmt.Sprintf("ask the server's operator to renew it, or set this machine's clock if today is not %s", now.Format(time.DateOnly))
+			fmt.Sprintf("ask the server's operator to renew it, or set this machine's clock if today is not %s",
+				now.Format(time.DateOnly))
 	}
 	if e, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
-		return fmt.Sprintf("the certificate of %s is from a certificate authority that this machine does not trust (%s)", u.Host, e.Cert.Issuer),
-			"add your company's CA to the system trust store, or name it in SSL_CERT_FILE (and NODE_EXTRA_CA_CERTS for the agent)"
+		return fmt.Sprintf("the certificate of %s is from a certificate authority that this machine does not "+
+				"trust (%s)", u.Host, e.Cert.Issuer),
+			"add your company's CA to the system trust store, or name it in SSL_CERT_FILE (and NODE_EXTRA_CA_CERTS " +
+				"for the agent)"
 	}
 	if e, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fmt.Sprintf("the certificate of %s is not accepted: %v", u.Host, e.Err),
@@ -90,5 +93,6 @@ func explainNetwork(u *url.URL, err error) (cause, fix string) {
 		return fmt.Sprintf("the proxy %s did not connect to %s: %v", proxy.Host, u.Host, err),
 			"check the proxy's sign-in and rules, or add the host to NO_PROXY"
 	}
-	return fmt.Sprintf("the connection to %s failed: %v", u.Host, err), "check the network and the server, then try again"
+	return fmt.Sprintf("the connection to %s failed: %v", u.Host, err),
+		"check the network and the server, then try again"
 }

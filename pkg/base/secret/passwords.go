@@ -56,7 +56,9 @@ func (s *scan) databaseURL(colon, authority int) int {
 }
 
 func (s *scan) urlPassword(at int) {
-	authority := run(s.text[at:], len(s.text), func(c byte) bool { return c > ' ' && c != '"' && c != '\\' && c != '/' })
+	authority := run(s.text[at:], len(s.text), func(c byte) bool {
+		return c > ' ' && c != '"' && c != '\\' && c != '/'
+	})
 	host := strings.LastIndexByte(authority, '@')
 	if host < 0 {
 		return
@@ -86,7 +88,8 @@ func (s *scan) keywordPasswords() {
 			done = at + 1 + len(value)
 			// In a program, nearly all that follows "password=" is a variable or an expression.
 			word := run(strings.TrimPrefix(value, "'"), maxJudged, isAlphanumeric)
-			s.add(Match{at + 1, done, KeywordPassword, "a password", len(word) < 12 || !isRandom(word) || isFiller(word)})
+			s.add(Match{at + 1, done, KeywordPassword, "a password", len(word) < 12 || !isRandom(word) ||
+				isFiller(word)})
 		}
 	}
 }

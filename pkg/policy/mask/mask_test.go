@@ -17,16 +17,17 @@ func TestTextMasksAtAnyDepthOfEscaping(t *testing.T) {
 	public := jwtWithRole("anon") + " sb_publishable_0123456789 https://example.com:8443/a@b password_hash postgres://"
 	for text, want := range map[string]string{
 		public: public,
-		"key\n" + jwtWithRole("service_role") + "\n":              "key\n[masked service key]\n",
-		`"sb_secret_0123456789-_ab"`:                              `"[masked service key]"`,
-		jwtWithRole("authenticated"):                              "[masked access token]",
-		"sbp_" + strings.Repeat("0a", 20):                         "[masked access token]",
-		`"postgresql://app:p%40ss@db.example:5432/app?a=1&b=2"`:   `"[masked connection string]"`,
-		"see (POSTGRES://db.example/app).\nnext":                  "see ([masked connection string]).\nnext",
-		"jdbc:postgresql://db.example/app?password=x":             "jdbc:[masked connection string]",
-		"https://app:p@ss@example.com/x":                          "https://app:[masked]@example.com/x",
-		`host=db password='a b\'c' user=app`:                      "host=db password=[masked] user=app",
-		"Server=db;Password=a&b/c;User=app\nPGPASSWORD=s3cret\tx": "Server=db;Password=[masked];User=app\nPGPASSWORD=[masked]\tx",
+		"key\n" + jwtWithRole("service_role") + "\n":            "key\n[masked service key]\n",
+		`"sb_secret_0123456789-_ab"`:                            `"[masked service key]"`,
+		jwtWithRole("authenticated"):                            "[masked access token]",
+		"sbp_" + strings.Repeat("0a", 20):                       "[masked access token]",
+		`"postgresql://app:p%40ss@db.example:5432/app?a=1&b=2"`: `"[masked connection string]"`,
+		"see (POSTGRES://db.example/app).\nnext":                "see ([masked connection string]).\nnext",
+		"jdbc:postgresql://db.example/app?password=x":           "jdbc:[masked connection string]",
+		"https://app:p@ss@example.com/x":                        "https://app:[masked]@example.com/x",
+		`host=db password='a b\'c' user=app`:                    "host=db password=[masked] user=app",
+		"Server=db;Password=a&b/c;User=app\nPGPASSWORD=s3cret\tx": "Server=db;Password=[masked];" +
+			"User=app\nPGPASSWORD=[masked]\tx",
 	} {
 		for depth := range 4 {
 			if got := Text(text, all); got != want {
@@ -56,7 +57,8 @@ func FuzzMaskedJSONStaysValid(f *testing.F) {
 		for range 3 {
 			quoted, _ := json.Marshal(text)
 			text = string(quoted)
-			if got := Text(text, []string{"service-keys", "access-tokens", "connection-strings"}); !json.Valid([]byte(got)) {
+			if got := Text(text,
+				[]string{"service-keys", "access-tokens", "connection-strings"}); !json.Valid([]byte(got)) {
 				t.Fatalf("%s became %s", text, got)
 			}
 		}
@@ -64,7 +66,8 @@ func FuzzMaskedJSONStaysValid(f *testing.F) {
 }
 
 func BenchmarkRows(b *testing.B) {
-	rows := strings.Repeat(`{"owner":"postgres","email":"ann@example.com","site":"https://example.com/ann","note":"Signed up in spring."},`, 10_000)
+	rows := strings.Repeat(`{"owner":"postgres","email":"ann@example.com",`+
+		`"site":"https://example.com/ann","note":"Signed up in spring."},`, 10_000)
 	b.SetBytes(int64(len(rows)))
 	for b.Loop() {
 		Text(rows, []string{"service-keys", "access-tokens", "connection-strings"})

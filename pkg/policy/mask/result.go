@@ -28,7 +28,8 @@ func Result(result json.RawMessage, maxBytes int, kinds []string) json.RawMessag
 }
 
 func bound(v rawjson.Value, limit int) rawjson.Value {
-	note := fmt.Sprintf("[ccp cut this result from %d bytes to the policy's limit of %d. The call ran; ask for less to see the rest.]", len(v), limit)
+	note := fmt.Sprintf("[ccp cut this result from %d bytes to the policy's limit of %d. The call ran; ask for less "+
+		"to see the rest.]", len(v), limit)
 	o := v.Object()
 	if code := o.Get("code"); code != nil && o.Get("content") == nil {
 		failure := func(text string) rawjson.Value {
@@ -45,7 +46,8 @@ func bound(v rawjson.Value, limit int) rawjson.Value {
 		resultType = rawjson.String("complete")
 	}
 	result := func(blocks []rawjson.Value) rawjson.Value {
-		return rawjson.Obj("content", rawjson.Array(append(slices.Clip(blocks), textContent(note))...), "isError", failed, "resultType", resultType)
+		return rawjson.Obj("content", rawjson.Array(append(slices.Clip(blocks), textContent(note))...), "isError",
+			failed, "resultType", resultType)
 	}
 	blocks := o.Get("content").Items()
 	if structured := o.Get("structuredContent"); len(blocks) == 0 && structured != nil {

@@ -15,7 +15,8 @@ func TestResultMasksEveryStringAndKeepsTheRest(t *testing.T) {
 		`{"code":-1,"message":"no","data":"` + url + `", "n": 18446744073709551617}`,
 	} {
 		got := string(Result([]byte(in), 0, kinds))
-		if strings.Contains(got, "hunter2") || !json.Valid([]byte(got)) || !strings.HasSuffix(got, `, "n": 18446744073709551617}`) {
+		if strings.Contains(got, "hunter2") || !json.Valid([]byte(got)) ||
+			!strings.HasSuffix(got, `, "n": 18446744073709551617}`) {
 			t.Errorf("%s became %s", in, got)
 		}
 	}
@@ -28,14 +29,16 @@ func TestResultMasksEveryStringAndKeepsTheRest(t *testing.T) {
 func TestResultIsBounded(t *testing.T) {
 	long := strings.Repeat(`é\"\u0001`, 1000)
 	for in, want := range map[string]string{
-		`{"content":[{"type":"text","text":"first"},{"type":"text","text":"` + long + `"}]}`: `"first"},{"type":"text","text":"é\"`,
+		`{"content":[{"type":"text","text":"first"},{"type":"text","text":"` + long +
+			`"}]}`: `"first"},{"type":"text","text":"é\"`,
 		`{"content":[{"type":"image","data":"` + long + `"},{"type":"text","text":"kept"}]}`: `"kept"`,
 		`{"content":[],"structuredContent":{"a":"` + long + `"}}`:                            `"isError":true`,
 		`{"content":[],"isError":true,"_meta":{"a":"` + long + `"}}`:                         `"isError":true`,
 		`{"code":-5,"message":"` + long + `","data":"` + long + `"}`:                         `{"code":-5,"message":"é`,
 	} {
 		got := string(Result([]byte(in), 600, nil))
-		if len(got) > 600 || !json.Valid([]byte(got)) || !strings.Contains(got, want) || !strings.Contains(got, "limit of 600") {
+		if len(got) > 600 || !json.Valid([]byte(got)) || !strings.Contains(got, want) ||
+			!strings.Contains(got, "limit of 600") {
 			t.Errorf("%.60s became %d bytes: %s", in, len(got), got)
 		}
 	}
