@@ -61,7 +61,7 @@ CI secret store, and jobs get it as CCP_IDENTITY.`,
 		},
 	}
 	cmd.Flags().StringVar(&o.expected.Server, "server", "", "refuse an invite that does not lead to this `URL`")
-	cmd.Flags().StringVar(&o.expected.PublisherKey, "publisher-key", "",
+	cmd.Flags().StringVar(&o.expected.SigningKey, "publisher-key", "",
 		"refuse an invite whose signing key has another `ID`")
 	clientFlag(cmd, &o.clients, "an agent to govern")
 	cmd.Flags().BoolVar(&o.printIdentity, "print-identity", false,
@@ -132,7 +132,7 @@ func printEnrolled(c *ui.Console, e *govern.Enrolled) {
 		c.Warnf("this machine's identity was damaged, so the trust root is pinned anew from this invite")
 	}
 	c.Printf("Enrolled as %s with %s, on channel %s.\n", e.Name, e.Server, e.Channel)
-	c.Printf("  Signing key    %s (pinned)\n", e.PublisherKey)
+	c.Printf("  Signing key    %s (pinned)\n", e.SigningKey)
 	c.Printf("  Machine key    %s, kept in %s\n", e.KeyID, e.Key)
 	if !c.JSON && ui.IsTerminal(c.Out) {
 		// Past the console, which would mask it. Its shape has been checked.

@@ -61,7 +61,7 @@ func (o receiptOptions) run(a *app, file string) error {
 		return err
 	}
 	r.Findings = append([]frost.Finding{}, r.Findings...)
-	result.Valid, result.SigningKey, result.Receipt = true, new(trust.Root().PublisherKey.ID()), &r
+	result.Valid, result.SigningKey, result.Receipt = true, new(trust.Root().SigningKey.ID()), &r
 	a.ui.Printf("The receipt is valid, by the authority with signing key %s.\n", result.SigningKey)
 	printReceipt(a.ui, r)
 	return nil

@@ -23,7 +23,7 @@ func TestEnrolmentStoresNoSecretButItsKey(t *testing.T) {
 	r := newRig(t)
 	invite := r.invite("laptop")
 	e, err := r.host().redeemInvite(t.Context(), invite, Expected{
-		Server: r.url + "/", PublisherKey: r.signingKey.ID().String(),
+		Server: r.url + "/", SigningKey: r.signingKey.ID().String(),
 	})
 	must(t, err)
 	if private, _ := safefile.IsPrivate(e.Key.File); !private || e.Name != "laptop" || e.ReadToken.IsZero() {
@@ -45,8 +45,8 @@ func TestInviteIsSentOnlyOnceEverythingAgrees(t *testing.T) {
 	}
 	r.refuses(try(secret.New(invite.Reveal()[:60]), Expected{}), fault.Usage, frost.ErrInvalid)
 	for _, o := range []Expected{
-		{Server: r.url + "/other"}, {Server: "nonsense"}, {PublisherKey: frost.NewKey().ID().String()},
-		{PublisherKey: "beef"},
+		{Server: r.url + "/other"}, {Server: "nonsense"}, {SigningKey: frost.NewKey().ID().String()},
+		{SigningKey: "beef"},
 	} {
 		r.refuses(try(invite, o), fault.Refused, nil)
 	}

@@ -26,15 +26,15 @@ const (
 // Expected is what the user expects of an invite, from another source.
 // Each may be empty: the invite pins both anyway.
 type Expected struct {
-	Server       string
-	PublisherKey string // a key id
+	Server     string
+	SigningKey string // a key id
 }
 
 // Enrolled describes a redeemed invite.
 type Enrolled struct {
 	identity.Identity
-	PublisherKey frost.KeyID    `json:"publisher_key"`
-	Key          keystore.Place `json:"key"`
+	SigningKey frost.KeyID    `json:"publisher_key"`
+	Key        keystore.Place `json:"key"`
 
 	// The read token is for a person, and is stored nowhere.
 	ReadToken        secret.Value `json:"-"`
@@ -100,7 +100,7 @@ func (h *Host) redeemInvite(ctx context.Context, text secret.Value, o Expected) 
 	}
 	place, err := h.identity.KeyPlace()
 	return &Enrolled{
-		Identity: e.Identity, PublisherKey: trust.Root().PublisherKey.ID(), Key: place,
+		Identity: e.Identity, SigningKey: trust.Root().SigningKey.ID(), Key: place,
 		ReadToken: secret.New(reply.ReadToken), ReadTokenExpires: reply.ReadTokenExpires, ReplacedDamaged: damaged,
 	}, err
 }
@@ -142,15 +142,15 @@ func establishTrust(ctx context.Context, server authority, invite frost.Invite, 
 	if err != nil {
 		return frost.Trust{}, ccpdclient.Untrusted("trust root", err)
 	}
-	if o.PublisherKey != "" {
-		id, err := frost.ParseKeyID(o.PublisherKey)
+	if o.SigningKey != "" {
+		id, err := frost.ParseKeyID(o.SigningKey)
 		if err == nil {
 			_, err = frost.VerifyTrustKey(chain, id)
 		}
 		if err != nil {
 			return frost.Trust{}, fault.Refused.
 				Errorf("the invite's signing key is %s, and --publisher-key names %.80q",
-					trust.Root().PublisherKey.ID(), o.PublisherKey).Hint(ask)
+					trust.Root().SigningKey.ID(), o.SigningKey).Hint(ask)
 		}
 	}
 	return trust, nil
@@ -162,7 +162,7 @@ func (h *Host) checkSameAuthority(before *identity.Enrolment, trust frost.Trust,
 	if before != nil {
 		if _, err := frost.VerifyTrust(trust.Chain(), before.Trust.Pin()); err != nil {
 			cause = fmt.Sprintf("this machine is enrolled as %s with %s, signing key %s",
-				before.Name, before.Server, before.Trust.Root().PublisherKey.ID())
+				before.Name, before.Server, before.Trust.Root().SigningKey.ID())
 		}
 	} else if active, err := h.bundles.Active(); err == nil {
 		// With the identity gone, the installed bundle still shows whom the host trusted.
@@ -175,7 +175,7 @@ func (h *Host) checkSameAuthority(before *identity.Enrolment, trust frost.Trust,
 		return nil
 	}
 	return fault.Refused.Errorf("%w (%s, signing key %s): %s",
-		ErrOtherAuthority, invite.Server, trust.Root().PublisherKey.ID(), cause).
+		ErrOtherAuthority, invite.Server, trust.Root().SigningKey.ID(), cause).
 		Hint(ccpdclient.InviteNotSent).Hint(purgeHint)
 }
 

@@ -13,7 +13,7 @@ import (
 func TestAJobPublishesAndRotatesWithTheKeyInAVariable(t *testing.T) {
 	o := newOffice(t, server.Limits{})
 	job := o.admin
-	job.env = o.env.With(host.PublisherKeyVar+"="+o.secret("k")+"\r\n",
+	job.env = o.env.With(host.SigningKeyVar+"="+o.secret("k")+"\r\n",
 		host.OperatorTokenVar+"="+o.secret("k.operator-token"), serverVar+"="+o.url)
 	must(t, os.Remove(o.env.Abs("k")))
 	job.run("publish b", 0, "Published version 1")
@@ -26,8 +26,8 @@ func TestAJobPublishesAndRotatesWithTheKeyInAVariable(t *testing.T) {
 	}
 	job.run("publish b", 7)
 	job.run("publish b --key n", 0, "stays at version 2")
-	job.env = job.env.With(host.PublisherKeyVar + "=nonsense")
-	job.run("publish b", 2, host.PublisherKeyVar)
+	job.env = job.env.With(host.SigningKeyVar + "=nonsense")
+	job.run("publish b", 2, host.SigningKeyVar)
 }
 
 func TestASavedChainGivesBackTheRootsThatARestoreLost(t *testing.T) {

@@ -118,7 +118,7 @@ func (a *app) nextKey(k *signingKey, flag string) (*frost.PrivateKey, string, er
 		path = a.env.Abs(flag)
 	} else if k.fromVariable {
 		return nil, "", fault.Usage.Errorf("the signing key comes from %s, so there is no file to write the new one to",
-			host.PublisherKeyVar).Hint("name a file for it with --new-key")
+			host.SigningKeyVar).Hint("name a file for it with --new-key")
 	}
 	if a.server() == "" {
 		dir, err := a.dir()

@@ -29,13 +29,13 @@ type signingKey struct {
 
 func keyFlag(cmd *cobra.Command, file *string) {
 	cmd.Flags().StringVar(file, "key", "", "read the signing key from `FILE` (default: the value of $"+
-		host.PublisherKeyVar+", or where init wrote it)")
+		host.SigningKeyVar+", or where init wrote it)")
 }
 
 func (a *app) loadSigningKey(ctx context.Context, op authority.Operator, flag string) (k *signingKey, err error) {
-	const hint = "name the file that 'ccpd init' or 'ccpd rotate' wrote with --key, or set " + host.PublisherKeyVar +
+	const hint = "name the file that 'ccpd init' or 'ccpd rotate' wrote with --key, or set " + host.SigningKeyVar +
 		" to its content"
-	k = &signingKey{fromVariable: flag == "" && a.env.Get(host.PublisherKeyVar) != ""}
+	k = &signingKey{fromVariable: flag == "" && a.env.Get(host.SigningKeyVar) != ""}
 	if k.served, err = op.Trust(ctx); err != nil {
 		return nil, err
 	} else if len(k.served.Roots) == 0 {
@@ -47,8 +47,8 @@ func (a *app) loadSigningKey(ctx context.Context, op authority.Operator, flag st
 	}
 	k.known, _ = readChain(chainPath(k.path)) // there is none before the first rotation
 	if k.fromVariable {
-		if k.key, err = frost.ParseKey(a.env.Get(host.PublisherKeyVar)); err != nil {
-			return nil, fault.Usage.Errorf("%s: %w", host.PublisherKeyVar, err).Hint(hint)
+		if k.key, err = frost.ParseKey(a.env.Get(host.SigningKeyVar)); err != nil {
+			return nil, fault.Usage.Errorf("%s: %w", host.SigningKeyVar, err).Hint(hint)
 		}
 		return k, nil
 	}

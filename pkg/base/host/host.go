@@ -22,7 +22,7 @@ const (
 	IdentityVar   = "CCP_IDENTITY"
 
 	OperatorTokenVar = "CCPD_OPERATOR_TOKEN"
-	PublisherKeyVar  = "CCPD_PUBLISHER_KEY"
+	SigningKeyVar    = "CCPD_PUBLISHER_KEY"
 	DatabaseURLVar   = "CCPD_DATABASE_URL"
 )
 
@@ -71,7 +71,7 @@ func (e Env) Without(keys ...string) Env {
 // ChildVars returns the variables for a child process: all but ccp's secrets.
 // It is never nil, which os/exec would take to mean "inherit".
 func (e Env) ChildVars() []string {
-	return e.Without(AccessCodeVar, IdentityVar, OperatorTokenVar, PublisherKeyVar, DatabaseURLVar).Vars
+	return e.Without(AccessCodeVar, IdentityVar, OperatorTokenVar, SigningKeyVar, DatabaseURLVar).Vars
 }
 
 // Abs resolves path against the working directory.
