@@ -49,7 +49,7 @@ func TestFleetStates(t *testing.T) {
 			must(t, s.addReceipt(t, r, "a"))
 		}
 		s.do(t, `UPDATE identities SET revoked_at = 5 WHERE name_key IN ('gus', 'hal')`)
-		s.addHost(t, "hal", "100%_new") // the old key's pass is not this key's
+		s.addHost(t, "hal", "100%_new") // the old key's session is not this key's
 		s.addHost(t, "gus", "")
 		s.do(t, `UPDATE identities SET revoked_at = 5 WHERE name_key = 'gus'`)
 		for _, name := range []string{"cat", "bob"} { // bob's would replace his key
@@ -82,7 +82,7 @@ func TestFleetStates(t *testing.T) {
 		}
 		must(t, s.SetSilentAfter(t.Context(), 60))
 		if got, _ := list(FleetQuery{State: Compliant}); got != "" {
-			t.Errorf("a day-old pass reads as %s", got)
+			t.Errorf("a day-old session reads as %s", got)
 		}
 	})
 }
@@ -138,7 +138,7 @@ func TestAPassEndsWithItsTimeOrItsToken(t *testing.T) {
 		must(t, s.SetSupportToken(t.Context(), "new"))
 		for text, want := range map[string]bool{
 			NewSession("new", 11): true, NewSession("new", 10): false, NewSession("old", 11): false,
-			"9" + NewSession("new", 11): false, pass(nil, 11): false, "": false, "new": false,
+			"9" + NewSession("new", 11): false, session(nil, 11): false, "": false, "new": false,
 		} {
 			if got, err := s.IsSession(t.Context(), text, 10); err != nil || got != want {
 				t.Errorf("%q: %v, %v", text, got, err)

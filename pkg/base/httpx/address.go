@@ -35,7 +35,7 @@ func ParseURL(what, text string) (*url.URL, error) {
 func ParseSecureURL(what, text string) (*url.URL, error) {
 	u, err := ParseURL(what, text)
 	if err == nil && u.Scheme == "http" && !IsLoopback(u) {
-		return nil, fault.Refused.Errorf("%s is unencrypted, and %s is not on loopback", what, Origin(u)).
+		return nil, fault.Refused.Errorf("%s needs https: %s is unencrypted and not on loopback", what, Origin(u)).
 			Hint("use its https URL")
 	}
 	return u, err
