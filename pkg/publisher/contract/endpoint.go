@@ -9,10 +9,8 @@ import (
 	"ccp/pkg/base/httpx"
 )
 
-// A lazyRegexp is compiled on first use.
-type lazyRegexp func() *regexp.Regexp
-
-func pattern(expr string) lazyRegexp {
+// pattern returns a regular expression that is compiled on first use.
+func pattern(expr string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 }
 

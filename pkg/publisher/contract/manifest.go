@@ -44,7 +44,7 @@ type Server struct {
 // A Client is what the publisher says about one agent. Its configLocations and
 // installArgv are left out, as ccp must not act on them.
 type Client struct {
-	ID, Label        string
+	ID               string
 	Detect, Verify   [][]string
 	Format, Template string
 	Reload           string
@@ -174,7 +174,6 @@ func newManifest(doc, pair any) *Manifest {
 	client := func(v any) Client {
 		return Client{
 			ID:       str(v, "id"),
-			Label:    str(v, "label"),
 			Detect:   convert(at(v, "detectionCommands"), strs),
 			Verify:   convert(at(v, "verifyArgv"), strs),
 			Format:   str(v, "configTemplate", "format"),

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -215,7 +216,7 @@ func (r rule) atMost(most int) rule {
 
 // matching demands a string that matches re. It never repeats the string,
 // which may hold a credential.
-func matching(re lazyRegexp, what string) rule {
+func matching(re func() *regexp.Regexp, what string) rule {
 	return func(v any) *mismatch {
 		if s, ok := v.(string); !ok || !re().MatchString(s) {
 			return mismatchf("must be %s", what)

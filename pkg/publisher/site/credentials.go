@@ -1,7 +1,6 @@
 package site
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +9,7 @@ import (
 	"strings"
 
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/httpx"
 	"ccp/pkg/base/secret"
 )
 
@@ -116,7 +116,7 @@ func checkPage(page, deployer, project, credentialRef string) (token string, err
 	switch {
 	case err != nil || strings.ContainsFunc(page, unsafe):
 		return "", errors.New("it is not a plain URL")
-	case endpointErr != nil || u.User != nil || u.Host == "" || origin(u) != origin(endpoint):
+	case endpointErr != nil || u.User != nil || u.Host == "" || httpx.Origin(u) != httpx.Origin(endpoint):
 		return "", errors.New("its origin is not the deployer's")
 	case strings.Contains(address, "?"):
 		return "", errors.New("it has a query")
@@ -133,12 +133,4 @@ func checkPage(page, deployer, project, credentialRef string) (token string, err
 		return "", errors.New("it is for another project or reference")
 	}
 	return token, nil
-}
-
-func origin(u *url.URL) [3]string {
-	port := "443"
-	if u.Scheme == "http" {
-		port = "80"
-	}
-	return [3]string{u.Scheme, strings.ToLower(u.Hostname()), cmp.Or(u.Port(), port)}
 }

@@ -17,10 +17,9 @@ type Upload struct {
 // A deployment is one run of [Deploy].
 type deployment struct {
 	*session
-	upload      Upload
-	journalPath string
-	journal     journal
-	status      status // as last fetched
+	upload  Upload
+	journal journal
+	status  status // as last fetched
 }
 
 // These two errors start a recovery, and end the run only if they come again.

@@ -97,6 +97,7 @@ func marshal(v any) []byte {
 	return data
 }
 
+// pattern returns a regular expression that is compiled on first use.
 func pattern(expr string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 }

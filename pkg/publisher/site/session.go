@@ -26,6 +26,8 @@ type session struct {
 	terminal bool          // a person can be asked
 	wait     time.Duration // for credentials to be entered, and for the site to become stable
 
+	journalPath string // set once the project is locked
+
 	report  Report
 	schemas map[string]map[string]json.RawMessage // by role and tool
 	known   document                              // the arguments whose values ccp has chosen or checked

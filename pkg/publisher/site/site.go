@@ -49,14 +49,8 @@ func Deploy(ctx context.Context, o Options, u Upload) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer s.servers.close()
-	journalPath, unlock, err := s.lockProject(ctx)
-	if err != nil {
-		return &s.report, err
-	}
-	defer unlock()
-	d := deployment{session: s, upload: u, journalPath: journalPath}
-	return &s.report, d.run(ctx)
+	d := &deployment{session: s, upload: u}
+	return &s.report, s.exclusively(ctx, d.run)
 }
 
 // Rollback restores the earlier deployment that the user picks. It reports as [Deploy] does.
@@ -65,13 +59,7 @@ func Rollback(ctx context.Context, o Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer s.servers.close()
-	_, unlock, err := s.lockProject(ctx)
-	if err != nil {
-		return &s.report, err
-	}
-	defer unlock()
-	return &s.report, s.rollBack(ctx)
+	return &s.report, s.exclusively(ctx, s.rollBack)
 }
 
 // projectName matches a name that can be typed, and repeated in a command, as it is.
@@ -103,20 +91,23 @@ func newSession(o Options, roles ...string) (*session, error) {
 	return s, nil
 }
 
-// lockProject keeps other runs away from the project and its journal.
-func (s *session) lockProject(ctx context.Context) (journalPath string, unlock func(), err error) {
+// exclusively runs work while other runs are kept away from the project and its journal.
+func (s *session) exclusively(ctx context.Context, work func(context.Context) error) error {
 	ccpHome, err := s.env.CCPHome()
 	if err != nil {
-		return "", nil, err
+		return err
 	}
 	// A digest is a safe file name everywhere, and keeps two publishers apart.
 	sum := sha256.Sum256([]byte(s.deployer + "\n" + s.project))
 	base := home.Sites.In(ccpHome, fmt.Sprintf("%x", sum[:16]))
-	ctx, cancel := context.WithTimeout(ctx, time.Second) // The holder is probably waiting for a person.
+	s.journalPath = base + ".json"
+	briefly, cancel := context.WithTimeout(ctx, time.Second) // The holder is probably waiting for a person.
 	defer cancel()
-	unlock, err = safefile.Lock(ctx, base+".lock")
+	unlock, err := safefile.Lock(briefly, base+".lock")
 	if err != nil {
-		return "", nil, fmt.Errorf("reserve the project %s: %w", s.project, err)
+		return fmt.Errorf("reserve the project %s: %w", s.project, err)
 	}
-	return base + ".json", unlock, nil
+	defer unlock()
+	defer s.servers.close()
+	return work(ctx)
 }

@@ -162,7 +162,8 @@ func TestReceiptIsSavedBeforeItIsUsed(t *testing.T) {
 		}
 		return refused("the test ends here")
 	})
-	d := deployment{session: s, upload: Upload{InputRef: "in"}, journalPath: path}
+	s.journalPath = path
+	d := deployment{session: s, upload: Upload{InputRef: "in"}}
 	err := d.run(t.Context())
 	if saved.InputRef != "in" || saved.Artifact != "a" || !strings.Contains(saved.Validation, "signed") {
 		t.Errorf("saved %+v, and ended with %v", saved, err)
@@ -217,8 +218,8 @@ func FuzzAnswers(f *testing.F) {
 			}
 			return result(body)
 		}
-		path := filepath.Join(t.TempDir(), "journal.json")
-		d := deployment{session: testSession(answer), upload: Upload{InputRef: "in"}, journalPath: path}
+		d := deployment{session: testSession(answer), upload: Upload{InputRef: "in"}}
+		d.journalPath = filepath.Join(t.TempDir(), "journal.json")
 		if d.run(t.Context()) == nil || testSession(answer).rollBack(t.Context()) == nil {
 			t.Error("a run succeeded")
 		}
