@@ -57,7 +57,9 @@ func printSteps(c *ui.Console, steps []plan.Step) []change {
 			c.Printf("  %s %s\n", verb, s.At)
 		}
 		file = s.File.Path
-		if s.Aside != "" {
+		if s.Aside != "" && c.JSON { // where the lines above are not printed
+			c.Warnf("what was not ccp's in %s is set aside in %s", s.File.Path, s.Aside)
+		} else if s.Aside != "" {
 			c.Printf("  What was not ccp's is set aside in %s\n", s.Aside)
 		}
 		changes = append(changes, newChange(s))

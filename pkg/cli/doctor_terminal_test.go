@@ -48,7 +48,8 @@ func TestATerminalIsRemindedOfExpiry(t *testing.T) {
 	w := newInstalled(t, "codex")
 	for days, want := range map[int]int{15: 0, 13: 1, -1: 1} {
 		expiring(time.Duration(days) * 24 * time.Hour)(w)
-		if shown := readUntil(w.onTerminal("policy", "check"), ""); strings.Count(shown, "reminder: the tokens for codex expire") != want {
+		if shown := readUntil(w.onTerminal("policy", "check"), ""); strings.Count(shown,
+			"reminder: the tokens for codex expire") != want {
 			t.Errorf("%d days before expiry:\n%s", days, shown)
 		}
 		if out := ccp(t, w.env, nil, 0, "", "status"); strings.Contains(out, "reminder") {
@@ -76,7 +77,8 @@ func TestTheChecklistFillsInWhileAServerIsSilent(t *testing.T) {
 	w.env = w.env.With("NO_COLOR=", "TERM=xterm")
 	_, release := w.silent(1)
 	screen := w.onTerminal("doctor", "--no-probe", "--timeout", "1m")
-	if early := readUntil(screen, "get_site_requirements works"); !strings.Contains(early, "✓") || strings.Contains(early, "silent0") {
+	if early := readUntil(screen, "get_site_requirements works"); !strings.Contains(early, "✓") ||
+		strings.Contains(early, "silent0") {
 		t.Errorf("while it waits:\n%s", early)
 	}
 	release()
@@ -84,7 +86,8 @@ func TestTheChecklistFillsInWhileAServerIsSilent(t *testing.T) {
 		t.Errorf("at the end:\n%s", late)
 	}
 	w.env = w.env.With("NO_COLOR=1")
-	if plain := readUntil(w.onTerminal("doctor", "--no-probe"), ""); strings.Contains(plain, "\x1b") || !strings.Contains(plain, "fail") {
+	if plain := readUntil(w.onTerminal("doctor", "--no-probe"), ""); strings.Contains(plain, "\x1b") ||
+		!strings.Contains(plain, "fail") {
 		t.Errorf("under NO_COLOR:\n%q", plain)
 	}
 }
@@ -99,7 +102,8 @@ func TestSilentServersShareOneDeadline(t *testing.T) {
 	defer release()
 	start := time.Now()
 	out := ccp(t, w.env, nil, 3, "", "doctor", "--no-probe", "--timeout", deadline.String())
-	if took := time.Since(start); waiting.Load() < servers || strings.Count(out, "fail network") != servers || took > servers*deadline/4 {
+	if took := time.Since(start); waiting.Load() < servers || strings.Count(out, "fail network") != servers ||
+		took > servers*deadline/4 {
 		t.Errorf("%d were called, in %s:\n%s", waiting.Load(), took, out)
 	}
 }

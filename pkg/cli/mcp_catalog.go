@@ -75,6 +75,7 @@ func printPermissions(c *ui.Console, tools []plugins.Permission) {
 			approval = "  (needs approval)"
 		}
 		padding := strings.Repeat(" ", max(width-len(t.ID), 0))
-		c.Printf("  %s%s  %-9s  %s%s\n", t.ID, padding, access, cmp.Or(strings.Join(t.Scopes, " "), "no scope"), approval)
+		scopes := cmp.Or(strings.Join(t.Scopes, " "), "no scope")
+		c.Printf("  %s%s  %-9s  %s%s\n", t.ID, padding, access, scopes, approval)
 	}
 }

@@ -122,7 +122,8 @@ func (c *checker) movedConfig(agent clients.Agent) []check.Result {
 			return nil
 		}
 		if r.Agent.Client == agent.ID() && r.Agent.Profile == agent.Profile {
-			results = append(results, check.Config.Is(check.Fail, "ccp installed the servers in %s, but here %s reads %s",
+			results = append(results, check.Config.Is(check.Fail,
+				"ccp installed the servers in %s, but here %s reads %s",
 				r.Config, agent.Spec().Label, agent.Config.Path).
 				Do("restore the variable, profile or file name that selected the first, or %s", r.Renewal()))
 		}

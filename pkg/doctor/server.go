@@ -45,7 +45,8 @@ func (c *checker) checkServer(ctx context.Context, e entry, broken bool) []check
 	} else {
 		results = append(results, c.checkDirect(ctx, e)...)
 	}
-	if cause, failed := check.FirstFailure(results); failed && e.found != nil && e.found.Required && e.found.Off == nil {
+	cause, failed := check.FirstFailure(results)
+	if failed && e.found != nil && e.found.Required && e.found.Off == nil {
 		results = append(results, cause.Layer.Is(check.Fail,
 			"it is marked required, so %s will not start at all while it fails", e.agent.Spec().Label).
 			With(fault.Remedy{Repair: fault.MakeOptional, Path: e.found.File}))

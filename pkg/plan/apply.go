@@ -13,6 +13,7 @@ import (
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/safefile"
+	"ccp/pkg/home/bundle"
 )
 
 // attempts bounds how often an edit starts over because someone else wrote first.
@@ -31,7 +32,11 @@ func (p *Plan) Apply(ctx context.Context) error {
 	for _, e := range p.edits {
 		errs = append(errs, e.apply(ctx, p.ledger))
 	}
-	return errors.Join(errs...)
+	err := errors.Join(errs...)
+	for _, s := range p.Steps() { // callers show the steps only of a plan that succeeded
+		err = bundle.NoteAside(err, s.Aside)
+	}
+	return err
 }
 
 func (e *edit) apply(ctx context.Context, l *Ledger) error {

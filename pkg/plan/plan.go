@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
 	"ccp/pkg/home/bundle"
 	"ccp/pkg/plan/splice"
@@ -126,10 +127,12 @@ func (l *Ledger) Plan(scope Scope, items []Item) (*Plan, error) {
 		}
 		p.folders = append(p.folders, f)
 	}
+	var errs []error // so that the user hears of every broken file at once
 	for _, e := range p.edits {
-		if err := e.prepare(l); err != nil {
-			return nil, err
-		}
+		errs = append(errs, e.prepare(l))
+	}
+	if err := fault.Join(errs...); err != nil {
+		return nil, err
 	}
 	return p, nil
 }

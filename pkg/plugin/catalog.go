@@ -210,5 +210,6 @@ func (l Listing) Find(key string) (Plugin, error) {
 		return Plugin{}, fault.Unreachable.Errorf("no catalog that answered has a plugin named %s", key).
 			Hint("try again when the others are back")
 	}
-	return Plugin{}, fault.Usage.Errorf("no catalog has a plugin named %s", key).Hint("'ccp mcp catalog' lists the plugins")
+	return Plugin{}, fault.Usage.Errorf("no catalog has a plugin named %s", key).
+		Hint("'ccp mcp catalog' lists the plugins")
 }

@@ -18,7 +18,8 @@ func (s served) RoundTrip(r *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(string(s))), Request: r}, nil
 }
 
-const sound = `{"schema":"agentsam.plugin-catalog/v1","plugins":[{"plugin_key":"tides","endpoint_url":"https://a.example/mcp/tides",
+const sound = `{"schema":"agentsam.plugin-catalog/v1","plugins":[
+{"plugin_key":"tides","endpoint_url":"https://a.example/mcp/tides",
 "transport":"streamable-http","auth_type":"oauth","oauth_scopes":["r","w"],"read_only_scopes":["r","unused"],
 "tool_permissions":[{"id":"get","scopes":["r"],"read_only":true},{"id":"set","scopes":["w"]}]}]}`
 

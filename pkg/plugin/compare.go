@@ -27,9 +27,11 @@ func (p Plugin) Record(write bool) (plugins.Record, error) {
 	case p.Transport != "streamable-http":
 		return r, fault.Usage.Errorf("%s uses the transport %.40q, and ccp speaks streamable-http", p.Key, p.Transport)
 	case p.Auth != plugins.OAuth && p.Auth != plugins.NoAuth:
-		return r, fault.Usage.Errorf("%s has the auth_type %.40q, which ccp does not know", p.Key, p.Auth).Hint(byURL)
+		return r, fault.Usage.Errorf("%s has the auth_type %.40q, which ccp does not know", p.Key, p.Auth).
+			Hint(byURL)
 	case len(p.Tools) == 0:
-		return r, fault.Refused.Errorf("the catalog has no tool_permissions for %s, so all its tools would be hidden", p.Key).
+		return r, fault.Refused.Errorf("the catalog has no tool_permissions for %s, so all its tools would be hidden",
+			p.Key).
 			Hint(byURL)
 	case !write && !slices.ContainsFunc(p.Tools, func(t plugins.Permission) bool { return t.ReadOnly }):
 		return r, fault.Usage.Errorf("every tool of %s writes", p.Key).Hint("pass --write to allow that")

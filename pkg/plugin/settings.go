@@ -65,7 +65,8 @@ func configuredCatalogs(env host.Env, otherWay string) ([]string, error) {
 		}
 	}
 	if len(urls) == 0 {
-		return nil, fault.Usage.Errorf("no catalog is named").Hint(`%s, or put catalogs = ["URL"] in %s`, otherWay, path)
+		return nil, fault.Usage.Errorf("no catalog is named").
+			Hint(`%s, or put catalogs = ["URL"] in %s`, otherWay, path)
 	}
 	return urls, nil
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"ccp/pkg/base/fault"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
 	"ccp/pkg/home"
@@ -29,6 +30,14 @@ type Aside struct {
 // NewAside names a folder in parent.
 func NewAside(parent string, now frost.Time) Aside {
 	return Aside{dir: filepath.Join(parent, now.Time().Format("20060102-150405-")+rand.Text()[:4])}
+}
+
+// NoteAside adds to a failure, if there is one, where something was set aside before it, if anything was.
+func NoteAside(err error, path string) error {
+	if err == nil || path == "" {
+		return err
+	}
+	return fault.CodeOf(err).Wrap(err).Hint("what was not ccp's is set aside in %s", path)
 }
 
 func (s Store) newAside(now frost.Time) Aside { return NewAside(home.Aside.In(s.home), now) }

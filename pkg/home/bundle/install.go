@@ -80,7 +80,7 @@ func (s Store) Install(ctx context.Context, o Offer) (Change, error) {
 	in := &install{Offer: o, store: s, aside: s.newAside(o.Now)}
 	err := in.run(ctx)
 	in.change.Aside = in.aside.Used()
-	return in.change, err
+	return in.change, NoteAside(err, in.change.Aside)
 }
 
 func (in *install) run(ctx context.Context) error {

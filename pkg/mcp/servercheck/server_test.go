@@ -28,9 +28,11 @@ const token = "s3cret-t0ken"
 func healthy() http.Handler {
 	server := mcp.NewServer(&mcp.Implementation{Name: "test"}, &mcp.ServerOptions{PageSize: 1})
 	for _, name := range []string{"a", "b", "echo_token"} {
-		mcp.AddTool(server, &mcp.Tool{Name: name}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
-			return &mcp.CallToolResult{IsError: name == "echo_token", Content: []mcp.Content{&mcp.TextContent{Text: "bad " + token}}}, nil, nil
-		})
+		mcp.AddTool(server, &mcp.Tool{Name: name},
+			func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
+				return &mcp.CallToolResult{IsError: name == "echo_token",
+					Content: []mcp.Content{&mcp.TextContent{Text: "bad " + token}}}, nil, nil
+			})
 	}
 	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil)
 }
@@ -66,7 +68,10 @@ func TestEachFaultIsNamedInItsLayer(t *testing.T) {
 		}
 	}
 	working := healthy()
-	elsewhere := serve(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a redirect was followed") }))
+	elsewhere := serve(http.HandlerFunc(func(http.ResponseWriter,
+		*http.Request) {
+		t.Error("a redirect was followed")
+	}))
 	for _, tt := range []struct {
 		name, url string
 		transport func(*http.Transport)
@@ -75,7 +80,8 @@ func TestEachFaultIsNamedInItsLayer(t *testing.T) {
 		status    check.Status
 		want      string
 	}{
-		{"healthy", secure.URL, trusting(time.Now()), Check{Tools: []string{"b"}, FirstCall: "a"}, check.Tools, check.OK, "3 tools listed, and a works"},
+		{"healthy", secure.URL, trusting(time.Now()), Check{Tools: []string{"b"}, FirstCall: "a"}, check.Tools,
+			check.OK, "3 tools listed, and a works"},
 		{"refused", closed.URL, nil, Check{}, check.Network, check.Fail, "cannot connect"},
 		{"DNS", "http://mcp.corp.invalid", func(tr *http.Transport) {
 			tr.DialContext = func(context.Context, string, string) (net.Conn, error) {
@@ -95,18 +101,27 @@ func TestEachFaultIsNamedInItsLayer(t *testing.T) {
 			working.ServeHTTP(w, r)
 		})), nil, Check{}, check.Network, check.Warn, "clock is 1h0m0s behind"},
 		{"private CA", secure.URL, nil, Check{}, check.TLS, check.Fail, "certificate authority"},
-		{"expired certificate", secure.URL, trusting(secure.Certificate().NotAfter.Add(time.Hour)), Check{}, check.TLS, check.Fail, "expired on"},
-		{"no TLS", strings.Replace(serve(healthy()), "http", "https", 1), nil, Check{}, check.TLS, check.Fail, "does not speak TLS"},
-		{"sign-in page", serve(answering(200, "Content-Type", "text/html")), nil, Check{}, check.Protocol, check.Fail, "HTML page"},
-		{"edge", serve(answering(403, "Content-Type", "text/html")), nil, Check{}, check.Protocol, check.Fail, "edge filter"},
-		{"redirect", serve(answering(307, "Location", elsewhere)), nil, Check{}, check.Protocol, check.Fail, "redirects"},
+		{"expired certificate", secure.URL, trusting(secure.Certificate().NotAfter.Add(time.Hour)), Check{}, check.TLS,
+			check.Fail, "expired on"},
+		{"no TLS", strings.Replace(serve(healthy()), "http", "https", 1), nil, Check{}, check.TLS, check.Fail,
+			"does not speak TLS"},
+		{"sign-in page", serve(answering(200, "Content-Type", "text/html")), nil, Check{}, check.Protocol, check.Fail,
+			"HTML page"},
+		{"edge", serve(answering(403, "Content-Type", "text/html")), nil, Check{}, check.Protocol, check.Fail,
+			"edge filter"},
+		{"redirect", serve(answering(307, "Location", elsewhere)), nil, Check{}, check.Protocol, check.Fail,
+			"redirects"},
 		{"outage", serve(answering(503)), nil, Check{}, check.Protocol, check.Fail, "HTTP 503"},
 		{"wrong path", serve(answering(404)), nil, Check{}, check.Protocol, check.Fail, "HTTP 404"},
-		{"other JSON", serve(answering(200, "Content-Type", "application/json")), nil, Check{}, check.Protocol, check.Fail, "does not speak MCP"},
+		{"other JSON", serve(answering(200, "Content-Type", "application/json")), nil, Check{}, check.Protocol,
+			check.Fail, "does not speak MCP"},
 		{"401", serve(answering(401)), nil, Check{}, check.Auth, check.Fail, "HTTP 401"},
-		{"403", serve(answering(403, "Content-Type", "application/json")), nil, Check{}, check.Auth, check.Fail, "HTTP 403"},
-		{"missing tool", serve(healthy()), nil, Check{Tools: []string{"a", "z"}}, check.Tools, check.Fail, "does not list z"},
-		{"failing tool", serve(healthy()), nil, Check{FirstCall: "echo_token"}, check.Tools, check.Fail, "reports an error"},
+		{"403", serve(answering(403, "Content-Type", "application/json")), nil, Check{}, check.Auth, check.Fail,
+			"HTTP 403"},
+		{"missing tool", serve(healthy()), nil, Check{Tools: []string{"a", "z"}}, check.Tools, check.Fail,
+			"does not list z"},
+		{"failing tool", serve(healthy()), nil, Check{FirstCall: "echo_token"}, check.Tools, check.Fail,
+			"reports an error"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			transport := httpx.NewTransport()
@@ -120,13 +135,15 @@ func TestEachFaultIsNamedInItsLayer(t *testing.T) {
 			}
 			ctx, cancel := context.WithTimeout(t.Context(), timeout)
 			defer cancel()
-			tt.server.URL, tt.server.Headers = tt.url, map[string]secret.Value{"Authorization": secret.New("Bearer " + token)}
+			tt.server.URL = tt.url
+			tt.server.Headers = map[string]secret.Value{"Authorization": secret.New("Bearer " + token)}
 			results, _ := tt.server.Run(ctx, mcpconn.Dialer{Transport: transport})
 			failed := false
 			for _, r := range results {
 				switch {
 				case r.Layer == tt.layer:
-					if failed = r.Failed(); r.Status != tt.status || !strings.Contains(r.Detail, tt.want) || r.Status != check.OK && r.Fix.Step == "" {
+					if failed = r.Failed(); r.Status != tt.status || !strings.Contains(r.Detail, tt.want) ||
+						r.Status != check.OK && r.Fix.Step == "" {
 						t.Errorf("got %+v", r)
 					}
 				case failed && r.Status != check.Skip, r.Failed():
