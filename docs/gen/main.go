@@ -58,6 +58,7 @@ Generated from the programs' help by ` + "`go run ./docs/gen`" + `.
 | 7 | refused on trust: origin, manifest, signature, pin or an older version |
 
 ` + "With `--json`, a failure adds `error` (`message`, `hints`, `exit`) to the one object on stdout. " +
+	"Its `causes[]` has the `message` and `hints` of each failure, where there can be several. " +
 	"`--yes` never approves a tool call, a deployment or a rollback.\n"
 
 func reference() []byte {
