@@ -77,5 +77,3 @@ func checklist(console *ui.Console, results []check.Result) []string {
 	section("This machine", "")
 	return lines
 }
-
-func (a *app) printChecks(results []check.Result) { a.ui.PrintPainted(checkLines(a.ui, results)...) }

@@ -86,9 +86,9 @@ func set(variable string) breakage { return func(w *installed) { w.env = w.env.W
 func expiring(in time.Duration) breakage {
 	return func(w *installed) {
 		home, _ := w.env.CCPHome()
-		grants, _ := installs.Store{Home: home}.All()
-		grants[0].Expires = time.Now().Add(in)
-		_, err := installs.Store{Home: home}.Put(grants[0])
+		records, _ := installs.Store{Home: home}.All()
+		records[0].Expires = time.Now().Add(in)
+		_, err := installs.Store{Home: home}.Put(records[0])
 		w.must(err)
 	}
 }

@@ -44,7 +44,7 @@ func TestOnlyTheScopesThatToolsNeedAreAskedFor(t *testing.T) {
 	}
 }
 
-func TestACatalogThatCannotBeTrustedGrantsNothing(t *testing.T) {
+func TestACatalogThatCannotBeTrustedAllowsNothing(t *testing.T) {
 	for _, c := range []struct {
 		old, new, want string
 		code           fault.Code
