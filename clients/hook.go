@@ -5,8 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"ccp/pkg/base/fault"
-	"ccp/pkg/frost"
 	"ccp/pkg/plan"
 	"ccp/pkg/policy"
 )
@@ -29,55 +27,6 @@ type Hooks interface {
 	ReadEvent(a Agent, event []byte) (policy.Call, error)
 	// Deny returns the answer that blocks the call and shows the model why.
 	Deny(reason string) Answer
-}
-
-// An Asker is an agent whose hook can put a question to the user.
-type Asker interface {
-	// CanAsk reports whether the call in event would wait for a person's answer.
-	CanAsk(event []byte) bool
-	Ask(question string) Answer
-}
-
-// An Answer is how a hook's process ends. The zero value lets the call through.
-type Answer struct {
-	Stdout any // as JSON
-	Stderr string
-	Exit   int
-}
-
-// A HookFault is one reason why an agent would not run the hook.
-type HookFault struct {
-	Code   frost.Code
-	File   string
-	Detail string // holds no path and none of the user's text, as attestations carry it
-	Fix    fault.Remedy
-}
-
-// The codes of hook faults, which attestations report as findings.
-const (
-	HookUnregistered frost.Code = frost.CodePrefixCCP + "hook_unregistered"
-	HookUntrusted    frost.Code = frost.CodePrefixCCP + "hook_untrusted"
-	HookDisabled     frost.Code = frost.CodePrefixCCP + "hook_disabled"
-)
-
-// Repairable is a fault that ccp ends by writing its own entries again.
-func Repairable(code frost.Code, file, detail string) HookFault {
-	return HookFault{code, file, detail, fault.Remedy{Repair: fault.RegisterHook}}
-}
-
-// Unregistered is the fault of a file that lacks a sound entry for the hook.
-func Unregistered(file string) HookFault {
-	return Repairable(HookUnregistered, file, "ccp's hook is not registered, or its entry was changed")
-}
-
-// Disabled is the fault of a setting that keeps the hook from running.
-func Disabled(file, cause, fix string) HookFault {
-	return HookFault{HookDisabled, file, cause, fault.Manual("%s in %s", fix, file)}
-}
-
-// Unparsed is the fault of a file that the agent cannot read.
-func Unparsed(file string) HookFault {
-	return Disabled(file, "the file does not parse, so the agent ignores its hooks", "correct the syntax")
 }
 
 // A Hook is the program that agents run.

@@ -6,16 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"ccp/clients"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/plan"
 	"ccp/pkg/plan/splice"
-	"ccp/pkg/policy"
 )
 
 func hooksPath(a clients.Agent) string { return filepath.Join(a.Dir, "hooks.json") }
@@ -84,106 +80,4 @@ func (c Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) 
 // AdminEntry implements clients.Hooks.
 func (c Client) AdminEntry(a clients.Agent, h clients.Hook) (plan.Item, bool) {
 	return c.Item(a, h, filepath.Join(a.Admin, "hooks.json")), true
-}
-
-// whyIgnored says what makes Codex ignore a hooks file that parses.
-func whyIgnored(file clients.Layer) string {
-	if data, _ := os.ReadFile(file.Path); bytes.HasPrefix(data, []byte("\ufeff")) {
-		return "a byte order mark"
-	}
-	unknown := func(key string) bool { return key != "hooks" && key != "description" }
-	if slices.ContainsFunc(file.Doc.Keys(nil), unknown) {
-		return "a top-level key other than hooks and description"
-	}
-	events := []string{"PreToolUse", "PostToolUse", "PermissionRequest", "SessionStart", "UserPromptSubmit", "Stop"}
-	for _, event := range events {
-		if groups := file.Get("hooks", event); groups != nil && !clients.ListOf(validGroup)(groups) {
-			return "an invalid entry under " + event
-		}
-	}
-	return ""
-}
-
-func validGroup(v any) bool {
-	group := clients.Map(v)
-	return group != nil && (group["matcher"] == nil || clients.Is[string](group["matcher"])) &&
-		(group["hooks"] == nil || clients.ListOf(validHandler)(group["hooks"]))
-}
-
-func validHandler(v any) bool {
-	handler := clients.Map(v)
-	return clients.OneOf("mcp_tool", "prompt", "agent")(handler["type"]) ||
-		handler["type"] == "command" && clients.Is[string](handler["command"]) &&
-			(handler["timeout"] == nil || clients.Is[int64](handler["timeout"]))
-}
-
-// switchedOff returns the file whose feature flag turns all hooks off.
-func switchedOff(strongestFirst []clients.Layer) (path string) {
-	for _, l := range strongestFirst {
-		for _, name := range []string{"hooks", "codex_hooks"} {
-			switch l.Get("features", name) {
-			case false:
-				return l.Path
-			case true:
-				return ""
-			}
-		}
-	}
-	return ""
-}
-
-// HookFaults implements clients.Hooks.
-func (c Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault {
-	var faults []clients.HookFault
-	configs, user := layers(a)
-	pinned := requirements(a)
-	if path := switchedOff(append([]clients.Layer{pinned}, configs...)); path != "" {
-		faults = append(faults, clients.Disabled(path, "features.hooks is false", "remove features.hooks"))
-	}
-	if c.inAdmin(a, h) {
-		return faults
-	}
-	if pinned.Get("allow_managed_hooks_only") == true {
-		faults = append(faults, clients.Disabled(pinned.Path, "allow_managed_hooks_only keeps the hook from running",
-			"ask your admin to deploy what 'ccp admin-entry codex' prints, or to remove allow_managed_hooks_only"))
-	}
-	file := clients.LoadLayer(clients.User, splice.JSON, hooksPath(a))
-	at, _ := c.Find(file, func(line string) bool { return line == h.GuardedLine(a) })
-	switch {
-	case file.Err != nil:
-		return append(faults, clients.Unparsed(file.Path))
-	case user.Err != nil:
-		return append(faults, clients.Unparsed(user.Path))
-	case !at.Sound:
-		return append(faults, clients.Unregistered(file.Path))
-	}
-	if cause := whyIgnored(file); cause != "" {
-		faults = append(faults, clients.Disabled(file.Path, "Codex ignores a hooks file with "+cause, "remove "+cause))
-	}
-	state := clients.Map(user.Get(trustKey(a, at)...))
-	if state["enabled"] == false {
-		faults = append(faults, clients.Repairable(clients.HookDisabled, user.Path,
-			"the hook is switched off in hooks.state"))
-	}
-	group := clients.List(file.Get("hooks", "PreToolUse"))[at.Group]
-	if !slices.Contains(trustHashes(group, at.Index), state["trusted_hash"]) {
-		faults = append(faults, clients.Repairable(clients.HookUntrusted, user.Path,
-			"Codex skips the hook until it is trusted"))
-	}
-	return faults
-}
-
-// ReadEvent implements clients.Hooks.
-func (Client) ReadEvent(a clients.Agent, data []byte) (policy.Call, error) {
-	var e clients.Event
-	if err := clients.Decode(data, &e); err != nil {
-		return policy.Call{}, err
-	}
-	call, err := e.Call(a, map[string]policy.Kind{
-		"Bash": policy.Shell, "apply_patch": policy.Write, "view_image": policy.Read,
-	})
-	if name, ok := strings.CutPrefix(e.Tool, "mcp__"); ok {
-		call = clients.AsMCP(call, name, "__", 0, a.ServerNames())
-	}
-	return call, err
 }

@@ -2,13 +2,11 @@ package hermes
 
 import (
 	"path/filepath"
-	"strings"
 	"time"
 
 	"ccp/clients"
 	"ccp/pkg/plan"
 	"ccp/pkg/plan/splice"
-	"ccp/pkg/policy"
 )
 
 const event = "pre_tool_call"
@@ -80,65 +78,4 @@ func (Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) {
 // AdminEntry implements clients.Hooks.
 func (Client) AdminEntry(a clients.Agent, h clients.Hook) (plan.Item, bool) {
 	return entry(a, h, plan.File{Path: filepath.Join(a.Admin, "config.yaml"), Format: splice.YAML}), true
-}
-
-// HookFaults implements clients.Hooks.
-func (Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault {
-	var faults []clients.HookFault
-	if clients.IsOn(variables(a).Get("HERMES_SAFE_MODE")) {
-		faults = append(faults, clients.Disabled(a.EnvFile, "HERMES_SAFE_MODE switches hooks off",
-			"unset HERMES_SAFE_MODE in your shell and"))
-	}
-	admin, user := managed(a), clients.LoadLayer(clients.User, splice.YAML, a.Config.Path)
-	line := adminLine(a, h)
-	switch {
-	case line != "":
-	case admin.Get("hooks", event) != nil:
-		return append(faults, clients.Disabled(admin.Path, "the admin's hooks replace the user's",
-			"ask your admin to add what 'ccp admin-entry hermes' prints"))
-	case user.Err != nil:
-		return append(faults, clients.Unparsed(user.Path))
-	default:
-		line = registered(user, func(line string) bool { return line == h.Line(a) })
-		if line == "" {
-			return append(faults, clients.Unregistered(user.Path))
-		}
-	}
-	if approvalOf(a, line) == nil && admin.Get("hooks_auto_accept") != true && user.Get("hooks_auto_accept") != true {
-		faults = append(faults, clients.Repairable(clients.HookUntrusted, allowlist(a).Path,
-			"Hermes skips the hook until it is on the allowlist"))
-	}
-	return faults
-}
-
-// ReadEvent implements clients.Hooks.
-func (Client) ReadEvent(a clients.Agent, data []byte) (policy.Call, error) {
-	var e clients.Event
-	if err := clients.Decode(data, &e); err != nil {
-		return policy.Call{}, err
-	}
-	call, err := e.Call(a, map[string]policy.Kind{
-		"terminal": policy.Shell, "read_file": policy.Read, "search_files": policy.Read, "write_file": policy.Write,
-		"patch": policy.Write,
-	})
-	// A name past 64 characters becomes its first 55, an underscore and a digest.
-	full := e.Tool
-	if len(full) == 64 && full[55] == '_' && strings.Trim(full[56:], "0123456789abcdef") == "" {
-		full, call.Cut = full[:55], true
-	}
-	for _, separator := range []string{"__", "_"} { // older releases use one underscore
-		if name, ok := strings.CutPrefix(full, "mcp"+separator); ok {
-			return clients.AsMCP(call, name, separator, 0, a.ServerNames()), err
-		}
-	}
-	return call, err
-}
-
-// Deny implements clients.Hooks. It answers both ways, as releases differ in
-// which they read.
-func (Client) Deny(reason string) clients.Answer {
-	return clients.Answer{Exit: 2, Stderr: reason, Stdout: struct {
-		Decision string `json:"decision"`
-		Reason   string `json:"reason"`
-	}{"block", reason}}
 }

@@ -1,0 +1,15 @@
+package clients
+
+// An Asker is an agent whose hook can put a question to the user.
+type Asker interface {
+	// CanAsk reports whether the call in event would wait for a person's answer.
+	CanAsk(event []byte) bool
+	Ask(question string) Answer
+}
+
+// An Answer is how a hook's process ends. The zero value lets the call through.
+type Answer struct {
+	Stdout any // as JSON
+	Stderr string
+	Exit   int
+}

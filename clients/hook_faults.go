@@ -1,0 +1,41 @@
+package clients
+
+import (
+	"ccp/pkg/base/fault"
+	"ccp/pkg/frost"
+)
+
+// A HookFault is one reason why an agent would not run the hook.
+type HookFault struct {
+	Code   frost.Code
+	File   string
+	Detail string // holds no path and none of the user's text, as attestations carry it
+	Fix    fault.Remedy
+}
+
+// The codes of hook faults, which attestations report as findings.
+const (
+	HookUnregistered frost.Code = frost.CodePrefixCCP + "hook_unregistered"
+	HookUntrusted    frost.Code = frost.CodePrefixCCP + "hook_untrusted"
+	HookDisabled     frost.Code = frost.CodePrefixCCP + "hook_disabled"
+)
+
+// Repairable is a fault that ccp ends by writing its own entries again.
+func Repairable(code frost.Code, file, detail string) HookFault {
+	return HookFault{code, file, detail, fault.Remedy{Repair: fault.RegisterHook}}
+}
+
+// Unregistered is the fault of a file that lacks a sound entry for the hook.
+func Unregistered(file string) HookFault {
+	return Repairable(HookUnregistered, file, "ccp's hook is not registered, or its entry was changed")
+}
+
+// Disabled is the fault of a setting that keeps the hook from running.
+func Disabled(file, cause, fix string) HookFault {
+	return HookFault{HookDisabled, file, cause, fault.Manual("%s in %s", fix, file)}
+}
+
+// Unparsed is the fault of a file that the agent cannot read.
+func Unparsed(file string) HookFault {
+	return Disabled(file, "the file does not parse, so the agent ignores its hooks", "correct the syntax")
+}
