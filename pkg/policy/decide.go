@@ -81,6 +81,10 @@ type Decision struct {
 	Expires   time.Duration // 0 if no rule says
 	Facts     []Fact
 	NeedsGate bool
+
+	// Audit is the decision with the rules in audit mode enforced too. It is nil where
+	// they would change nothing. No other field depends on those rules.
+	Audit *Decision
 }
 
 // ResultRules are what the gate does to a server's results.
@@ -121,20 +125,25 @@ func (s *subject) arguments() *value {
 	return s.input
 }
 
-// Decide decides a call. It is safe for concurrent use.
-func (ls Layers) Decide(c Call) Decision {
-	s := newSubject(c)
+// decide applies the enforced rules and, if withAudit is set, those in audit mode too.
+func (ls Layers) decide(s *subject, withAudit bool) Decision {
 	var d Decision
 	for _, l := range ls {
-		found := l.inspect(s, &d)
+		found := l.inspect(s, &d, withAudit)
 		settled := false
 		for _, r := range l.rules {
+			if r.audit && !withAudit {
+				continue
+			}
 			if m := r.match(s, found); m != no {
 				d.add(r, m, s)
 				settled = settled || m == yes
 			}
 		}
 		for _, table := range l.servers {
+			if table.audit && !withAudit {
+				continue
+			}
 			if !settled && table.fallback != nil && s.onServer(table.names) != no {
 				d.add(table.fallback, yes, s)
 			}
@@ -149,15 +158,16 @@ func (ls Layers) Decide(c Call) Decision {
 	return d
 }
 
-// inspect applies the layer's database settings.
-func (l *Layer) inspect(s *subject, d *Decision) database.Finding {
+// inspect applies the layer's database settings. Those in audit mode still class the
+// SQL, since an enforced rule may depend on that.
+func (l *Layer) inspect(s *subject, d *Decision, withAudit bool) database.Finding {
 	var all database.Finding
 	for _, table := range l.servers {
 		if table.database == nil || s.onServer(table.names) == no {
 			continue
 		}
 		found := table.database.Inspect(s.Tool, s.Input, s.Upstream)
-		if found.Denied != "" {
+		if found.Denied != "" && (withAudit || !table.audit) {
 			d.add(&rule{source: table.source, action: Deny, reason: found.Denied}, yes, s)
 		}
 		if found.HasSQL {
@@ -216,7 +226,7 @@ func (ls Layers) Hidden(server, tool string) (Decision, bool) {
 		for _, r := range l.rules {
 			m := r.matchName(s)
 			switch {
-			case m == no || r.forOwnTools():
+			case m == no || r.audit || r.forOwnTools():
 			case r.action < Deny:
 				open = open || m == yes
 			case !r.testsArguments():
@@ -224,7 +234,8 @@ func (ls Layers) Hidden(server, tool string) (Decision, bool) {
 			}
 		}
 		for _, table := range l.servers {
-			if !open && table.fallback != nil && table.fallback.action == Deny && s.onServer(table.names) != no {
+			denies := !table.audit && table.fallback != nil && table.fallback.action == Deny
+			if denies && !open && s.onServer(table.names) != no {
 				d.add(table.fallback, yes, s)
 			}
 		}
@@ -249,6 +260,9 @@ func (ls Layers) tables(name string) []serverSettings {
 func (ls Layers) Results(server string) ResultRules {
 	var all ResultRules
 	for _, table := range ls.tables(server) {
+		if table.audit {
+			continue
+		}
 		all = ResultRules{least(all.MaxBytes, table.results.MaxBytes), append(all.Mask, table.results.Mask...)}
 	}
 	slices.Sort(all.Mask)

@@ -27,6 +27,7 @@ type Layer struct {
 	groups  map[string][]string
 	servers []serverSettings
 	rules   []*rule
+	audited int // how many of the rules and servers are in audit mode
 }
 
 // Name returns the name that the layer was parsed under.
@@ -39,6 +40,7 @@ func (l *Layer) Len() int { return len(l.rules) + len(l.servers) }
 type serverSettings struct {
 	names    []string // one folded pattern
 	source   Source
+	audit    bool
 	fallback *rule // the default, if there is one
 	results  ResultRules
 	database *database.Settings
@@ -51,7 +53,7 @@ func Parse(name string, files ...File) (*Layer, error) {
 	roots := make([]table, len(files))
 	for i, f := range files {
 		roots[i] = tomltable.Read(f.Name, f.Data, MaxBytes)
-		roots[i].Only("approvers", "server", "rule")
+		roots[i].Only("mode", "approvers", "server", "rule")
 		l.readApprovers(roots[i].Table("approvers"))
 	}
 	check := func() error {
@@ -66,10 +68,10 @@ func Parse(name string, files ...File) (*Layer, error) {
 		return nil, err
 	}
 	for _, root := range roots {
-		servers := root.Table("server")
+		servers, audit := root.Table("server"), readMode(root, false)
 		for _, name := range servers.Keys() {
 			checkGlob(servers, name, name)
-			l.readServer(name, servers.Table(name))
+			l.readServer(name, servers.Table(name), audit)
 		}
 	}
 	for _, root := range roots {
@@ -78,13 +80,21 @@ func Parse(name string, files ...File) (*Layer, error) {
 			if r.sql != nil && !l.hasDatabase(r.servers) {
 				t.Fail("sql", "sql needs a [server.NAME.database] table or a preset that says which arguments hold SQL")
 			}
-			l.rules = append(l.rules, r)
+			l.addRule(r, readMode(t, readMode(root, false)))
 		}
 	}
 	if err := check(); err != nil {
 		return nil, err
 	}
 	return l, nil
+}
+
+func (l *Layer) addRule(r *rule, audit bool) {
+	r.audit = audit
+	l.rules = append(l.rules, r)
+	if audit {
+		l.audited++
+	}
 }
 
 // hasDatabase reports whether a server that a rule could match has database settings.
@@ -113,10 +123,15 @@ func (l *Layer) source(t table, key string) Source {
 	return Source{Layer: l.name, File: t.File(), Line: t.Line(key)}
 }
 
-func (l *Layer) readServer(name string, t table) {
-	t.Only("default", "by", "reason", "preset", "groups", "max_result_bytes", "mask", "database", "pins")
+func (l *Layer) readServer(name string, t table, fileAudit bool) {
+	t.Only("default", "by", "reason", "preset", "groups", "max_result_bytes", "mask", "database", "pins", "mode")
 	s := l.readSettings(t, nil)
 	s.names = []string{foldGlob(name)}
+	s.audit = readMode(t, fileAudit)
+	if s.audit {
+		refuseUnauditable(t)
+		l.audited++
+	}
 	if t.Has("pins") {
 		s.pins = l.readPins(t)
 	}
@@ -195,7 +210,7 @@ func (l *Layer) applyPreset(s *serverSettings, t table) {
 		r := l.readRule(each, bound)
 		r.servers = s.names
 		r.source = Source{l.name, t.File(), t.Line("preset"), strings.TrimSuffix(root.File()+": "+r.source.Name, ": ")}
-		l.rules = append(l.rules, r)
+		l.addRule(r, s.audit)
 	}
 	if root.Err() != nil {
 		t.Fail("preset", "%v", root.Err())

@@ -15,6 +15,7 @@ import (
 // A rule is conditions, which all have to hold, and what follows if they do.
 type rule struct {
 	source Source
+	audit  bool // it only says what would happen
 
 	servers, tools   []string // folded
 	args, unlessArgs []argument
@@ -36,7 +37,8 @@ type rule struct {
 
 func (l *Layer) readRule(t table, roles map[string]string) *rule {
 	conditions := []string{"server", "tool", "args", "unless_args", "has_args", "sql", "command", "path"}
-	t.Only(append(conditions, "access", "action", "by", "name", "reason", "terminal", "expires", "state", "gate")...)
+	t.Only(append(conditions,
+		"access", "action", "mode", "by", "name", "reason", "terminal", "expires", "state", "gate")...)
 	r := &rule{
 		source: l.source(t, ""), reason: t.Text("reason"), terminal: t.Text("terminal"),
 		servers: names(t, "server"), tools: names(t, "tool"), hasArgs: globs(t, "has_args"), sql: texts(t, "sql"), paths: globs(t, "path"),
