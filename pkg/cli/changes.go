@@ -96,7 +96,3 @@ func printDiff(c *ui.Console, steps []plan.Step) ([]change, error) {
 	}
 	return changes, nil
 }
-
-func (a *app) printSteps(steps []plan.Step) []change { return printSteps(a.ui, steps) }
-
-func (a *app) printDiff(steps []plan.Step) ([]change, error) { return printDiff(a.ui, steps) }

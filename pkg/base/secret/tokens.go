@@ -231,16 +231,7 @@ func (s *scan) privateKeys() {
 			continue
 		}
 		start := at + opening[2]
-		done = start
-		for i := start; i < len(s.text); i++ {
-			if s.text[i] == '\\' && strings.IndexAny(s.text[i+1:min(len(s.text), i+2)], "rn") == 0 {
-				i++
-			} else if isAlphanumeric(s.text[i]) || strings.IndexByte("+/=", s.text[i]) >= 0 {
-				done = i + 1
-			} else if strings.IndexByte("\\ \t\r\n", s.text[i]) < 0 || isOtherEscape(s.text[i:]) {
-				break
-			}
-		}
+		done = start + keyBodyLength(s.text[start:])
 		body := s.text[start:done]
 		cutShort := endsInEllipsis(strings.TrimLeft(s.text[done:], "\\n \r\n")) && len(body) < 200
 		s.add(Match{start, done, ServiceKey, "a private key", cutShort || len(body) < 64 && isFiller(body) ||
@@ -251,4 +242,20 @@ func (s *scan) privateKeys() {
 // isOtherEscape reports whether text starts with an escape that no key holds.
 func isOtherEscape(text string) bool {
 	return text[0] == '\\' && (len(text) == 1 || text[1] != '\\' && text[1] != '/')
+}
+
+// keyBodyLength returns the length of the base64 at the start of text, across line
+// breaks, escaped or not.
+func keyBodyLength(text string) (length int) {
+	for i := 0; i < len(text); i++ {
+		switch {
+		case strings.HasPrefix(text[i:], `\r`) || strings.HasPrefix(text[i:], `\n`):
+			i++
+		case isAlphanumeric(text[i]) || strings.IndexByte("+/=", text[i]) >= 0:
+			length = i + 1
+		case strings.IndexByte("\\ \t\r\n", text[i]) < 0 || isOtherEscape(text[i:]):
+			return length
+		}
+	}
+	return length
 }
