@@ -33,10 +33,10 @@ func (s *Service) Attest(ctx context.Context, a *frost.Attestation) (*frost.Rece
 		return nil, err
 	}
 	receipt := &frost.Receipt{
-		Authority: s.trust.Authority(), Time: now,
+		Format: a.Format, Authority: s.trust.Authority(), Time: now,
 		Attestation: digest, Nonce: a.Nonce, Name: who.Name, KeyID: a.KeyID,
 		BundleID: a.BundleID, BundleVersion: named.Version(), Channel: a.Channel, LatestVersion: who.Latest,
-		NoModes: a.NoModes, Places: a.Places, History: a.History,
+		NoModes: a.NoModes, Places: a.Places, History: a.History, Coverage: a.Coverage,
 	}
 	if !named.IsZero() && named.Channel() != a.Channel {
 		receipt.Channel = named.Channel()

@@ -38,6 +38,7 @@ type Attestation struct {
 	Observations []Observation `json:"observations,omitempty"`
 	Notes        []Finding     `json:"notes,omitempty"`   // x. observations; their places need not be in Places
 	History      []Repair      `json:"history,omitempty"` // oldest first
+	Coverage
 
 	Signature Signature `json:"signature"`
 }
@@ -94,11 +95,14 @@ func (a *Attestation) Sign(key *PrivateKey) error {
 		fit(&a.Notes[i].Path, maxReportedPathBytes)
 		fit(&a.Notes[i].Detail, MaxDetailBytes)
 	}
+	for i := range a.Agents {
+		fit(&a.Agents[i].Profile, maxProfileBytes)
+	}
 	a.History = a.History[max(0, len(a.History)-MaxHistory):]
 	for i := range a.History {
 		fit(&a.History[i].Path, maxReportedPathBytes)
 	}
-	a.Format, a.KeyID, a.Nonce = Format, key.ID(), NewNonce()
+	a.Format, a.KeyID, a.Nonce = EvidenceFormat, key.ID(), NewNonce()
 	if err := a.Validate(); err != nil {
 		return err
 	}
@@ -120,7 +124,10 @@ func fits(s string, limit int) bool { return len(s) <= limit && utf8.ValidString
 // Validate checks everything but the signature.
 func (a *Attestation) Validate() error {
 	const what = "attestation"
-	if err := checkFormat(what, a.Format); err != nil {
+	if err := checkFormatUpTo(what, a.Format, EvidenceFormat); err != nil {
+		return err
+	}
+	if err := a.check(what, a.Format); err != nil {
 		return err
 	}
 	if err := checkFresh(what, a.Authority, a.Nonce, a.Time); err != nil {
@@ -182,7 +189,7 @@ func (a *Attestation) canonical() []byte {
 	c := newCanon(domainAttestation, a.Format, 120*len(a.Observations)).bytes(a.Authority[:]).bytes(a.KeyID[:]).
 		bytes(a.Nonce[:]).int(int64(a.Time)).str(a.Channel).bytes(a.BundleID[:]).bool(a.NoModes).
 		places(a.Places)
-	return c.observations(a.Observations).findings(a.Notes).history(a.History)
+	return append(c.observations(a.Observations).findings(a.Notes).history(a.History), a.fields()...)
 }
 
 // ObservationSet returns a digest of a's observations alone, under which a

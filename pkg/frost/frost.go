@@ -19,7 +19,7 @@ import (
 	"fmt"
 )
 
-// Format is the version of every signed format that this package writes.
+// Format is the version of every signed format but those of [EvidenceFormat].
 const Format = 1
 
 // Every error about a message wraps one of these.
@@ -77,11 +77,13 @@ func invalid(what, format string, args ...any) error {
 	return fmt.Errorf("%w %s: %w", ErrInvalid, what, fmt.Errorf(format, args...))
 }
 
-func checkFormat(what string, format int) error {
+func checkFormat(what string, format int) error { return checkFormatUpTo(what, format, Format) }
+
+func checkFormatUpTo(what string, format, newest int) error {
 	switch {
-	case format > Format:
-		return fmt.Errorf("%w: the %s has format %d and this program reads format %d", ErrFormat, what, format, Format)
-	case format != Format:
+	case format > newest:
+		return fmt.Errorf("%w: the %s has format %d and this program reads format %d", ErrFormat, what, format, newest)
+	case format < 1:
 		return invalid(what, "it has no format version")
 	}
 	return nil

@@ -1,6 +1,7 @@
 package frost
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -28,13 +29,15 @@ type Receipt struct {
 	Verdict  Verdict   `json:"verdict"`
 	Findings []Finding `json:"findings"`
 	History  []Repair  `json:"history,omitempty"`
+	Coverage
 
 	Signature Signature `json:"signature"`
 }
 
-// Sign fills in Format, ReceiptKeyID and Signature.
+// Sign fills in ReceiptKeyID and Signature, and Format if it is unset. A receipt
+// has the format of its attestation, so that the host can verify it.
 func (r *Receipt) Sign(key *PrivateKey) error {
-	r.Format, r.ReceiptKeyID = Format, key.ID()
+	r.Format, r.ReceiptKeyID = cmp.Or(r.Format, EvidenceFormat), key.ID()
 	if r.Places == nil {
 		r.Places = []Place{}
 	}
@@ -60,6 +63,9 @@ func (r *Receipt) validate() error {
 	default:
 		return invalid("receipt", "verdict %.20q does not fit its bundle, places and findings", r.Verdict)
 	}
+	if err := r.check("receipt", r.Format); err != nil {
+		return err
+	}
 	if err := CheckName(r.Name); err != nil {
 		return err
 	}
@@ -67,11 +73,12 @@ func (r *Receipt) validate() error {
 }
 
 func (r *Receipt) canonical() []byte {
-	return newCanon(domainReceipt, r.Format, 64*(len(r.Findings)+len(r.History))).
+	c := newCanon(domainReceipt, r.Format, 64*(len(r.Findings)+len(r.History))).
 		bytes(r.Authority[:]).bytes(r.ReceiptKeyID[:]).int(int64(r.Time)).
 		bytes(r.Attestation[:]).bytes(r.Nonce[:]).str(r.Name).bytes(r.KeyID[:]).
 		bytes(r.BundleID[:]).int(r.BundleVersion).str(r.Channel).int(r.LatestVersion).
 		bool(r.NoModes).places(r.Places).str(string(r.Verdict)).findings(r.Findings).history(r.History)
+	return append(c, r.fields()...)
 }
 
 // A VerifiedReceipt is a receipt signed by a pinned receipt key. The zero
@@ -93,9 +100,9 @@ func (t Trust) VerifyReceipt(r Receipt, a *Attestation) (VerifiedReceipt, error)
 			r.Attestation.Short(), sent.Short())
 	}
 	if r.Nonce != a.Nonce || r.KeyID != a.KeyID || r.BundleID != a.BundleID || r.NoModes != a.NoModes ||
-		!slices.Equal(r.Places, a.Places) || !slices.Equal(r.History, a.History) {
+		!slices.Equal(r.Places, a.Places) || !slices.Equal(r.History, a.History) || !r.equal(a.Coverage) {
 		return VerifiedReceipt{},
-			fmt.Errorf("%w: the receipt names another nonce, key, bundle, places or history than the attestation",
+			fmt.Errorf("%w: the receipt names another nonce, key, bundle, places, agents or history than the attestation",
 				ErrMismatch)
 	}
 	return v, nil
@@ -104,10 +111,11 @@ func (t Trust) VerifyReceipt(r Receipt, a *Attestation) (VerifiedReceipt, error)
 // VerifyStoredReceipt checks a receipt kept as evidence, so a receipt key that
 // has since been retired counts too.
 func (t Trust) VerifyStoredReceipt(r Receipt) (VerifiedReceipt, error) {
-	if err := checkFormat("receipt", r.Format); err != nil {
+	if err := checkFormatUpTo("receipt", r.Format, EvidenceFormat); err != nil {
 		return VerifiedReceipt{}, err
 	}
 	r.Places, r.Findings, r.History = slices.Clone(r.Places), slices.Clone(r.Findings), slices.Clone(r.History)
+	r.Agents = slices.Clone(r.Agents)
 	receiptKey := func(root Root) PublicKey { return root.ReceiptKey }
 	if err := t.verify("receipt", receiptKey, r.ReceiptKeyID, r.Authority, r.canonical(), r.Signature); err != nil {
 		return VerifiedReceipt{}, err

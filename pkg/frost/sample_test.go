@@ -22,6 +22,10 @@ type sample struct {
 	attestation Attestation
 	receipt     Receipt
 	request     SignedRequest
+
+	// The same in format 1.
+	firstAttestation Attestation
+	firstReceipt     Receipt
 }
 
 func file(path, content string) Artifact {
@@ -81,12 +85,21 @@ func newSample(t testing.TB) *sample {
 	a.Signature = s.host.sign(a.canonical())
 
 	s.receipt = Receipt{
-		Authority: first.Digest(), Time: sampleTime + 181, Attestation: a.Digest(), Nonce: a.Nonce,
+		Format: Format, Authority: first.Digest(), Time: sampleTime + 181, Attestation: a.Digest(), Nonce: a.Nonce,
 		Name: "alice-laptop", KeyID: a.KeyID,
 		BundleID: a.BundleID, BundleVersion: 22, Channel: "stable", LatestVersion: 23, NoModes: true, Places: a.Places,
 		History: a.History,
 	}
 	s.receipt.Verdict, s.receipt.Findings = Grade(s.bundle, a)
+	must(t, s.receipt.Sign(s.receiptKey))
+	s.firstAttestation, s.firstReceipt = *a, s.receipt
+
+	a.Format, a.Coverage = EvidenceFormat, Coverage{Partial: true, Uninstalled: true, Agents: []AgentRecord{
+		{Place: "codex", ID: "codex", Asked: true},
+		{Place: "openclaw-2", ID: "openclaw", Profile: "work", Reason: NoProgram},
+	}}
+	a.Signature = s.host.sign(a.canonical())
+	s.receipt.Format, s.receipt.Attestation, s.receipt.Coverage = a.Format, a.Digest(), a.Coverage
 	must(t, s.receipt.Sign(s.receiptKey))
 
 	s.request = SignedRequest{

@@ -192,13 +192,13 @@ func makeVectors(t *testing.T) vectors {
 	add("manifest", "zero signature", "signature", unsigned, nil)
 
 	attestation := func(name, errorName string, key *PrivateKey, change func(*Attestation)) {
-		a := clone(t, s.attestation)
+		a := clone(t, s.firstAttestation)
 		a.Observations, a.Notes, a.History = nil, nil, nil
 		change(&a)
 		a.Signature = key.sign(a.canonical())
 		add("attestation", name, errorName, a, a.canonical())
 	}
-	add("attestation", "every field", "", s.attestation, s.attestation.canonical())
+	add("attestation", "every field", "", s.firstAttestation, s.firstAttestation.canonical())
 	attestation("no bundle", "", s.host, func(a *Attestation) { a.BundleID, a.NoModes = Digest{}, false })
 	attestation("stranger", "signature", stranger, func(*Attestation) {})
 	attestation("another authority", "mismatch", s.host, func(a *Attestation) { a.Authority = elsewhere })
@@ -211,18 +211,18 @@ func makeVectors(t *testing.T) vectors {
 	})
 
 	receipt := func(name, errorName string, key *PrivateKey, change func(*Receipt)) {
-		r := clone(t, s.receipt)
+		r := clone(t, s.firstReceipt)
 		r.ReceiptKeyID, r.Verdict, r.Findings, r.History = key.ID(), Compliant, []Finding{}, nil
 		change(&r)
 		r.Signature = key.sign(r.canonical())
 		add("receipt", name, errorName, r, r.canonical())
 	}
-	add("receipt", "drifted", "", s.receipt, s.receipt.canonical())
+	add("receipt", "drifted", "", s.firstReceipt, s.firstReceipt.canonical())
 	receipt("retired key", "", s.oldReceipt, func(*Receipt) {})
 	receipt("publisher key", "untrusted_key", s.signing, func(*Receipt) {})
 	receipt("no verdict", "invalid", s.receiptKey, func(r *Receipt) { r.Verdict = "" })
 	receipt("compliant with findings", "invalid", s.receiptKey, func(r *Receipt) {
-		r.Findings = s.receipt.Findings[:1]
+		r.Findings = s.firstReceipt.Findings[:1]
 	})
 	receipt("compliant without the bundle root", "invalid", s.receiptKey, func(r *Receipt) { r.Places = r.Places[1:] })
 
@@ -249,6 +249,16 @@ func makeVectors(t *testing.T) vectors {
 	grant("extended", "signature", func(g *ApprovalGrant) { g.Expires++ })
 	grant("no expiry", "invalid", func(g *ApprovalGrant) { g.Expires = 0 })
 	grant("later format", "format", func(g *ApprovalGrant) { g.Format++ })
+
+	add("attestation", "format 2", "", s.attestation, s.attestation.canonical())
+	attestation("format 2 with no agents", "", s.host, func(a *Attestation) { a.Format = EvidenceFormat })
+	attestation("later format", "format", s.host, func(a *Attestation) { a.Format = EvidenceFormat + 1 })
+	attestation("agents in format 1", "invalid", s.host, func(a *Attestation) { a.Agents = s.attestation.Agents })
+	attestation("not asked, for no reason", "invalid", s.host, func(a *Attestation) {
+		a.Format, a.Agents = EvidenceFormat, []AgentRecord{{Place: "codex", ID: "codex"}}
+	})
+	add("receipt", "format 2", "", s.receipt, s.receipt.canonical())
+	receipt("agents in format 1", "invalid", s.receiptKey, func(r *Receipt) { r.Agents = s.receipt.Agents })
 	return v
 }
 

@@ -226,6 +226,8 @@ func explainRefusal(err error, e *identity.Enrolment, signed frost.Time) error {
 		return lostEnrolment(fault.Refused, "%s now has another trust root than the pinned one", e.Server).
 			Hint("if the operator confirms that it was set up anew, " +
 				"run 'ccp uninstall --purge' and enrol with an invite from it")
+	case frost.CodeUnsupportedFormat:
+		return hint(err, "ask the operator to upgrade ccpd; the installed bundle stays in force")
 	case frost.CodeClockSkew:
 		return hint(err, fmt.Sprintf("set the clock: this machine's says %s", signed))
 	}
