@@ -80,3 +80,26 @@ func hookWithBundle(t *tree, goal target) comparison {
 		peer: func(_ *rig, home string) (command, error) { return oneRule.run(home) },
 	}
 }
+
+// hookWithBaseline compares the hook, as ccp policy enable leaves it, with
+// cc-safety-net on a harmless pipeline.
+func hookWithBaseline(goal target) comparison {
+	side := func(hook []string) contender {
+		return func(r *rig, home string) (command, error) {
+			w, err := r.newWorkstation(home)
+			if err != nil {
+				return command{}, err
+			}
+			const harmless = "git diff --stat main | tail -20 && npm test 2>&1 | grep -v PASS"
+			event, err := w.event(harmless)
+			check := func() error { // A hook with no rules in force would win.
+				return errors.Join(w.expect(hook, harmless, false), w.expect(hook, "git reset --hard", true))
+			}
+			return command{argv: hook, stdin: event, check: check}, err
+		}
+	}
+	return comparison{
+		name: "hook/baseline", peerName: safetyNetHook[0], target: goal,
+		ours: side(ccpHook), peer: side(safetyNetHook),
+	}
+}

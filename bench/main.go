@@ -3,7 +3,7 @@
 // Bench times ccp beside the tools that do the same job, and prints a Markdown
 // table.
 //
-//	go run ./bench [-runs N] [NAME...]
+//	go run ./bench [-runs N] [-wrong] [NAME...]
 //
 // A NAME selects the comparisons whose names start with it. Peers are looked
 // for in the folders of CCP_TEST_TOOLS; bench/run installs them, sets that and
@@ -36,6 +36,7 @@ func comparisons() []comparison {
 		hook("one-rule", oneRule, target{ratio: 2.5}),
 		hook("sql", withSQL, target{ratio: 2}),
 		hookWithBundle(largeTree, target{ratio: 0.91}),
+		hookWithBaseline(target{ratio: 12}),
 		doctor("2-servers", 0, target{ratio: 20}),
 		doctor("20-servers", 18, target{ratio: 2}),
 		gate("stdio", "stdio", 50, 500, target{added: 150 * time.Microsecond}),
@@ -50,6 +51,7 @@ func comparisons() []comparison {
 
 func main() {
 	runs := flag.Int("runs", 9, "timed runs of each command")
+	wrong := flag.Bool("wrong", false, "with verdicts, list the commands that ccp got wrong")
 	launcher := flag.Bool("launch", false, "run the arguments as one command and print its cost (used by bench itself)")
 	flag.Parse()
 
@@ -57,7 +59,7 @@ func main() {
 	if *launcher {
 		err = launch(flag.Args())
 	} else {
-		err = run(flag.Args(), *runs)
+		err = run(flag.Args(), *runs, *wrong)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -65,11 +67,12 @@ func main() {
 	}
 }
 
-func run(names []string, runs int) error {
+func run(names []string, runs int, listWrong bool) error {
 	if runs < 1 {
 		return fault.Usage.Errorf("-runs must be 1 or more")
 	}
-	chosen, err := choose(append(comparisons(), comparison{name: allCommandsName}), names)
+	all := append(comparisons(), comparison{name: verdictsName}, comparison{name: allCommandsName})
+	chosen, err := choose(all, names)
 	if err != nil {
 		return err
 	}
@@ -85,6 +88,16 @@ func run(names []string, runs int) error {
 		if c.name == allCommandsName {
 			if err := r.timeAllCommands(os.Stdout, runs); err != nil {
 				return err
+			}
+			continue
+		}
+		if c.name == verdictsName {
+			met, err := r.compareVerdicts(os.Stdout, listWrong)
+			if err != nil {
+				return fmt.Errorf("%s: %w", c.name, err)
+			}
+			if !met {
+				missed = append(missed, c.name)
 			}
 			continue
 		}

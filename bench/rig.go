@@ -118,11 +118,10 @@ func (r *rig) measure(prepare contender) (cost, error) {
 		return cost{}, err
 	}
 	name := cmd.argv[0]
-	path := r.dir + string(os.PathListSeparator) + testenv.ToolPath()
-	env := host.Scratch(home, runtime.GOOS).With("PATH=" + path).With(cmd.vars...)
-	program, ok := env.LookPath(name)
-	if !ok {
-		return cost{}, fmt.Errorf("%s is in no folder of CCP_TEST_TOOLS; bench/run installs it", name)
+	env := r.env(home).With(cmd.vars...)
+	program, err := findProgram(env, name)
+	if err != nil {
+		return cost{}, err
 	}
 	self, err := os.Executable()
 	if err != nil {
@@ -143,6 +142,19 @@ func (r *rig) measure(prepare contender) (cost, error) {
 	var c cost
 	err = json.Unmarshal(report, &c)
 	return c, err
+}
+
+// env is a scratch environment whose PATH has only ccp and the pinned tools.
+func (r *rig) env(home string) host.Env {
+	return host.Scratch(home, runtime.GOOS).With("PATH=" + r.dir + string(os.PathListSeparator) + testenv.ToolPath())
+}
+
+func findProgram(env host.Env, name string) (string, error) {
+	program, ok := env.LookPath(name)
+	if !ok {
+		return "", fmt.Errorf("%s is in no folder of CCP_TEST_TOOLS; bench/run installs it", name)
+	}
+	return program, nil
 }
 
 // launch runs argv and prints its cost. It is a process of its own because
