@@ -56,17 +56,33 @@ func (s *scan) databaseURL(colon, authority int) int {
 }
 
 func (s *scan) urlPassword(at int) {
-	authority := run(s.text[at:], len(s.text), func(c byte) bool {
-		return c > ' ' && c != '"' && c != '\\' && c != '/'
-	})
+	inURL := func(c byte) bool { return c > ' ' && c != '"' && c != '\\' }
+	authority := run(s.text[at:], len(s.text), func(c byte) bool { return inURL(c) && c != '/' })
 	host := strings.LastIndexByte(authority, '@')
+	_, port, hasColon := strings.Cut(authority, ":")
+	// People paste a base64 password without escaping its slashes.
+	slashed := host < 0 && hasColon && !only(port, digits)
+	if slashed {
+		authority = run(s.text[at:], maxJudged, inURL)
+		host = strings.IndexByte(authority, '@')
+	}
 	if host < 0 {
 		return
 	}
-	if user, password, _ := strings.Cut(authority[:host], ":"); password != "" {
-		doubtful := isExamplePassword(user, password, authority[host+1:])
-		s.add(Match{at + len(user) + 1, at + host, URLPassword, "a password in a URL", doubtful})
+	user, password, _ := strings.Cut(authority[:host], ":")
+	generated := isGeneratedPassword(password)
+	if password == "" || slashed && !generated {
+		return
 	}
+	doubtful := !generated && isExamplePassword(user, password, authority[host+1:])
+	s.add(Match{at + len(user) + 1, at + host, URLPassword, "a password in a URL", doubtful})
+}
+
+// isGeneratedPassword ignores punctuation, which a generator may put anywhere, so
+// that a leading $ or a bracket does not make a real password pass as a template.
+func isGeneratedPassword(password string) bool {
+	plain := strings.Join(slices.Collect(parts(password)), "")
+	return len(plain) >= 8 && isRandom(plain) && !readsAsName(plain) && !isFiller(plain)
 }
 
 // keywordPasswords finds libpq's "host=db password=x", ADO's "Password=x;" and PGPASSWORD=x.
@@ -149,7 +165,7 @@ func isExamplePassword(user, password, host string) bool {
 		return true // a variable or a template
 	case strings.ContainsAny(user, "?#[,'"), port != "" && strings.IndexAny(password[len(port):], "?#,") == 0:
 		return true // the @ comes after the host
-	case password == user, isFiller(password), only(password, "xX*.+)|_-"), only(password, upperCase+"_-"):
+	case password == user, isFiller(password), only(password, "xX*•.+)|_-"), only(password, upperCase+"_-"):
 		return true
 	}
 	rest := strings.ToLower(password)

@@ -46,6 +46,8 @@ func (g generator) credentials() []string {
 		"AKIA" + g.text(upperCase+"234567", 16), "AIza" + g.text(base64URL, 35),
 		g.jwt(`{"role":"service_role","exp":1}`), g.jwt(`{"sub":"ann","exp":99999999999}`),
 		"postgres://app:" + g.text(base62, 14) + "@db.example.com/app",
+		"postgres://app:Xk9/mP2+" + "vLq8w=@db.corp.net/app", "mysql://app:$7gT!x9" + "Qw#2Lp@db.corp.net",
+		"https://app:Xk9(mP2)" + "vL<q8w@corp.net",
 		"redis://:" + g.text(base16, 20) + "@localhost",
 		"-----BEGIN PRIVATE " + "KEY-----\n" + g.text(base62+"+/", 64),
 	}
@@ -66,7 +68,8 @@ func TestEveryUseFindsEveryCredential(t *testing.T) {
 			if !InSetting("", c) {
 				t.Errorf("a setting may hold %s", c)
 			}
-			for _, text := range []string{c, "KEY='" + c + "'", strconv.Quote("key\n" + c), "a%3D" + c} {
+			places := []string{c, "KEY='" + c + "'", strconv.Quote("key\n" + c), "a%3D" + c, "\x1b[1;32m" + c}
+			for _, text := range places {
 				if what, _ := scanFile(text, 1<<20); what == "" || Redact(text) == text {
 					t.Errorf("%s: found %q, and redacted it as %s", text, what, Redact(text))
 				}
@@ -85,7 +88,8 @@ func TestDocumentationPasses(t *testing.T) {
 		"postgres://user:password@db.corp.net/app", "postgres://app:${PASSWORD}@db/app", "mysql://a:$PW@db",
 		"postgresql://postgres:[YOUR-PASSWORD]@db.corp.net", "https://me:<token>@corp.net", "amqp://%s:%s@%s/",
 		"https://a:{{ .Pass }}@b", "https://a:****@b", "postgres://postgres:postgres@localhost", "postgres://db/app",
-		"https://corp.net:8443?to=ann@corp.net",
+		"https://corp.net:8443?to=ann@corp.net", "http://localhost:${PORT}/@vite/client", "mysql://a:$myDbPass1@db",
+		"postgres://app:••••••@db.corp.net", "ccpa_DeleteRequestForCaliforniaResidents2024",
 		`grep -E '://[^:]+:[^@]+@|sk_live_[0-9a-zA-Z]{24}|BEGIN PRIVATE KEY-----'`,
 		"connect(password=settings.databasePassword)", "npm_config_registry", "task-" + g.text(base16, 40),
 		"-----BEGIN PRIVATE " + "KEY-----\n" + g.text(base62, 20) + "...",

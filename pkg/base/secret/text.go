@@ -73,8 +73,11 @@ func words(name string) (all []string) {
 }
 
 // endsInWord reports whether text ends in a letter or digit that is not the end
-// of an escape, such as \n, \u003d or %3D.
+// of an escape, such as \n, \u003d, %3D or a terminal's colour.
 func endsInWord(text string) bool {
+	if code, ok := strings.CutSuffix(text, "m"); ok && strings.HasSuffix(strings.TrimRight(code, digits+";"), "[") {
+		return false
+	}
 	n := len(text)
 	at := func(back int, c byte) bool { return n >= back && text[n-back] == c }
 	return n > 0 && isAlphanumeric(text[n-1]) && !at(2, '\\') && !at(3, '%') && !at(6, '\\')
@@ -87,7 +90,7 @@ func endsInEllipsis(rest string) bool {
 // readsAsName reports whether a run of letters and digits is what a person would
 // write: words that can be spoken, and hardly a number.
 func readsAsName(part string) bool {
-	if len(part) >= 36 || len(part) >= 8 && only(part, hexDigits) {
+	if len(part) >= 8 && only(part, hexDigits) {
 		return false
 	}
 	all := words(part)
