@@ -7,6 +7,13 @@ type Asker interface {
 	Ask(question string) Answer
 }
 
+// A PromptHook is an agent that also runs its hook on what the user types.
+type PromptHook interface {
+	IsPrompt(event []byte) bool
+	// BlockPrompt returns the answer that drops the prompt and shows the user why.
+	BlockPrompt(reason string) Answer
+}
+
 // An Answer is how a hook's process ends. The zero value lets the call through.
 type Answer struct {
 	Stdout any // as JSON

@@ -50,6 +50,9 @@ type Spec struct {
 	MaxServerName int      // the length at which it cuts a server's name; 0 if it does not
 	ReservedNames []string // the names of its built-in servers, in lower case and with _ for -
 
+	// KeepsShellDir says that a cd lasts for the session, and that events do not tell of it.
+	KeepsShellDir bool
+
 	ReadOnly   []Command     // what a manifest may ask ccp to run
 	RunTimeout time.Duration // how long one run of its program may take; 0 for a minute
 }
@@ -70,6 +73,8 @@ type Agent struct {
 	Home
 	Env     host.Env
 	Profile string
+	// ShellDir is where an earlier call left the agent's shell. See [Spec.KeepsShellDir].
+	ShellDir string
 
 	spec *Spec
 }
@@ -93,7 +98,7 @@ func Find(c Client, env host.Env, profile string) (Agent, error) {
 		return Agent{}, fault.Usage.Errorf("%q is not a profile name", profile).Hint("use letters, digits, - and _")
 	}
 	files, err := c.Locate(env, profile)
-	return Agent{c, files, env, profile, c.Spec()}, err
+	return Agent{Client: c, Home: files, Env: env, Profile: profile, spec: c.Spec()}, err
 }
 
 // ID returns the agent's client id.

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"ccp/pkg/policy"
 	"ccp/pkg/policy/shell"
 )
@@ -43,19 +45,19 @@ func (e Event) Call(a Agent, kinds map[string]policy.Kind) (policy.Call, error) 
 	if c.Kind == policy.Other {
 		return c, nil
 	}
-	var input map[string]any
-	if json.Unmarshal(c.Input, &input) != nil {
+	input := Arguments(c)
+	if input == nil {
 		return c, errors.New("the tool's input is not an object")
 	}
-	if dir, _ := input["workdir"].(string); dir != "" {
-		c.Dir = a.resolve(c.Dir, dir)
+	if dir := input.Text("workdir"); dir != "" {
+		c.Dir = a.PathFrom(c.Dir, dir)
 	}
 	if c.Kind == policy.Shell {
 		c.Command = commandLine(input)
 		return c, nil
 	}
 	for _, path := range filePaths(input) {
-		c.Paths = append(c.Paths, a.resolve(c.Dir, path))
+		c.Paths = append(c.Paths, a.PathFrom(c.Dir, path))
 	}
 	if len(c.Paths) == 0 && c.Kind == policy.Read {
 		c.Paths = []string{c.Dir} // a search with no path
@@ -63,17 +65,44 @@ func (e Event) Call(a Agent, kinds map[string]policy.Kind) (policy.Call, error) 
 	return c, nil
 }
 
-func (a Agent) resolve(dir, path string) string {
+// An Input is a tool's arguments.
+type Input map[string]any
+
+// Arguments returns a call's input, or nil if that is not an object.
+func Arguments(c policy.Call) Input {
+	var input Input
+	_ = json.Unmarshal(c.Input, &input) // which leaves it nil
+	return input
+}
+
+// Text returns an argument, or "" if it is not a string.
+func (in Input) Text(key string) string {
+	text, _ := in[key].(string)
+	return text
+}
+
+// Texts returns the values of some arguments, each of which is a string or a list.
+func (in Input) Texts(keys ...string) []string {
+	var texts []string
+	for _, key := range keys {
+		if text := in.Text(key); text != "" {
+			texts = append(texts, text)
+		}
+		texts = append(texts, Strings(in[key])...)
+	}
+	return texts
+}
+
+// PathFrom returns the absolute form of a path that is used in dir.
+func (a Agent) PathFrom(dir, path string) string {
 	env := a.Env
 	env.Dir = dir
 	return filepath.Clean(env.Expand(path))
 }
 
-func commandLine(input map[string]any) string {
-	for _, key := range []string{"command", "cmd"} {
-		if line, ok := input[key].(string); ok {
-			return line
-		}
+func commandLine(input Input) string {
+	if line := cmp.Or(input.Text("command"), input.Text("cmd")); line != "" {
+		return line
 	}
 	words := Strings(input["command"])
 	for i, word := range words {
@@ -82,18 +111,52 @@ func commandLine(input map[string]any) string {
 	return strings.Join(words, " ")
 }
 
-func filePaths(input map[string]any) []string {
-	var paths []string
-	for _, key := range []string{"file_path", "path", "notebook_path"} {
-		if path, _ := input[key].(string); path != "" {
-			paths = append(paths, path)
-		}
-	}
+func filePaths(input Input) []string {
+	paths := input.Texts("file_path", "path", "notebook_path")
 	for _, key := range []string{"command", "input", "patch"} {
-		patch, _ := input[key].(string)
-		paths = append(paths, shell.PatchedFiles(patch)...)
+		paths = append(paths, shell.PatchedFiles(input.Text(key))...)
 	}
 	return paths
+}
+
+// AsShell makes c a call that runs a command.
+func AsShell(c policy.Call, command string) policy.Call {
+	c.Kind, c.Command = policy.Shell, command
+	return c
+}
+
+// AsTyped makes c a call that types text into a running program. That may be a shell,
+// so whatever reads as a command counts as one. The rest is some other program's input.
+func AsTyped(c policy.Call, text string) policy.Call {
+	parses := func(script string) bool {
+		_, err := syntax.NewParser().Parse(strings.NewReader(script), "")
+		return err == nil
+	}
+	text = strings.ReplaceAll(text, "\r", "\n")
+	if !parses(text) {
+		var commands strings.Builder
+		for line := range strings.Lines(text) {
+			if parses(line) {
+				commands.WriteString(line)
+			}
+		}
+		text = commands.String()
+	}
+	if strings.TrimSpace(text) == "" {
+		return c
+	}
+	return AsShell(c, text)
+}
+
+// AsRead makes c a call that reads those of some paths and URLs that name files. With
+// none, it stays as it is.
+func (a Agent) AsRead(c policy.Call, sources ...string) policy.Call {
+	for _, source := range sources {
+		if path, ok := localPath(source); ok {
+			c.Kind, c.Paths = policy.Read, append(c.Paths, a.PathFrom(c.Dir, path))
+		}
+	}
+	return c
 }
 
 // AsMCP makes c the call of an MCP tool, given the agent's name for it less any
@@ -109,6 +172,15 @@ func AsMCP(c policy.Call, name, separator string, length int, configured []strin
 		if len(prefix) > best && len(prefix) <= len(name) && policy.Fold(name[:len(prefix)]) == prefix {
 			c.Server, c.Tool, best = server, name[len(prefix):], len(prefix)
 		}
+	}
+	return c
+}
+
+// AsRequest makes c a request for a server's resources or prompts. With no server it
+// stays as it is.
+func AsRequest(c policy.Call, server, method string) policy.Call {
+	if server != "" {
+		c.Kind, c.Server, c.Tool, c.NotTool = policy.MCP, server, method, true
 	}
 	return c
 }

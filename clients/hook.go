@@ -23,8 +23,9 @@ type Hooks interface {
 	// AdminEntry returns a file for the admin directory that registers h for every
 	// user, or false if the agent has no such directory.
 	AdminEntry(a Agent, h Hook) (plan.Item, bool)
-	// ReadEvent parses what the agent sends to its hook.
-	ReadEvent(a Agent, event []byte) (policy.Call, error)
+	// ReadEvent returns the calls that the agent will make if its hook allows an event.
+	// The one that the event names comes first.
+	ReadEvent(a Agent, event []byte) ([]policy.Call, error)
 	// Deny returns the answer that blocks the call and shows the model why.
 	Deny(reason string) Answer
 }

@@ -33,6 +33,8 @@ type Found struct {
 	Server
 	Scope Scope
 	File  string // where its URL or command comes from
+	// Plugin names the agent's own plugin that adds the server, if one does.
+	Plugin string
 	// Shadows says that File overrides an entry of the user's own, in whole or part.
 	Shadows bool
 	// Problems keep it from working. After a failure it must not be contacted.

@@ -295,7 +295,7 @@ func TestEveryAgentsEventBecomesTheSameCall(t *testing.T) {
 				want.Client, want.Session, want.Dir = id, "s", "/work"
 				got, err := r.agent.ReadEvent(r.agent,
 					[]byte(strings.NewReplacer("TOOL", tool, "INPUT", string(want.Input)).Replace(tt.envelope)))
-				if err != nil || !reflect.DeepEqual(got, want) {
+				if err != nil || !reflect.DeepEqual(got, []policy.Call{want}) {
 					t.Errorf("got %+v, %v\nwant %+v", got, err, want)
 				}
 			}

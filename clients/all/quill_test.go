@@ -80,16 +80,16 @@ func (quill) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault {
 
 func (quill) AdminEntry(clients.Agent, clients.Hook) (plan.Item, bool) { return plan.Item{}, false }
 
-func (quill) ReadEvent(a clients.Agent, data []byte) (policy.Call, error) {
+func (quill) ReadEvent(a clients.Agent, data []byte) ([]policy.Call, error) {
 	var e clients.Event
 	if err := clients.Decode(data, &e); err != nil {
-		return policy.Call{}, err
+		return nil, err
 	}
 	call, err := e.Call(a, map[string]policy.Kind{"run": policy.Shell})
 	if strings.Contains(e.Tool, "/") {
 		call = clients.AsMCP(call, e.Tool, "/", a.Spec().MaxServerName, a.ServerNames())
 	}
-	return call, err
+	return []policy.Call{call}, err
 }
 
 func (quill) Deny(reason string) clients.Answer { return clients.Answer{Exit: 7, Stderr: reason} }

@@ -8,35 +8,80 @@ import (
 	"ccp/pkg/policy"
 )
 
+// The events for what the user types: any prompt, and then one that starts with /NAME.
+const (
+	promptSubmit    = "UserPromptSubmit"
+	promptExpansion = "UserPromptExpansion"
+)
+
+type event struct {
+	clients.Event
+	Name   string                `json:"hook_event_name"`
+	Server struct{ Name string } `json:"mcp_server"`
+	Mode   string                `json:"permission_mode"`
+
+	Prompt      string `json:"prompt"`
+	Expansion   string `json:"expansion_type"`
+	Command     string `json:"command_name"`
+	CommandArgs string `json:"command_args"`
+}
+
 // ReadEvent implements clients.Hooks.
-func (Client) ReadEvent(a clients.Agent, data []byte) (policy.Call, error) {
-	var e struct {
-		clients.Event
-		Server struct{ Name string } `json:"mcp_server"`
-	}
+func (Client) ReadEvent(a clients.Agent, data []byte) ([]policy.Call, error) {
+	var e event
 	if err := clients.Decode(data, &e); err != nil {
-		return policy.Call{}, err
+		return nil, err
+	}
+	if e.Name == promptSubmit || e.Name == promptExpansion {
+		return promptCalls(a, e)
 	}
 	call, err := e.Call(a, map[string]policy.Kind{
 		"Bash": policy.Shell, "PowerShell": policy.Shell, "Monitor": policy.Shell,
 		"Read": policy.Read, "Glob": policy.Read, "Grep": policy.Read,
 		"Write": policy.Write, "Edit": policy.Write, "MultiEdit": policy.Write, "NotebookEdit": policy.Write,
 	})
+	if err != nil {
+		return nil, err
+	}
+	argument := func(key string) string { return clients.Arguments(call).Text(key) }
+	switch e.Tool {
+	case "Glob":
+		call = a.AsListing(call, argument("pattern"))
+	case "ReadMcpResourceTool":
+		call = clients.AsRequest(call, argument("server"), policy.ReadResource)
+	case "ListMcpResourcesTool", "ReadMcpResourceDirTool":
+		call = clients.AsRequest(call, argument("server"), policy.ListResources)
+	case "Skill":
+		calls, err := skillCalls(a, call, argument("skill"), argument("args"))
+		return append([]policy.Call{call}, calls...), err
+	}
 	// The event names the server, so the config, which can be huge, stays unread.
 	if name, ok := strings.CutPrefix(e.Tool, "mcp__"); ok {
 		call = clients.AsMCP(call, name, "__", 0, []string{e.Server.Name})
 	}
-	return call, err
+	return []policy.Call{call}, nil
 }
 
 // CanAsk implements clients.Asker. It trusts only the modes that exist to prompt.
 func (Client) CanAsk(data []byte) bool {
-	var e struct {
-		Mode string `json:"permission_mode"`
-	}
-	return clients.Decode(data, &e) == nil &&
+	var e event
+	return clients.Decode(data, &e) == nil && e.Tool != "" &&
 		slices.Contains([]string{"", "default", "acceptEdits", "plan", "auto"}, e.Mode)
 }
 
 // Ask implements clients.Asker.
 func (c Client) Ask(question string) clients.Answer { return c.Decision("ask", question) }
+
+// IsPrompt implements clients.PromptHook.
+func (Client) IsPrompt(data []byte) bool {
+	var e event
+	return clients.Decode(data, &e) == nil && (e.Name == promptSubmit || e.Name == promptExpansion)
+}
+
+// BlockPrompt implements clients.PromptHook.
+func (Client) BlockPrompt(reason string) clients.Answer {
+	return clients.Answer{Stdout: struct {
+		Decision string `json:"decision"`
+		Reason   string `json:"reason"`
+	}{"block", reason}}
+}

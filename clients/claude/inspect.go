@@ -56,10 +56,12 @@ func (c Client) Inspect(a clients.Agent) clients.Survey {
 			if i := slices.IndexFunc(s.Servers, func(f *clients.Found) bool { return f.Name == name }); i >= 0 {
 				s.Servers[i].Shadows = s.Servers[i].Shadows || src.Scope == clients.User
 			} else if src.Scope != clients.Project || !slices.Contains(in.list("disabledMcpjsonServers", true), name) {
-				s.Servers = append(s.Servers, in.entry(src, name))
+				entry := clients.Map(src.Get(append(slices.Clip(src.at), name)...))
+				s.Servers = append(s.Servers, in.entry(src.Layer, name, entry))
 			}
 		}
 	}
+	s.Servers = append(s.Servers, in.pluginServers()...)
 	for _, f := range s.Servers {
 		if clients.Exists(exclusive.Path) && f.Scope != clients.Managed {
 			f.SwitchOff("ask your admin to add it to "+exclusive.Path, "%s replaces every other server", exclusive.Path)
@@ -95,8 +97,7 @@ func (in inspection) list(key string, fromProject bool) []string {
 	return names
 }
 
-func (in inspection) entry(src source, name string) *clients.Found {
-	entry := clients.Map(src.Get(append(slices.Clip(src.at), name)...))
+func (in inspection) entry(src clients.Layer, name string, entry map[string]any) *clients.Found {
 	f := &clients.Found{Server: in.Spec().Dialect.Read(name, entry), Scope: src.Scope, File: src.Path}
 	env := in.Env
 	for _, l := range in.settings {

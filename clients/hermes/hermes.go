@@ -32,6 +32,8 @@ func (Client) Spec() *clients.Spec {
 		Vars:       []string{"HERMES_HOME", "HERMES_MANAGED_DIR"},
 		Profiles:   true,
 		ProfileVar: "HERMES_HOME",
+
+		KeepsShellDir: true,
 		Dialect: clients.Dialect{
 			Servers:        splice.Path{"mcp_servers"},
 			Headers:        "headers",

@@ -151,6 +151,11 @@ func (j *judgement) judge(ctx context.Context) Verdict {
 
 // locateServer gives the call its server's address, and takes in the plugin's layer.
 func (j *judgement) locateServer() error {
+	if j.call.NotTool { // A plugin's layer is about its tools alone.
+		j.layers = WithoutPlugin(j.layers)
+		j.call.Upstream = j.route().Upstream()
+		return nil
+	}
 	if j.Server != nil { // a gate's guard has that layer already
 		j.call.Upstream = j.route().Upstream()
 		return nil
@@ -180,22 +185,17 @@ func (j *judgement) leftToGate() (bool, error) {
 	if j.call.Kind != policy.MCP || j.Server != nil {
 		return false, nil
 	}
-	needed := d.NeedsGate
-	if j.Via == ViaManual {
-		results := j.layers.Results(j.call.Server)
-		needed = needed || results.MaxBytes > 0 || results.Mask != nil
-	}
-	if d.Action == policy.Allow && !needed {
+	if d.Action == policy.Allow && !d.NeedsGate {
 		return false, nil
 	}
 	route := j.route()
 	// A manual call starts a gate of its own, but cannot see past a program that poses as one.
-	ownGate := j.Via == ViaManual && needed && (!d.NeedsGate || route.notCCP == "")
+	ownGate := j.Via == ViaManual && d.NeedsGate && route.notCCP == ""
 	return route.Gated || ownGate, route.fault
 }
 
 func (j *judgement) checkPins(ctx context.Context) error {
-	if j.call.Kind != policy.MCP || j.nameInexact() {
+	if j.call.Kind != policy.MCP || j.call.NotTool || j.nameInexact() {
 		return nil
 	}
 	pins := j.layers.Pins(j.call.Server)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"ccp/clients"
@@ -12,6 +13,7 @@ import (
 	"ccp/pkg/base/ui"
 	"ccp/pkg/enforce/hooks"
 	"ccp/pkg/policy"
+	"ccp/pkg/policy/shell"
 )
 
 const maxEvent = 64 << 20
@@ -63,7 +65,7 @@ func (h Hook) decide(ctx context.Context, event io.Reader) (answer clients.Answe
 	if err != nil {
 		return answer, err
 	}
-	call, err := h.Client.ReadEvent(agent, data)
+	calls, err := h.Client.ReadEvent(agent, data)
 	if err != nil {
 		return answer, err
 	}
@@ -75,14 +77,48 @@ func (h Hook) decide(ctx context.Context, event io.Reader) (answer clients.Answe
 	if err != nil {
 		return answer, err
 	}
-	asker, asks := h.Client.(clients.Asker)
-	v := g.Decide(ctx, call, Caller{Via: ViaHook, CanAsk: asks && asker.CanAsk(data), Agent: &agent})
-	switch v.Action {
-	case policy.Allow:
-		return answer, nil
-	case policy.Confirm:
-		return asker.Ask(v.Message + " With no prompt the call is not made. " + ui.Clean(byHand(call, v.Policy))), nil
-	default:
-		return h.Client.Deny(v.Message), nil
+	return answerCalls(ctx, g, agent, data, calls), nil
+}
+
+// answerCalls decides each call of an event. One denial stops them all.
+func answerCalls(ctx context.Context, g *Guard, agent clients.Agent, event []byte, calls []policy.Call) clients.Answer {
+	asker, asks := agent.Client.(clients.Asker)
+	caller := Caller{Via: ViaHook, CanAsk: asks && asker.CanAsk(event), Agent: &agent}
+	var questions []string
+	for _, call := range calls {
+		caller.Met = policy.Allow
+		if call.ByUser {
+			caller.Met = policy.Confirm
+		}
+		switch v := g.Decide(ctx, call, caller); v.Action {
+		case policy.Allow:
+		case policy.Confirm:
+			questions = append(questions, v.Message+" With no prompt the call is not made. "+ui.Clean(byHand(call, v.Policy)))
+		default:
+			if prompts, ok := agent.Client.(clients.PromptHook); ok && prompts.IsPrompt(event) {
+				return prompts.BlockPrompt(promptBlocked(call, v))
+			}
+			return agent.Deny(v.Message)
+		}
 	}
+	if questions != nil {
+		return asker.Ask(strings.Join(questions, "\n"))
+	}
+	return clients.Answer{}
+}
+
+// promptBlocked tells the user why what they typed was not sent.
+func promptBlocked(call policy.Call, v Verdict) string {
+	action := "fetch from " + call.Server
+	switch call.Kind {
+	case policy.Shell:
+		action = "run " + shell.Quote(call.Command)
+	case policy.Read:
+		action = "attach " + strings.Join(call.Paths, ", ")
+	}
+	reason := v.Message
+	if v.Policy.Action == policy.Deny {
+		reason = "The policy denies that. " + why(v.Policy)
+	}
+	return ui.Sprintf("ccp did not send your prompt, which would %s. %s", action, reason)
 }

@@ -61,3 +61,8 @@ func hasPlugin(ccpHome, name string) bool {
 		return policy.Fold(file.Name()) == policy.Fold(filepath.Base(store.Path(name)))
 	})
 }
+
+// WithoutPlugin returns the layers that rule on a server's resources and prompts.
+func WithoutPlugin(layers policy.Layers) policy.Layers {
+	return slices.DeleteFunc(slices.Clone(layers), func(l *policy.Layer) bool { return l.Name() == PluginLayer })
+}

@@ -19,6 +19,14 @@ const (
 	Other Kind = "other"
 )
 
+// The requests to an MCP server that rules name as they do a tool.
+const (
+	ReadResource  = "resources/read"
+	ListResources = "resources/list"
+	GetPrompt     = "prompts/get"
+	ListPrompts   = "prompts/list"
+)
+
 // A Call is a tool call that is about to be made. Its JSON is what a bundle's
 // hooks read.
 type Call struct {
@@ -33,6 +41,11 @@ type Call struct {
 	Paths   []string        `json:"paths,omitempty"` // absolute
 	// Cut says that the agent shortened the name, so Tool is only its start.
 	Cut bool `json:"tool_is_cut,omitempty"`
+
+	// NotTool says that Tool is a request for an MCP server's resources or prompts.
+	NotTool bool `json:"-"`
+	// ByUser says that the user typed it, which confirms it.
+	ByUser bool `json:"-"`
 
 	Upstream []string `json:"-"` // the server's URL, or its argv
 	Machine  Machine  `json:"-"`

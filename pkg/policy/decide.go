@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"ccp/pkg/policy/database"
@@ -99,21 +100,27 @@ type Layers []*Layer
 // A subject is a call, and what has been worked out about it so far.
 type subject struct {
 	Call
-	server, tool string // folded
-	input        *value
-	script       *shell.Script
-	targets      []target
+	tool    string // folded
+	input   *value
+	script  *shell.Script
+	targets []target
 }
 
 func newSubject(c Call) *subject {
-	return &subject{Call: c, server: Fold(c.Server), tool: Fold(c.Tool)}
+	return &subject{Call: c, tool: Fold(c.Tool)}
 }
 
 func (s *subject) onServer(patterns []string) match {
 	if s.Kind != MCP && s.Server == "" {
 		return no
 	}
-	return anyGlob(patterns, s.server)
+	return matchServer(patterns, s.Server)
+}
+
+// matchServer also takes a qualified name, such as plugin:tools:crm, by its last part.
+func matchServer(patterns []string, name string) match {
+	last := name[strings.LastIndex(name, ":")+1:]
+	return max(anyGlob(patterns, Fold(name)), anyGlob(patterns, Fold(last)))
 }
 
 func (s *subject) arguments() *value {
@@ -146,6 +153,10 @@ func (ls Layers) decide(s *subject, withAudit bool) Decision {
 			}
 			if !settled && table.fallback != nil && s.onServer(table.names) != no {
 				d.add(table.fallback, yes, s)
+			}
+			if (table.results.Mask != nil || table.results.MaxBytes > 0) && s.onServer(table.names) != no {
+				const reason = "Only the gate can mask its results or limit their size."
+				d.add(&rule{source: table.source, reason: reason, needsGate: true}, yes, s)
 			}
 			if table.pins != nil && s.onServer(table.names) != no {
 				d.add(&rule{source: table.pins.Source, reason: "Its tools are pinned.", needsGate: true}, yes, s)
@@ -248,7 +259,7 @@ func (ls Layers) tables(name string) []serverSettings {
 	var list []serverSettings
 	for _, l := range ls {
 		for _, table := range l.servers {
-			if anyGlob(table.names, Fold(name)) != no {
+			if matchServer(table.names, name) != no {
 				list = append(list, table)
 			}
 		}

@@ -37,6 +37,9 @@ func (s *session) call(r *request) {
 	if arguments := r.Params.Get("arguments"); arguments.Is('{') {
 		c.subject.Input = json.RawMessage(arguments)
 	}
+	if isContent(r.Method) {
+		c.subject.Tool, c.subject.NotTool, c.subject.Input = r.Method, true, contentArguments(r)
+	}
 	instead := c.decide()
 	if instead == nil {
 		instead = c.run()
@@ -130,6 +133,8 @@ func (c *call) finish(reply *wire.Message, rules policy.ResultRules) {
 	case c.modern && reply.Result.Get("resultType").Text() == inputRequired:
 		c.expectRetry(reply)
 		reply = limitQuestion(reply, rules)
+	case c.subject.NotTool:
+		reply = limitContent(reply, rules)
 	default:
 		reply = limit(c.appendState(reply), rules)
 	}
@@ -139,12 +144,19 @@ func (c *call) finish(reply *wire.Message, rules policy.ResultRules) {
 
 // deny answers with a tool error, which the model gets to read.
 func (c *call) deny(text string) *wire.Message {
-	var resultType rawjson.Value
-	if c.modern {
-		resultType = rawjson.String("complete")
+	if c.subject.NotTool { // which has no result that can say so
+		return wire.Failure(c.ID, wire.InvalidRequest, text)
 	}
 	content := rawjson.Array(wire.TextContent(text))
-	return wire.Answer(c.ID, rawjson.Obj("content", content, "isError", true, "resultType", resultType))
+	return wire.Answer(c.ID, rawjson.Obj("content", content, "isError", true, "resultType", c.complete()))
+}
+
+// complete returns the result type of a final answer, in a revision that has one.
+func (r *request) complete() rawjson.Value {
+	if r.Revision() == "" {
+		return nil
+	}
+	return rawjson.String("complete")
 }
 
 func (c *call) denyFor(err error) *wire.Message {

@@ -1,6 +1,6 @@
 // Package gate is a stdio MCP proxy that puts the policy in front of one server.
-// It decides tools/call, filters tools/list, holds both to their pins, and
-// passes all else as it came.
+// It decides tools/call, filters tools/list, and holds both to their pins. It decides
+// requests for resources and prompts too, and passes all else as it came.
 package gate
 
 import (
@@ -170,7 +170,7 @@ func (s *session) read(in *wire.Reader) {
 			s.refuse(m, err)
 		case m.IsRequest():
 			r := s.register(m)
-			if r != nil && m.Method == wire.ToolsCall {
+			if r != nil && (m.Method == wire.ToolsCall || isContent(m.Method)) {
 				nextReader.Reset(maxReadPause)
 				s.call(r)
 				inTime := nextReader.Stop()
@@ -182,6 +182,8 @@ func (s *session) read(in *wire.Reader) {
 			}
 		case m.Method == "" && strings.HasPrefix(m.ID.Text(), s.ownPrefix):
 			s.takeAnswer(m)
+		case isContent(m.Method):
+			s.refuse(m, errors.New("it has no id"))
 		case m.Method == wire.Cancelled:
 			s.cancel(wire.Key(m.Params.Get("requestId")))
 			fallthrough
@@ -223,6 +225,10 @@ func (s *session) register(m *wire.Message) *request {
 
 // relay passes on any request but a call.
 func (s *session) relay(r *request) {
+	if refusal := s.hiddenList(r); refusal != nil {
+		s.respond(r, refusal)
+		return
+	}
 	epoch := s.offered.now()
 	s.send(r.Message, func(reply *wire.Message) {
 		switch {

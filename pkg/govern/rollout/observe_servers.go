@@ -138,8 +138,12 @@ func (r serverReport) observe(ledger *plan.Ledger, list serverlist.List, items [
 			f.Scope == clients.System:
 		case f.Shadows || !fromCode(f):
 			unlisted++
+			step := "remove it from " + f.File
+			if f.Plugin != "" {
+				step = "disable the plugin " + f.Plugin + " in " + r.agent.Spec().Label
+			}
 			r.add(CodeServerUnlisted, f.Name, "the bundle does not list this server",
-				fault.Manual("remove it from %s, or ask the admin to list it", f.File))
+				fault.Manual("%s, or ask the admin to list it", step))
 		}
 	}
 	return nil
