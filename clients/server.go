@@ -177,7 +177,8 @@ func (a Agent) ServerItems(owner plan.Owner, servers ...Server) []plan.Item {
 	var items []plan.Item
 	for _, s := range servers {
 		it := plan.Item{
-			Slot: plan.Slot{Owner: owner, Client: a.ID(), File: a.Config, At: d.At(s.Name)}, Value: d.entry(s),
+			Slot:  plan.Slot{Owner: owner, Client: a.ID(), Home: a.Dir, File: a.Config, At: d.At(s.Name)},
+			Value: d.entry(s),
 		}
 		if owner == plan.Publisher {
 			it.Secret, it.Mark = true, s.Headers[Authorization].Reveal()

@@ -85,6 +85,15 @@ func (Client) Locate(env host.Env, profile string) (clients.Home, error) {
 	return home, nil
 }
 
+// ListProfiles implements clients.ProfileLister.
+func (c Client) ListProfiles(env host.Env) (host.Env, []string) {
+	root, err := c.Locate(env, "default")
+	if err != nil {
+		return env, nil
+	}
+	return env, append([]string{"default"}, clients.ProfileFolders(filepath.Join(root.Dir, "profiles"), "")...)
+}
+
 // profileDir applies Hermes' order: the named profile, a home that is itself a
 // profile, the active profile, the root.
 func profileDir(dir, profile string) (string, error) {

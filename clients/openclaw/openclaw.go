@@ -113,6 +113,16 @@ func (Client) Locate(env host.Env, profile string) (clients.Home, error) {
 	return home, err
 }
 
+// ListProfiles implements clients.ProfileLister. The variables that it drops outrank a profile's name.
+func (c Client) ListProfiles(env host.Env) (host.Env, []string) {
+	env = env.Without("OPENCLAW_STATE_DIR", "OPENCLAW_CONFIG_PATH")
+	usual, err := c.Locate(env, "default")
+	if err != nil {
+		return env, nil
+	}
+	return env, append([]string{"default"}, clients.ProfileFolders(filepath.Dir(usual.Dir), ".openclaw-")...)
+}
+
 // firstExisting falls back on the first path.
 func firstExisting(paths []string) string {
 	for _, path := range paths {

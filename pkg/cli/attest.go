@@ -35,7 +35,7 @@ the server is unreachable, and 7 if its receipt does not verify.`,
 			return o.run(cmd.Context(), a)
 		},
 	}
-	clientFlag(cmd, &o.Clients, "an agent to report on")
+	clientFlag(cmd, &o.Clients, "an agent to report on; outside CI, all on the machine are too")
 	cmd.Flags().StringVar(&o.receiptFile, "receipt", "", "write the signed receipt to `FILE`, whatever the verdict")
 	cmd.Flags().StringVar(&o.junitFile, "junit", "", "write a JUnit report to `FILE`, also without a verdict")
 	o.transport.addFlag(cmd)

@@ -35,6 +35,7 @@ The invite comes from a hidden prompt, standard input or CCP_ACCESS_CODE. It
 names the server and its trust root, which this machine pins. The machine's key
 is made here and kept in the system keyring, or in a private file where there is
 none or CCP_KEYRING is "file". Running this again with the same invite is safe.
+Every agent on the machine is governed, with all its profiles.
 
 With --print-identity nothing is kept here. The key is printed, as one line for a
 CI secret store, and jobs get it as CCP_IDENTITY.`,
@@ -63,7 +64,7 @@ CI secret store, and jobs get it as CCP_IDENTITY.`,
 	cmd.Flags().StringVar(&o.expected.Server, "server", "", "refuse an invite that does not lead to this `URL`")
 	cmd.Flags().StringVar(&o.expected.SigningKey, "publisher-key", "",
 		"refuse an invite whose signing key has another `ID`")
-	clientFlag(cmd, &o.clients, "an agent to govern")
+	clientFlag(cmd, &o.clients, "also govern an agent that is not installed yet")
 	cmd.Flags().BoolVar(&o.printIdentity, "print-identity", false,
 		"print a secret for CCP_IDENTITY, and keep nothing on this machine")
 	scheduleFlag(cmd, &o.schedule)

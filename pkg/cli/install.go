@@ -139,7 +139,8 @@ func (o installOptions) preview(
 func (o installOptions) runInvite(ctx context.Context, a *app, input secret.Value) error {
 	if o.profile != "" {
 		return fault.Usage.Errorf("--profile goes with a publisher's code (ccpc_...), and this is an invite").
-			Hint("leave it out, and point %s at the profile's folder; the invite was not used", all.ProfileVars())
+			Hint("leave it out: every profile is governed, and %s names one that is kept elsewhere; "+
+				"the invite was not used", all.ProfileVars())
 	}
 	if o.url != "" {
 		a.ui.Warnf("an invite names its own server, so the URL is not used")

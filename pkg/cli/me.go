@@ -79,7 +79,7 @@ func printMe(c *ui.Console, me *frost.MyData) {
 	c.Printf("The server holds %s.\n", ui.Count(len(me.Evidence), "attestation"))
 	for _, e := range me.Evidence[:min(len(me.Evidence), listedReceipts)] {
 		r := e.Receipt
-		c.Printf("  %s  %-9s  bundle version %d, %s, %s\n", r.Time, r.Verdict, r.BundleVersion,
+		c.Printf("  %s  %-9s  bundle version %d, %s, %s\n", r.Time, r.Outcome(), r.BundleVersion,
 			ui.Count(len(me.ObservationSets[e.ObservationSet]), "file"), ui.Count(len(r.Findings), "finding"))
 	}
 	if len(me.Evidence) > 0 {

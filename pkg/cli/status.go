@@ -90,6 +90,9 @@ func status(a *app) error {
 	r.Plugins = printPlugins(a, h.Home())
 	printGovernance(a.ui, r.Status, h.IsJob())
 	printSchedule(a.ui, r.Schedule)
+	if r.NeverUpdates {
+		a.ui.Printf("Updates: %s; %s.\n", govern.NoSchedule, govern.NoScheduleFix)
+	}
 	r.Entries = printEntries(a.ui, ledger.Survey(plan.Of("")))
 	if len(r.Installs)+len(r.Unfinished)+len(r.Entries)+len(r.Plugins) == 0 && r.Identity == nil && r.Bundle == nil {
 		a.ui.Printf("Nothing is installed. Run 'ccp install' with a code or an invite.\n")

@@ -18,7 +18,8 @@ func uninstallCommand(a *app) *cobra.Command {
 		Use:   "uninstall",
 		Short: "Remove what ccp wrote, and nothing else",
 		Long: `Remove what ccp wrote, and nothing else. A config that nobody has changed since
-gets its original bytes back. It needs no server and no keyring.`,
+gets its original bytes back. An enrolled machine tells its server, if that answers
+within three seconds; it needs neither the server nor the keyring.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return uninstall(cmd.Context(), a, o) },
 	}
@@ -29,12 +30,16 @@ gets its original bytes back. It needs no server and no keyring.`,
 }
 
 type uninstallReport struct {
-	Changes []change `json:"changes"`
-	Purged  bool     `json:"purged"`
+	Changes  []change `json:"changes"`
+	Purged   bool     `json:"purged"`
+	Reported bool     `json:"reported"` // to the server
 }
 
 func uninstall(ctx context.Context, a *app, o govern.UninstallOptions) error {
-	h, err := govern.Open(a.env, a.transport)
+	h, err := transportOption("").open(a)
+	if err != nil { // a mistyped CCP_TRANSPORT must not keep ccp installed
+		h, err = govern.Open(a.env, a.transport)
+	}
 	if err != nil {
 		return err
 	}
@@ -43,7 +48,7 @@ func uninstall(ctx context.Context, a *app, o govern.UninstallOptions) error {
 		return err
 	}
 	changes := printUninstalled(a.ui, out)
-	a.ui.Result(uninstallReport{changes, out.Purged != nil})
+	a.ui.Result(uninstallReport{changes, out.Purged != nil, out.Reported})
 	if err != nil {
 		return err
 	}
@@ -68,6 +73,14 @@ func printUninstalled(c *ui.Console, out *govern.Uninstalled) []change {
 	for _, r := range out.Installs {
 		c.Printf("The operator can now revoke install %s; otherwise its tokens %s.\n",
 			r.InstallID, r.Expiry(time.Now()))
+	}
+	for _, dir := range out.Aside {
+		c.Printf("Your own files and entries that were set aside are still in %s\n", dir)
+	}
+	if out.Reported {
+		c.Printf("The server now shows this machine as uninstalled.\n")
+	} else if out.ReportErr != nil {
+		c.Warnf("the server was not told, and will show this machine as silent: %v", out.ReportErr)
 	}
 	return changes
 }

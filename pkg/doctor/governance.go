@@ -30,6 +30,9 @@ func (d *Doctor) checkGovernance(ctx context.Context, agents []clients.Agent) []
 		return []check.Result{check.Governance.Failure(err, "run 'ccp enroll' again")}
 	}
 	results := slices.Concat(checkEnrolment(in), checkBundle(in), checkSync(d.Host.Status()))
+	if d.Host.NeverUpdates() {
+		results = append(results, check.Governance.Is(check.Warn, govern.NoSchedule).Do(govern.NoScheduleFix))
+	}
 	results[0].Took = time.Since(start)
 	return results
 }

@@ -10,7 +10,7 @@ import (
 
 // Limits of an attestation.
 const (
-	MaxPlaces            = 16
+	MaxPlaces            = 256
 	MaxObservations      = 1_000_000
 	MaxNotes             = 1000
 	MaxHistory           = 10_000

@@ -17,6 +17,14 @@ type Coverage struct {
 	Uninstalled bool `json:"uninstalled,omitempty"`
 }
 
+// Outcome returns the receipt's verdict, or "uninstalled" if it answers a host's report of that.
+func (r Receipt) Outcome() string {
+	if r.Uninstalled {
+		return "uninstalled"
+	}
+	return string(r.Verdict)
+}
+
 // An AgentRecord says which agent a place is, and what the findings there rest on.
 type AgentRecord struct {
 	Place   Place  `json:"place"`

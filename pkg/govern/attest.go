@@ -37,8 +37,8 @@ func lostEnrolment(code fault.Code, format string, args ...any) *fault.Error {
 
 // AttestOptions adjust [Host.Attest].
 type AttestOptions struct {
-	// Clients names the agents to report on, beside the bundle root. With none, it is
-	// those that the machine governs; a job has only those that it names.
+	// Clients names agents to report on. A machine always reports on all that it has, beside
+	// these; a job has only those that it names.
 	Clients []string
 }
 
@@ -49,7 +49,9 @@ type Seen struct {
 
 	manifest frost.Verified
 	fixes    map[frost.Finding]fault.Remedy
-	named    bool
+	named    []string
+
+	withoutConsent []frost.Place
 }
 
 // Attested is the outcome of [Host.Attest].
@@ -82,26 +84,36 @@ func (at *Attested) Err() error {
 func newAttestation(e *identity.Enrolment) *frost.Attestation {
 	return &frost.Attestation{
 		Authority: e.Trust.Authority(), Channel: e.Channel, NoModes: !bundle.HasModes,
-		Places: []frost.Place{frost.PlaceBundle},
+		Places: []frost.Place{frost.PlaceBundle}, Coverage: frost.Coverage{Partial: e.Job != nil},
 	}
 }
 
 // Attest hashes the disk, sends what it saw and returns the server's verdict.
 // Every verdict is a success. Damaged bundle state is reported, not an error.
 func (h *Host) Attest(ctx context.Context, o AttestOptions) (*Attested, error) {
-	named := len(o.Clients) > 0
-	if h.IsJob() && !named {
-		return h.attest(ctx, nil, false)
+	if h.IsJob() && len(o.Clients) == 0 {
+		return h.attest(ctx, nil, nil)
 	}
-	choice, err := h.machine.Choose(o.Clients, false)
+	if !h.IsJob() { // jobs attest side by side
+		_, unlock, err := h.lockEnrolled(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer unlock()
+	}
+	choice, err := h.machine.Choose(o.Clients, !h.IsJob())
 	if err != nil {
 		return nil, err
 	}
-	return h.attest(ctx, choice.Agents, named)
+	out, err := h.attest(ctx, choice.Agents, o.Clients)
+	if err == nil && !h.IsJob() {
+		out.withoutConsent = choice.WithoutConsent()
+	}
+	return out, err
 }
 
-// attest reports on agents. If the user named them, a plain pull may not reach them.
-func (h *Host) attest(ctx context.Context, agents []clients.Agent, named bool) (*Attested, error) {
+// attest reports on agents. A plain pull may not reach those that the user named.
+func (h *Host) attest(ctx context.Context, agents []clients.Agent, named []string) (*Attested, error) {
 	e, err := h.enrolled(ctx)
 	if err != nil {
 		return nil, err
@@ -158,7 +170,7 @@ func (h *Host) observe(
 ) error {
 	// A pull swaps the root in one step, but not the agents' copies.
 	if len(agents) > 0 {
-		unlock, err := h.bundles.Lock(ctx)
+		unlock, err := h.lock(ctx)
 		if err != nil {
 			return err
 		}
@@ -236,7 +248,7 @@ func explainRefusal(err error, e *identity.Enrolment, signed frost.Time) error {
 
 // advancePin saves a later trust root, unless the enrolment has changed meanwhile.
 func (h *Host) advancePin(ctx context.Context, later frost.Trust) error {
-	unlock, err := h.bundles.Lock(ctx)
+	unlock, err := h.lock(ctx)
 	if err != nil {
 		return err
 	}
@@ -287,9 +299,10 @@ func (h *Host) keep(r frost.Receipt) (string, error) {
 // Fix returns what ends a finding.
 func (s *Seen) Fix(f frost.Finding) fault.Remedy {
 	fix := cmp.Or(s.fixes[f], fault.Remedy{Repair: fault.Pull})
-	if s.named && f.Place != frost.PlaceBundle {
-		fix.Client = string(f.Place)
+	if id, _, _ := strings.Cut(string(f.Place), "-"); slices.Contains(s.named, id) {
+		fix.Client = id
 	}
+	fix.Consent = slices.Contains(s.withoutConsent, f.Place) && fix.Repair != fault.ReplaceServer
 	return fix
 }
 

@@ -4,17 +4,17 @@ import (
 	"context"
 	"errors"
 
-	"ccp/clients"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/base/ui"
+	"ccp/pkg/govern/rollout"
 	"ccp/pkg/govern/schedule"
 )
 
 // EnrollOptions adjust [Host.Enroll].
 type EnrollOptions struct {
 	Expected
-	// Clients names the agents to govern. With none, it is all, and any installed later.
+	// Clients names agents that are not on the machine yet. Every one that is there is governed anyway.
 	Clients []string
 	// Schedule sets up a regular sync without asking.
 	Schedule bool
@@ -40,12 +40,11 @@ type SetUp struct {
 // Enroll gets consent for the hook, redeems an invite, pulls, attests and offers a
 // schedule. Once the invite is redeemed there is an outcome, even beside an error.
 func (h *Host) Enroll(ctx context.Context, invite secret.Value, o EnrollOptions) (*SetUp, error) {
-	every := len(o.Clients) == 0
-	choice, err := h.machine.Choose(o.Clients, every)
+	choice, err := h.machine.Choose(o.Clients, true)
 	if err != nil {
 		return nil, err
 	}
-	if every && o.User.Yes {
+	if o.User.Yes {
 		choice.AgreeToLater()
 	}
 	if err := choice.Consent(ctx, o.User); err != nil {
@@ -57,10 +56,10 @@ func (h *Host) Enroll(ctx context.Context, invite secret.Value, o EnrollOptions)
 	}
 	o.Show.Enrolled(enrolled)
 	out := &SetUp{Enrolled: enrolled}
-	if err := errors.Join(h.machine.Remember(choice), h.scheduler().Record()); err != nil {
+	if err := h.recordEnrolment(ctx, choice); err != nil {
 		return out, afterEnrolment(err, "run 'ccp enroll' again")
 	}
-	out.Synced, err = h.firstSync(ctx, choice.Agents, o)
+	out.Synced, err = h.firstSync(ctx, choice, o)
 	if ctx.Err() != nil {
 		return out, err
 	}
@@ -69,12 +68,24 @@ func (h *Host) Enroll(ctx context.Context, invite secret.Value, o EnrollOptions)
 	out.Schedule, scheduleErr = h.offerSchedule(ctx, o)
 	if scheduleErr != nil {
 		scheduleErr = afterEnrolment(scheduleErr, "run 'ccp schedule'")
+	} else if h.NeverUpdates() {
+		o.User.Notef("note: %s; %s", NoSchedule, NoScheduleFix)
 	}
 	return out, fault.Join(err, scheduleErr)
 }
 
-func (h *Host) firstSync(ctx context.Context, agents []clients.Agent, o EnrollOptions) (out Synced, err error) {
-	out.Pulled, err = h.pull(ctx, agents, PullOptions{User: o.User, OfferToReplace: true})
+// recordEnrolment stores the consent, and the variables of a scheduled sync.
+func (h *Host) recordEnrolment(ctx context.Context, choice *rollout.Choice) error {
+	_, unlock, err := h.lockEnrolled(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return errors.Join(h.machine.Remember(choice), h.scheduler().Record())
+}
+
+func (h *Host) firstSync(ctx context.Context, choice *rollout.Choice, o EnrollOptions) (out Synced, err error) {
+	out.Pulled, err = h.pull(ctx, choice, PullOptions{User: o.User, OfferToReplace: true})
 	if out.Pulled != nil {
 		o.Show.Pulled(out.Pulled)
 	}
@@ -83,7 +94,7 @@ func (h *Host) firstSync(ctx context.Context, agents []clients.Agent, o EnrollOp
 	if err != nil && !empty {
 		return out, afterEnrolment(err, "run 'ccp pull', then 'ccp attest'")
 	}
-	out.Attested, err = h.attest(ctx, agents, false)
+	out.Attested, err = h.Attest(ctx, AttestOptions{})
 	if lost, ok := errors.AsType[*LostEnrolmentError](err); ok {
 		// The usual advice, to get another invite, is left behind.
 		return out, afterEnrolment(fault.CodeOf(err).Wrap(lost), "run 'ccp enroll' again with the same invite")
@@ -122,7 +133,6 @@ func (h *Host) offerSchedule(ctx context.Context, o EnrollOptions) (*schedule.Sc
 			if !errors.Is(err, ui.ErrDeclined) {
 				o.User.Notef("") // ends the line of an interrupted question
 			}
-			o.User.Notef("Nothing is scheduled; 'ccp schedule' does it later.")
 			return nil, nil
 		}
 	}

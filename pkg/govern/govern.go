@@ -32,6 +32,7 @@ type Host struct {
 	dial     func(server string) authority
 	now      func() time.Time
 	sleep    func(context.Context, time.Duration)
+	locked   bool // it holds the bundle store's lock
 }
 
 // An authority is a ccpd, over REST or MCP. Nothing that it returns has been

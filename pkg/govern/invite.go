@@ -56,7 +56,7 @@ func (h *Host) redeemInvite(ctx context.Context, text secret.Value, o Expected) 
 		return nil, err
 	}
 	server := h.dial(invite.Server)
-	unlock, err := h.bundles.Lock(ctx)
+	unlock, err := h.lock(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -15,49 +15,16 @@ import (
 	"ccp/pkg/home/identity"
 )
 
-// A fixedAnswer gives one answer to every question of consent.
-type fixedAnswer bool
-
-func (yes fixedAnswer) Confirm(context.Context, string, ...any) error {
-	if yes {
-		return nil
+// updateOtherJobs moves the agents of the other jobs in this CCP_HOME to a new bundle, or they
+// would drift in mid-job. A fault in one is for that job's attestation to report. The caller
+// holds the lock.
+func (h *Host) updateOtherJobs(ctx context.Context, src *rollout.Source) {
+	others, err := h.machine.Choose(nil, false)
+	if err != nil || h.machine.Remember(others) != nil { // which leaves out those without consent
+		return
 	}
-	return errors.New("nobody was asked")
-}
-
-func (fixedAnswer) Warnf(string, ...any) {}
-
-// updateSharedHome puts a job's agents on the roster and, when the bundle has changed, moves
-// those of the other jobs in this CCP_HOME to it, or they would drift in mid-job.
-// The caller holds the lock.
-func (h *Host) updateSharedHome(ctx context.Context, own []clients.Agent, src *rollout.Source, switched bool) error {
-	now := frost.At(h.now())
-	agreed := func(ids []string, answer fixedAnswer) (*rollout.Choice, error) {
-		choice, err := h.machine.Choose(ids, false)
-		if err != nil {
-			return nil, err
-		}
-		return choice, choice.Consent(ctx, answer)
-	}
-	if switched {
-		if others, err := agreed(nil, false); err == nil {
-			// A fault in another job's agent is for that job's attestation to report.
-			present := slices.DeleteFunc(others.Agents, func(a clients.Agent) bool { return !clients.Exists(a.Dir) })
-			_, _ = h.machine.Apply(ctx, present, src, now)
-		}
-	}
-	var ids []string
-	for _, agent := range own {
-		ids = append(ids, agent.ID())
-	}
-	if len(ids) == 0 {
-		return nil
-	}
-	choice, err := agreed(ids, true)
-	if err != nil {
-		return err
-	}
-	return h.machine.Remember(choice)
+	present := slices.DeleteFunc(others.Agents, func(a clients.Agent) bool { return !clients.Exists(a.Dir) })
+	_, _ = h.machine.Apply(ctx, present, src, frost.At(h.now()))
 }
 
 // A Job is the outcome of [Host.EnrollJob].

@@ -13,6 +13,7 @@ import (
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
 	"ccp/pkg/frost"
+	"ccp/pkg/govern/rollout"
 	"ccp/pkg/home/bundle"
 )
 
@@ -145,7 +146,8 @@ func TestPullReportsItsProgress(t *testing.T) {
 	r := enrolled(t)
 	r.publish(2, second)
 	var done, total int64
-	_, err := r.host().install(t.Context(), installation{progress: func(d, t int64) { done, total = d, t }})
+	in := installation{choice: &rollout.Choice{}, progress: func(d, t int64) { done, total = d, t }}
+	_, err := r.host().install(t.Context(), in)
 	if err != nil || done == 0 || done != total {
 		t.Errorf("ended at %d of %d, %v", done, total, err)
 	}

@@ -94,7 +94,7 @@ func (h *Host) Pull(ctx context.Context, o PullOptions) (*Pulled, error) {
 		o.User = &ui.Console{Out: io.Discard, Err: io.Discard}
 	}
 	if h.IsJob() && len(o.Clients) == 0 && o.Only == nil {
-		return h.pull(ctx, nil, o)
+		return h.pull(ctx, &rollout.Choice{}, o)
 	}
 	choice, err := h.machine.Choose(o.Clients, false)
 	if err != nil {
@@ -106,18 +106,14 @@ func (h *Host) Pull(ctx context.Context, o PullOptions) (*Pulled, error) {
 	if err := choice.Consent(ctx, o.User); err != nil {
 		return nil, err
 	}
-	pulled, err := h.pull(ctx, choice.Agents, o)
-	if pulled != nil && !h.IsJob() { // jobs run side by side, so theirs are remembered under the lock
-		err = fault.Join(err, h.machine.Remember(choice))
-	}
-	return pulled, err
+	return h.pull(ctx, choice, o)
 }
 
 // pull is [Host.Pull] for agents that have had their consent. It asks about the user's
 // own servers between two installs, so that no lock waits for the answer.
-func (h *Host) pull(ctx context.Context, agents []clients.Agent, o PullOptions) (*Pulled, error) {
+func (h *Host) pull(ctx context.Context, choice *rollout.Choice, o PullOptions) (*Pulled, error) {
 	progress, stop := o.User.Progress("Pulling")
-	pulled, err := h.install(ctx, installation{agents: agents, resetFloor: o.ResetFloor, progress: progress})
+	pulled, err := h.install(ctx, installation{choice: choice, resetFloor: o.ResetFloor, progress: progress})
 	stop()
 	if pulled == nil {
 		return nil, err
@@ -133,7 +129,7 @@ func (h *Host) pull(ctx context.Context, agents []clients.Agent, o PullOptions) 
 	}
 	if replace != nil {
 		var again *Pulled
-		again, err = h.install(ctx, installation{agents: agents, replace: replace})
+		again, err = h.install(ctx, installation{choice: choice, replace: replace})
 		if again != nil {
 			// What still yields to the user's own entries is among the second install's steps.
 			pulled.Steps = slices.DeleteFunc(pulled.Steps, func(s plan.Step) bool { return s.Action == plan.Yield })
@@ -142,33 +138,26 @@ func (h *Host) pull(ctx context.Context, agents []clients.Agent, o PullOptions) 
 			pulled.Bundle = again.Bundle
 		}
 	}
-	pulled.Unfinished, pulled.Reload = h.unfinished(pulled.servers), withChangedServers(agents, pulled.Steps)
+	pulled.Unfinished, pulled.Reload = h.unfinished(pulled.servers), withChangedServers(choice.Agents, pulled.Steps)
 	return pulled, fault.Join(err, ctx.Err())
 }
 
 // An installation is the part of a pull that holds the lock, and so asks nothing.
 type installation struct {
-	agents     []clients.Agent
+	choice     *rollout.Choice
 	replace    []plan.Slot // the user's own servers that they have agreed to give up
 	resetFloor bool
 	progress   func(done, total int64)
 }
 
 func (h *Host) install(ctx context.Context, in installation) (*Pulled, error) {
-	if _, err := h.enrolled(ctx); err != nil {
-		return nil, err // before the lock makes any file
-	}
 	// The manifest is fetched under the lock, or a pull that waited would take
 	// its own stale copy for a rollback.
-	unlock, err := h.bundles.Lock(ctx)
+	e, unlock, err := h.lockEnrolled(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	e, err := h.enrolment()
-	if err != nil {
-		return nil, err
-	}
 	server := h.dial(e.Server)
 	offer, rotated, err := h.newest(ctx, e, server)
 	if err == nil && (rotated || e.FromSpare) {
@@ -195,16 +184,17 @@ func (h *Host) install(ctx context.Context, in installation) (*Pulled, error) {
 	_ = os.Remove(h.refusalPath())
 	// Still under the lock, so that an attestation sees the root and the agents at one version.
 	src := &rollout.Source{Active: change.Active, Bundle: offer.Bundle, Replace: in.replace}
-	applied, err := h.machine.Apply(ctx, in.agents, src, offer.Now)
-	if e.Job != nil {
-		err = fault.Join(err, h.updateSharedHome(ctx, in.agents, src, change.Switched))
+	listErr := h.machine.Remember(in.choice)
+	applied, err := h.machine.Apply(ctx, in.choice.Agents, src, offer.Now)
+	if e.Job != nil && change.Switched {
+		h.updateOtherJobs(ctx, src)
 	}
 	return &Pulled{
 		Bundle: describe(change.Active, offer.Bundle), Updated: change.Switched, Previous: change.Previous,
 		Fetched: change.Fetched, Aside: change.Aside,
 		Repairs: append([]frost.Repair{}, slices.Concat(change.Repairs, applied.Repairs)...),
 		Steps:   applied.Steps, servers: applied.Servers,
-	}, fault.Join(err, stale)
+	}, fault.Join(err, listErr, stale)
 }
 
 func (h *Host) unfinished(servers []serverlist.Entry) []ServerSetUp {

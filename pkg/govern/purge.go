@@ -22,19 +22,13 @@ type Purged struct {
 
 // purge follows an uninstall, and empties CCP_HOME of all that package home does not
 // list as kept. It copes with any state. It needs no server, and a locked keyring is
-// only a warning.
+// only a warning. The caller holds the lock.
 func (h *Host) purge(ctx context.Context) (*Purged, error) {
 	signIns, err := signin.Open(h.machine.Env, h.network)
 	if err != nil {
 		return nil, err
 	}
 	signIns.LogoutAll(ctx)
-
-	unlock, err := h.bundles.Lock(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
 	out := &Purged{}
 	if e, err := h.identity.LoadMachine(); err == nil {
 		out.Identity = &e.Identity

@@ -6,7 +6,9 @@ import (
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/govern/schedule"
+	"ccp/pkg/home"
 	"ccp/pkg/home/identity"
 )
 
@@ -22,6 +24,11 @@ func (h *Host) Schedule(ctx context.Context, every *time.Duration) (*schedule.Sc
 	if _, err := h.identity.Load(); err != nil {
 		return nil, fault.Usage.Wrap(identity.ErrNotEnrolled).Hint("run 'ccp enroll --schedule' with an invite")
 	}
+	_, unlock, err := h.lockEnrolled(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
 	interval := schedule.DefaultEvery
 	if every != nil {
 		interval = *every
@@ -29,6 +36,22 @@ func (h *Host) Schedule(ctx context.Context, every *time.Duration) (*schedule.Sc
 		interval = current.Every()
 	}
 	return h.scheduler().Install(ctx, interval)
+}
+
+// What a machine that [Host.NeverUpdates] is told.
+const (
+	NoSchedule    = "nothing is scheduled, so this machine never updates its rules or attests by itself"
+	NoScheduleFix = "run 'ccp schedule', or keep 'ccp sync --every 1h' running"
+)
+
+// NeverUpdates reports whether the machine is enrolled, and has neither a schedule nor a running
+// 'ccp sync --every'. A job needs neither.
+func (h *Host) NeverUpdates() bool {
+	if _, err := h.identity.Load(); err != nil || h.IsJob() {
+		return false
+	}
+	current, err := h.scheduler().Current() // a damaged record is reported as that
+	return current == nil && err == nil && !safefile.IsHeld(home.SyncLoopLock.In(h.home))
 }
 
 // Unscheduled is the outcome of [Host.Unschedule].

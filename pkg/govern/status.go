@@ -19,7 +19,9 @@ type Status struct {
 	LastReceipt *LastReceipt       `json:"last_receipt"`
 	LastSync    *LastSync          `json:"last_sync"`
 	Schedule    *schedule.Schedule `json:"schedule"`
-	Problems    []error            `json:"-"` // with their hints
+	// NeverUpdates is [Host.NeverUpdates].
+	NeverUpdates bool    `json:"never_updates"`
+	Problems     []error `json:"-"` // with their hints
 }
 
 // A LastReceipt sums up the newest verified receipt. Its time is the last proven
@@ -32,10 +34,10 @@ type LastReceipt struct {
 	File          string        `json:"file"`
 }
 
-// Status reads the host's state, whatever shape it is in. It takes no lock and
+// Status reads the host's state, whatever shape it is in. It waits for no lock and
 // opens neither the keyring nor a connection.
 func (h *Host) Status() Status {
-	var s Status
+	s := Status{NeverUpdates: h.NeverUpdates()}
 	report := func(err error) {
 		if err != nil && !errors.Is(err, identity.ErrNotEnrolled) && !errors.Is(err, bundle.ErrNone) {
 			s.Problems = append(s.Problems, err)

@@ -15,6 +15,7 @@ import (
 	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
 	"ccp/pkg/home"
+	"ccp/pkg/home/identity"
 )
 
 const syncFormat = 1
@@ -73,7 +74,7 @@ func (h *Host) Sync(ctx context.Context, o SyncOptions) (Synced, error) {
 		return Synced{pulled, attested}, cmp.Or(pullErr, err)
 	}
 	err = fault.Join(o.Earlier, pullErr, err)
-	if recordErr := h.recordSync(verdict, err); recordErr != nil {
+	if recordErr := h.recordSync(ctx, verdict, err); recordErr != nil {
 		o.User.Warnf("this sync could not be recorded: %v", recordErr)
 	}
 	return Synced{pulled, attested}, err
@@ -81,9 +82,18 @@ func (h *Host) Sync(ctx context.Context, o SyncOptions) (Synced, error) {
 
 // recordSync keeps a sync's verdict, if any, and its error for [Host.Status]. It
 // leaves no trace where this CCP_HOME is not the identity's.
-func (h *Host) recordSync(verdict frost.Verdict, failure error) error {
+func (h *Host) recordSync(ctx context.Context, verdict frost.Verdict, failure error) error {
 	if _, err := h.identity.Load(); fault.CodeOf(err) == fault.Usage {
 		return nil
+	}
+	if !h.IsJob() {
+		// The lock keeps a purge away. Without it, as with a damaged identity, the sync is still recorded.
+		switch _, unlock, err := h.lockEnrolled(ctx); {
+		case err == nil:
+			defer unlock()
+		case errors.Is(err, identity.ErrNotEnrolled):
+			return nil
+		}
 	}
 	s := LastSync{Time: frost.At(h.now()), Verdict: verdict, Exit: fault.CodeOf(failure)}
 	before, err := h.lastSync()
@@ -111,6 +121,7 @@ func (h *Host) recordSync(verdict frost.Verdict, failure error) error {
 func (h *Host) Repeat(
 	ctx context.Context, every time.Duration, round func() error, wait func(time.Duration, error),
 ) error {
+	defer h.showRepeating(ctx)()
 	for outages := 0; ; {
 		err := round()
 		if ctx.Err() != nil {
@@ -130,6 +141,23 @@ func (h *Host) Repeat(
 			return nil
 		}
 	}
+}
+
+// showRepeating lets [Host.NeverUpdates] see, until stop is called, that the machine is kept current.
+// A failure costs only that.
+func (h *Host) showRepeating(ctx context.Context) (stop func()) {
+	if h.IsJob() {
+		return func() {}
+	}
+	_, unlock, err := h.lockEnrolled(ctx)
+	if err == nil {
+		defer unlock()
+		stop, err = safefile.Share(ctx, home.SyncLoopLock.In(h.home))
+	}
+	if err != nil {
+		return func() {}
+	}
+	return stop
 }
 
 // pause doubles with each outage in a row. It starts from a minute at most, so a

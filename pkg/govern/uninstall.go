@@ -3,13 +3,17 @@ package govern
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
+	"time"
 
 	"ccp/clients"
 	"ccp/clients/all"
 	"ccp/pkg/base/fault"
+	"ccp/pkg/frost"
 	"ccp/pkg/govern/rollout"
+	"ccp/pkg/home/identity"
 	"ccp/pkg/home/installs"
 	"ccp/pkg/plan"
 )
@@ -28,10 +32,15 @@ type Uninstalled struct {
 	Schedule      Unscheduled
 	ScheduleSteps []plan.Step       // the removal of its files
 	Installs      []installs.Record // whose tokens stay valid until the operator revokes them
+	Aside         []string          // the agents' folders of set-aside files, which stay
 	Purged        *Purged           // nil unless a purge was finished
+	// Reported says that the server now shows the machine as uninstalled. ReportErr is why it does not.
+	Reported  bool
+	ReportErr error
 }
 
-// Uninstall removes what ccp wrote, and nothing else. It needs no server and no keyring.
+// Uninstall removes what ccp wrote, and nothing else. It tells the server if it can,
+// and needs neither that nor the keyring.
 // A file that cannot be edited does not stop the others, so there is an outcome even
 // beside an error. It does stop a purge, which would forget what is left to remove.
 func (h *Host) Uninstall(ctx context.Context, o UninstallOptions) (*Uninstalled, error) {
@@ -42,10 +51,14 @@ func (h *Host) Uninstall(ctx context.Context, o UninstallOptions) (*Uninstalled,
 	if err != nil {
 		return nil, err
 	}
+	unlock, err := h.lock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
 	out := &Uninstalled{}
 	if len(o.Clients) == 0 {
 		agents = all.Detected(h.machine.Env, "")
-		// The schedule stops first, or a sync could put back what goes next.
 		out.Schedule.Found, out.Schedule.StopErr = h.scheduler().Stop(ctx)
 	}
 	err = h.removeEntries(ctx, o.Clients, agents, out)
@@ -57,10 +70,62 @@ func (h *Host) Uninstall(ctx context.Context, o UninstallOptions) (*Uninstalled,
 		})
 		out.Steps = slices.DeleteFunc(out.Steps, func(s plan.Step) bool { return s.Owner == plan.Schedule })
 	}
+	out.Aside = asideDirs(agents, out.Steps)
+	if fault.CodeOf(err) == fault.Usage && len(out.Steps)+len(out.ScheduleSteps) > 0 {
+		// That exit code would say that nothing was changed.
+		err = fault.Failed.Errorf("ccp was only partly removed: %w", err)
+	}
+	if len(o.Clients) == 0 && !h.IsJob() { // other jobs go on using a job's identity
+		out.Reported, out.ReportErr = h.reportUninstall(ctx)
+	}
 	if err == nil && o.Purge {
 		out.Purged, err = h.purge(ctx)
 	}
 	return out, err
+}
+
+// asideDirs returns the set-aside folders of these agents, and of any other that the steps changed.
+func asideDirs(agents []clients.Agent, steps []plan.Step) []string {
+	var dirs []string
+	for _, agent := range agents {
+		dirs = append(dirs, plan.AsideDir(agent.Dir))
+	}
+	for _, s := range steps {
+		if s.Home != "" {
+			dirs = append(dirs, plan.AsideDir(s.Home))
+		}
+	}
+	slices.Sort(dirs)
+	return slices.DeleteFunc(slices.Compact(dirs), func(dir string) bool { return !clients.Exists(dir) })
+}
+
+// reportTimeout is how long an uninstall waits for the keyring and the server together.
+const reportTimeout = 3 * time.Second
+
+// reportUninstall sends a last attestation, if the machine is enrolled. Any later one outdates it.
+func (h *Host) reportUninstall(ctx context.Context) (bool, error) {
+	e, err := h.enrolment()
+	if errors.Is(err, identity.ErrNotEnrolled) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
+	defer cancel()
+	key, err := h.identity.Key(ctx)
+	if err != nil {
+		return false, err
+	}
+	a := newAttestation(e)
+	a.Time, a.Uninstalled = frost.At(h.now()), true
+	if err := a.Sign(key); err != nil {
+		return false, err
+	}
+	_, err = h.dial(e.Server).Attest(ctx, a)
+	if ctx.Err() != nil && err != nil {
+		err = fmt.Errorf("%s gave no answer in %s", e.Server, reportTimeout)
+	}
+	return err == nil, err
 }
 
 // removeEntries empties the ledger of these clients' entries. If the ledger is damaged,

@@ -63,6 +63,7 @@ var (
 	Forks             = define("forks", Removed)
 	RefusedBundle     = define("refused.json", Removed)
 	Receipts          = define("receipts", Removed)
+	SyncLoopLock      = define("sync.lock", Removed)
 	LastSync          = define("sync.json", Removed)
 	Job               = define("job.json", Removed)
 	SpareIdentity     = define("identity.spare", Removed)

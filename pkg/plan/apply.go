@@ -21,8 +21,8 @@ const attempts = 8
 
 const newSuffix = ".ccp-new"
 
-// Apply makes the edits. Each file changes atomically, under its agent's lock,
-// and a change that someone made since the plan was drawn up is kept.
+// Apply makes the edits. Each file changes under its agent's lock, and atomically unless
+// it is a mount point. A change that someone made since the plan was drawn up is kept.
 func (p *Plan) Apply(ctx context.Context) error {
 	if p.ledger.unlock == nil {
 		return errors.New("the ledger is not open for writing")
@@ -112,9 +112,9 @@ func (e *edit) commit(l *Ledger) error {
 	case target != e.target || !holds(e.target, e.before):
 		return fmt.Errorf("write %s: %w", e.file.Path, errChangedMeanwhile)
 	case e.deletesFile():
-		return os.Remove(e.target)
+		return safefile.RemoveText(e.target)
 	}
-	return safefile.Commit(temp, e.target)
+	return safefile.CommitText(temp, e.target)
 }
 
 func (e *edit) beside(suffix string) string { return e.target + suffix }

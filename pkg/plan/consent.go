@@ -47,8 +47,8 @@ func (s Step) Replaceable() bool {
 
 // ConfirmReplace asks to replace the entry that is in the step's slot.
 func (s Step) ConfirmReplace(ctx context.Context, user Asker) error {
-	const question = "%s:%d has an entry %s that ccp did not write. Replace it? Uninstalling will not bring it back."
-	return user.Confirm(ctx, question, s.File.Path, s.Line, s.At)
+	const question = "%s:%d has an entry %s that ccp did not write. Replace it, and keep a copy in %s?"
+	return user.Confirm(ctx, question, s.File.Path, s.Line, s.At, AsideDir(s.Home))
 }
 
 // Tracked reports whether git tracks the file at path, or the one that it links

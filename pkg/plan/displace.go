@@ -12,11 +12,14 @@ import (
 // asideName is the folder, in an agent's own, for what a plan takes out of the way.
 const asideName = "ccp-aside"
 
-// losesWork reports whether the step overwrites or removes what the user wrote in
-// one of the bundle's slots, which a sync does with nobody watching.
+// AsideDir returns the folder of what plans have set aside for the agent whose own folder is dir.
+func AsideDir(dir string) string { return filepath.Join(dir, asideName) }
+
+// losesWork reports whether the step replaces an entry of the user's, or overwrites or removes
+// what they wrote in one of the bundle's slots, which a sync does with nobody watching.
 func (s Step) losesWork() bool {
 	edited := s.Action == Update && s.Drift != nil || s.Action == Remove && s.State == Modified
-	return s.Owner == Bundle && s.Home != "" && (edited || s.Action == Replace)
+	return s.Home != "" && (s.Action == Replace && s.Owner != Hook || s.Owner == Bundle && edited)
 }
 
 // setAside keeps each such entry in a private file. That is in the agent's folder,
@@ -30,7 +33,7 @@ func (e *edit) setAside() error {
 		text, err := splice.Render(s.File.Format, s.At, s.found)
 		if err == nil {
 			name := fmt.Sprintf("%s-%.8s%s", s.At[len(s.At)-1], digest(text), filepath.Ext(s.File.Path))
-			e.steps[i].Aside = filepath.Join(s.Home, asideName, name)
+			e.steps[i].Aside = filepath.Join(AsideDir(s.Home), name)
 			err = keep(e.steps[i].Aside, text)
 		}
 		if err != nil {

@@ -32,6 +32,7 @@ type edit struct {
 
 	staged    string // a file that already holds after
 	rehearsed bool
+	asideMade string // the highest folder that the rehearsal made to set entries aside
 	newBackup []byte // what this edit has put in the backup that the agent restores
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,26 +22,42 @@ func (f File) StagedPath() (string, error) {
 }
 
 // Rehearse does all of Apply but the renames: it takes and releases each lock,
-// and writes each new file beside the old one. The caller then calls Discard, or
+// sets entries aside and writes each new file beside the old one. The caller then calls Discard, or
 // Fill and Apply. An Apply that fails leaves the staged files.
 func (p *Plan) Rehearse(ctx context.Context) error {
 	for _, e := range p.edits {
 		if len(e.items) == 0 {
 			continue
 		}
-		staged := e.beside(stagedSuffix)
-		_ = os.Remove(staged)
-		unlock, err := e.file.lock(ctx)
-		if err == nil {
-			unlock()
-			err = safefile.Stage(staged, e.target, e.after, e.mode)
-		}
-		if err != nil {
+		if err := e.rehearse(ctx, p.ledger); err != nil {
 			p.Discard()
 			return fault.Usage.Errorf("%s cannot be written: %w", e.file.Path, err)
 		}
-		e.staged, e.rehearsed = staged, true
 	}
+	return nil
+}
+
+func (e *edit) rehearse(ctx context.Context, l *Ledger) error {
+	staged := e.beside(stagedSuffix)
+	_ = os.Remove(staged)
+	unlock, err := e.file.lock(ctx)
+	if err != nil {
+		return err
+	}
+	unlock()
+	if err := safefile.CheckMounted(e.target, staged, e.mode); err != nil {
+		return fmt.Errorf("it is mounted from elsewhere and cannot be made private: %w", err)
+	}
+	if i := slices.IndexFunc(e.steps, Step.losesWork); i >= 0 {
+		e.asideMade = l.toMake(AsideDir(e.steps[i].Home))
+	}
+	if err := e.setAside(); err != nil {
+		return err
+	}
+	if err := safefile.Stage(staged, e.target, e.after, e.mode); err != nil {
+		return err
+	}
+	e.staged, e.rehearsed = staged, true
 	return nil
 }
 
@@ -50,6 +67,12 @@ func (p *Plan) Discard() {
 		if len(e.items) > 0 {
 			_ = os.Remove(e.beside(stagedSuffix))
 			e.staged = ""
+		}
+		for _, s := range e.steps {
+			if s.Aside != "" { // the entry is still in the config
+				_ = os.Remove(s.Aside)
+				prune(filepath.Dir(s.Aside), e.asideMade)
+			}
 		}
 		prune(filepath.Dir(e.target), e.scaffold.Made)
 	}

@@ -140,7 +140,7 @@ func (a *app) history(h store.Host, history []frost.Receipt) {
 	rows := [][]string{{"", "TIME", "VERDICT", "BUNDLE", "FINDINGS", "REPAIRS", "KEY"}}
 	for _, r := range history[:min(len(history), shownReceipts)] {
 		rows = append(rows, []string{
-			"", r.Time.String(), string(r.Verdict), orDash(r.BundleVersion), orDash(len(r.Findings)),
+			"", r.Time.String(), r.Outcome(), orDash(r.BundleVersion), orDash(len(r.Findings)),
 			orDash(len(r.History)), r.KeyID.String()[:8],
 		})
 	}

@@ -4,6 +4,7 @@ package report
 
 import (
 	"fmt"
+	"strings"
 
 	"ccp/pkg/authority/store"
 	"ccp/pkg/base/ui"
@@ -23,6 +24,10 @@ func Describe(h store.Host, now frost.Time) string {
 		return "no current verdict"
 	case h.State == store.Unknown:
 		return "has no bundle that is published here"
+	case h.State == store.Uninstalled:
+		return "ccp was removed from it"
+	case h.State == store.Drifted && h.Findings == 0:
+		return "earlier findings in " + strings.Join(h.DriftedPlaces, ", ") + ", which the last receipt did not cover"
 	case h.State == store.Drifted:
 		return ui.Count(h.Findings, "finding")
 	case h.BundleChannel != h.Channel:

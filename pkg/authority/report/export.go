@@ -184,7 +184,7 @@ func hostRows(h store.Host) [][]string {
 func receiptRows(r frost.Receipt) (rows [][]string) {
 	add := func(kind string, f frost.Finding) {
 		rows = append(rows, []string{
-			r.Name, r.Time.String(), r.KeyID.String(), string(r.Verdict), r.Channel, unlessZero(r.BundleVersion),
+			r.Name, r.Time.String(), r.KeyID.String(), r.Outcome(), r.Channel, unlessZero(r.BundleVersion),
 			kind, cell(string(f.Code)), cell(string(f.Place)), cell(f.Path), cell(f.Detail),
 		})
 	}

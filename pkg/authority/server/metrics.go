@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"ccp/pkg/authority/store"
 	"ccp/pkg/frost"
 )
 
@@ -50,6 +51,7 @@ func newMetrics() *metrics {
 	for _, verdict := range []frost.Verdict{frost.Compliant, frost.Drifted, frost.Unknown} {
 		m.attestations.WithLabelValues(string(verdict))
 	}
+	m.attestations.WithLabelValues(string(store.Uninstalled))
 	return m
 }
 
@@ -62,7 +64,7 @@ func (h *rest) getMetrics(w *reply, r *http.Request) error {
 func (h *rest) attest(ctx context.Context, a *frost.Attestation) (*frost.Receipt, error) {
 	receipt, err := h.Attest(ctx, a)
 	if err == nil {
-		h.metrics.attestations.WithLabelValues(string(receipt.Verdict)).Inc()
+		h.metrics.attestations.WithLabelValues(receipt.Outcome()).Inc()
 	}
 	return receipt, err
 }

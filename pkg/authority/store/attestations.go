@@ -6,7 +6,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"ccp/pkg/frost"
@@ -80,17 +82,45 @@ func (t tx) addRecords(ctx context.Context, records []*record) error {
 	var updates []*statement
 	for _, r := range records {
 		if r.insert.hit {
-			updates = append(updates, &statement{
-				query: `UPDATE identities
-					SET attested_at = $2, attested_channel = $3, attested_version = $4,
-				last_verdict = $5, last_findings = $6
-				WHERE key_id = $1`,
-				args: []any{
-					r.receipt.KeyID[:], int64(r.receipt.Time), r.receipt.Channel, r.receipt.BundleVersion,
-					string(r.receipt.Verdict), int64(len(r.receipt.Findings)),
-				},
-			})
+			updates = append(updates, latestOf(r.receipt))
 		}
 	}
 	return t.execAll(ctx, updates)
+}
+
+// latestOf makes r its key's latest receipt. A place stays drifted until a receipt grades it
+// again, or covers all of the host's agents; format 1 cannot say that it does. The column is
+// edited in one statement, as jobs that share a key attest at the same time.
+func latestOf(r *frost.Receipt) *statement {
+	args := []any{r.KeyID[:], int64(r.Time), r.Channel, r.BundleVersion, r.Outcome(), int64(len(r.Findings))}
+	param := func(text string) string {
+		args = append(args, text)
+		return fmt.Sprint("$", len(args))
+	}
+	whole := r.Format >= frost.EvidenceFormat && !r.Partial
+	earlier, found := "drifted_places", ""
+	if whole {
+		earlier = "''"
+	}
+	for _, place := range r.Places {
+		if r.Verdict == frost.Unknown {
+			break // nothing was graded
+		}
+		mark := "[" + string(place) + "]"
+		if !whole {
+			earlier = "replace(" + earlier + ", " + param(mark) + ", '')"
+		}
+		if slices.ContainsFunc(r.Findings, func(f frost.Finding) bool { return f.Place == place }) {
+			found += mark
+		}
+	}
+	query := `UPDATE identities SET attested_at = $2, attested_channel = $3, attested_version = $4,
+		last_verdict = $5, last_findings = $6, drifted_places = ` + earlier + ` || ` + param(found) + `
+		WHERE key_id = $1`
+	return &statement{query: query, args: args}
+}
+
+// placesIn reads the column that [latestOf] writes.
+func placesIn(marks string) []string {
+	return strings.FieldsFunc(marks, func(c rune) bool { return c == '[' || c == ']' })
 }

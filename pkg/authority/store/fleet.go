@@ -23,10 +23,20 @@ const (
 	Silent    State = "silent" // no recent receipt, whatever the last one said
 	Invited   State = "invited"
 	Revoked   State = "revoked"
+	// Uninstalled is a host's own last word, and does not turn silent.
+	Uninstalled State = "uninstalled"
 )
 
-// States lists every state. Queries know each by its first letter.
-var States = [...]State{Compliant, Drifted, Unknown, Behind, Silent, Invited, Revoked}
+// States lists every state.
+var States = [...]State{Compliant, Drifted, Unknown, Behind, Silent, Uninstalled, Invited, Revoked}
+
+// letter is how queries know a state.
+func (s State) letter() string {
+	if s == Uninstalled {
+		return "x"
+	}
+	return string(s[:1])
+}
 
 // A Host is a name, with its newest key and that key's latest receipt.
 type Host struct {
@@ -38,6 +48,7 @@ type Host struct {
 	Attested      frost.Time    `json:"attested,omitzero"`
 	LastVerdict   frost.Verdict `json:"last_verdict,omitempty"`
 	Findings      int           `json:"findings"`
+	DriftedPlaces []string      `json:"drifted_places,omitempty"` // had findings when last looked at
 	BundleChannel string        `json:"bundle_channel,omitempty"`
 	BundleVersion int64         `json:"bundle_version"`
 	LatestVersion int64         `json:"latest_version"` // on Channel, now
@@ -131,7 +142,7 @@ func (s *Store) countHosts(ctx context.Context, f fleetSQL) (map[State]int, erro
 	}
 	counts := map[State]int{}
 	for _, state := range States {
-		counts[state] = strings.Count(letters, string(state[:1]))
+		counts[state] = strings.Count(letters, state.letter())
 	}
 	counts[Invited] = invited
 	return counts, nil
@@ -144,9 +155,9 @@ func (s *Store) listHosts(ctx context.Context, f fleetSQL) (hosts []Host, next s
 		state := f.state()
 		part := `SELECT name_key, name, ` + state +
 			` AS state, channel, label, key_id, attested_at, last_verdict, last_findings,
-			attested_channel, attested_version, 0 AS expires_at ` + f.enrolled()
+			attested_channel, attested_version, drifted_places, 0 AS expires_at ` + f.enrolled()
 		if f.State != "" {
-			part += ` AND ` + state + ` = ` + f.arg(string(f.State[:1]))
+			part += ` AND ` + state + ` = ` + f.arg(f.State.letter())
 		}
 		parts = append(parts, `SELECT * FROM (`+part+page+`) e`)
 	}
@@ -154,20 +165,22 @@ func (s *Store) listHosts(ctx context.Context, f fleetSQL) (hosts []Host, next s
 		parts = append(parts,
 			`SELECT * FROM (SELECT name_key, name, 'i' AS state, channel, '' AS label, key_id,
 			0 AS attested_at, '' AS last_verdict,
-			0 AS last_findings, '' AS attested_channel, 0 AS attested_version, expires_at `+f.invited()+page+`) v`)
+			0 AS last_findings, '' AS attested_channel, 0 AS attested_version, '' AS drifted_places,
+			expires_at `+f.invited()+page+`) v`)
 	}
 	hosts = []Host{}
 	err = s.read.scan(ctx, fmt.Sprintf(`%s ORDER BY 1 LIMIT %d`, strings.Join(parts, ` UNION ALL `), f.Limit+1), f.args,
 		func(rows *sql.Rows) error {
 			var h Host
-			var nameKey, letter string
+			var nameKey, letter, drifted string
 			var keyID []byte
 			err := rows.Scan(&nameKey, &h.Name, &letter, &h.Channel, &h.Label, &keyID, &h.Attested, &h.LastVerdict,
 				&h.Findings,
-				&h.BundleChannel, &h.BundleVersion, &h.InviteExpires)
+				&h.BundleChannel, &h.BundleVersion, &drifted, &h.InviteExpires)
+			h.DriftedPlaces = placesIn(drifted)
 			copy(h.KeyID[:], keyID)
 			for _, state := range States {
-				if string(state[:1]) == letter {
+				if state.letter() == letter {
 					h.State = state
 				}
 			}
@@ -206,8 +219,10 @@ func (f *fleetSQL) state() string {
 		}
 		latest = "CASE h.channel " + cases.String() + "ELSE 0 END"
 	}
-	return fmt.Sprintf(`CASE WHEN h.revoked_at <> 0 THEN 'r' WHEN h.attested_at < %d THEN 's'
+	return fmt.Sprintf(`CASE WHEN h.revoked_at <> 0 THEN 'r' WHEN h.last_verdict = 'uninstalled' THEN 'x'
+		WHEN h.attested_at < %d THEN 's'
 		WHEN h.last_verdict <> 'compliant' THEN CASE WHEN h.last_verdict = 'drifted' THEN 'd' ELSE 'u' END
+		WHEN h.drifted_places <> '' THEN 'd'
 		WHEN h.attested_version < %s OR h.attested_channel <> h.channel THEN 'b' ELSE 'c' END`, max(f.recent, 1),
 		latest)
 }

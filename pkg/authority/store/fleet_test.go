@@ -77,7 +77,7 @@ func TestFleetStates(t *testing.T) {
 		}
 		_, page := list(FleetQuery{State: Drifted})
 		if got := fmt.Sprint(page.Counts); got != "map[behind:2 compliant:1 drifted:1 invited:1 revoked:1 silent:2 "+
-			"unknown:1]" {
+			"uninstalled:0 unknown:1]" {
 			t.Errorf("the counts are %s", got)
 		}
 		must(t, s.SetSilentAfter(t.Context(), 60))

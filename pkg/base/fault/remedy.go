@@ -9,6 +9,8 @@ type Remedy struct {
 	Repair Repair
 	Path   string // what the repair changes, for the kinds that say so
 	Client string // the agent that a pull must name, because a plain pull may not reach it
+	// Consent says that the pull must be told --yes, because the user has not agreed to the agent's hook.
+	Consent bool
 }
 
 // A Repair is a change that ccp can make itself. The zero value is none.
@@ -32,10 +34,14 @@ func (r Remedy) Automatic() bool { return r.Step == "" && r.Repair != 0 }
 
 // PullCommand returns the pull that reaches what r is about.
 func (r Remedy) PullCommand() string {
+	command := "ccp pull"
 	if r.Client != "" {
-		return "ccp pull --client " + r.Client
+		command += " --client " + r.Client
 	}
-	return "ccp pull"
+	if r.Consent {
+		command += " --yes"
+	}
+	return command
 }
 
 // String tells a person what to do.
@@ -44,7 +50,7 @@ func (r Remedy) String() string {
 	switch r.Repair {
 	case Pull, RegisterHook:
 		repair = "run '" + r.PullCommand() + "'"
-		if r.Automatic() && r.Client == "" {
+		if r.Automatic() && r.Client == "" && !r.Consent {
 			repair += " or 'ccp doctor --fix'"
 		}
 	case CopyProgram:

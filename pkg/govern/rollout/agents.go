@@ -10,17 +10,22 @@ import (
 	"ccp/clients"
 	"ccp/clients/all"
 	"ccp/pkg/base/safefile"
+	"ccp/pkg/frost"
 	"ccp/pkg/home"
 	"ccp/pkg/plan"
 )
 
 const agentsFormat = 1
 
+// maxListed bounds the list where each run has a folder of its own and leaves it behind.
+// A folder that drops out keeps its hook, and is listed again when ccp next runs with it.
+const maxListed = 64
+
 // An agentList is the agents that this machine governs.
 type agentList struct {
 	Agents []listedAgent `json:"agents"`
-	// Every says that each agent on the machine is governed, also one installed later.
-	// EveryAgreed is the user's consent to that.
+	// Every says that each agent on the machine is governed, also one installed later, as is
+	// so on any enrolled machine. EveryAgreed is the user's consent to that.
 	Every       bool `json:"every,omitempty"`
 	EveryAgreed bool `json:"every_agreed,omitempty"`
 
@@ -56,6 +61,13 @@ func (m Machine) loadAgents() (agentList, error) {
 	return r, nil
 }
 
+func (m Machine) saveAgents(r agentList) error {
+	if !r.unsaved {
+		return nil
+	}
+	return safefile.SaveState(m.agentsPath(), agentsFormat, r)
+}
+
 func isUnregistered(f clients.HookFault) bool { return f.Code == clients.HookUnregistered }
 
 func (r *agentList) set(agent clients.Agent, agreed bool) {
@@ -72,63 +84,76 @@ func (r *agentList) change(field *bool, to bool) {
 	*field = to
 }
 
+func (r agentList) find(agent clients.Agent) int {
+	return slices.IndexFunc(r.Agents, func(e listedAgent) bool { return e.Client == agent.ID() && e.Dir == agent.Dir })
+}
+
+// agreed reports whether the user has agreed to the hook in agent. What they said of a client
+// holds for its new profiles and folders.
+func (r agentList) agreed(agent clients.Agent) bool {
+	if i := r.find(agent); i >= 0 {
+		return r.Agents[i].Agreed
+	}
+	others := slices.DeleteFunc(slices.Clone(r.Agents), func(e listedAgent) bool { return e.Client != agent.ID() })
+	if len(others) == 0 {
+		return r.EveryAgreed
+	}
+	return slices.ContainsFunc(others, func(e listedAgent) bool { return e.Agreed })
+}
+
 // A Choice is the agents that one command works on.
 type Choice struct {
 	Agents []clients.Agent
 	named  bool
 	every  bool // the command asks for all agents, from now on
 	list   agentList
+
+	// The consent that this command got, until it is stored.
+	agreedNow   []clients.Agent
+	agreedLater bool
 }
 
-// Choose returns the agents with these ids, where the environment puts them, or
-// with no ids, those that this machine governs. With every set and no ids, it
-// governs all agents from now on.
+// Choose returns the agents that this machine governs or, given ids, those agents where the
+// environment puts them. With every set it returns all on the machine, and those with the ids
+// even if they are not there yet. An agent comes with all its profiles.
 func (m Machine) Choose(ids []string, every bool) (*Choice, error) {
-	r, err := m.loadAgents()
+	list, err := m.loadAgents()
 	if err != nil {
 		return nil, err
 	}
-	c := &Choice{named: len(ids) > 0 || every, every: every && len(ids) == 0, list: r}
-	if len(ids) > 0 {
-		c.Agents, err = all.Named(m.Env, ids, "")
-		return c, err
+	named, err := all.Named(m.Env, ids, "")
+	if err != nil {
+		return nil, err
 	}
-	c.list.change(&c.list.Every, r.Every || every)
-	for _, e := range r.Agents {
-		agent, err := all.Resolve(m.Env, e.AgentRef)
-		if err != nil {
+	found := newFinder(m)
+	if len(ids) == 0 || every {
+		if err := found.addListed(list); err != nil {
 			return nil, err
 		}
-		// An agent that was uninstalled from and then removed is left out.
-		if (e.Agreed || agent.Detected()) && !c.has(agent) {
-			c.Agents = append(c.Agents, agent)
+		if every || list.Every || m.isEnrolled() {
+			found.addPresent()
 		}
 	}
-	if c.list.Every {
-		for _, agent := range all.Detected(m.Env, "") {
-			if !slices.ContainsFunc(c.Agents, func(a clients.Agent) bool { return a.ID() == agent.ID() }) {
-				c.Agents = append(c.Agents, agent)
-			}
+	found.add(named...)
+	for _, agent := range slices.Clone(found.agents) {
+		found.addProfiles(agent.Client, agent.Env)
+	}
+	return &Choice{Agents: found.agents, named: len(ids) > 0 || every, every: every, list: list}, nil
+}
+
+func (m Machine) isEnrolled() bool {
+	return clients.Exists(home.Identity.In(m.Home)) || clients.Exists(home.SpareIdentity.In(m.Home))
+}
+
+// WithoutConsent returns the places of the agents that no pull reaches unless the user agrees.
+func (c *Choice) WithoutConsent() []frost.Place {
+	var places []frost.Place
+	for i, agent := range c.Agents {
+		if !c.list.agreed(agent) {
+			places = append(places, placeOf(c.Agents, i))
 		}
 	}
-	return c, nil
-}
-
-func (c *Choice) has(agent clients.Agent) bool {
-	return slices.ContainsFunc(c.Agents, func(a clients.Agent) bool {
-		return a.ID() == agent.ID() && a.Dir == agent.Dir
-	})
-}
-
-func (r agentList) find(agent clients.Agent) int {
-	return slices.IndexFunc(r.Agents, func(e listedAgent) bool { return e.Client == agent.ID() && e.Dir == agent.Dir })
-}
-
-func (r agentList) agreed(agent clients.Agent) bool {
-	if i := r.find(agent); i >= 0 {
-		return r.Agents[i].Agreed
-	}
-	return r.EveryAgreed
+	return places
 }
 
 // A User gives consent and reads warnings.
@@ -141,43 +166,76 @@ type User interface {
 // the command named the agents, a refusal is an error. Otherwise they are left
 // out with a warning, and attest reports them.
 func (c *Choice) Consent(ctx context.Context, user User) error {
+	pending := slices.DeleteFunc(slices.Clone(c.Agents), c.list.agreed)
 	var labels []string
-	for _, agent := range c.Agents {
-		if !c.list.agreed(agent) {
-			labels = append(labels, agent.Spec().Label)
+	for _, agent := range pending {
+		if label := agent.Spec().Label; !slices.Contains(labels, label) {
+			labels = append(labels, label)
 		}
 	}
-	if len(labels) > 0 {
-		whom := strings.Join(labels, ", ")
-		if c.every {
-			whom += ", and any agent installed later"
-		}
-		err := user.Confirm(ctx,
-			"Register and trust ccp's hook in %s? It checks every tool call against the rules in force.", whom)
-		if err != nil && c.named {
-			return err
-		} else if err != nil {
-			user.Warnf("ccp's hook is not registered in %s; run 'ccp pull --yes' to agree to it", whom)
-			c.Agents = slices.DeleteFunc(c.Agents, func(a clients.Agent) bool { return !c.list.agreed(a) })
-		}
-		c.list.change(&c.list.EveryAgreed, c.list.EveryAgreed || c.every)
+	if len(labels) == 0 {
+		return nil
 	}
-	for _, agent := range c.Agents {
-		c.list.set(agent, true)
+	whom := strings.Join(labels, ", ")
+	if c.every {
+		whom += ", and any agent installed later"
+	}
+	err := user.Confirm(ctx,
+		"Register and trust ccp's hook in %s? It checks every tool call against the rules in force.", whom)
+	switch {
+	case err == nil:
+		c.agreedNow, c.agreedLater = pending, c.every
+	case c.named:
+		return err
+	default:
+		user.Warnf("ccp's hook is not registered in %s; run 'ccp pull --yes' to agree to it", whom)
+		c.Agents = slices.DeleteFunc(c.Agents, func(a clients.Agent) bool { return !c.list.agreed(a) })
 	}
 	return nil
 }
 
 // AgreeToLater records consent for agents that are installed later, where the
 // user gave it without being asked.
-func (c *Choice) AgreeToLater() { c.list.change(&c.list.EveryAgreed, c.list.Every) }
+func (c *Choice) AgreeToLater() { c.agreedLater = true }
 
-// Remember stores a choice that has had its consent, for later commands.
+// Remember stores a choice that has had its consent, for later commands. It starts from the list
+// as it is now, and takes out of the choice any agent that was uninstalled from meanwhile.
 func (m Machine) Remember(c *Choice) error {
-	if !c.list.unsaved { // so a pull does not undo an uninstall that ran meanwhile
-		return nil
+	list, err := m.loadAgents()
+	if err != nil {
+		return err
 	}
-	return safefile.SaveState(m.agentsPath(), agentsFormat, c.list)
+	list.change(&list.Every, list.Every || c.every)
+	list.change(&list.EveryAgreed, list.EveryAgreed || c.agreedLater)
+	for _, agent := range c.agreedNow {
+		list.set(agent, true)
+	}
+	c.agreedNow, c.agreedLater = nil, false
+	c.Agents = slices.DeleteFunc(c.Agents, func(a clients.Agent) bool { return !list.agreed(a) })
+	list.trim(m, c.Agents)
+	for _, agent := range c.Agents {
+		list.set(agent, true)
+	}
+	return m.saveAgents(list)
+}
+
+// trim drops the folders that were thrown away and, past the limit, the oldest of each client
+// but its first. A refusal is never dropped.
+func (r *agentList) trim(m Machine, chosen []clients.Agent) {
+	before := len(r.Agents)
+	r.Agents = slices.DeleteFunc(r.Agents, func(e listedAgent) bool {
+		return e.Agreed && m.isThrownAway(e.Client, e.Dir, chosen)
+	})
+	excess, seen := len(r.Agents)-maxListed, map[string]bool{}
+	var kept []listedAgent
+	for _, e := range r.Agents {
+		if excess > 0 && e.Agreed && seen[e.Client] && e.Profile == "" {
+			excess--
+			continue
+		}
+		kept, seen[e.Client] = append(kept, e), true
+	}
+	r.Agents, r.unsaved = kept, r.unsaved || len(kept) != before
 }
 
 // Withdraw takes back the consent for some clients, or all, so that no pull puts
@@ -197,5 +255,5 @@ func (m Machine) Withdraw(ids []string) error {
 	for i, e := range r.Agents {
 		r.change(&r.Agents[i].Agreed, e.Agreed && len(ids) > 0 && !slices.Contains(ids, e.Client))
 	}
-	return m.Remember(&Choice{list: r})
+	return m.saveAgents(r)
 }

@@ -2,10 +2,10 @@ package rollout
 
 import "ccp/pkg/plan"
 
-// PreviewHooks returns how an enrolment would register the hook with the named
-// agents, or with all. It contacts nobody and writes nothing.
+// PreviewHooks returns how an enrolment would register the hook with the agents on
+// the machine, and the named ones. It contacts nobody and writes nothing.
 func (m Machine) PreviewHooks(clientIDs []string) ([]plan.Step, error) {
-	choice, err := m.Choose(clientIDs, len(clientIDs) == 0)
+	choice, err := m.Choose(clientIDs, true)
 	if err != nil {
 		return nil, err
 	}

@@ -74,7 +74,7 @@ func (m Machine) Apply(ctx context.Context, agents []clients.Agent, src *Source,
 	if src != nil {
 		list, listErr = src.Servers(ctx)
 	}
-	errs := []error{listErr}
+	errs := []error{listErr, m.forgetThrownAway(ctx, ledger, agents)}
 	for i, agent := range agents {
 		t := agentRun{ledger, agent, placeOf(agents, i), now, &out}
 		note := func(err error) {

@@ -85,7 +85,7 @@ func (m Machine) serverItems(
 			return isSet(name) || len(before) > 0 && slices.ContainsFunc(before[0].Leaves, isEntry)
 		})...)
 		it := agent.ServerItems(plan.Bundle, s)[0]
-		it.Home, it.Tolerates, it.Yields = agent.Dir, d.Harmless(), true
+		it.Tolerates, it.Yields = d.Harmless(), true
 		items = append(items, it)
 	}
 	return items
