@@ -1,7 +1,9 @@
 package openclaw
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,7 +17,13 @@ import (
 const (
 	includeKey = "$include"
 	maxDepth   = 10
+	// maxIncluded bounds the bytes that are merged. A file counts each time that it is
+	// included, and for no less than minIncluded, as files that include each other multiply.
+	maxIncluded = 16 << 20
+	minIncluded = 8 << 10
 )
+
+var errTooMuch = errors.New("its includes come to more than the limit of 2,048 files or 16 MB")
 
 // A config is OpenClaw's configuration with its includes merged in.
 type config struct {
@@ -25,7 +33,7 @@ type config struct {
 
 func load(a clients.Agent) config {
 	roots := append([]string{filepath.Dir(a.Config.Path)}, filepath.SplitList(a.Env.Get("OPENCLAW_INCLUDE_ROOTS"))...)
-	value, err := includer{roots}.file(a.Config.Path, 0)
+	value, err := (&includer{roots: roots}).file(a.Config.Path, 0)
 	return config{clients.Map(value), err}
 }
 
@@ -33,9 +41,12 @@ func (c config) get(at ...string) any {
 	return splice.Path(at).In(c.root)
 }
 
-type includer struct{ roots []string }
+type includer struct {
+	roots []string
+	spent int64 // of maxIncluded
+}
 
-func (in includer) file(path string, depth int) (any, error) {
+func (in *includer) file(path string, depth int) (any, error) {
 	doc, err := plan.Load(path, splice.JSON5)
 	if err != nil {
 		return nil, err
@@ -44,7 +55,7 @@ func (in includer) file(path string, depth int) (any, error) {
 	return in.expand(value, path, depth)
 }
 
-func (in includer) expand(value any, from string, depth int) (any, error) {
+func (in *includer) expand(value any, from string, depth int) (any, error) {
 	object := clients.Map(value)
 	if object == nil {
 		return value, nil
@@ -62,6 +73,9 @@ func (in includer) expand(value any, from string, depth int) (any, error) {
 		if problem := in.refuse(path, depth); problem != "" {
 			return nil, fault.Usage.Wrap(fmt.Errorf("%s includes %s, which %s", from, path, problem)).
 				Hint("correct that %s", includeKey)
+		}
+		if in.spent > maxIncluded {
+			return nil, fault.Usage.Wrap(fmt.Errorf("%s: %w", from, errTooMuch)).Hint("include each file only once")
 		}
 		included, err := in.file(path, depth+1)
 		if err != nil {
@@ -81,7 +95,11 @@ func (in includer) expand(value any, from string, depth int) (any, error) {
 	return clients.Merge(merged, object, clients.JoinLists), nil
 }
 
-func (in includer) refuse(path string, depth int) string {
+func (in *includer) refuse(path string, depth int) string {
+	info, err := os.Stat(path)
+	if err == nil {
+		in.spent += max(info.Size(), minIncluded)
+	}
 	switch {
 	case depth == maxDepth:
 		return "is nested too deep"
@@ -89,7 +107,7 @@ func (in includer) refuse(path string, depth int) string {
 		return strings.HasPrefix(filepath.Clean(path), filepath.Clean(root)+string(filepath.Separator))
 	}):
 		return "is outside the config's folder"
-	case !clients.Exists(path):
+	case err != nil:
 		return "does not exist"
 	}
 	return ""

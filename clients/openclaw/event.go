@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -55,6 +56,9 @@ func (Client) ReadEvent(a clients.Agent, data []byte) ([]policy.Call, error) {
 	}
 	if !strings.Contains(e.Tool, "__") {
 		return []policy.Call{ownTool(a, call)}, nil
+	}
+	if err := config().err; errors.Is(err, errTooMuch) { // With no names, a rule for a long one would not match.
+		return nil, err
 	}
 	servers := slices.Sorted(maps.Keys(clients.Map(config().get("mcp", "servers"))))
 	call = clients.AsMCP(call, e.Tool, "__", maxServerName, servers)

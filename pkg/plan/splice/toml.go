@@ -1,9 +1,11 @@
 package splice
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/pelletier/go-toml/v2"
@@ -40,14 +42,25 @@ type tomlStmt struct {
 // can equal it, since it is not UTF-8.
 func element(p Path, i int) Path { return append(slices.Clip(p), "\xff"+strconv.Itoa(i)) }
 
+func isElement(key string) bool { return strings.HasPrefix(key, "\xff") }
+
 func parseTOML(src text) (*tomlDoc, error) {
 	d := &tomlDoc{bom: src[:src.bomLen()], src: src[src.bomLen():]}
-	root := map[string]any{}
-	if err := toml.Unmarshal(d.src, &root); err != nil {
-		return nil, tomlError(err)
+	err := d.index()
+	var root map[string]any
+	if err == nil {
+		root, err = d.decode()
+	}
+	if err != nil {
+		// Only the whole document gives the first error, with its line.
+		return nil, tomlError(cmp.Or(toml.Unmarshal(d.src, &map[string]any{}), err))
 	}
 	d.root = tomlPlain(root)
+	return d, nil
+}
 
+// index lists the statements.
+func (d *tomlDoc) index() error {
 	var parser unstable.Parser
 	parser.Reset(d.src)
 	var table Path
@@ -66,7 +79,7 @@ func parseTOML(src text) (*tomlDoc, error) {
 		table = nil
 		for i, key := range keys {
 			table = append(table, key)
-			id := fmt.Sprintf("%q", []string(table))
+			id := strings.Join(table, "\xfe") // which no key holds
 			if i == len(keys)-1 && n.Kind == unstable.ArrayTable {
 				elements[id]++
 			}
@@ -77,10 +90,7 @@ func parseTOML(src text) (*tomlDoc, error) {
 		header = len(d.stmts)
 		d.stmts = append(d.stmts, tomlStmt{path: table, header: true, start: d.src.lineStart(start), end: end})
 	}
-	if err := parser.Error(); err != nil {
-		return nil, tomlError(err)
-	}
-	return d, nil
+	return parser.Error()
 }
 
 func tomlError(err error) error {
