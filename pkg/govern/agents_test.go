@@ -1,11 +1,12 @@
 package govern
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"ccp/clients"
+	"ccp/clients/all"
 	"ccp/pkg/authority/store"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
@@ -42,16 +44,14 @@ func TestThrowawayFoldersAreForgotten(t *testing.T) {
 	r.pullFor("codex")
 	scratch := filepath.Join(r.env.Dir, "scratch")
 	for i := range 20 {
-		client, variable := "codex", "CODEX_HOME"
-		if i%4 == 0 {
-			client, variable = "hermes", "HERMES_HOME"
-		}
-		r.pullFor(client, variable+"="+filepath.Join(scratch, fmt.Sprint(i)))
+		spec := all.Specs()[i%len(all.Specs())]
+		r.pullFor(spec.ID, cmp.Or(spec.ProfileVar, spec.Vars[0])+"="+filepath.Join(scratch, fmt.Sprint(i)))
 	}
 	equal(t, 22, len(r.attest(frost.Compliant).Places))
 
 	must(t, os.RemoveAll(scratch))
-	equal(t, []frost.Place{frost.PlaceBundle, "codex"}, r.recovers(first).Places)
+	equal(t, []frost.Place{frost.PlaceBundle, "codex"}, r.attest(frost.Compliant).Places)
+	r.recovers(first)
 	if clients.Exists(scratch) {
 		t.Error("a pull made a folder again")
 	}
@@ -102,14 +102,14 @@ func TestASyncNeverUndoesAnUninstall(t *testing.T) {
 
 // showsUninstalled checks the page of a read token, and the metrics.
 func (r *rig) showsUninstalled(readToken string) {
-	body := func(resp *http.Response, err error) string {
-		must(r.t, err)
-		data, err := io.ReadAll(resp.Body)
-		must(r.t, err, resp.Body.Close())
-		return string(data)
+	get := func(req *http.Request) string {
+		reply := httptest.NewRecorder()
+		req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		r.real.ServeHTTP(reply, req)
+		return reply.Body.String()
 	}
-	page := body(http.PostForm(r.url+frost.PathMePage, url.Values{"token": {readToken}})) //nolint:bodyclose // body does
-	metrics := body(http.Get(r.url + "/metrics"))                                         //nolint:bodyclose // body does
+	page := get(httptest.NewRequest(http.MethodPost, frost.PathMePage, strings.NewReader("token="+readToken)))
+	metrics := get(httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	if !strings.Contains(page, ">uninstalled<") || !strings.Contains(metrics, `{verdict="uninstalled"} 1`) {
 		r.t.Errorf("the page or the metrics do not say so:\n%s\n%s", page, metrics)
 	}

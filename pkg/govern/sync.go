@@ -64,6 +64,15 @@ type SyncOptions struct {
 // Sync pulls and then attests, whether or not the pull worked, and records how that
 // ended. Any verdict but compliant is an error.
 func (h *Host) Sync(ctx context.Context, o SyncOptions) (Synced, error) {
+	if !h.IsJob() { // jobs sync side by side
+		// Any other failure, such as a damaged identity, is met again below and recorded.
+		switch _, unlock, err := h.lockEnrolled(ctx); {
+		case err == nil:
+			defer unlock()
+		case errors.Is(err, identity.ErrNotEnrolled):
+			return Synced{}, err
+		}
+	}
 	pulled, pullErr := h.Pull(ctx, PullOptions{User: o.User})
 	attested, err := h.Attest(ctx, AttestOptions{})
 	var verdict frost.Verdict
@@ -74,7 +83,7 @@ func (h *Host) Sync(ctx context.Context, o SyncOptions) (Synced, error) {
 		return Synced{pulled, attested}, cmp.Or(pullErr, err)
 	}
 	err = fault.Join(o.Earlier, pullErr, err)
-	if recordErr := h.recordSync(ctx, verdict, err); recordErr != nil {
+	if recordErr := h.recordSync(verdict, err); recordErr != nil {
 		o.User.Warnf("this sync could not be recorded: %v", recordErr)
 	}
 	return Synced{pulled, attested}, err
@@ -82,18 +91,9 @@ func (h *Host) Sync(ctx context.Context, o SyncOptions) (Synced, error) {
 
 // recordSync keeps a sync's verdict, if any, and its error for [Host.Status]. It
 // leaves no trace where this CCP_HOME is not the identity's.
-func (h *Host) recordSync(ctx context.Context, verdict frost.Verdict, failure error) error {
+func (h *Host) recordSync(verdict frost.Verdict, failure error) error {
 	if _, err := h.identity.Load(); fault.CodeOf(err) == fault.Usage {
 		return nil
-	}
-	if !h.IsJob() {
-		// The lock keeps a purge away. Without it, as with a damaged identity, the sync is still recorded.
-		switch _, unlock, err := h.lockEnrolled(ctx); {
-		case err == nil:
-			defer unlock()
-		case errors.Is(err, identity.ErrNotEnrolled):
-			return nil
-		}
 	}
 	s := LastSync{Time: frost.At(h.now()), Verdict: verdict, Exit: fault.CodeOf(failure)}
 	before, err := h.lastSync()

@@ -97,30 +97,35 @@ func latestOf(r *frost.Receipt) *statement {
 		args = append(args, text)
 		return fmt.Sprint("$", len(args))
 	}
-	whole := r.Format >= frost.EvidenceFormat && !r.Partial
-	earlier, found := "drifted_places", ""
-	if whole {
+	earlier := "drifted_places"
+	switch {
+	case r.Format >= frost.EvidenceFormat && !r.Partial:
 		earlier = "''"
-	}
-	for _, place := range r.Places {
-		if r.Verdict == frost.Unknown {
-			break // nothing was graded
-		}
-		mark := "[" + string(place) + "]"
-		if !whole {
-			earlier = "replace(" + earlier + ", " + param(mark) + ", '')"
-		}
-		if slices.ContainsFunc(r.Findings, func(f frost.Finding) bool { return f.Place == place }) {
-			found += mark
+	case r.Verdict != frost.Unknown: // which grades nothing
+		for _, place := range r.Places {
+			earlier = "replace(" + earlier + ", " + param(markOf(place)) + ", '')"
 		}
 	}
 	query := `UPDATE identities SET attested_at = $2, attested_channel = $3, attested_version = $4,
-		last_verdict = $5, last_findings = $6, drifted_places = ` + earlier + ` || ` + param(found) + `
+		last_verdict = $5, last_findings = $6, drifted_places = ` + earlier + ` || ` + param(driftedIn(r)) + `
 		WHERE key_id = $1`
 	return &statement{query: query, args: args}
 }
 
-// placesIn reads the column that [latestOf] writes.
+// driftedIn marks each place in which r graded some findings.
+func driftedIn(r *frost.Receipt) (marks string) {
+	for _, place := range r.Places {
+		found := slices.ContainsFunc(r.Findings, func(f frost.Finding) bool { return f.Place == place })
+		if found && r.Verdict == frost.Drifted {
+			marks += markOf(place)
+		}
+	}
+	return marks
+}
+
+func markOf(place frost.Place) string { return "[" + string(place) + "]" }
+
+// placesIn is the reverse of [driftedIn].
 func placesIn(marks string) []string {
 	return strings.FieldsFunc(marks, func(c rune) bool { return c == '[' || c == ']' })
 }

@@ -1,7 +1,9 @@
 package store
 
 import (
+	"encoding/json"
 	"fmt"
+	"slices"
 	"testing"
 
 	"ccp/pkg/frost"
@@ -50,6 +52,42 @@ func TestOnlyALookAtAPlaceClearsIt(t *testing.T) {
 		page, err := s.Fleet(t.Context(), FleetQuery{State: Uninstalled, Limit: 9, Count: true}, 9*today)
 		if must(t, err); len(page.Hosts) != 1 || page.Counts[Uninstalled] != 1 || page.Counts[Unknown] != 0 {
 			t.Errorf("months later, the fleet is %+v", page)
+		}
+	})
+}
+
+func TestAnUpgradeKeepsWhereAHostHadDrifted(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, s *Store) {
+		names, err := tables()
+		must(t, err)
+		for _, table := range slices.Backward(names) {
+			s.do(t, `DROP TABLE `+table)
+		}
+		s.do(t, `DELETE FROM schema_migrations WHERE version > 2`)
+		for _, released := range []string{"0001_first_tables.sql", "0002_fleet.sql"} {
+			script, err := migrations.ReadFile("migrations/" + released)
+			must(t, err)
+			s.do(t, string(script))
+		}
+		key, nonce := s.addHost(t, "ann", ""), frost.NewNonce()
+		receipt, err := json.Marshal(frost.Receipt{
+			KeyID: key, Time: today, Verdict: frost.Drifted, Places: []frost.Place{"codex", "claude"},
+			Findings: []frost.Finding{{Place: "claude"}},
+		})
+		must(t, err)
+		s.do(t, `INSERT INTO authority (id, url, receipt_key) VALUES (1, '', '')`)
+		s.do(t, `INSERT INTO observation_sets (digest, observations) VALUES ($1, $1)`, nonce[:])
+		s.do(t, `INSERT INTO attestations (key_id, nonce, received_at, arrival, verdict, observation_set,
+			attestation, receipt) VALUES ($1, $2, 1, 1, 'drifted', $2, $3, $3)`, key[:], nonce[:], receipt)
+		s.do(t, `UPDATE identities SET last_verdict = 'drifted'`)
+
+		must(t, s.migrate(t.Context()))
+		narrow := frost.Receipt{KeyID: key, Format: 1, Verdict: frost.Compliant, Places: []frost.Place{"codex"}}
+		must(t, s.addReceipt(t, narrow, "a"))
+		page, err := s.Host(t.Context(), "ann", "", 1, today)
+		must(t, err)
+		if got := fmt.Sprint(page.Host.State, " ", page.Host.DriftedPlaces); got != "drifted [claude]" {
+			t.Errorf("the host is %s", got)
 		}
 	})
 }
