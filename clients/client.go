@@ -46,6 +46,8 @@ type Spec struct {
 	Profiles   bool
 	ProfileVar string // the one of Vars that can name a profile's folder
 
+	Hook HookStyle
+
 	Dialect       Dialect
 	MaxServerName int      // the length at which it cuts a server's name; 0 if it does not
 	ReservedNames []string // the names of its built-in servers, in lower case and with _ for -

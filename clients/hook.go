@@ -2,7 +2,6 @@ package clients
 
 import (
 	"path/filepath"
-	"strings"
 	"time"
 
 	"ccp/pkg/plan"
@@ -16,7 +15,7 @@ const HookTimeout = 14 * time.Second
 type Hooks interface {
 	// HookItems returns what registers h and records the user's consent to it. Where
 	// the admin directory registers ccp already it registers nothing, since the
-	// hook would run twice.
+	// hook would run twice. The items are in an order that is safe to write them in.
 	HookItems(a Agent, h Hook) ([]plan.Item, error)
 	// HookFaults says, from the agent's files alone, why it would not run h.
 	HookFaults(a Agent, h Hook) []HookFault
@@ -34,67 +33,31 @@ type Hooks interface {
 type Hook struct {
 	Program string
 	Home    string // CCP_HOME; "" for each user's default
+	// AdminUnconfirmed says that the agent has not confirmed that it runs an admin's entry, so
+	// the user's own stays.
+	AdminUnconfirmed bool
 }
 
-// Argv returns the hook's command for an agent.
-func (h Hook) Argv(a Agent) []string {
-	argv := []string{h.Program, "hook", a.ID()}
-	if h.Home != "" {
-		argv = append(argv, "--home", h.Home)
-	}
-	return argv
-}
-
-// Line returns Argv as a shell reads it. Agents tie consent to this text, so it
-// must stay the same from release to release.
-func (h Hook) Line(a Agent) string {
-	words := h.Argv(a)
-	for i, word := range words {
-		if a.Env.OS == "windows" {
-			word = filepath.ToSlash(word)
-		}
-		words[i] = QuoteWord(word)
-	}
-	return strings.Join(words, " ")
-}
-
-// QuoteWord quotes a word for a POSIX shell, if it needs it.
-func QuoteWord(word string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:"
-	if word != "" && strings.Trim(word, plain) == "" {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
-
-// guard blocks the call when ccp is missing or killed, in an agent that would
-// otherwise allow it. Like the rest of the line, its text must not change.
-const guard = ` || { echo "ccp's hook could not run. ` +
-	`Run 'ccp pull' or 'ccp doctor --fix' in a terminal." >&2; exit 2; }`
-
-// GuardedLine is Line for an agent that runs it in a shell.
-func (h Hook) GuardedLine(a Agent) string {
-	if a.Env.OS == "windows" {
-		return h.Line(a)
-	}
-	return h.Line(a) + guard
-}
-
-// IsAdminLine reports whether an admin's entry runs some installed ccp as the
-// agent's hook, on h's state.
-func (h Hook) IsAdminLine(a Agent, line string) bool {
-	line = strings.TrimSuffix(line, guard)
-	program, _, _ := strings.Cut(line, " hook "+a.ID())
-	program = strings.Trim(program, "'")
-	own, _ := a.Env.CCPHome()
-	return strings.TrimSuffix(filepath.Base(program), ".exe") == "ccp" && Exists(program) &&
-		(line == Hook{program, h.Home}.Line(a) || own == h.Home && line == Hook{program, ""}.Line(a))
+// A StrayFinder is an agent whose hooks are commands in a list that the user also edits.
+type StrayFinder interface {
+	// StrayItems returns the entries in the user's files for which [Hook.IsStrayLine] holds, and
+	// the consent to them, as they are now. A plan that has their records removes them.
+	StrayItems(a Agent, h Hook) []plan.Item
 }
 
 // HookSlot returns a slot of the hook's in one of the agent's files.
 func (a Agent) HookSlot(file plan.File, at ...string) plan.Slot {
-	return plan.Slot{Owner: plan.Hook, Client: a.ID(), Home: a.Dir, File: file, At: at}
+	return plan.Slot{Owner: plan.Hook, Client: a.ID(), Home: a.Dir, File: file, At: at, Name: "hook"}
 }
 
+// SkillSuffix ends the folder of a skill whose name the hook's folder has taken.
+const SkillSuffix = ".skill"
+
 // SkillDir returns the folder from which the agent loads a skill.
-func (a Agent) SkillDir(name string) string { return filepath.Join(a.Skills, name) }
+func (a Agent) SkillDir(name string) string {
+	dir := filepath.Join(a.Skills, name)
+	if dir == a.HookDir() {
+		return dir + SkillSuffix
+	}
+	return dir
+}

@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"fmt"
 	"time"
 
 	"ccp/pkg/plan"
@@ -10,26 +11,72 @@ import (
 // PreToolUse is a hook protocol that several agents share.
 type PreToolUse struct{}
 
-// Item returns the group that runs h before every tool, in a hooks file.
-func (PreToolUse) Item(a Agent, h Hook, path string) plan.Item {
-	slot := a.HookSlot(plan.File{Path: path, Format: splice.JSON}, "hooks", "PreToolUse")
-	slot.Member, slot.Within = true, "hooks"
-	handler := splice.Object{
-		{Key: "type", Value: "command"},
-		{Key: "command", Value: h.GuardedLine(a)},
-		{Key: "timeout", Value: int(HookTimeout / time.Second)},
-		{Key: "onFailure", Value: "block"},
+// Item returns the group that runs h before every tool, in a file of hooks.
+func (PreToolUse) Item(a Agent, h Hook, file plan.File) plan.Item {
+	command := h.GuardedLine(a)
+	handler := splice.Object{{Key: "type", Value: "command"}, {Key: "command", Value: command}}
+	if a.Env.OS == "windows" && a.Spec().Hook.Runner == ShOrArgs {
+		command = h.Program
+		handler[1].Value = command
+		handler = append(handler, splice.Member{Key: "args", Value: h.Argv(a)[1:]})
 	}
-	return plan.Item{Slot: slot, Mark: h.GuardedLine(a), Value: splice.Object{
+	handler = append(handler,
+		splice.Member{Key: "timeout", Value: int(HookTimeout / time.Second)},
+		splice.Member{Key: "onFailure", Value: "block"})
+	return plan.Item{Slot: groupSlot(a, file), Mark: command, Value: splice.Object{
 		{Key: "matcher", Value: "*"}, {Key: "hooks", Value: []any{handler}},
 	}}
 }
 
+func groupSlot(a Agent, file plan.File) plan.Slot {
+	slot := a.HookSlot(file, "hooks", "PreToolUse")
+	slot.Member, slot.Within = true, "hooks"
+	return slot
+}
+
+// commandOf returns a handler's command, with its arguments if it lists them.
+func commandOf(a Agent, handler any) string {
+	command, _ := Map(handler)["command"].(string)
+	if args := Map(handler)["args"]; args != nil {
+		return joinWords(a, append([]string{command}, Strings(args)...), QuoteWord)
+	}
+	return command
+}
+
+// A Stray is a handler for which [Hook.IsStrayLine] holds.
+type Stray struct {
+	plan.Item
+	Handler
+}
+
+// Strays returns the stray handlers in a file, which was read as l.
+func (PreToolUse) Strays(a Agent, h Hook, file plan.File, l Layer) []Stray {
+	var strays []Stray
+	for i, group := range List(l.Get("hooks", "PreToolUse")) {
+		for j, handler := range List(Map(group)["hooks"]) {
+			if !h.IsStrayLine(a, commandOf(a, handler)) {
+				continue
+			}
+			item := plan.Item{Slot: groupSlot(a, file), Value: group}
+			item.Mark, _ = Map(handler)["command"].(string)
+			item.Name = fmt.Sprint("stray ", i, ".", j)
+			strays = append(strays, Stray{item, Handler{Group: i, Index: j}})
+		}
+	}
+	return strays
+}
+
 // Register is Item for a file that has been read, with the handler's place once
 // it is applied. A group to which the user has added is left as it is.
-func (p PreToolUse) Register(a Agent, h Hook, l Layer) (plan.Item, Handler) {
-	item, groups := p.Item(a, h, l.Path), List(l.Get("hooks", "PreToolUse"))
-	at, found := p.Find(l, func(line string) bool { return line == item.Mark })
+func (p PreToolUse) Register(a Agent, h Hook, file plan.File, l Layer) (plan.Item, Handler) {
+	item, groups := p.Item(a, h, file), List(l.Get("hooks", "PreToolUse"))
+	at, found := p.Find(a, l, func(line string) bool { return line == h.GuardedLine(a) })
+	if !found && len(groups) > 0 {
+		// A stray entry at the end makes room.
+		if last := List(Map(groups[len(groups)-1])["hooks"]); len(last) == 1 && h.IsStrayLine(a, commandOf(a, last[0])) {
+			at.Group--
+		}
+	}
 	switch {
 	case !found || len(List(Map(groups[at.Group])["hooks"])) == 1:
 	case at.Sound:
@@ -49,16 +96,16 @@ type Handler struct {
 
 // Find returns the first handler in l whose command is wanted. If there is none,
 // it returns the place of a group appended now.
-func (PreToolUse) Find(l Layer, wanted func(command string) bool) (Handler, bool) {
+func (PreToolUse) Find(a Agent, l Layer, wanted func(command string) bool) (Handler, bool) {
 	groups := List(l.Get("hooks", "PreToolUse"))
 	for i, group := range groups {
 		for j, handler := range List(Map(group)["hooks"]) {
-			if command, ok := Map(handler)["command"].(string); !ok || !wanted(command) {
+			if !wanted(commandOf(a, handler)) {
 				continue
 			}
 			waits := Fields(map[string]Shape{
 				"type": OneOf("command"), "command": Is[string], "statusMessage": Is[string], "async": OneOf(false),
-				"timeout": Number, "onFailure": OneOf("block"),
+				"timeout": Number, "onFailure": OneOf("block"), "args": ListOf(Is[string]),
 			})(handler) && Map(handler)["onFailure"] != nil
 			return Handler{i, j, waits && OneOf(nil, "", "*", ".*")(Map(group)["matcher"])}, true
 		}
@@ -69,7 +116,7 @@ func (PreToolUse) Find(l Layer, wanted func(command string) bool) (Handler, bool
 // InAdmin reports whether one of an admin's files soundly registers ccp.
 func (p PreToolUse) InAdmin(a Agent, h Hook, layers ...Layer) bool {
 	for _, l := range layers {
-		if found, _ := p.Find(l, func(line string) bool { return h.IsAdminLine(a, line) }); found.Sound {
+		if found, _ := p.Find(a, l, func(line string) bool { return h.IsAdminLine(a, line) }); found.Sound {
 			return true
 		}
 	}

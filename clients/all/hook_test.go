@@ -166,11 +166,15 @@ func TestHookKeepsTheUsersOwn(t *testing.T) {
 }
 
 func TestHookSharesItsGroupWithTheUser(t *testing.T) {
-	for id, file := range map[string]string{"claude": ".claude/settings.json", "codex": ".codex/hooks.json"} {
+	for id, tt := range map[string]struct{ file, added string }{
+		"claude": {".claude/settings.json", `"block"}, {"type": "command", "command": "mine"`},
+		"codex":  {".codex/config.toml", `"block" }, { type = "command", command = "mine"`},
+	} {
 		t.Run(id, func(t *testing.T) {
-			r := newRegistry(t, id)
+			r, file := newRegistry(t, id), tt.file
+			r.edit(".claude/remote-settings.json", "", `{"strictKnownMarketplaces": []}`)
 			r.register()
-			r.edit(file, `"block"`, `"block"}, {"type": "command", "command": "mine"`)
+			r.edit(file, `"block"`, tt.added)
 			r.wantFault("")
 			if steps := r.register(); len(steps) > 0 {
 				t.Errorf("moving a handler would cost it its trust: %+v", steps)
@@ -181,7 +185,7 @@ func TestHookSharesItsGroupWithTheUser(t *testing.T) {
 			r.wantFault("")
 			r.apply(nil)
 			if left := testenv.ReadFile(t, r.path(file)); !strings.Contains(left, `"mine"`) ||
-				strings.Contains(left, "ccp") {
+				strings.Contains(left, "hook.sh") {
 				t.Errorf("left %s", left)
 			}
 		})
@@ -192,6 +196,7 @@ func TestHookFaults(t *testing.T) {
 	const (
 		off, untrusted, gone   = clients.HookDisabled, clients.HookUntrusted, clients.HookUnregistered
 		hooks, toml, settings  = ".codex/hooks.json", ".codex/config.toml", ".claude/settings.json"
+		plugin                 = ".claude/skills/ccp/hooks/hooks.json"
 		yaml, allowlist, json5 = ".hermes/config.yaml", ".hermes/shell-hooks-allowlist.json", ".openclaw/openclaw.json"
 	)
 	for _, tt := range []struct {
@@ -199,36 +204,28 @@ func TestHookFaults(t *testing.T) {
 		want                frost.Code
 		ours                bool // so registering again repairs it
 	}{
-		{"codex", hooks, "hook codex", "hook other", gone, true},
-		{"codex", hooks, `"*"`, `"Bash"`, gone, true},
-		{"codex", hooks, `"timeout"`, `"async": true, "timeout"`, gone, true},
-		{"codex", hooks, `"timeout": 14`, `"timeout": 15`, untrusted, true},
-		{"codex", hooks, "[", `[{"hooks": []},`, untrusted, true},
+		{"codex", toml, "hook codex", "hook other", gone, true},
+		{"codex", toml, `"*"`, `"Bash"`, gone, true},
+		{"codex", toml, "timeout", "async = true, timeout", gone, true},
+		{"codex", toml, "timeout = 14", "timeout = 15", untrusted, true},
+		{"codex", toml, "", "[[hooks.PreToolUse]]\nhooks = []\n", untrusted, true},
 		{"codex", toml, "sha256:", "sha256:0", untrusted, true},
 		{"codex", toml, "true", "false", off, true},
 		{"codex", toml, "", "features.hooks = false\n", off, false},
 		{"codex", toml, "", "oops\n", off, false},
-		{"codex", hooks, "", "\ufeff", off, false},
-		{"codex", hooks, "{", `{"version": 1,`, off, false},
-		{"codex", hooks, `"PreToolUse"`, `"Stop": [{"hooks": [{"type": "http"}]}], "PreToolUse"`, off, false},
-		{"codex", hooks, "{", `{"description": "mine",`, "", false},
+		{"codex", hooks, "", `{"hooks": {"Stop": [{"hooks": [{"type": "http"}]}]}}`, "", false},
 		{"codex", "system/etc/codex/requirements.toml", "", "allow_managed_hooks_only = true", off, false},
 		{"codex", "system/etc/codex/managed_config.toml", "", "features.hooks = false", off, false},
-		{"claude", settings, "hook claude", "hook other", gone, true},
-		{"claude", settings, `"block"`, `"continue"`, gone, true},
-		{"claude", settings, "{", `{"disableAllHooks": true,`, off, false},
+		{"claude", plugin, "hook claude", "hook other", gone, true},
+		{"claude", plugin, `"block"`, `"continue"`, gone, true},
+		{"claude", settings, "", `{"disableAllHooks": true}`, off, false},
+		{"claude", settings, "", `{"enabledPlugins": {"ccp@skills-dir": false}}`, off, false},
+		{"claude", "system/etc/claude-code/managed-settings.json", "", `{"strictKnownMarketplaces": []}`, gone, true},
 		{"claude", ".claude/settings.local.json", "", `{"disableAllHooks": true}`, off, false},
 		{"claude", "system/etc/claude-code/managed-settings.json", "", `{"allowManagedHooksOnly": true}`, off, false},
-		{"claude", settings, "", "// mine\n", off, false},
-		{"claude", settings, "{", `{"env": {"CLAUDE_CODE_SIMPLE": "1"},`, off, false},
-		{"claude", settings, "{", `{"permissions": {"allow": "Bash"},`, off, false},
-		{"claude", settings, "{", `{"cleanupPeriodDays": 0,`, off, false},
-		{"claude", settings, "[", `[{"matcher": "Bash", "command": "mine"},`, off, false},
-		{
-			"claude", settings, "{",
-			`{"cleanupPeriodDays": 30.0, "enabledMcpjsonServers": "x", "permissions": {"allow": [1]}, "new": 1,`,
-			"", false,
-		},
+		{"claude", settings, "", "// mine\n", "", false},
+		{"claude", settings, "", `{"env": {"CLAUDE_CODE_SIMPLE": "1"}}`, off, false},
+		{"claude", settings, "", `{"permissions": {"allow": "Bash"}}`, "", false},
 		{"hermes", yaml, "fail_closed: true", "fail_closed: false", gone, true},
 		{"hermes", yaml, "timeout: 14", "matcher: terminal", gone, true},
 		{"hermes", allowlist, "hook hermes", "hook other", untrusted, true},

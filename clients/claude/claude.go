@@ -29,6 +29,12 @@ func (Client) Spec() *clients.Spec {
 		Reload: "Start a new Claude Code session; /mcp lists its servers.",
 		Vars:   []string{"CLAUDE_CONFIG_DIR"},
 
+		Hook: clients.HookStyle{
+			Folder:        "skills/ccp",
+			FolderInShell: "${CLAUDE_PLUGIN_ROOT:-${CLAUDE_CONFIG_DIR:-$HOME/.claude}/skills/ccp}",
+			Runner:        clients.ShOrArgs,
+		},
+
 		ReservedNames: []string{"workspace", "claude_in_chrome", "computer_use"},
 		Dialect: clients.Dialect{
 			Servers:         splice.Path{"mcpServers"},

@@ -45,6 +45,17 @@ func (c Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault 
 			faults = append(faults, clients.Disabled(user.Path, name+" switches hooks off", "remove env."+name))
 		}
 	}
+	registered, asPlugin := c.isRegistered(a, h, user)
+	if asPlugin {
+		if user.Get("enabledPlugins", "ccp@skills-dir") == false {
+			faults = append(faults, clients.Disabled(user.Path, "enabledPlugins switches ccp's plugin off",
+				"remove ccp@skills-dir from enabledPlugins"))
+		}
+		return faults
+	}
+	if !registered && !forbidsPlugin(a) {
+		return append(faults, clients.Unregistered(a.HookDir()))
+	}
 	if user.Err != nil {
 		return append(faults, clients.Unparsed(user.Path))
 	}
@@ -52,7 +63,7 @@ func (c Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault 
 		faults = append(faults, clients.Disabled(user.Path,
 			key+" has an invalid value, so Claude Code ignores the whole file", "correct "+key))
 	}
-	if found, _ := c.Find(user, func(line string) bool { return line == h.GuardedLine(a) }); !found.Sound {
+	if !registered {
 		faults = append(faults, clients.Unregistered(user.Path))
 	}
 	return faults

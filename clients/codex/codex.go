@@ -26,6 +26,10 @@ func (Client) Spec() *clients.Spec {
 		Reload: "Start a new Codex session; an open one does not see new servers.",
 		Vars:   []string{"CODEX_HOME"},
 
+		Hook: clients.HookStyle{
+			Folder: "ccp-hook", FolderInShell: "${CODEX_HOME:-$HOME/.codex}/ccp-hook", Runner: clients.UsersShell,
+		},
+
 		ReservedNames: []string{"codex_apps"},
 		Dialect: clients.Dialect{
 			Servers:        splice.Path{"mcp_servers"},

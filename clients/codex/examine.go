@@ -57,7 +57,7 @@ func hookFires(ctx context.Context, r *clients.Runner, h clients.Hook) check.Res
 	}
 	for _, dir := range list.Data {
 		for _, hook := range dir.Hooks {
-			ours := hook.Command == h.GuardedLine(r.Agent) || h.IsAdminLine(r.Agent, hook.Command)
+			ours := h.IsLine(r.Agent, hook.Command) || h.IsAdminLine(r.Agent, hook.Command)
 			if ours && hook.Enabled && clients.OneOf("trusted", "managed")(hook.TrustStatus) {
 				return check.Hook.Is(check.OK, "Codex itself lists the hook as trusted")
 			}

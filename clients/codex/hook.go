@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"slices"
 
 	"ccp/clients"
 	"ccp/pkg/base/safefile"
@@ -23,13 +24,13 @@ func (c Client) inAdmin(a clients.Agent, h clients.Hook) bool {
 		clients.LoadLayer(clients.System, splice.TOML, a.Admin, "config.toml"))
 }
 
-// trustKey is where config.toml records trust in a handler of hooks.json.
-func trustKey(a clients.Agent, at clients.Handler) splice.Path {
+// trustKey is where config.toml records trust in a handler of one of the files in Codex's folder.
+func trustKey(a clients.Agent, file string, at clients.Handler) splice.Path {
 	dir := a.Dir
 	if resolved, err := safefile.Resolve(dir); err == nil && a.Env.Get("CODEX_HOME") != "" {
 		dir = resolved // Codex follows links in the variable, and not in HOME
 	}
-	handler := fmt.Sprintf("%s:pre_tool_use:%d:%d", filepath.Join(dir, "hooks.json"), at.Group, at.Index)
+	handler := fmt.Sprintf("%s:pre_tool_use:%d:%d", filepath.Join(dir, filepath.Base(file)), at.Group, at.Index)
 	return splice.Path{"hooks", "state", handler}
 }
 
@@ -55,18 +56,21 @@ func trustHashes(group any, index int) []any {
 	return []any{current, hash()}
 }
 
-// HookItems implements clients.Hooks.
+// filler takes a removed group's place. Trust goes by position, so closing the gap
+// would untrust the user's later hooks.
+func filler() any { return map[string]any{"hooks": []any{}} }
+
+// HookItems implements clients.Hooks. The entry is in config.toml, since Codex drops all of
+// hooks.json for one wrong value, and runs on.
 func (c Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) {
-	if c.inAdmin(a, h) {
+	if !h.AdminUnconfirmed && c.inAdmin(a, h) {
 		return nil, nil
 	}
-	file := clients.LoadLayer(clients.User, splice.JSON, hooksPath(a))
-	entry, at := c.Register(a, h, file)
-	// Trust goes by position, so closing the gap would untrust the user's later hooks.
-	entry.Filler = map[string]any{"hooks": []any{}}
-	key, hashes := trustKey(a, at), trustHashes(splice.Plain(entry.Value), at.Index)
-	hash := hashes[0]
 	config := clients.LoadLayer(clients.User, splice.TOML, a.Config.Path)
+	entry, at := c.Register(a, h, a.Config, config)
+	entry.Filler = filler()
+	key, hashes := trustKey(a, config.Path, at), trustHashes(splice.Plain(entry.Value), at.Index)
+	hash := hashes[0]
 	if given := clients.Map(config.Get(key...))["trusted_hash"]; given == hashes[1] {
 		hash = given
 	}
@@ -74,10 +78,44 @@ func (c Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) 
 		Slot: a.HookSlot(a.Config, key...), Mark: hash.(string),
 		Value: splice.Object{{Key: "enabled", Value: true}, {Key: "trusted_hash", Value: hash}},
 	}
-	return []plan.Item{entry, trust}, file.Err
+	return append(h.FolderItems(a, nil), entry, trust), config.Err
+}
+
+// StrayItems implements clients.StrayFinder.
+func (c Client) StrayItems(a clients.Agent, h clients.Hook) []plan.Item {
+	var items []plan.Item
+	config := clients.LoadLayer(clients.User, splice.TOML, a.Config.Path)
+	hooks := plan.File{Path: hooksPath(a), Format: splice.JSON}
+	for _, stray := range slices.Concat(
+		c.Strays(a, h, a.Config, config),
+		c.Strays(a, h, hooks, clients.LoadLayer(clients.User, splice.JSON, hooks.Path)),
+	) {
+		stray.Filler = filler()
+		items = append(items, stray.Item)
+		key := trustKey(a, stray.File.Path, stray.Handler)
+		if trust := config.Get(key...); trust != nil {
+			items = append(items, plan.Item{Slot: a.HookSlot(a.Config, key...), Value: trust})
+		}
+	}
+	return items
 }
 
 // AdminEntry implements clients.Hooks.
 func (c Client) AdminEntry(a clients.Agent, h clients.Hook) (plan.Item, bool) {
-	return c.Item(a, h, filepath.Join(a.Admin, "hooks.json")), true
+	return c.Item(a, h, plan.File{Path: filepath.Join(a.Admin, "hooks.json"), Format: splice.JSON}), true
+}
+
+// registration returns the file in which the user has the hook, and its place there. That
+// is hooks.json only until a pull moves the entry of an earlier release.
+func (c Client) registration(a clients.Agent, h clients.Hook, config clients.Layer) (clients.Layer, clients.Handler) {
+	ours := func(line string) bool { return h.IsLine(a, line) }
+	at, found := c.Find(a, config, ours)
+	if found {
+		return config, at
+	}
+	hooks := clients.LoadLayer(clients.User, splice.JSON, hooksPath(a))
+	if earlier, found := c.Find(a, hooks, ours); found {
+		return hooks, earlier
+	}
+	return config, at
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"ccp/clients"
-	"ccp/pkg/plan/splice"
 )
 
 // whyIgnored says what makes Codex ignore a hooks file that parses.
@@ -70,20 +69,17 @@ func (c Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault 
 		faults = append(faults, clients.Disabled(pinned.Path, "allow_managed_hooks_only keeps the hook from running",
 			"ask your admin to deploy what 'ccp admin-entry codex' prints, or to remove allow_managed_hooks_only"))
 	}
-	file := clients.LoadLayer(clients.User, splice.JSON, hooksPath(a))
-	at, _ := c.Find(file, func(line string) bool { return line == h.GuardedLine(a) })
+	file, at := c.registration(a, h, user)
 	switch {
-	case file.Err != nil:
-		return append(faults, clients.Unparsed(file.Path))
 	case user.Err != nil:
 		return append(faults, clients.Unparsed(user.Path))
 	case !at.Sound:
 		return append(faults, clients.Unregistered(file.Path))
 	}
-	if cause := whyIgnored(file); cause != "" {
+	if cause := whyIgnored(file); file.Path != user.Path && cause != "" {
 		faults = append(faults, clients.Disabled(file.Path, "Codex ignores a hooks file with "+cause, "remove "+cause))
 	}
-	state := clients.Map(user.Get(trustKey(a, at)...))
+	state := clients.Map(user.Get(trustKey(a, file.Path, at)...))
 	if state["enabled"] == false {
 		faults = append(faults, clients.Repairable(clients.HookDisabled, user.Path,
 			"the hook is switched off in hooks.state"))

@@ -34,6 +34,8 @@ func (Client) Spec() *clients.Spec {
 		ProfileVar: "HERMES_HOME",
 
 		KeepsShellDir: true,
+		Hook:          clients.HookStyle{Folder: "ccp-hook", FolderInShell: "${HERMES_HOME:-$HOME/.hermes}/ccp-hook"},
+
 		Dialect: clients.Dialect{
 			Servers:        splice.Path{"mcp_servers"},
 			Headers:        "headers",

@@ -1,6 +1,7 @@
 package hermes
 
 import (
+	"fmt"
 	"path/filepath"
 	"time"
 
@@ -22,8 +23,8 @@ func managed(a clients.Agent) clients.Layer {
 func entry(a clients.Agent, h clients.Hook, file plan.File) plan.Item {
 	slot := a.HookSlot(file, "hooks", event)
 	slot.Member = true
-	return plan.Item{Slot: slot, Mark: h.Line(a), Value: splice.Object{
-		{Key: "command", Value: h.Line(a)},
+	return plan.Item{Slot: slot, Mark: h.GuardedLine(a), Value: splice.Object{
+		{Key: "command", Value: h.GuardedLine(a)},
 		{Key: "timeout", Value: int(clients.HookTimeout / time.Second)},
 		{Key: "fail_closed", Value: true},
 	}}
@@ -57,10 +58,10 @@ func approvalOf(a clients.Agent, line string) map[string]any {
 
 // HookItems implements clients.Hooks. Even an admin's hook needs the user's approval.
 func (Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) {
-	var items []plan.Item
 	line := adminLine(a, h)
-	if line == "" {
-		line, items = h.Line(a), []plan.Item{entry(a, h, a.Config)}
+	inAdmin := line != ""
+	if !inAdmin {
+		line = h.GuardedLine(a)
 	}
 	approval := plan.Item{Slot: a.HookSlot(allowlist(a), "approvals"), Mark: line, Value: splice.Object{
 		{Key: "event", Value: event},
@@ -72,7 +73,31 @@ func (Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) {
 	if given := approvalOf(a, line); given != nil {
 		approval.Value = given // keeps its date, so that a pull has nothing to write
 	}
-	return append(items, approval), nil
+	if inAdmin {
+		return []plan.Item{approval}, nil
+	}
+	// Hermes skips an entry that has no approval yet.
+	return append(h.FolderItems(a, nil), approval, entry(a, h, a.Config)), nil
+}
+
+// StrayItems implements clients.StrayFinder.
+func (Client) StrayItems(a clients.Agent, h clients.Hook) []plan.Item {
+	var items []plan.Item
+	add := func(slot plan.Slot, line string, value any) {
+		slot.Member, slot.Name = true, fmt.Sprint("stray ", len(items))
+		items = append(items, plan.Item{Slot: slot, Mark: line, Value: value})
+	}
+	for _, hook := range clients.List(clients.LoadLayer(clients.User, splice.YAML, a.Config.Path).Get("hooks", event)) {
+		line, _ := clients.Map(hook)["command"].(string)
+		if !h.IsStrayLine(a, line) {
+			continue
+		}
+		add(a.HookSlot(a.Config, "hooks", event), line, hook)
+		if approval := approvalOf(a, line); approval != nil {
+			add(a.HookSlot(allowlist(a), "approvals"), line, approval)
+		}
+	}
+	return items
 }
 
 // AdminEntry implements clients.Hooks.

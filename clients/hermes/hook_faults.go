@@ -22,7 +22,7 @@ func (Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault {
 	case user.Err != nil:
 		return append(faults, clients.Unparsed(user.Path))
 	default:
-		line = registered(user, func(line string) bool { return line == h.Line(a) })
+		line = registered(user, func(line string) bool { return h.IsLine(a, line) })
 		if line == "" {
 			return append(faults, clients.Unregistered(user.Path))
 		}

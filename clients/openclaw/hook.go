@@ -3,7 +3,6 @@ package openclaw
 import (
 	_ "embed"
 	"encoding/json"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -18,10 +17,14 @@ const pluginID = "ccp"
 //go:embed plugin.js
 var pluginSource string
 
-func pluginDir(a clients.Agent) string { return filepath.Join(a.Dir, "extensions", pluginID) }
+func pluginDir(a clients.Agent) string { return a.HookDir() }
 
 func pluginFiles(a clients.Agent, h clients.Hook) map[string]string {
-	argv, _ := json.Marshal(h.Argv(a)) // strings always marshal
+	command := []string{"/bin/sh", "-c", a.LauncherScript()}
+	if a.Env.OS == "windows" {
+		command = h.Argv(a)
+	}
+	argv, _ := json.Marshal(command) // strings always marshal
 	timeout := strconv.FormatInt(clients.HookTimeout.Milliseconds(), 10)
 	return map[string]string{
 		"index.js": strings.NewReplacer("CCP_ARGV", string(argv), "CCP_TIMEOUT_MS", timeout).Replace(pluginSource),
@@ -35,10 +38,8 @@ func pluginFiles(a clients.Agent, h clients.Hook) map[string]string {
 // HookItems implements clients.Hooks.
 func (Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) {
 	on := splice.Object{{Key: "enabled", Value: true}}
-	items := []plan.Item{
-		{Slot: a.HookSlot(plan.File{Path: pluginDir(a)}), Tree: plan.TextTree(pluginFiles(a, h)), Named: true},
-		{Slot: a.HookSlot(a.Config, "plugins", "entries", pluginID), Value: on, Named: true},
-	}
+	items := append(h.FolderItems(a, pluginFiles(a, h)),
+		plan.Item{Slot: a.HookSlot(a.Config, "plugins", "entries", pluginID), Value: on, Named: true})
 	// An empty list allows every plugin, and adding to it would shut the others out.
 	c := load(a)
 	if len(clients.List(c.get("plugins", "allow"))) > 0 {

@@ -40,6 +40,9 @@ func (Client) Spec() *clients.Spec {
 		ProfileVar:    "OPENCLAW_STATE_DIR",
 		MaxServerName: maxServerName,
 		RunTimeout:    90 * time.Second, // it needs most of a minute to start on a busy machine
+		// The plugin gives sh its own folder as the name of the script.
+		Hook: clients.HookStyle{Folder: "extensions/" + pluginID, FolderInShell: "$0"},
+
 		Dialect: clients.Dialect{
 			Servers:        splice.Path{"mcp", "servers"},
 			Headers:        "headers",

@@ -22,7 +22,9 @@ function ask(api, event, ctx) {
   return new Promise((resolve) => {
     const fail = (cause) =>
       resolve({ block: true, blockReason: `ccp's hook could not run (${cause}). Run 'ccp pull' or 'ccp doctor --fix' in a terminal.` });
-    const child = execFile(program, args, { timeout: CCP_TIMEOUT_MS, windowsHide: true }, (error, stdout) => {
+    // The launcher is in this plugin's folder, which differs between the homes that share it.
+    const argv = program === "/bin/sh" ? [...args, api.rootDir ?? import.meta.dirname] : args;
+    const child = execFile(program, argv, { timeout: CCP_TIMEOUT_MS, windowsHide: true }, (error, stdout) => {
       if (error) return fail(error.code ?? error.signal);
       try {
         resolve(stdout.trim() === "" ? undefined : JSON.parse(stdout));

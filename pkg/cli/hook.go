@@ -11,8 +11,10 @@ import (
 	"ccp/clients"
 	"ccp/clients/all"
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/enforce"
+	"ccp/pkg/home/program"
 )
 
 // homeFlag adds --home, for commands that agents and timers run without the
@@ -27,6 +29,7 @@ func homeFlag(a *app, cmd *cobra.Command) {
 type hookOptions struct {
 	client clients.Client
 	home   string
+	offset bool
 }
 
 func hookCommand(a *app) *cobra.Command {
@@ -46,12 +49,18 @@ and run the bundle's hooks. It prints nothing to allow, and denies on any failur
 		},
 	}
 	cmd.Flags().StringVar(&o.home, "home", "", "use `DIR` as CCP_HOME")
+	cmd.Flags().BoolVar(&o.offset, "offset-exit", false, "add 70 to the exit code, to show that ccp itself answered")
 	return cmd
 }
 
 // quickHook answers the command line that agents are registered with. Building the
 // command tree would add to every tool call.
 func quickHook(ctx context.Context, a *app, args []string) (exit int, ok bool) {
+	args, offset := cutLast(args, program.OffsetFlag)
+	if offset && len(args) == 1 && args[0] == "hook" { // how a new copy of ccp is tried
+		_, _ = fmt.Fprintln(a.ui.Out, host.Version)
+		return program.ExitOffset, true
+	}
 	hasHome := len(args) == 4 && args[2] == "--home"
 	if len(args) != 2 && !hasHome || args[0] != "hook" {
 		return 0, false
@@ -60,11 +69,18 @@ func quickHook(ctx context.Context, a *app, args []string) (exit int, ok bool) {
 	if err != nil {
 		return 0, false
 	}
-	o := hookOptions{client: client}
+	o := hookOptions{client: client, offset: offset}
 	if hasHome {
 		o.home = args[3]
 	}
 	return runHook(ctx, a, o), true
+}
+
+func cutLast(args []string, last string) ([]string, bool) {
+	if len(args) > 0 && args[len(args)-1] == last {
+		return args[:len(args)-1], true
+	}
+	return args, false
 }
 
 func runHook(ctx context.Context, a *app, o hookOptions) (exit int) {
@@ -77,6 +93,9 @@ func runHook(ctx context.Context, a *app, o hookOptions) (exit int) {
 	}
 	if answer.Stderr != "" {
 		_, _ = fmt.Fprintln(a.ui.Err, answer.Stderr)
+	}
+	if o.offset {
+		return answer.Exit + program.ExitOffset
 	}
 	return answer.Exit
 }

@@ -107,7 +107,7 @@ func (d *Doctor) checkAll(ctx context.Context) ([]check.Result, targets, error) 
 			Do("install one of: %s", strings.Join(all.IDs(), ", ")))
 	}
 	layers, results := d.checkPolicy(ctx, targets)
-	general = append(general, results...)
+	general = slices.Concat(general, results, d.checkLeftovers(targets))
 
 	defer d.Progress(nil)
 	c := &checker{

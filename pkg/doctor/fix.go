@@ -23,7 +23,7 @@ type repair struct {
 
 func repairFor(r check.Result) repair {
 	switch r.Fix.Repair {
-	case fault.RegisterHook:
+	case fault.RegisterHook, fault.RemoveHook:
 		return repair{Remedy: r.Fix, client: r.Client}
 	case fault.MakeOptional:
 		return repair{r.Fix, r.Client, r.Server}
@@ -64,6 +64,8 @@ func (d *Doctor) repair(ctx context.Context, r repair, targets targets, out *Out
 		return "pulled the bundle", d.pull(ctx, targets, out)
 	case fault.RegisterHook:
 		return "registered the hook in " + r.client, d.registerHook(ctx, r.client, targets, out)
+	case fault.RemoveHook:
+		return "unblocked " + r.client + ", which is not governed here", d.removeLeftovers(ctx, r.client, targets)
 	case fault.MakeOptional:
 		return "set required = false for " + r.server + " in " + r.Path, d.makeOptional(ctx, r, targets)
 	}

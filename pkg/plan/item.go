@@ -67,6 +67,8 @@ type Slot struct {
 	Member bool        `json:"member,omitempty"` // At is a list, and the slot is one member of it
 	Secret bool        `json:"secret,omitempty"` // the value holds a credential, so the file must be private
 	Shared bool        `json:"shared,omitempty"` // the tree's folder holds other files, which ccp leaves alone
+	// Name tells apart the members that ccp has in one list.
+	Name string `json:"name,omitempty"`
 	// Within names a list inside a member, to which the user may add. If they do,
 	// ccp takes its own element out and leaves them the member.
 	Within string `json:"within,omitempty"`
@@ -82,7 +84,8 @@ type Slot struct {
 func (s Slot) IsTree() bool { return s.File.Format == "" }
 
 func (s Slot) is(o Slot) bool {
-	return s.File.Path == o.File.Path && slices.Equal(s.At, o.At) && s.Member == o.Member
+	return s.File.Path == o.File.Path && slices.Equal(s.At, o.At) && s.Member == o.Member &&
+		(!s.Member || s.Name == o.Name)
 }
 
 // An Item is the value that ccp wants in a slot.

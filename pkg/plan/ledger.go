@@ -13,13 +13,16 @@ import (
 	"ccp/pkg/plan/splice"
 )
 
-const ledgerFormat = 1
+// Format 2 adds Slot.Name. It also keeps a release that knows only format 1 from moving the hook back.
+const ledgerFormat = 2
 
 // A Ledger records what ccp owns outside CCP_HOME.
 type Ledger struct {
 	// Damaged is set if the stored ledger was unreadable. This one then starts
 	// empty, and items are recognised by their marks.
 	Damaged bool
+	// Moved is set if the ledger was written in another home, of which this is a copy or the new name.
+	Moved bool
 
 	path   string
 	unlock func()
@@ -54,6 +57,7 @@ func Read(ccpHome string) (*Ledger, error) {
 	if l.Files == nil {
 		l.Files = map[string]scaffold{}
 	}
+	l.followHome(ccpHome)
 	return l, nil
 }
 
@@ -93,6 +97,14 @@ func (l *Ledger) Owned(scope Scope) []Record {
 
 // Adopt records an item found on disk, in place of a record that was lost.
 func (l *Ledger) Adopt(it Item) { l.put(it.record()) }
+
+// Disown forgets the records in scope, and leaves their entries where they are.
+func (l *Ledger) Disown(scope Scope) error {
+	for _, r := range l.Owned(scope) {
+		l.drop(r.Slot)
+	}
+	return l.save()
+}
 
 // Reclaim adopts an item that has no record, if its slot holds it, and reports
 // whether it did. A folder that does not bear ccp's name must hold it exactly.

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"ccp/pkg/base/safefile"
@@ -51,7 +52,9 @@ func observeFolder(s Slot, named ...[]frost.Artifact) ([]frost.Observation, erro
 	if s.Shared {
 		site.Dir, _ = safefile.Resolve(site.Dir)
 		site.Skip = func(path string) bool {
-			return !slices.ContainsFunc(slices.Concat(named...), func(a frost.Artifact) bool { return a.Path == path })
+			return !slices.ContainsFunc(slices.Concat(named...), func(a frost.Artifact) bool {
+				return a.Path == path || strings.HasPrefix(a.Path, path+"/")
+			})
 		}
 	}
 	return bundle.Observe(context.Background(), site)
@@ -207,7 +210,11 @@ func (f *folder) clear(aside *bundle.Aside) error {
 		return err
 	}
 	if f.step.Shared {
-		prune(filepath.Join(f.parent(), filepath.Base(dir)), f.made)
+		dir = filepath.Join(f.parent(), filepath.Base(dir))
+		if f.step.Owner == Hook { // the folder is ccp's, whichever home made it
+			prune(dir, dir)
+		}
+		prune(dir, f.made)
 		return nil
 	}
 	for _, name := range []string{".git", ".hg", ".svn"} { // these are never graded, but hold someone's work

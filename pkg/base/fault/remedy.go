@@ -24,6 +24,7 @@ const (
 	MakePrivate                     // take the file at Path away from other users
 	MakeOptional                    // stop the server's entry in Path from being required
 	ReplaceServer                   // replace the user's own entry at Path with the bundle's
+	RemoveHook                      // take out an entry for the hook that no ccp on this machine answers
 )
 
 // Manual returns a remedy that only a person can carry out.
@@ -55,6 +56,8 @@ func (r Remedy) String() string {
 		}
 	case CopyProgram:
 		repair = "run 'ccp doctor --fix'"
+	case RemoveHook:
+		repair = "run 'ccp doctor --fix' to end the block; to be governed here, run 'ccp enroll' with a new invite"
 	case MakePrivate:
 		repair = "run 'ccp doctor --fix', which makes it private"
 	case MakeOptional:

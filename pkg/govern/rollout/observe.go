@@ -41,19 +41,7 @@ func pullAfter(step string) fault.Remedy { return fault.Remedy{Step: step, Repai
 
 // HookFaults says, from files alone, why an agent would not run the hook.
 func (m Machine) HookFaults(agent clients.Agent) []clients.HookFault {
-	hook := m.Hook()
-	faults := agent.HookFaults(agent, hook)
-	if _, sound := m.stamp(); sound {
-		return faults
-	}
-	// An admin's entry may run the installed program and need no copy.
-	items, _ := agent.HookItems(agent, hook)
-	runsCopy := func(it plan.Item) bool { return it.IsTree() || strings.HasPrefix(it.Mark, hook.Line(agent)) }
-	if slices.ContainsFunc(items, runsCopy) && !slices.ContainsFunc(faults, isUnregistered) {
-		faults = append(faults, clients.Repairable(CodeProgram, hook.Program,
-			"the copy of ccp that the agent runs is missing or changed"))
-	}
-	return faults
+	return m.withOwnFaults(agent, agent.HookFaults(agent, m.Hook()))
 }
 
 // Observe hashes the skill folders that ccp made in each agent, and reads whether
@@ -76,7 +64,8 @@ func (m Machine) Observe(ctx context.Context, agents []clients.Agent, b frost.Ve
 		}
 		made := map[string]bool{}
 		for _, record := range ledger.Owned(plan.Of(plan.Bundle, agent.ID())) {
-			if name := filepath.Base(record.File.Path); record.File.Path == agent.SkillDir(name) {
+			name := strings.TrimSuffix(filepath.Base(record.File.Path), clients.SkillSuffix)
+			if record.File.Path == agent.SkillDir(name) {
 				made[name] = true
 			}
 		}

@@ -82,16 +82,14 @@ func (m Machine) Apply(ctx context.Context, agents []clients.Agent, src *Source,
 				errs = append(errs, fault.Failed.Errorf("%s: %w", agent.Spec().Label, err))
 			}
 		}
-		items, err := agent.HookItems(agent, m.Hook())
-		if err == nil {
-			err = m.apply(ctx, t, ownedIn(plan.Hook, agent), items)
-		}
-		note(err)
+		note(m.registerHook(ctx, t))
 		if src == nil {
 			continue
 		}
 		skillScope := func(s plan.Slot) bool { return ownedIn(plan.Bundle, agent)(s) && s.IsTree() }
-		note(m.apply(ctx, t, skillScope, src.skillItems(agent)))
+		skills := src.skillItems(agent)
+		m.shareSkills(t, skills)
+		note(m.apply(ctx, t, skillScope, skills))
 		if listErr == nil {
 			note(m.applyServers(ctx, t, list, src.Replace))
 		}

@@ -1,8 +1,10 @@
 package bundle
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path/filepath"
 
@@ -55,6 +57,28 @@ func (s Store) rebuild(trust frost.Trust, channel string, cause error, now frost
 		return r, fault.Refused.Errorf("%w: %s", ErrFloorLost, cause.Error()).Hint(resetHint)
 	}
 	return r, nil
+}
+
+// Kept offers the newest bundle of a channel whose signed manifest is on disk. Installing it repairs
+// all that needs no download, and has the same checks against rollback as any other offer.
+func (s Store) Kept(trust frost.Trust, channel string, now frost.Time) (Offer, error) {
+	r, err := s.record()
+	if err != nil {
+		r, err = s.rebuild(trust, channel, nil, now)
+	}
+	if err != nil {
+		return Offer{}, err
+	} else if r.Folder == "" {
+		return Offer{}, ErrNone
+	}
+	offer := Offer{Trust: trust, Now: now, Fetch: func(context.Context, []frost.Digest) (io.ReadCloser, error) {
+		return nil, errors.New("a file of the bundle has to be downloaded again")
+	}}
+	if offer.Bundle, err = verifyKept(s.versions(r.Folder), trust); err != nil {
+		return Offer{}, err
+	}
+	offer.Raw, err = readFile(s.versions(r.Folder), manifestName, frost.MaxManifestBytes)
+	return offer, err
 }
 
 // loadRecord reads or rebuilds the record, and notes in in.change what it did.

@@ -46,7 +46,7 @@ type Enrolment struct {
 	Trust frost.Trust
 	// NeedsTrust says that Trust is not set, because a job has yet to fetch it.
 	NeedsTrust bool
-	// FromSpare says that the first copy is damaged. Saving repairs it.
+	// FromSpare says that the first copy is missing or damaged. Saving repairs it.
 	FromSpare bool
 	// Job is set if the enrolment comes from CCP_IDENTITY.
 	Job *frost.JobIdentity
@@ -91,15 +91,17 @@ func (s *Store) Load() (*Enrolment, error) {
 // LoadMachine returns the machine's own enrolment, whether or not CCP_IDENTITY is set.
 func (s *Store) LoadMachine() (*Enrolment, error) {
 	e, err := read(home.Identity.In(s.home))
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, safefile.ErrCorrupt) {
+		if e, spareErr := read(home.SpareIdentity.In(s.home)); spareErr == nil {
+			e.FromSpare = true
+			return e, nil
+		}
+	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, fault.Usage.Wrap(ErrNotEnrolled).
 			Hint("get an invite from your ccpd's operator, and run 'ccp enroll'; in CI, set %s", host.IdentityVar)
 	case errors.Is(err, safefile.ErrCorrupt):
-		if e, spareErr := read(home.SpareIdentity.In(s.home)); spareErr == nil {
-			e.FromSpare = true
-			return e, nil
-		}
 		return nil, fault.Failed.Wrap(err).
 			Hint("run 'ccp enroll' again; the invite that this machine redeemed still works for it")
 	}

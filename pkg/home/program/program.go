@@ -11,7 +11,8 @@ import (
 	"ccp/pkg/home"
 )
 
-const stampFormat = 1
+// A release that knows only format 1 leaves the copy alone, so it cannot downgrade it.
+const stampFormat = 2
 
 // Path returns where the copy is in a CCP_HOME.
 func Path(ccpHome, goos string) string {
@@ -27,6 +28,9 @@ type Stamp struct {
 	Source string   `json:"source"`
 	From   FileInfo `json:"from"`
 	Copy   FileInfo `json:"copy"`
+	// Before is the copy that Copy replaces. The stamp is saved first, so either may be there.
+	Before  FileInfo `json:"before,omitzero"`
+	Version string   `json:"version,omitempty"`
 }
 
 // A FileInfo is enough to notice that a file has changed.
@@ -50,8 +54,9 @@ func StampPath(ccpHome string) string { return home.Programs.In(ccpHome, "stamp.
 
 // ReadStamp returns the stamp, and whether the copy is still as it was made.
 func ReadStamp(ccpHome, goos string) (s Stamp, sound bool) {
+	found := Stat(Path(ccpHome, goos)) // before the stamp is read, which is then at least as new
 	err := safefile.LoadState(StampPath(ccpHome), stampFormat, &s)
-	return s, err == nil && s.Copy.Size > 0 && s.Copy == Stat(Path(ccpHome, goos))
+	return s, err == nil && found.Size > 0 && (found == s.Copy || found == s.Before)
 }
 
 // Save stores s in a CCP_HOME.

@@ -1,0 +1,70 @@
+package govern
+
+import (
+	"context"
+	"slices"
+
+	"ccp/clients"
+	"ccp/clients/all"
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/ui"
+	"ccp/pkg/frost"
+	"ccp/pkg/govern/rollout"
+)
+
+// repairFromDisk does as much of a failed pull as needs no server, since a blocked call tells the
+// user to pull. It is a best effort: the pull's own error is the one to report.
+func (h *Host) repairFromDisk(ctx context.Context, user *ui.Console, only func(clients.Agent) bool) {
+	skipped := func(a clients.Agent) bool { return only != nil && !only(a) }
+	governed, err := h.machine.Agreed()
+	if err != nil || ctx.Err() != nil {
+		return
+	}
+	for _, agent := range slices.DeleteFunc(all.Detected(h.machine.Env, ""), skipped) {
+		isGoverned := slices.ContainsFunc(governed, func(a clients.Agent) bool { return a.Dir == agent.Dir })
+		if isGoverned || len(h.machine.LeftoverFaults(agent)) == 0 {
+			continue
+		}
+		if err := h.machine.RemoveLeftovers(ctx, agent); err != nil {
+			user.Warnf("%s", fault.Describe(err))
+		} else {
+			user.Warnf("a hook that no ccp on this machine answered no longer blocks %s, which is not governed here",
+				agent.Spec().Label)
+		}
+	}
+	governed = slices.DeleteFunc(governed, skipped)
+	if _, err := h.identity.Load(); err != nil && len(governed) == 0 {
+		return // before the lock makes any file
+	}
+	unlock, err := h.bundles.Lock(ctx)
+	if err != nil {
+		return
+	}
+	defer unlock()
+	src, repairs := h.reinstallKept(ctx)
+	agreed, _ := h.machine.Agreed() // an uninstall may have had the lock first
+	applied, _ := h.machine.Apply(ctx, slices.DeleteFunc(agreed, skipped), src, frost.At(h.now()))
+	if n := len(repairs) + len(applied.Repairs); n > 0 {
+		user.Notef("Made %s from what is on this machine.", ui.Count(n, "repair"))
+	}
+}
+
+// reinstallKept repairs the installed bundle from its signed manifest. The source is nil if it cannot.
+func (h *Host) reinstallKept(ctx context.Context) (*rollout.Source, []frost.Repair) {
+	e, err := h.enrolment()
+	if err != nil {
+		return nil, nil
+	}
+	if e.FromSpare {
+		_ = h.identity.Save(e) // the spare serves meanwhile
+	}
+	offer, err := h.bundles.Kept(e.Trust, e.Channel, frost.At(h.now()))
+	if err != nil {
+		return nil, nil
+	}
+	change, err := h.bundles.Install(ctx, offer)
+	if err != nil {
+		return nil, nil
+	}
+	return &rollout.Source{Active: change.Active, Bundle: offer.Bundle}, change.Repairs
+}
