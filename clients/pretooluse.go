@@ -23,13 +23,13 @@ func (PreToolUse) Item(a Agent, h Hook, file plan.File) plan.Item {
 	handler = append(handler,
 		splice.Member{Key: "timeout", Value: int(HookTimeout / time.Second)},
 		splice.Member{Key: "onFailure", Value: "block"})
-	return plan.Item{Slot: groupSlot(a, file), Mark: command, Value: splice.Object{
+	return plan.Item{Slot: groupSlot(a, file, "PreToolUse"), Mark: command, Value: splice.Object{
 		{Key: "matcher", Value: "*"}, {Key: "hooks", Value: []any{handler}},
 	}}
 }
 
-func groupSlot(a Agent, file plan.File) plan.Slot {
-	slot := a.HookSlot(file, "hooks", "PreToolUse")
+func groupSlot(a Agent, file plan.File, event string) plan.Slot {
+	slot := a.HookSlot(file, "hooks", event)
 	slot.Member, slot.Within = true, "hooks"
 	return slot
 }
@@ -52,15 +52,17 @@ type Stray struct {
 // Strays returns the stray handlers in a file, which was read as l.
 func (PreToolUse) Strays(a Agent, h Hook, file plan.File, l Layer) []Stray {
 	var strays []Stray
-	for i, group := range List(l.Get("hooks", "PreToolUse")) {
-		for j, handler := range List(Map(group)["hooks"]) {
-			if !h.IsStrayLine(a, commandOf(a, handler)) {
-				continue
+	for _, event := range l.Doc.Keys(splice.Path{"hooks"}) {
+		for i, group := range List(l.Get("hooks", event)) {
+			for j, handler := range List(Map(group)["hooks"]) {
+				if !h.IsStrayLine(a, commandOf(a, handler)) {
+					continue
+				}
+				item := plan.Item{Slot: groupSlot(a, file, event), Value: group}
+				item.Mark, _ = Map(handler)["command"].(string)
+				item.Name = fmt.Sprint("stray ", i, ".", j)
+				strays = append(strays, Stray{item, Handler{Group: i, Index: j}})
 			}
-			item := plan.Item{Slot: groupSlot(a, file), Value: group}
-			item.Mark, _ = Map(handler)["command"].(string)
-			item.Name = fmt.Sprint("stray ", i, ".", j)
-			strays = append(strays, Stray{item, Handler{Group: i, Index: j}})
 		}
 	}
 	return strays
@@ -73,7 +75,8 @@ func (p PreToolUse) Register(a Agent, h Hook, file plan.File, l Layer) (plan.Ite
 	at, found := p.Find(a, l, func(line string) bool { return line == h.GuardedLine(a) })
 	if !found && len(groups) > 0 {
 		// A stray entry at the end makes room.
-		if last := List(Map(groups[len(groups)-1])["hooks"]); len(last) == 1 && h.IsStrayLine(a, commandOf(a, last[0])) {
+		last := List(Map(groups[len(groups)-1])["hooks"])
+		if len(last) == 1 && h.IsStrayLine(a, commandOf(a, last[0])) {
 			at.Group--
 		}
 	}

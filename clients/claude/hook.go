@@ -32,10 +32,31 @@ func jsonFile(path ...string) plan.File {
 	return plan.File{Path: filepath.Join(path...), Format: splice.JSON}
 }
 
+// promptItems runs the hook on prompts too, which can read files and run commands with no tool call.
+func (c Client) promptItems(a clients.Agent, h clients.Hook, file plan.File) []plan.Item {
+	var items []plan.Item
+	for _, event := range []string{promptSubmit, promptExpansion} {
+		item := c.Item(a, h, file)
+		item.At = splice.Path{"hooks", event}
+		item.Value = splice.Object{{Key: "hooks", Value: clients.Map(splice.Plain(item.Value))["hooks"]}}
+		items = append(items, item)
+	}
+	return items
+}
+
+// wholeFile returns all the hook's entries, for a file that holds nothing else.
+func (c Client) wholeFile(a clients.Agent, h clients.Hook, file plan.File) plan.Item {
+	var events splice.Object
+	for _, item := range append([]plan.Item{c.Item(a, h, file)}, c.promptItems(a, h, file)...) {
+		events = append(events, splice.Member{Key: item.At[1], Value: []any{item.Value}})
+	}
+	return plan.Item{Slot: a.HookSlot(file, "hooks"), Value: events}
+}
+
 // pluginFiles returns the plugin that Claude Code loads from the hook's folder, as ccp@skills-dir.
 // A wrong value in settings.json voids every hook in that file, and none in a plugin.
 func (c Client) pluginFiles(a clients.Agent, h clients.Hook) map[string]string {
-	hooks, _ := c.Item(a, h, jsonFile()).Document() // ccp's own values always render
+	hooks, _ := c.wholeFile(a, h, jsonFile()).Document() // ccp's own values always render
 	return map[string]string{
 		".claude-plugin/plugin.json": `{"name":"ccp","version":"1.0.0",` +
 			`"description":"Checks each tool call against the rules in force."}` + "\n",
@@ -98,7 +119,7 @@ func (c Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) 
 		return h.FolderItems(a, c.pluginFiles(a, h)), nil
 	}
 	entry, _ := c.Register(a, h, jsonFile(user.Path), user)
-	return append(h.FolderItems(a, nil), entry), nil
+	return slices.Concat(h.FolderItems(a, nil), []plan.Item{entry}, c.promptItems(a, h, entry.File)), nil
 }
 
 // isRegistered reports whether the plugin is there and may load, or else settings.json runs the hook.
@@ -122,5 +143,5 @@ func (c Client) StrayItems(a clients.Agent, h clients.Hook) []plan.Item {
 
 // AdminEntry implements clients.Hooks.
 func (c Client) AdminEntry(a clients.Agent, h clients.Hook) (plan.Item, bool) {
-	return c.Item(a, h, jsonFile(a.Admin, "managed-settings.d", "ccp.json")), true
+	return c.wholeFile(a, h, jsonFile(a.Admin, "managed-settings.d", "ccp.json")), true
 }

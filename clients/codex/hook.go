@@ -93,7 +93,7 @@ func (c Client) StrayItems(a clients.Agent, h clients.Hook) []plan.Item {
 		stray.Filler = filler()
 		items = append(items, stray.Item)
 		key := trustKey(a, stray.File.Path, stray.Handler)
-		if trust := config.Get(key...); trust != nil {
+		if trust := config.Get(key...); trust != nil && stray.At[1] == "PreToolUse" {
 			items = append(items, plan.Item{Slot: a.HookSlot(a.Config, key...), Value: trust})
 		}
 	}

@@ -52,7 +52,7 @@ func uninstall(ctx context.Context, a *app, o govern.UninstallOptions) error {
 	if err != nil {
 		return err
 	}
-	if len(changes) == 0 {
+	if len(changes)+len(out.Shared) == 0 {
 		a.ui.Printf("Nothing of ccp's is in any agent's files.\n")
 	}
 	if out.Purged != nil {
@@ -73,6 +73,9 @@ func printUninstalled(c *ui.Console, out *govern.Uninstalled) []change {
 	for _, r := range out.Installs {
 		c.Printf("The operator can now revoke install %s; otherwise its tokens %s.\n",
 			r.InstallID, r.Expiry(time.Now()))
+	}
+	for _, warning := range out.Shared {
+		c.Warnf("%s", fault.Describe(warning))
 	}
 	for _, dir := range out.Aside {
 		c.Printf("Your own files and entries that were set aside are still in %s\n", dir)

@@ -10,14 +10,17 @@ import (
 	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/rollout"
+	"ccp/pkg/home"
 )
 
 // repairFromDisk does as much of a failed pull as needs no server, since a blocked call tells the
 // user to pull. It is a best effort: the pull's own error is the one to report.
-func (h *Host) repairFromDisk(ctx context.Context, user *ui.Console, only func(clients.Agent) bool) {
-	skipped := func(a clients.Agent) bool { return only != nil && !only(a) }
+func (h *Host) repairFromDisk(ctx context.Context, o PullOptions) {
+	skipped := func(a clients.Agent) bool {
+		return o.Only != nil && !o.Only(a) || len(o.Clients) > 0 && !slices.Contains(o.Clients, a.ID())
+	}
 	governed, err := h.machine.Agreed()
-	if err != nil || ctx.Err() != nil {
+	if err != nil || ctx.Err() != nil || h.IsJob() {
 		return
 	}
 	for _, agent := range slices.DeleteFunc(all.Detected(h.machine.Env, ""), skipped) {
@@ -26,17 +29,15 @@ func (h *Host) repairFromDisk(ctx context.Context, user *ui.Console, only func(c
 			continue
 		}
 		if err := h.machine.RemoveLeftovers(ctx, agent); err != nil {
-			user.Warnf("%s", fault.Describe(err))
+			o.User.Warnf("%s", fault.Describe(err))
 		} else {
-			user.Warnf("a hook that no ccp on this machine answered no longer blocks %s, which is not governed here",
-				agent.Spec().Label)
+			o.User.Warnf("unblocked %s, which is not governed here", agent.Spec().Label)
 		}
 	}
-	governed = slices.DeleteFunc(governed, skipped)
-	if _, err := h.identity.Load(); err != nil && len(governed) == 0 {
+	if len(governed) == 0 && !clients.Exists(home.Bundles.In(h.home)) {
 		return // before the lock makes any file
 	}
-	unlock, err := h.bundles.Lock(ctx)
+	unlock, err := h.lock(ctx)
 	if err != nil {
 		return
 	}
@@ -45,7 +46,7 @@ func (h *Host) repairFromDisk(ctx context.Context, user *ui.Console, only func(c
 	agreed, _ := h.machine.Agreed() // an uninstall may have had the lock first
 	applied, _ := h.machine.Apply(ctx, slices.DeleteFunc(agreed, skipped), src, frost.At(h.now()))
 	if n := len(repairs) + len(applied.Repairs); n > 0 {
-		user.Notef("Made %s from what is on this machine.", ui.Count(n, "repair"))
+		o.User.Notef("Made %s from what is on this machine.", ui.Count(n, "repair"))
 	}
 }
 

@@ -33,6 +33,7 @@ type Uninstalled struct {
 	ScheduleSteps []plan.Step       // the removal of its files
 	Installs      []installs.Record // whose tokens stay valid until the operator revokes them
 	Aside         []string          // the agents' folders of set-aside files, which stay
+	Shared        []error           // says where entries stay, because another home uses them
 	Purged        *Purged           // nil unless a purge was finished
 	// Reported says that the server now shows the machine as uninstalled. ReportErr is why it does not.
 	Reported  bool
@@ -146,6 +147,10 @@ func (h *Host) removeEntries(ctx context.Context, clientIDs []string, agents []c
 		if path, err := agent.Config.StagedPath(); err == nil && clients.Exists(path) {
 			errs = append(errs, os.Remove(path))
 		}
+	}
+	out.Shared, err = h.machine.PrepareUninstall(ledger, agents)
+	if err != nil {
+		return err
 	}
 	chosen := plan.Of("", clientIDs...)
 	for _, scope := range removalOrder(ledger.Owned(chosen), chosen) {

@@ -50,11 +50,11 @@ func TestABundleIsInForceInRealAgents(t *testing.T) {
 
 			permitted, denied := step{server: deployer, tool: "get_deployment_requirements"}, step{server: deployer, tool: "plan_deployment"}
 			after := func(before func(), s step) step { s.before = before; return s }
-			deleteCopy := func() { _ = os.Remove(m.path(".config/ccp/bin/ccp")) }
+			emptyCopy := func() { _ = os.Truncate(m.path(".config/ccp/bin/ccp"), 0) }
 			prompt, shown := m.turn(id,
 				permitted, denied, step{command: `echo "ran$((1+1))"; : >"$HOME/fine"`}, step{command: `: >"$HOME/forbidden"`},
 				after(ccpd.Close, denied), permitted,
-				after(deleteCopy, permitted),
+				after(emptyCopy, permitted),
 			)
 			for i, want := range []string{"credentialRef", "Not on a Friday", "ran2", "Not on a Friday", "Not on a Friday", "credentialRef", "ccp pull"} {
 				if !strings.Contains(shown[i], want) {
@@ -128,7 +128,7 @@ func (m *machine) codexTrust() (statuses []string, first struct{ Key, CurrentHas
 }
 
 func TestCodexTrustsTheHookAndStillTheUsersOwn(t *testing.T) {
-	const mine = `{"matcher":"Bash","hooks":[{"type":"command","command":"echo %s"}]}`
+	const mine = "\n[[hooks.PreToolUse]]\nmatcher = 'Bash'\n\n[[hooks.PreToolUse.hooks]]\ntype = 'command'\ncommand = 'echo %s'\n"
 	for name, arrange := range map[string]func(*machine){
 		"plain":           func(*machine) {},
 		"space and quote": func(m *machine) { m.moveTo(`Zoë "O'Neil" <&>`) },
@@ -146,7 +146,7 @@ func TestCodexTrustsTheHookAndStillTheUsersOwn(t *testing.T) {
 			t.Parallel()
 			m := newMachine(t, "codex")
 			arrange(m)
-			hooks, config := filepath.Join(m.codexHome(), "hooks.json"), filepath.Join(m.codexHome(), "config.toml")
+			config := filepath.Join(m.codexHome(), "config.toml")
 			want := func(when string, statuses ...string) {
 				t.Helper()
 				if got, _ := m.codexTrust(); !slices.Equal(got, statuses) {
@@ -157,13 +157,12 @@ func TestCodexTrustsTheHookAndStillTheUsersOwn(t *testing.T) {
 				_, hook := m.codexTrust()
 				testenv.WriteFile(t, config, testenv.ReadFile(t, config)+fmt.Sprintf("\n[hooks.state.%q]\ntrusted_hash = %q\n", hook.Key, hook.CurrentHash))
 			}
-			testenv.WriteFile(t, hooks, `{"hooks":{"PreToolUse":[`+fmt.Sprintf(mine, "earlier")+`]}}`)
-			testenv.WriteFile(t, config, "features = { plugins = false, apps = false }\n")
+			testenv.WriteFile(t, config, "features = { plugins = false, apps = false }\n"+fmt.Sprintf(mine, "earlier"))
 			trustNext()
 			m.govern("codex", nil)
 			want("after enrolment", "trusted", "trusted")
 
-			testenv.WriteFile(t, hooks, strings.TrimSuffix(testenv.ReadFile(t, hooks), "]}}")+","+fmt.Sprintf(mine, "later")+"]}}")
+			testenv.WriteFile(t, config, testenv.ReadFile(t, config)+fmt.Sprintf(mine, "later"))
 			want("with a new hook", "trusted", "trusted", "untrusted")
 			trustNext()
 			m.run(0, "", "ccp", "uninstall")

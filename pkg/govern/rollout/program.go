@@ -1,11 +1,6 @@
 package rollout
 
 import (
-	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
-
 	"ccp/clients"
 	"ccp/pkg/home/program"
 )
@@ -26,18 +21,7 @@ func (m Machine) PlaceProgram() error { return program.Place(m.Home, m.Env.OS) }
 
 // FollowUpgrade is PlaceProgram for a machine that has a sound copy already. A
 // damaged one is left for attest to report and pull to repair.
-func (m Machine) FollowUpgrade() error {
-	if _, sound := m.stamp(); !sound {
-		return nil
-	}
-	return m.PlaceProgram()
-}
+func (m Machine) FollowUpgrade() error { return program.Follow(m.Home, m.Env.OS) }
 
 // RemoveProgram deletes the copy, once nothing is left to run it.
-func (m Machine) RemoveProgram() error {
-	err := os.RemoveAll(filepath.Dir(program.StampPath(m.Home)))
-	if errors.Is(err, fs.ErrPermission) && m.Env.OS == "windows" {
-		return nil // still running
-	}
-	return err
-}
+func (m Machine) RemoveProgram() error { return program.Remove(m.Home, m.Env.OS) }

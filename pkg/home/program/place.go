@@ -26,15 +26,48 @@ const (
 // older release. When the copy itself is running, as under a timer, it follows the program
 // that it came from, once that is whole and runs.
 func Place(ccpHome, goos string) error {
-	self, err := os.Executable()
+	return start(placement{ccpHome: ccpHome, goos: goos})
+}
+
+// Follow is [Place] where there is a sound copy already. Otherwise it does nothing.
+func Follow(ccpHome, goos string) error {
+	return start(placement{ccpHome: ccpHome, goos: goos, onlySound: true})
+}
+
+// Remove deletes the copy, and its folder.
+func Remove(ccpHome, goos string) error {
+	unlock, err := lock(ccpHome)
 	if err != nil {
 		return err
 	}
-	return placement{ccpHome, goos, self, host.Version}.run()
+	defer unlock()
+	_ = os.Remove(StampPath(ccpHome)) // first, as Windows may keep the rest
+	err = os.RemoveAll(home.Programs.In(ccpHome))
+	if goos == "windows" {
+		return nil // it deletes no file that is running or locked
+	}
+	return err
 }
 
+func lock(ccpHome string) (unlock func(), err error) {
+	return safefile.Lock(context.Background(), home.Programs.In(ccpHome, lockName))
+}
+
+const lockName = "lock"
+
 // A placement is one run of [Place], by the program at self.
-type placement struct{ ccpHome, goos, self, version string }
+type placement struct {
+	ccpHome, goos, self, version string
+	onlySound                    bool
+}
+
+func start(p placement) (err error) {
+	if p.self, err = os.Executable(); err != nil {
+		return err
+	}
+	p.version = host.Version
+	return p.run()
+}
 
 func (p placement) path() string { return Path(p.ccpHome, p.goos) }
 
@@ -48,7 +81,7 @@ func (p placement) source(s Stamp, sound bool) string {
 	}
 	from := Stat(source)
 	current := s.Version != "" && s.From == from && Stat(s.Source) == from && s.Copy == Stat(p.path())
-	if from.Size == 0 || sound && current {
+	if from.Size == 0 || sound && current || !sound && p.onlySound {
 		return ""
 	}
 	return source
@@ -58,7 +91,7 @@ func (p placement) run() error {
 	if p.source(ReadStamp(p.ccpHome, p.goos)) == "" {
 		return nil
 	}
-	unlock, err := safefile.Lock(context.Background(), home.Programs.In(p.ccpHome, "lock"))
+	unlock, err := lock(p.ccpHome)
 	if err != nil {
 		return err
 	}
@@ -66,6 +99,10 @@ func (p placement) run() error {
 	old, sound := ReadStamp(p.ccpHome, p.goos)
 	source := p.source(old, sound)
 	if source == "" {
+		if old == (Stamp{}) && p.onlySound { // an uninstall had the lock first
+			_ = os.Remove(home.Programs.In(p.ccpHome, lockName))
+			_ = os.Remove(home.Programs.In(p.ccpHome))
+		}
 		return nil
 	}
 	next := Stamp{Source: source, From: Stat(source), Copy: old.Copy, Version: p.version}
@@ -84,12 +121,12 @@ func (p placement) replace(next Stamp, oldVersion string) error {
 		return err
 	}
 	path := p.path()
-	staged := filepath.Join(filepath.Dir(path), "new-"+filepath.Base(path))
+	staged := home.Programs.In(p.ccpHome, "new", filepath.Base(path))
 	_ = os.Remove(staged) // left by a killed run
 	if err := safefile.Stage(staged, filepath.Dir(path), data, 0o700); err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(staged) }()
+	defer func() { _ = os.RemoveAll(filepath.Dir(staged)) }()
 	if next.Source != p.self {
 		// An installer may be half-way through it. A later run looks again.
 		next.Version = versionOf(staged)
