@@ -116,7 +116,7 @@ func (h *Host) pull(ctx context.Context, choice *rollout.Choice, o PullOptions) 
 	pulled, err := h.install(ctx, installation{choice: choice, resetFloor: o.ResetFloor, progress: progress})
 	stop()
 	if pulled == nil {
-		h.repairFromDisk(ctx, o)
+		h.repairFromDisk(ctx, o, err)
 		return nil, err
 	}
 	var replace []plan.Slot

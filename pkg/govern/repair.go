@@ -2,6 +2,7 @@ package govern
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"ccp/clients"
@@ -11,11 +12,16 @@ import (
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/rollout"
 	"ccp/pkg/home"
+	"ccp/pkg/home/bundle"
 )
 
 // repairFromDisk does as much of a failed pull as needs no server, since a blocked call tells the
 // user to pull. It is a best effort: the pull's own error is the one to report.
-func (h *Host) repairFromDisk(ctx context.Context, o PullOptions) {
+func (h *Host) repairFromDisk(ctx context.Context, o PullOptions, cause error) {
+	// A refused rollback promises that nothing was changed. Only a lock-out is worth breaking that.
+	if _, err := h.bundles.Active(); err == nil && errors.Is(cause, bundle.ErrRollback) {
+		return
+	}
 	skipped := func(a clients.Agent) bool {
 		return o.Only != nil && !o.Only(a) || len(o.Clients) > 0 && !slices.Contains(o.Clients, a.ID())
 	}
