@@ -111,9 +111,16 @@ func TestAnHTTPSession(t *testing.T) {
 
 	c.say(callOf(3, "a", "{}"))
 	next(`"id":3`).write(404, "", "").end()
-	c.hear(`"id":3`, "ended the session")
+	next(`"ping"`, "[one]").write(404, "", "").end()
 	handshake("two")
-	next("GET", "[two]").write(405, "", "").end()
+	for range 2 { // The stream and the repeated call come in either order.
+		if e := next("[two]"); e.Method == http.MethodGet {
+			e.write(405, "", "").end()
+		} else {
+			e.answer("{}")
+		}
+	}
+	c.hear(`"id":3,"result"`)
 	check(t, c.w.Close())
 	next("DELETE", "[two]").end()
 	c.exits(0)
@@ -156,7 +163,7 @@ func TestAnHTTPFailureAnswersTheCallAndNeverRepeatsIt(t *testing.T) {
 	} {
 		c.say(callOf(id, "a", "{}"))
 		e := next(callOf(id, "a", "{}"))
-		if e.w.Header().Set("Location", "/elsewhere"); failure.status == 0 {
+		if e.w.Header().Set("Location", "http://127.0.0.1:1/elsewhere"); failure.status == 0 {
 			conn, _, err := http.NewResponseController(e.w).Hijack()
 			check(t, err)
 			check(t, conn.Close())

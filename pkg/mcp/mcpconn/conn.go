@@ -59,7 +59,7 @@ type Conn struct {
 }
 
 // Open connects to t. The connection ends when ctx does. Credentials go to t's
-// URL alone: no redirect is followed.
+// origin alone.
 func (d Dialer) Open(ctx context.Context, t Target) (*Conn, error) {
 	return d.open(ctx, t, mcp.ClientOptions{})
 }

@@ -17,6 +17,7 @@ import (
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/httpx"
 	"ccp/pkg/base/rawjson"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/mcp/wire"
 )
 
@@ -24,6 +25,8 @@ const (
 	sessionHeader  = "Mcp-Session-Id"
 	revisionHeader = "Mcp-Protocol-Version"
 	initialized    = "notifications/initialized"
+	toolsChanged   = "notifications/tools/list_changed"
+	maxRedirects   = 3
 )
 
 // How long later messages wait for one that they should not overtake.
@@ -55,6 +58,9 @@ type httpPipe struct {
 	stop      context.CancelFunc
 	params    paramHeaders
 	signIn    signInState
+	renewing  sync.Mutex // held while a session is replaced
+	// credentials are those among the target's headers.
+	credentials []secret.Value
 	// These two are kept only for ccp's own client.
 	responded atomic.Bool  // whether the last request has had a response's headers
 	skew      atomic.Int64 // how far this machine's clock is ahead of the server's
@@ -63,8 +69,9 @@ type httpPipe struct {
 	barrier  chan struct{} // closes when the last handshake or notification is through
 	open     map[string]*exchange
 	session  string
-	revision string        // that the handshake agreed on
-	hello    *wire.Message // the client's initialize
+	revision string                   // that the handshake agreed on
+	hello    *wire.Message            // the client's initialize
+	settings map[string]*wire.Message // its log level and subscriptions
 }
 
 // An answerFunc takes the answer to a request.
@@ -102,6 +109,7 @@ func (d Dialer) httpPipe(ctx context.Context, t Target, to Receiver, kind client
 	}
 	p := &httpPipe{target: t, url: u, to: to, kind: kind, open: map[string]*exchange{}, barrier: make(chan struct{})}
 	close(p.barrier)
+	p.credentials, p.settings = t.headerCredentials(), map[string]*wire.Message{}
 	p.life, p.stop = context.WithCancel(ctx)
 	p.client, p.closeIdle = d.httpClient(t)
 	return p, nil
@@ -196,6 +204,9 @@ func (p *httpPipe) request(ctx context.Context, method string, body []byte) *htt
 		req.Header.Set(name, value.Reveal())
 	}
 	req.Header.Set("Accept", "application/json, text/event-stream")
+	if body != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.session != "" {
@@ -207,11 +218,32 @@ func (p *httpPipe) request(ctx context.Context, method string, body []byte) *htt
 	return req
 }
 
+// do sends a request, and follows HTTP 307 and 308 within the server's origin, as agents
+// do. Many servers redirect /mcp to /mcp/. Those statuses say that nothing was carried out.
+func (p *httpPipe) do(req *http.Request, body []byte) (*http.Response, error) {
+	for redirects := 0; ; redirects++ {
+		resp, err := p.client.Do(req)
+		if err != nil {
+			return nil, err
+		}
+		moved := resp.StatusCode == http.StatusTemporaryRedirect || resp.StatusCode == http.StatusPermanentRedirect
+		to, err := resp.Location()
+		if !moved || err != nil || httpx.Origin(to) != httpx.Origin(p.url) || redirects == maxRedirects {
+			return resp, nil
+		}
+		_ = resp.Body.Close()
+		req = req.Clone(req.Context())
+		req.URL = to
+		if body != nil {
+			req.Body = io.NopCloser(bytes.NewReader(body))
+		}
+	}
+}
+
 // post sends m once. A request's answer goes to answer, and all else that comes
 // with it to the receiver.
 func (p *httpPipe) post(ctx context.Context, m *wire.Message, answer answerFunc) error {
 	req := p.request(ctx, http.MethodPost, m.Raw)
-	req.Header.Set("Content-Type", "application/json")
 	revision := m.Revision()
 	if m.Method == wire.Initialize || revision != "" {
 		req.Header.Del(sessionHeader)
@@ -225,7 +257,7 @@ func (p *httpPipe) post(ctx context.Context, m *wire.Message, answer answerFunc)
 	if timed {
 		p.responded.Store(false)
 	}
-	resp, err := p.client.Do(req)
+	resp, err := p.do(req, m.Raw)
 	if err != nil {
 		return p.target.unreachable(p.url, err)
 	}
@@ -236,21 +268,19 @@ func (p *httpPipe) post(ctx context.Context, m *wire.Message, answer answerFunc)
 			p.skew.Store(int64(time.Since(sent)))
 		}
 	}
-	if session := req.Header.Get(sessionHeader); session != "" && resp.StatusCode == http.StatusNotFound {
-		p.renewSession(session)
-		failure := &Error{Stage: Protocol, Status: resp.StatusCode}
-		return p.target.fail(failure, "%s has ended the session and did not take the request", p.url.Host).
-			Hint("try again: a new session is being started")
+	if session := req.Header.Get(sessionHeader); session != "" && m.IsRequest() && mayEndSession(resp.StatusCode) {
+		return p.rejectedInSession(session, resp, m, answer)
 	}
 	if failure := p.target.checkResponse(p.url.Host, resp); failure != nil {
 		return failure
 	}
 	if resp.StatusCode/100 != 2 {
-		return p.rejected(resp, m, answer)
+		data, _ := readBody(resp)
+		return p.rejected(resp.StatusCode, data, m, answer)
 	}
 	if !m.IsRequest() {
 		if m.Method == initialized && p.kind == otherClient {
-			go p.listen()
+			go p.listen(req.Header.Get(sessionHeader))
 		}
 		return nil
 	}
@@ -263,7 +293,7 @@ func (p *httpPipe) readAnswer(ctx context.Context, resp *http.Response, m *wire.
 	var unreadable error
 	var refused *refusal
 	take := func(data []byte) (done bool) {
-		reply, err := parseBody(data)
+		reply, err := p.parse(data)
 		mine := (reply.Method == "" || reply.Result != nil) && wire.Key(reply.ID) == wire.Key(m.ID)
 		switch {
 		case err != nil:
@@ -309,14 +339,13 @@ func (p *httpPipe) readAnswer(ctx context.Context, resp *http.Response, m *wire.
 
 // rejected handles an HTTP error. A JSON-RPC error in it goes to the client,
 // which chooses its revision by it.
-func (p *httpPipe) rejected(resp *http.Response, m *wire.Message, answer answerFunc) error {
-	data, _ := readBody(resp)
-	if reply, err := parseBody(data); err == nil && m.IsRequest() && reply.Error.Get("code") != nil {
+func (p *httpPipe) rejected(status int, data []byte, m *wire.Message, answer answerFunc) error {
+	if reply, err := p.parse(data); err == nil && m.IsRequest() && reply.Error.Get("code") != nil {
 		answer(reply.With("id", m.ID).With("error", reply.Error.MapText(p.target.Redact)))
 		return nil
 	}
-	failure := &Error{Stage: Protocol, Status: resp.StatusCode}
-	return p.target.fail(failure, "%s rejects the request (HTTP %d)", p.url.Host, resp.StatusCode)
+	failure := &Error{Stage: Protocol, Status: status}
+	return p.target.fail(failure, "%s rejects the request (HTTP %d)", p.url.Host, status)
 }
 
 // learn keeps what later requests need from an answer.
@@ -328,32 +357,9 @@ func (p *httpPipe) learn(m, reply *wire.Message, header http.Header) {
 		p.session, p.revision = header.Get(sessionHeader), reply.Result.Get("protocolVersion").Text()
 	case m.Method == wire.ToolsList && m.Revision() != "":
 		p.params.learn(reply.Result)
+	case reply.Result != nil:
+		p.keepSetting(m)
 	}
-}
-
-// renewSession repeats the client's handshake, since over stdio a client cannot know
-// that its session has ended.
-func (p *httpPipe) renewSession(ended string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.session != ended {
-		return
-	}
-	hello, previous := p.hello, p.barrier
-	through := p.hold(handshakeWait)
-	go func() {
-		defer through()
-		<-previous
-		p.mu.Lock()
-		renewed := p.session != ended
-		p.mu.Unlock()
-		if renewed {
-			return
-		}
-		if err := p.repeatHandshake(p.life, hello); err != nil && p.life.Err() == nil {
-			p.to.Fail(nil, err)
-		}
-	}()
 }
 
 func (p *httpPipe) Close() {
@@ -372,7 +378,7 @@ func (p *httpPipe) Close() {
 	if req.Header.Get(sessionHeader) == "" {
 		return
 	}
-	if resp, err := p.client.Do(req); err == nil {
+	if resp, err := p.do(req, nil); err == nil {
 		_ = resp.Body.Close()
 	}
 }
@@ -395,7 +401,7 @@ func readBody(resp *http.Response) ([]byte, error) {
 	return body.Bytes(), err
 }
 
-// parseBody reads a message that came over HTTP, where it may span lines.
-func parseBody(data []byte) (*wire.Message, error) {
-	return wire.ParseReply(rawjson.Value(bytes.TrimPrefix(data, []byte("\ufeff"))).OneLine())
+// parse reads a message that came over HTTP, where it may span lines.
+func (p *httpPipe) parse(data []byte) (*wire.Message, error) {
+	return wire.ParseReply(p.hideCredentials(rawjson.Value(bytes.TrimPrefix(data, []byte("\ufeff"))).OneLine()))
 }

@@ -97,7 +97,7 @@ func eventLines() bufio.SplitFunc {
 // readStream reads the stream that answers a request. Before 2026-07-28 a server may
 // close it early, and the client picks it up again with GET.
 func (p *httpPipe) readStream(ctx context.Context, resp *http.Response, take func([]byte) bool, resumable bool) error {
-	s := &eventStream{retry: defaultRetry}
+	s, session := &eventStream{retry: defaultRetry}, p.currentSession()
 	done, err := s.read(resp.Body, take)
 	if done { // Reading to the end keeps the connection for the next request.
 		defer time.AfterFunc(noticeWait, func() { _ = resp.Body.Close() }).Stop()
@@ -105,6 +105,9 @@ func (p *httpPipe) readStream(ctx context.Context, resp *http.Response, take fun
 	}
 	for failures := 0; !done && resumable && s.lastID != "" && failures < maxResumes; failures++ {
 		if errors.Is(err, wire.ErrTooLarge) || within(ctx.Done(), min(s.retry, maxRetry)) {
+			break
+		}
+		if p.currentSession() != session { // Another session's events have other numbers.
 			break
 		}
 		var status int
@@ -124,7 +127,7 @@ func (p *httpPipe) get(ctx context.Context, s *eventStream, take func([]byte) bo
 	if s.lastID != "" {
 		req.Header.Set("Last-Event-ID", s.lastID)
 	}
-	resp, err := p.client.Do(req)
+	resp, err := p.do(req, nil)
 	if err != nil {
 		return 0, false, p.target.unreachable(p.url, err)
 	}
@@ -140,12 +143,12 @@ func (p *httpPipe) get(ctx context.Context, s *eventStream, take func([]byte) bo
 }
 
 // listen relays what a session's server sends outside any request, for as long
-// as it offers a stream for that.
-func (p *httpPipe) listen() {
+// as the session lasts and the server offers a stream for that.
+func (p *httpPipe) listen(session string) {
 	s := &eventStream{retry: defaultRetry}
-	for pause := s.retry; ; pause *= 2 {
+	for pause := s.retry; p.currentSession() == session; pause *= 2 {
 		status, _, _ := p.get(p.life, s, func(data []byte) bool {
-			if m, err := parseBody(data); err != nil {
+			if m, err := p.parse(data); err != nil {
 				p.target.refuse(p, p.to, m, err)
 			} else {
 				p.to.Receive(m)

@@ -98,7 +98,7 @@ func (p *httpPipe) deliver(ctx context.Context, m *wire.Message, answer answerFu
 // work, so only a request that changes nothing is repeated.
 func (p *httpPipe) postSignedIn(ctx context.Context, m *wire.Message, answer answerFunc) error {
 	for repeated := false; ; repeated = true {
-		err := p.post(ctx, m, answer)
+		err := p.postInSession(ctx, m, answer)
 		refused, ok := errors.AsType[*refusal](err)
 		if !ok {
 			return err
@@ -204,18 +204,10 @@ func (p *httpPipe) makeOwedHandshake(ctx context.Context) error {
 	p.mu.Lock()
 	hello := p.hello
 	p.mu.Unlock()
-	if err := p.repeatHandshake(ctx, hello); err != nil {
+	if _, err := p.repeatHandshake(ctx, hello); err != nil {
 		return err
 	}
 	p.signIn.handshakeOwed.Store(false)
-	p.to.Receive(wire.Request(nil, "notifications/tools/list_changed", nil))
+	p.to.Receive(wire.Request(nil, toolsChanged, nil))
 	return nil
-}
-
-// repeatHandshake sends a client's handshake again, and keeps the answer from it.
-func (p *httpPipe) repeatHandshake(ctx context.Context, hello *wire.Message) error {
-	if err := p.post(ctx, hello.With("id", wire.NewID()), func(*wire.Message) {}); err != nil {
-		return err
-	}
-	return p.post(ctx, wire.Request(nil, initialized, nil), nil)
 }

@@ -1,0 +1,155 @@
+package mcpconn
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+
+	"ccp/pkg/mcp/wire"
+)
+
+// A sessionRejection is an HTTP 400 or 404 for a request in a session. Servers answer
+// with either once they have forgotten the session, and for other reasons too.
+type sessionRejection struct {
+	session string
+	status  int
+	said    string
+	// passOn treats it as any other rejection.
+	passOn func() error
+}
+
+func (*sessionRejection) Error() string { return "the server rejects the session" }
+
+func (p *httpPipe) rejectedInSession(session string, resp *http.Response, m *wire.Message, answer answerFunc) error {
+	data, _ := readBody(resp)
+	return &sessionRejection{session, resp.StatusCode, p.errorText(data), func() error {
+		if failure := p.target.checkResponse(p.url.Host, resp); failure != nil {
+			return failure
+		}
+		return p.rejected(resp.StatusCode, data, m, answer)
+	}}
+}
+
+func (p *httpPipe) errorText(body []byte) string {
+	reply, _ := p.parse(body)
+	return reply.Error.Get("message").Text()
+}
+
+// postInSession is post that starts a new session if the server has forgotten the old
+// one, since over stdio a client cannot know. It repeats the request only if the server
+// turns down a ping in the very same way, which shows that it never got to the request.
+func (p *httpPipe) postInSession(ctx context.Context, m *wire.Message, answer answerFunc) error {
+	if m.IsRequest() {
+		p.awaitRenewal()
+	}
+	for repeated := false; ; repeated = true {
+		err := p.post(ctx, m, answer)
+		rejection, ok := errors.AsType[*sessionRejection](err)
+		if !ok {
+			return err
+		}
+		if repeated {
+			return rejection.passOn()
+		}
+		status, said := p.ping(ctx, rejection.session)
+		if !mayEndSession(status) {
+			return rejection.passOn()
+		}
+		if err := p.renewSession(rejection.session); err != nil {
+			return err
+		}
+		if status != rejection.status || said != rejection.said {
+			return rejection.passOn()
+		}
+	}
+}
+
+func mayEndSession(status int) bool {
+	return status == http.StatusBadRequest || status == http.StatusNotFound
+}
+
+// ping returns the status of a ping in a session, or 0, and the text of a rejection.
+func (p *httpPipe) ping(ctx context.Context, session string) (status int, said string) {
+	body := wire.Request(wire.NewID(), "ping", nil).Raw
+	req := p.request(ctx, http.MethodPost, body)
+	req.Header.Set(sessionHeader, session)
+	resp, err := p.do(req, body)
+	if err != nil {
+		return 0, ""
+	}
+	defer func() { _ = resp.Body.Close() }()
+	if !mayEndSession(resp.StatusCode) {
+		return resp.StatusCode, ""
+	}
+	data, _ := readBody(resp)
+	return resp.StatusCode, p.errorText(data)
+}
+
+// awaitRenewal keeps a request from overtaking a new session's handshake.
+func (p *httpPipe) awaitRenewal() {
+	p.renewing.Lock()
+	defer p.renewing.Unlock()
+}
+
+// renewSession replaces a session that has ended, unless another request already has.
+func (p *httpPipe) renewSession(ended string) error {
+	p.renewing.Lock()
+	defer p.renewing.Unlock()
+	p.mu.Lock()
+	current, hello, settings := p.session, p.hello, slices.Collect(maps.Values(p.settings))
+	p.mu.Unlock()
+	if current != ended {
+		return nil
+	}
+	// A request that is cancelled must not leave the others with half a handshake.
+	ctx, cancel := context.WithTimeout(p.life, handshakeWait)
+	defer cancel()
+	announcesTools, err := p.repeatHandshake(ctx, hello)
+	if err != nil {
+		return err
+	}
+	for _, m := range settings {
+		_ = p.post(ctx, m.With("id", wire.NewID()), func(*wire.Message) {}) // The resource may be gone.
+	}
+	if announcesTools && p.kind == otherClient { // The server may be a new version.
+		p.to.Receive(wire.Request(nil, toolsChanged, nil))
+	}
+	return nil
+}
+
+// repeatHandshake sends a client's handshake again, and keeps the answer from it. It
+// reports whether the server announces changes to its tools.
+func (p *httpPipe) repeatHandshake(ctx context.Context, hello *wire.Message) (announcesTools bool, err error) {
+	var reply *wire.Message
+	if err := p.post(ctx, hello.With("id", wire.NewID()), func(m *wire.Message) { reply = m }); err != nil {
+		return false, err
+	}
+	if !reply.Result.Is('{') {
+		failure := &Error{Stage: Protocol, Said: reply.Error.Get("message").Text()}
+		return false, p.target.fail(failure, "%s refuses to start a session", p.url.Host)
+	}
+	announcesTools = reply.Result.Get("capabilities", "tools", "listChanged").Is('t')
+	return announcesTools, p.post(ctx, wire.Request(nil, initialized, nil), nil)
+}
+
+// keepSetting remembers a request whose effect a new session needs too.
+func (p *httpPipe) keepSetting(m *wire.Message) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch m.Method {
+	case "logging/setLevel":
+		p.settings[m.Method] = m
+	case "resources/subscribe":
+		p.settings[m.Params.Get("uri").Text()] = m
+	case "resources/unsubscribe":
+		delete(p.settings, m.Params.Get("uri").Text())
+	}
+}
+
+func (p *httpPipe) currentSession() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.session
+}
