@@ -3,8 +3,10 @@
 package demo
 
 import (
+	"bufio"
 	"bytes"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"os"
@@ -20,6 +22,8 @@ import (
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/cli"
+	"ccp/pkg/policy/shell"
+	"ccp/pkg/publisher/contract"
 	"ccp/pkg/testkit/standin"
 )
 
@@ -46,7 +50,7 @@ func Run(ctx context.Context, args []string, console *ui.Console) int {
 		},
 	}
 	root.Flags().BoolVar(&serve, "serve", false,
-		"keep the servers up, and print a URL, a code and an invite to try by hand")
+		"keep the servers up, and print codes, an invite and an upload to try by hand")
 	return ui.Execute(ctx, root, console, args)
 }
 
@@ -144,22 +148,41 @@ func (d *demo) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	upload, _ := d.publisher.Upload(project, rand.Text())
 	// Past the console, which would mask the code and the invite.
 	_, _ = fmt.Fprintf(d.ui.Out, `
 URL     %[1]s
 Code    %[2]s
-Invite  %[3]s
+Code    %[3]s
+Invite  %[4]s
+Upload  %[5]s
 
 To try them in a scratch home, from the repository in another terminal:
 
   go build ./cmd/ccp
-  try() { env -i HOME=%[4]s CCP_KEYRING=file ./ccp "$@"; }
-  try install %[1]s --client codex --no-probe    # paste the code
-  try install                                    # paste the invite
+  try() { env -i HOME=%[6]s CCP_KEYRING=file ./ccp "$@"; }
+  try install %[1]s --client codex --no-probe    # paste a code
+  try install %[1]s --client codex --no-probe    # paste the other, to replace the tokens
+  try site deploy %[7]s --input-ref %[5]s    # open the page that it names, and press Submit
+  try install    # paste the invite
   try attest
 
+A code works once, for %[8]d minutes. Press Enter for a new one, and a later upload to deploy with --replace.
 Press Ctrl-C to stop the servers and delete that home.
-`, d.publisher.URL, d.publisher.NewCode(), invite, d.developer.Dir)
+`, d.publisher.URL, d.publisher.NewCode(), d.publisher.NewCode(), invite, upload, shell.Quote(d.developer.Dir),
+		project, int(contract.CodeLifetime.Minutes()))
+	go d.giveMore()
 	<-ctx.Done()
 	return nil
+}
+
+// project is the site that the demo's uploads are for.
+const project = "shop"
+
+// giveMore prints a code and an upload for each line of input.
+func (d *demo) giveMore() {
+	for lines := bufio.NewScanner(d.ui.In); lines.Scan(); {
+		upload, _ := d.publisher.Upload(project, rand.Text())
+		_, _ = fmt.Fprintf(d.ui.Out, "Code    %s\nUpload  %s\n", d.publisher.NewCode(), upload)
+	}
 }

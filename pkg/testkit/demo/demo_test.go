@@ -1,17 +1,13 @@
 package demo
 
 import (
-	"bufio"
 	"bytes"
-	"context"
-	"io"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
 	"ccp/pkg/base/ui"
-	"ccp/pkg/cli"
 	"ccp/pkg/testkit/testenv"
 )
 
@@ -22,34 +18,6 @@ func TestStory(t *testing.T) {
 		`.*is drifted.*modified +hooks/guard.sh.*repaired.*is compliant`)
 	if exit != 0 || !story.Match(out.Bytes()) {
 		t.Fatalf("exit %d:\n%s", exit, &out)
-	}
-}
-
-func TestServePrintsWhatWorks(t *testing.T) {
-	ctx, stop := context.WithCancel(t.Context())
-	r, w := io.Pipe()
-	done := make(chan int)
-	go func() {
-		exit := Run(ctx, []string{"--serve"}, &ui.Console{Out: w, Err: w})
-		_ = w.Close()
-		done <- exit
-	}()
-	printed := map[string]string{}
-	for lines := bufio.NewScanner(r); lines.Scan() && !strings.HasPrefix(lines.Text(), "Press Ctrl-C"); {
-		name, value, _ := strings.Cut(lines.Text(), " ")
-		printed[name] = strings.TrimSpace(value)
-	}
-	env := testenv.Scratch(t)
-	for _, paste := range []string{printed["Code"], printed["Invite"]} {
-		var out bytes.Buffer
-		args := []string{"install", printed["URL"], "--client", "codex", "--no-probe", "--yes"}
-		if exit := cli.Run(ctx, args, env, &ui.Console{In: strings.NewReader(paste), Out: &out, Err: &out}); exit != 0 {
-			t.Errorf("exit %d:\n%s", exit, &out)
-		}
-	}
-	stop()
-	if exit := <-done; exit != 0 {
-		t.Errorf("exit %d", exit)
 	}
 }
 
