@@ -8,7 +8,7 @@ import (
 	"ccp/pkg/plan/splice"
 )
 
-// gateVariables are what a gate needs in order to reach the keyring and a URL.
+// gateVariables are what a gate needs in order to reach the keyring, a URL and ccpd.
 func gateVariables() []string {
 	return []string{
 		"CCP_KEYRING", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "SSL_CERT_DIR", "SSL_CERT_FILE",
@@ -16,22 +16,31 @@ func gateVariables() []string {
 	}
 }
 
-func (s Server) gatesURL() bool {
-	g, ok := s.Gate()
-	return ok && g.Upstream.URL != ""
+func (s Server) isGate() bool {
+	_, ok := s.Gate()
+	return ok
 }
 
-// GateVariables returns the variables to add to [Server.PassEnv] if s runs the gate for
-// a URL. It returns only the wanted ones, as an agent passes an unset ${VAR} as plain
-// text. It returns none for an agent that passes all of them anyway.
-func (d Dialect) GateVariables(s Server, wanted func(name string) bool) []string {
-	if d.KeepsEnv || d.PassEnv != "" || !s.gatesURL() {
-		return nil
+// WithGateVariables adds to an entry that runs the gate the variables that the gate needs
+// and would not get, and has the gate withhold those from a command behind it. For an agent
+// that passes an unset ${VAR} as plain text, it adds only the wanted ones.
+func (d Dialect) WithGateVariables(s Server, wanted func(name string) bool) Server {
+	g, gated := s.Gate()
+	if !gated || d.KeepsEnv {
+		return s
 	}
-	// Only a name in capitals is filled in by every agent.
-	return slices.DeleteFunc(gateVariables(), func(name string) bool {
-		return !wanted(name) || name != strings.ToUpper(name)
+	names := slices.DeleteFunc(gateVariables(), func(name string) bool {
+		_, set := s.Env[name]
+		// Only a name in capitals is filled in by every agent.
+		unusable := d.PassEnv == "" && (!wanted(name) || name != strings.ToUpper(name))
+		return set || unusable || slices.Contains(s.PassEnv, name)
 	})
+	s.PassEnv = slices.Concat(s.PassEnv, names)
+	if g.Upstream.URL == "" {
+		g.Withhold = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(d.Inherited, name) })
+		s.Command = g.Server(s.Command[0]).Command
+	}
+	return s
 }
 
 // Harmless returns the settings that change neither where an entry leads nor what

@@ -23,6 +23,7 @@ type GateArgs struct {
 	Upstream  mcpconn.Target
 	BearerEnv string
 	HeaderEnv []string // NAME=VAR
+	Withhold  []string // the gate's own variables, which a command does not inherit
 }
 
 // Flags declares the flags that describe the upstream.
@@ -31,6 +32,7 @@ func (g *GateArgs) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&g.BearerEnv, "bearer-env", "", "send the variable `VAR` as a bearer token")
 	flags.StringArrayVar(&g.HeaderEnv, "header-env", nil,
 		"send a variable as a header, given as `NAME=VAR`; repeatable")
+	flags.StringSliceVar(&g.Withhold, "withhold", nil, "keep these `VARS`, separated by commas, from the command")
 }
 
 // Positional takes the name and the command from flags, once they are parsed.
@@ -88,6 +90,7 @@ func (g GateArgs) Server(program string) Server {
 	flag("--home", g.Home)
 	flag("--bearer-env", g.BearerEnv)
 	flag("--header-env", g.HeaderEnv...)
+	flag("--withhold", strings.Join(g.Withhold, ","))
 	flag("--url", g.Upstream.URL)
 	if g.Upstream.URL == "" {
 		argv = append(append(argv, "--"), g.Upstream.Command...)

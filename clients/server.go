@@ -64,6 +64,8 @@ type Dialect struct {
 	BearerEnv, HeaderEnv, PassEnv string
 	// KeepsEnv says that a command inherits the agent's whole environment.
 	KeepsEnv bool
+	// Inherited are those of the gate's variables that any command gets, even without KeepsEnv.
+	Inherited []string
 	// Projects is the key of the settings by project folder, if the config has them,
 	// and ProjectDisabled that of a project's list of disabled servers.
 	Projects, ProjectDisabled string
@@ -90,10 +92,7 @@ func (d Dialect) entry(s Server) splice.Object {
 			for _, name := range passed {
 				env[name] = "${" + name + "}"
 			}
-		} else if s.gatesURL() {
-			passed = append(passed, gateVariables()...)
-		}
-		if d.PassEnv != "" && len(passed) > 0 {
+		} else if len(passed) > 0 {
 			add(d.PassEnv, passed)
 		}
 		addMap("env", env)

@@ -209,7 +209,7 @@ func (f *Found) Expand(env host.Env, where string) {
 				return value
 			case m[2] != "":
 				return m[2][len(":-"):]
-			case slices.Contains(gateVariables(), m[1]) && f.gatesURL():
+			case slices.Contains(gateVariables(), m[1]) && f.isGate():
 				return ref // the gate does without it
 			}
 			unset = append(unset, m[1])

@@ -39,6 +39,7 @@ func (Client) Spec() *clients.Spec {
 			BearerEnv:      "bearer_token_env_var",
 			HeaderEnv:      "env_http_headers",
 			PassEnv:        "env_vars",
+			Inherited:      []string{"SSL_CERT_FILE"},
 			TimeoutUnit:    time.Second,
 			Settings: map[string]clients.Shape{
 				"enabled":                      clients.Is[bool],

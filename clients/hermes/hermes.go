@@ -37,6 +37,7 @@ func (Client) Spec() *clients.Spec {
 		Hook:          clients.HookStyle{Folder: "ccp-hook", FolderInShell: "${HERMES_HOME:-$HOME/.hermes}/ccp-hook"},
 
 		Dialect: clients.Dialect{
+			Inherited:      []string{"XDG_RUNTIME_DIR"},
 			Servers:        splice.Path{"mcp_servers"},
 			Headers:        "headers",
 			Timeout:        "timeout",

@@ -34,6 +34,7 @@ type Gate struct {
 	Name     string // of the server, as the policy knows it
 	Upstream mcpconn.Target
 	Dialer   mcpconn.Dialer
+	Withhold []string    // variables that a command does not inherit
 	Stderr   io.Writer   // for the server's own messages
 	Warn     func(error) // for failures that belong to no request
 }
@@ -83,8 +84,10 @@ func (g Gate) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 	}
 	s.life, s.stop = context.WithCancelCause(ctx)
 	defer s.stop(errFinished)
+	dialer := g.Dialer
+	dialer.Env = dialer.Env.Without(g.Withhold...)
 	var err error
-	s.pipe, err = g.Dialer.Pipe(context.WithoutCancel(ctx), g.Upstream, s, g.Stderr)
+	s.pipe, err = dialer.Pipe(context.WithoutCancel(ctx), g.Upstream, s, g.Stderr)
 	if err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ import (
 // Serve runs a gate as the whole process, on the console's streams. The server gets
 // the credentials that args name, or else its stored sign-in.
 func Serve(ctx context.Context, args clients.GateArgs, dialer mcpconn.Dialer, console *ui.Console) (err error) {
-	g := Gate{Name: args.Name, Upstream: args.Upstream, Dialer: dialer, Stderr: console.Err}
+	g := Gate{Name: args.Name, Upstream: args.Upstream, Dialer: dialer, Withhold: args.Withhold, Stderr: console.Err}
 	if g.Upstream.Headers, err = args.Headers(dialer.Env); err != nil {
 		return err
 	}

@@ -80,10 +80,10 @@ func (m Machine) serverItems(
 		before := ledger.Owned(func(slot plan.Slot) bool {
 			return serverScope(agent)(slot) && slices.Equal(slot.At, d.At(e.Name))
 		})
-		s.PassEnv = append(s.PassEnv, d.GateVariables(s, func(name string) bool {
+		s = d.WithGateVariables(s, func(name string) bool {
 			isEntry := func(leaf splice.Path) bool { return slices.Equal(leaf, splice.Path{"env", name}) }
 			return isSet(name) || len(before) > 0 && slices.ContainsFunc(before[0].Leaves, isEntry)
-		})...)
+		})
 		it := agent.ServerItems(plan.Bundle, s)[0]
 		it.Tolerates, it.Yields = d.Harmless(), true
 		items = append(items, it)
@@ -96,8 +96,7 @@ func (m Machine) serverItems(
 func (m Machine) PluginItem(agent clients.Agent, name, url string) plan.Item {
 	program := m.Hook().Program
 	gate := clients.GateArgs{Name: name, Home: m.Home, Upstream: mcpconn.Target{URL: url}}
-	server := gate.Server(program)
-	server.PassEnv = agent.Spec().Dialect.GateVariables(server, m.isSet)
+	server := agent.Spec().Dialect.WithGateVariables(gate.Server(program), m.isSet)
 	item := agent.ServerItems(plan.Plugin(name), server)[0]
 	item.Mark = program
 	return item

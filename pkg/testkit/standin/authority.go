@@ -2,6 +2,7 @@ package standin
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"log/slog"
@@ -25,11 +26,19 @@ type Authority struct {
 // StartAuthority runs `ccpd init` for dir as the admin whose environment is env,
 // writing what it prints to out, and serves it until Close.
 func StartAuthority(env host.Env, dir string, out io.Writer) (*Authority, error) {
+	return StartAuthorityWithTLS(env, dir, out, nil)
+}
+
+// StartAuthorityWithTLS is [StartAuthority] over https, unless config is nil.
+func StartAuthorityWithTLS(env host.Env, dir string, out io.Writer, config *tls.Config) (*Authority, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
 	a := &Authority{URL: "http://" + listener.Addr().String(), dir: dir}
+	if config != nil {
+		a.URL, listener = "https://"+listener.Addr().String(), tls.NewListener(listener, config)
+	}
 	args := []string{"init", "--dir", dir, "--url", a.URL}
 	if exit := command.Run(context.Background(), args, env, &ui.Console{Out: out, Err: out}); exit != 0 {
 		_ = listener.Close()
