@@ -47,9 +47,8 @@ server asks for more than its catalog advertises.`,
 		"with --url, the `KIND` of sign-in: oauth, token or none (default: ask the server)")
 	clientFlag(cmd, &o.clients, "add to this agent, not to all that are here")
 	flags.StringVar(&o.profile, "profile", "", "the "+all.WithProfiles()+" profile")
-	flags.BoolVar(&o.Write, "write", false, "also ask for the scopes and tools that write")
+	signInFlags(cmd, &o.Login, &o.noBrowser)
 	flags.BoolVar(&o.dryRun, "dry-run", false, "show what would change; signs in to nothing")
-	flags.BoolVar(&o.noBrowser, "no-browser", false, "only print the address to open")
 	flags.BoolVar(&o.noProbe, "no-probe", false, "start no agent program")
 	return cmd
 }
@@ -75,7 +74,7 @@ func (o addOptions) run(ctx context.Context, a *app) error {
 	if o.dryRun {
 		return dryAdd(a.ui, m, r, agents)
 	}
-	out, err := m.Add(ctx, r, agents)
+	out, err := m.Add(ctx, r, o.Login, agents)
 	if out != nil {
 		printAdded(a.ui, out, agents)
 	}

@@ -9,8 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/clients/all"
-	"ccp/pkg/base/fault"
-	"ccp/pkg/base/secret"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/mcp/signin"
 	"ccp/pkg/plugin"
@@ -18,9 +16,9 @@ import (
 
 type loginOptions struct {
 	plugin.Login
-	clients            []string
-	profile, secretEnv string
-	noBrowser          bool
+	clients   []string
+	profile   string
+	noBrowser bool
 }
 
 func mcpLoginCommand(a *app) *cobra.Command {
@@ -39,19 +37,29 @@ address anywhere, and paste back the address that the browser ends at.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.URL, "url", "", "the server's `URL`, if no entry or earlier sign-in gives it")
-	flags.StringArrayVar(&o.More, "scope", nil, "also ask for `SCOPE`; repeatable")
-	flags.BoolVar(&o.Write, "write", false, "also ask for the scopes that write")
-	flags.BoolVar(&o.Token, "token", false, "store a static token, from a hidden prompt or standard input")
-	flags.BoolVar(&o.noBrowser, "no-browser", false, "only print the address to open")
-	flags.DurationVar(&o.Timeout, "timeout", signin.DefaultTimeout, "how long to wait for the browser")
-	flags.StringVar(&o.ClientID, "client-id", "", "the `ID` of a client that the issuer already knows")
-	flags.StringVar(&o.secretEnv, "client-secret-env", "", "read that client's secret from the variable `VAR`")
-	flags.StringVar(&o.ClientMetadataURL, "client-metadata-url", "",
-		"the `URL` of a client ID metadata document, for issuers that take one")
-	flags.IntVar(&o.Port, "port", 0, "the callback's `PORT` on 127.0.0.1 (default: any)")
+	signInFlags(cmd, &o.Login, &o.noBrowser)
 	clientFlag(cmd, &o.clients, "take the URL from this agent's entry")
 	flags.StringVar(&o.profile, "profile", "", "the "+all.WithProfiles()+" profile")
 	return cmd
+}
+
+// signInFlags declares the flags that login and add share.
+func signInFlags(cmd *cobra.Command, l *plugin.Login, noBrowser *bool) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&l.More, "scope", nil, "also ask for `SCOPE`; repeatable")
+	flags.BoolVar(&l.Write, "write", false, "also ask for the scopes and tools that write")
+	flags.BoolVar(&l.Token, "token", false, "store a static token, from a hidden prompt or standard input")
+	flags.BoolVar(noBrowser, "no-browser", false, "only print the address to open")
+	flags.DurationVar(&l.Timeout, "timeout", signin.DefaultTimeout, "how long to wait for the browser")
+	flags.StringVar(&l.ClientID, "client-id", "", "the `ID` of a client that the issuer already knows")
+	flags.StringVar(&l.SecretEnv, "client-secret-env", "", "read that client's secret from the variable `VAR`")
+	flags.StringVar(&l.ClientMetadataURL, "client-metadata-url", "",
+		"the `URL` of a client ID metadata document, for issuers that take one")
+	flags.IntVar(&l.Port, "port", 0, "the callback's `PORT` on 127.0.0.1 (default: any)")
+	flags.StringVar(&l.CallbackHost, "callback-host", "",
+		"the `HOST` in the redirect URI: 127.0.0.1 (the default) or localhost")
+	flags.StringVar(&l.Issuer, "issuer", "", "accept only the issuer `URL`, even if its metadata is found elsewhere")
+	flags.StringVar(&l.Audience, "audience", "", "ask for a token for `AUDIENCE`, the server's name at the issuer")
 }
 
 // browserUser returns the person at a console, for a sign-in.
@@ -69,15 +77,6 @@ func browserUser(c *ui.Console, printOnly bool) signin.User {
 }
 
 func (o loginOptions) run(ctx context.Context, a *app) error {
-	if o.secretEnv != "" {
-		o.ClientSecret = secret.New(strings.TrimSpace(a.env.Get(o.secretEnv)))
-		if o.ClientID == "" || o.ClientSecret.IsZero() {
-			return fault.Usage.Errorf("--client-secret-env needs --client-id, and a variable that is set").
-				Hint("give the variable's name, not its value")
-		}
-		a.ui.Mask(o.ClientSecret)
-		a.env = a.env.Without(o.secretEnv) // so that the browser does not inherit it
-	}
 	m, err := openPlugins(a)
 	if err != nil {
 		return err
@@ -98,5 +97,8 @@ func (o loginOptions) run(ctx context.Context, a *app) error {
 	}
 	scopes := cmp.Or(strings.Join(result.Scopes, " "), "the issuer's default")
 	a.ui.Printf("Signed in to %s through %s. Scopes: %s.\n", o.Name, result.Issuer, scopes)
+	if result.RevokedEarlier {
+		a.ui.Printf("The earlier sign-in is revoked.\n")
+	}
 	return nil
 }

@@ -80,7 +80,7 @@ func (m *Manager) DryRun(r plugins.Record, agents []clients.Agent) ([]plan.Step,
 // Add signs in to r's server, holds it to its catalog, pins it and gives it to the
 // agents. If the entries were written there is an outcome, even beside an error.
 // Otherwise a sign-in that it made is undone.
-func (m *Manager) Add(ctx context.Context, r plugins.Record, agents []clients.Agent) (*Outcome, error) {
+func (m *Manager) Add(ctx context.Context, r plugins.Record, l Login, agents []clients.Agent) (*Outcome, error) {
 	old, err := m.earlier(r)
 	if err != nil {
 		return nil, err
@@ -101,7 +101,7 @@ func (m *Manager) Add(ctx context.Context, r plugins.Record, agents []clients.Ag
 		return nil, err
 	}
 	out := &Outcome{Record: r}
-	signedIn, err := m.signInAndPin(ctx, out, old)
+	signedIn, err := m.signInAndPin(ctx, out, old, l)
 	if err == nil {
 		// The ledger was unlocked meanwhile, since a sign-in can take minutes.
 		err = m.withPlan(ctx, r, agents, func(p *plan.Plan) error { return m.apply(ctx, p, agreed, out) })
@@ -191,9 +191,11 @@ func (m *Manager) undoSignIn(ctx context.Context, name string, signedIn, added b
 }
 
 // signInAndPin completes out's record from the server, and reports whether it signed in.
-func (m *Manager) signInAndPin(ctx context.Context, out *Outcome, old *plugins.Record) (bool, error) {
+func (m *Manager) signInAndPin(ctx context.Context, out *Outcome, old *plugins.Record, l Login) (bool, error) {
 	r := &out.Record
-	if r.Auth == "" && old != nil {
+	if l.namesOAuth() && r.Catalog == "" {
+		r.Auth = plugins.OAuth
+	} else if r.Auth == "" && old != nil {
 		r.Auth = old.Auth
 	} else if r.Auth == "" {
 		kind, err := signin.Discover(ctx, m.Dialer.Transport, r.URL)
@@ -205,7 +207,7 @@ func (m *Manager) signInAndPin(ctx context.Context, out *Outcome, old *plugins.R
 	status, err := m.SignIns.Status(r.Name)
 	valid := err == nil && status.URL == r.URL && !status.Expired()
 	sameAccess := old != nil && old.Auth == r.Auth && old.Write == r.Write && slices.Equal(old.Scopes, r.Scopes)
-	reuse := r.Auth == plugins.NoAuth || valid && sameAccess
+	reuse := r.Auth == plugins.NoAuth || valid && sameAccess && !l.namesOAuth() && !l.Token
 	var offer pin.Definitions
 	if reuse || old != nil { // a refusal now does not cost the sign-in that works
 		offer, err = m.read(ctx, r.Name, r.URL)
@@ -216,8 +218,8 @@ func (m *Manager) signInAndPin(ctx context.Context, out *Outcome, old *plugins.R
 		}
 	}
 	if !reuse {
-		request := signin.Request{Name: r.Name, URL: r.URL, Scopes: r.Scopes, Write: r.Write, Resource: r.Resource}
-		if _, err := m.signIn(ctx, Login{request, r.Auth == plugins.Token}); err != nil {
+		l.URL, l.Scopes, l.Resource, l.Token = r.URL, r.Scopes, r.Resource, r.Auth == plugins.Token
+		if _, err := m.signIn(ctx, l); err != nil {
 			return false, err
 		}
 		offer, err = m.read(ctx, r.Name, r.URL)

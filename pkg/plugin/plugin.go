@@ -37,25 +37,30 @@ func notAdded(name string) error {
 
 // A Request is what the user asks to add: the server at URL, or else a catalog's plugin.
 type Request struct {
-	Name     string
-	URL      string
+	Login
 	Auth     plugins.Auth // with URL; if empty, the server is asked
 	Catalogs []string     // if none, the one that it was added from, or else the configured ones
-	Write    bool
 }
 
 // Resolve returns the record that adding would start from.
 func (m *Manager) Resolve(ctx context.Context, q Request) (plugins.Record, error) {
-	switch {
+	if q.Token && q.Auth == "" {
+		q.Auth = plugins.Token
+	}
+	switch err := q.check(); {
 	case IsURL(q.Name):
 		return plugins.Record{}, fault.Usage.Errorf("a URL is not a name").Hint("run 'ccp mcp add NAME --url URL'")
+	case err != nil:
+		return plugins.Record{}, err
+	case q.Token && q.Auth != plugins.Token || q.namesOAuth() && q.Auth != "" && q.Auth != plugins.OAuth:
+		return plugins.Record{}, fault.Usage.Errorf("--auth %s does not go with the other flags of the sign-in", q.Auth)
 	case q.URL != "" && len(q.Catalogs) > 0:
 		return plugins.Record{}, fault.Usage.Errorf("give either --url or --catalog")
 	case q.URL != "":
 		return q.direct()
 	case q.Auth != "":
 		return plugins.Record{}, fault.Usage.Errorf(
-			"--auth goes with --url; a catalog says how to sign in to its plugins")
+			"--auth and --token go with --url; a catalog says how to sign in to its plugins")
 	}
 	old, _ := m.store().Get(q.Name) // adding reports a damaged one
 	if old != nil && len(q.Catalogs) == 0 {
@@ -73,7 +78,11 @@ func (m *Manager) Resolve(ctx context.Context, q Request) (plugins.Record, error
 	if err != nil {
 		return plugins.Record{}, err
 	}
-	return p.Record(q.Write)
+	r, err := p.Record(q.Write)
+	if err != nil {
+		return r, err
+	}
+	return r, q.limitTo(&r)
 }
 
 // direct returns the record of a server that no catalog lists.

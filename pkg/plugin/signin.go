@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,6 +9,8 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/secret"
+	"ccp/pkg/govern/serverlist"
 	"ccp/pkg/home/plugins"
 	"ccp/pkg/mcp/signin"
 )
@@ -16,6 +19,13 @@ import (
 type Login struct {
 	signin.Request
 	Token bool // ask for a static token, in place of OAuth
+	// SecretEnv is the variable that holds the secret of the client.
+	SecretEnv string
+}
+
+// namesOAuth reports whether the user gave something that only an OAuth sign-in uses.
+func (l *Login) namesOAuth() bool {
+	return l.More != nil || l.SecretEnv != "" || l.Options != signin.Options{}
 }
 
 // check refuses a login whose flags cannot work.
@@ -25,14 +35,12 @@ func (l *Login) check() error {
 		return fault.Usage.Errorf("that is not a server's name").Hint("run 'ccp mcp login NAME --url URL'")
 	case l.Timeout <= 0:
 		return fault.Usage.Errorf("--timeout must be more than zero")
-	case l.Port < 0 || l.Port > 65535:
-		return fault.Usage.Errorf("--port must be from 1 to 65535")
 	case l.ClientMetadataURL != "" && !strings.HasPrefix(l.ClientMetadataURL, "https://"):
 		return fault.Usage.Errorf("--client-metadata-url must be an https URL")
-	case l.Token && (l.Write || l.More != nil || l.ClientID != "" || l.ClientMetadataURL != ""):
+	case l.Token && (l.Write || l.namesOAuth()):
 		return fault.Usage.Errorf("--token does not go with OAuth's scopes or clients")
 	}
-	return nil
+	return l.Check()
 }
 
 // Login signs in to an added server as it was added, or else to the server that
@@ -53,7 +61,20 @@ func (m *Manager) Login(ctx context.Context, l Login, agents []clients.Agent) (s
 	if err != nil {
 		return signin.Result{}, err
 	}
+	if !l.Token {
+		l.takeDefaults(m.ListedOAuth(l.Name, l.URL))
+	}
 	return m.signIn(ctx, l)
+}
+
+// takeDefaults fills in what the admin stated and the user's flags do not.
+func (l *Login) takeDefaults(listed serverlist.OAuth) {
+	l.Listed, l.Issuer, l.Audience = listed.Scopes, cmp.Or(l.Issuer, listed.Issuer), cmp.Or(l.Audience, listed.Audience)
+	if l.ClientMetadataURL != "" || l.ClientID != "" && l.ClientID != listed.ClientID {
+		return // The rest belongs to the admin's client.
+	}
+	l.ClientID, l.SecretEnv = listed.ClientID, cmp.Or(l.SecretEnv, listed.ClientSecretEnv)
+	l.CallbackHost, l.Port = cmp.Or(l.CallbackHost, listed.CallbackHost), cmp.Or(l.Port, listed.Port)
 }
 
 // limitTo limits a login to what the user agreed to when adding the server.
@@ -113,7 +134,16 @@ func (m *Manager) signIn(ctx context.Context, l Login) (signin.Result, error) {
 		status, err := m.storeToken(ctx, l.Name, l.URL)
 		return signin.Result{Status: status}, err
 	}
-	result, err := m.SignIns.Login(ctx, l.Request, m.Browser)
+	browser := m.Browser
+	if l.SecretEnv != "" {
+		l.ClientSecret = secret.New(strings.TrimSpace(m.Dialer.Env.Get(l.SecretEnv)))
+		if l.ClientID == "" || l.ClientSecret.IsZero() {
+			return signin.Result{}, noSecret(l.SecretEnv, m.ListedOAuth(l.Name, l.URL))
+		}
+		m.User.Mask(l.ClientSecret)
+		browser.Withhold = l.SecretEnv
+	}
+	result, err := m.SignIns.Login(ctx, l.Request, browser)
 	if len(result.Unasked) > 0 {
 		m.User.Warnf("the issuer added the scopes %s, which ccp did not ask for", strings.Join(result.Unasked, " "))
 	}
@@ -122,6 +152,16 @@ func (m *Manager) signIn(ctx context.Context, l Login) (signin.Result, error) {
 			strings.Join(result.Missing, " "))
 	}
 	return result, err
+}
+
+// noSecret quotes only the admin's variable, as a flag may hold the secret by mistake.
+func noSecret(variable string, listed serverlist.OAuth) error {
+	if variable == listed.ClientSecretEnv {
+		return fault.Usage.Errorf("this sign-in needs the client's secret in %s, which is not set", variable).
+			Hint("ask your admin for it, set the variable, and run this again")
+	}
+	return fault.Usage.Errorf("--client-secret-env needs --client-id, and a variable that is set").
+		Hint("give the variable's name, not its value")
 }
 
 func (m *Manager) storeToken(ctx context.Context, name, url string) (signin.Status, error) {

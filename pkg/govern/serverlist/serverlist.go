@@ -43,6 +43,7 @@ type Entry struct {
 	BearerEnv string
 	HeaderEnv map[string]string // header to variable
 	Login     bool              // by 'ccp mcp login'; Gate is then set
+	OAuth     OAuth
 
 	Command []string
 	Env     map[string]string // plain values
@@ -136,6 +137,7 @@ func checkName(servers table, name string, taken map[string]string) {
 
 func readEntry(name string, t table) Entry {
 	remote := []string{"url", "headers", "bearer_env", "header_env", "login"}
+	remote = append(remote, oauthKeys()...)
 	local := []string{"command", "args", "env", "env_vars"}
 	t.Only(slices.Concat(remote, local, []string{"gate", "timeout_sec", "startup_timeout_sec", "clients"})...)
 	s := Entry{
@@ -174,7 +176,7 @@ func (s *Entry) readRemote(t table) {
 	if s.Login && t.Has("gate") && !s.Gate {
 		t.Fail("gate", "login = true needs the gate, which holds the sign-in; remove gate = false")
 	}
-	s.Gate = s.Gate || s.Login
+	s.Gate, s.OAuth = s.Gate || s.Login, readOAuth(t, s.Login)
 	sent := map[string]bool{"authorization": s.Login}
 	send := func(t table, key, header string) {
 		if !headerName().MatchString(header) {

@@ -3,6 +3,7 @@ package signin
 import (
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 
 	"ccp/pkg/base/fault"
@@ -53,4 +54,12 @@ func sameResource(a, b string) bool { return strings.TrimSuffix(a, "/") == strin
 
 func untrusted(format string, args ...any) error {
 	return fault.Refused.Errorf(format, args...).Hint("check the server's URL, then tell its operator")
+}
+
+func sameOrigin(address string, others ...string) bool {
+	u, ok := parseWeb(address)
+	return ok && !slices.ContainsFunc(others, func(other string) bool {
+		o, ok := parseWeb(other)
+		return !ok || httpx.Origin(o) != httpx.Origin(u)
+	})
 }

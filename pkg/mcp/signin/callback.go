@@ -24,6 +24,7 @@ type User struct {
 	// at. It may be nil, and its end is no error.
 	Paste     io.Reader
 	NoBrowser bool
+	Withhold  string // a variable that the browser must not inherit
 }
 
 // A callback is where the browser comes back to.
@@ -34,13 +35,13 @@ type callback struct {
 	url      string
 }
 
-func listen(port int) (*callback, error) {
+func listen(host string, port int) (*callback, error) {
 	l, err := net.Listen("tcp4", fmt.Sprintf("127.0.0.1:%d", port))
 	if err != nil {
 		return nil, err
 	}
-	address := l.Addr().(*net.TCPAddr)
-	return &callback{listener: l, port: address.Port, url: "http://" + address.String() + "/callback"}, nil
+	port = l.Addr().(*net.TCPAddr).Port
+	return &callback{listener: l, port: port, url: fmt.Sprintf("http://%s:%d/callback", host, port)}, nil
 }
 
 // close lets the last page go out, but does not wait for a browser's spare connections.
@@ -88,7 +89,7 @@ func (c *callback) await(
 
 	user.Show(page)
 	if !user.NoBrowser {
-		env.Browse(ctx, page) // The user has the URL whether or not that works.
+		env.Without(user.Withhold).Browse(ctx, page) // The user has the URL whether or not that works.
 	}
 	if user.Paste != nil {
 		go readLines(ctx, user.Paste, func(line string) (done bool) {

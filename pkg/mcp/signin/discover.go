@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
@@ -29,12 +28,13 @@ type serverInfo struct {
 	tools     []*mcp.Tool
 	resource  oauthex.ProtectedResourceMetadata
 	issuer    *oauthex.AuthServerMeta
+	foundAt   string // where the issuer's metadata was, if that is not the issuer
 }
 
 // Discover finds out whether a server wants OAuth, a static token or nothing. It
 // sends no credential and registers nothing.
 func Discover(ctx context.Context, transport http.RoundTripper, address string) (Kind, error) {
-	v, err := discover(ctx, transport, address, "")
+	v, err := discover(ctx, transport, Request{URL: address})
 	if err != nil {
 		return "", err
 	}
@@ -42,7 +42,8 @@ func Discover(ctx context.Context, transport http.RoundTripper, address string) 
 }
 
 // discover refuses a server whose resource is not the advertised one, if one is given.
-func discover(ctx context.Context, transport http.RoundTripper, address, advertised string) (*serverInfo, error) {
+func discover(ctx context.Context, transport http.RoundTripper, r Request) (*serverInfo, error) {
+	address, advertised := r.URL, r.Resource
 	endpoint, err := parseEndpoint(address)
 	if err != nil {
 		return nil, err
@@ -74,7 +75,7 @@ func discover(ctx context.Context, transport http.RoundTripper, address, adverti
 			AuthorizationServers: []string{httpx.Origin(endpoint)},
 		}
 	}
-	switch err := v.findIssuer(ctx, transport); {
+	switch err := v.findIssuer(ctx, transport, r.Issuer); {
 	case err != nil && (found || fault.CodeOf(err) != fault.Failed):
 		return nil, err
 	case err != nil:
@@ -127,21 +128,13 @@ func (v *serverInfo) findResource(ctx context.Context, transport http.RoundTripp
 	if u, ok := parseWeb(advertised); ok {
 		places = append(places, root+strings.TrimSuffix(u.EscapedPath(), "/"))
 	}
-	client := httpx.New(httpx.Options{Transport: transport, SameOriginRedirects: true})
 	for _, place := range slices.Compact(append(places, root)) {
-		req, err := http.NewRequestWithContext(ctx, http.MethodGet, place, nil)
-		if err != nil {
-			return false, err
-		}
-		req.Header.Set("Accept", "application/json")
-		reply, err := httpx.Fetch(client, req, maxMetadata)
 		var doc oauthex.ProtectedResourceMetadata
+		found, err := readMetadata(ctx, transport, place, &doc)
 		switch {
 		case err != nil:
 			return false, err
-		case reply.Status >= 500:
-			return false, failing(req.URL, reply.Status)
-		case reply.Status != http.StatusOK || json.Unmarshal(reply.Body, &doc) != nil || doc.Resource == "":
+		case !found || doc.Resource == "":
 			continue
 		case !covers(doc.Resource, v.url):
 			return false, untrusted("the server at %s asks for a token for another resource, %.200q",
@@ -158,42 +151,29 @@ func failing(u *url.URL, status int) error {
 		Hint("try again, then ask its operator")
 }
 
-func (v *serverInfo) findIssuer(ctx context.Context, transport http.RoundTripper) error {
-	issuer := v.resource.AuthorizationServers[0]
-	if err := checkNamed(v.url, "issuer", issuer); err != nil {
-		return err
+// readMetadata reports whether a place holds JSON that fits doc.
+func readMetadata(ctx context.Context, transport http.RoundTripper, place string, doc any) (bool, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, place, nil)
+	if err != nil {
+		return false, err
 	}
-	outages := recordOutages(transport)
-	client := httpx.New(httpx.Options{Transport: outages, SameOriginRedirects: true})
-	meta, err := auth.GetAuthServerMetadata(ctx, issuer, client)
+	req.Header.Set("Accept", "application/json")
+	client := httpx.New(httpx.Options{Transport: transport, SameOriginRedirects: true})
+	reply, err := httpx.Fetch(client, req, maxMetadata)
 	switch {
-	case outages.err != nil:
-		return outages.err
-	case err != nil && outages.sawJSON:
-		return untrusted("the metadata of the issuer %s is refused: %.400v", issuer, err)
-	case meta == nil:
-		return fault.Failed.Errorf("the issuer %s publishes no OAuth metadata", issuer).
-			Hint("tell the server's operator")
-	case !slices.Contains(meta.CodeChallengeMethodsSupported, "S256"):
-		return untrusted("the issuer %s does not offer PKCE with S256, so a stolen code could be redeemed", issuer)
+	case err != nil:
+		return false, err
+	case reply.Status >= 500:
+		return false, failing(req.URL, reply.Status)
 	}
-	v.issuer = meta
-	err = errors.Join(checkNamed(v.url, "authorization endpoint", meta.AuthorizationEndpoint),
-		checkNamed(v.url, "token endpoint", meta.TokenEndpoint))
-	for _, optional := range []string{meta.RegistrationEndpoint, meta.RevocationEndpoint} {
-		if err == nil && optional != "" {
-			err = checkNamed(v.url, "registration or revocation endpoint", optional)
-		}
-	}
-	return err
+	return reply.Status == http.StatusOK && json.Unmarshal(reply.Body, doc) == nil, nil
 }
 
 // An outageRecorder keeps the failure that a library would turn into plain text, so
 // that an issuer that is down is not reported as untrustworthy.
 type outageRecorder struct {
-	next    http.RoundTripper
-	err     error
-	sawJSON bool // in the last response
+	next http.RoundTripper
+	err  error
 }
 
 func recordOutages(transport http.RoundTripper) *outageRecorder {
@@ -207,8 +187,6 @@ func (o *outageRecorder) RoundTrip(req *http.Request) (*http.Response, error) {
 		o.err = httpx.Explain(req.URL, err)
 	case resp.StatusCode >= 500:
 		o.err = failing(req.URL, resp.StatusCode)
-	default:
-		o.sawJSON = strings.HasPrefix(resp.Header.Get("Content-Type"), "application/json")
 	}
 	return resp, err
 }

@@ -21,12 +21,37 @@ func (v *serverInfo) scopes(write bool) []string {
 		return union(needed, toolScopes(v.tools, write))
 	}
 	for _, scope := range v.resource.ScopesSupported {
-		reads := hasWord(scope, "read", "readonly", "view", "openid") && !hasWord(scope, "write", "delete", "manage")
+		reads := hasWord(scope, "read", "readonly", "view", "openid") && !namedForWriting(scope)
 		if (reads || write) && !hasWord(scope, "admin") && scope != offlineAccess {
 			needed = append(needed, scope)
 		}
 	}
 	return needed
+}
+
+// neutralScopes returns the supported scopes that are not named for writing, if the server
+// tells no other way what it needs. Google, Entra and Okta refuse a login with no scope.
+func (v *serverInfo) neutralScopes() []string {
+	if v.challenge["scope"] != "" || len(toolScopes(v.tools, true)) > 0 ||
+		len(without(v.scopes(false), []string{"openid"})) > 0 {
+		return nil
+	}
+	return slices.DeleteFunc(without(v.resource.ScopesSupported, nil), namedForWriting)
+}
+
+func namedForWriting(scope string) bool {
+	return hasWord(scope, "write", "readwrite", "delete", "manage", "modify", "send", "admin")
+}
+
+// grantedScopes reads a token's scopes, which GitHub and Slack separate with commas.
+func grantedScopes(text string, asked []string) []string {
+	scopes := strings.Fields(text)
+	for i, scope := range scopes {
+		if !slices.Contains(asked, scope) {
+			scopes[i] = strings.ReplaceAll(scope, ",", " ")
+		}
+	}
+	return union(scopes)
 }
 
 func hasWord(scope string, words ...string) bool {
@@ -62,4 +87,12 @@ func plainWord(text string) bool {
 	return text != "" && text[0] != '-' && len(text) <= 200 && !strings.ContainsFunc(text, func(r rune) bool {
 		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(":._/-", r)
 	})
+}
+
+// wordOr returns outside text for such a command, or else a placeholder.
+func wordOr(text, placeholder string) string {
+	if plainWord(text) {
+		return text
+	}
+	return placeholder
 }

@@ -223,8 +223,8 @@ func TestEditedFileGivesNoToken(t *testing.T) {
 		!r.Authorizer("copy", r.url).Token(t.Context()).IsZero() {
 		t.Error("the token moved to another URL or name")
 	}
-	testenv.WriteFile(t, path, `{"format": 2}`)
-	if _, err := r.login(Request{}); err == nil || !strings.Contains(err.Error(), "format 2") {
+	testenv.WriteFile(t, path, `{"format": 3}`)
+	if _, err := r.login(Request{}); err == nil || !strings.Contains(err.Error(), "format 3") {
 		t.Errorf("a later format: %v", err)
 	}
 }

@@ -31,7 +31,7 @@ import (
 )
 
 const (
-	format  = 1
+	format  = 2
 	keyName = "signin-key"
 )
 
@@ -77,6 +77,15 @@ type session struct {
 	TokenURL   string    `json:"token_url,omitempty"`
 	Revocation string    `json:"revocation_url,omitempty"`
 	Client     client    `json:"client,omitzero"`
+	provider
+}
+
+// A provider is how an issuer departs from the specification.
+type provider struct {
+	FoundAt          string `json:"found_at,omitempty"`      // where its metadata was, if that is not its name
+	ChosenIssuer     string `json:"chosen_issuer,omitempty"` // as in Options, for the next login
+	Audience         string `json:"audience,omitempty"`
+	ResourceInScopes bool   `json:"resource_in_scopes,omitempty"`
 }
 
 // An envelope is a stored file. Its status is in the clear, and authenticated
@@ -112,8 +121,7 @@ func (s *Store) file(kind, name string) string {
 	return filepath.Join(s.dir, fmt.Sprintf("%s-%x.json", kind, sum[:12]))
 }
 
-func (s *Store) serverFile(name string) string   { return s.file("server", name) }
-func (s *Store) clientFile(issuer string) string { return s.file("client", issuer) }
+func (s *Store) serverFile(name string) string { return s.file("server", name) }
 
 // lock guards one name's sign-in. It is taken before lockKey.
 func (s *Store) lock(ctx context.Context, name string) (unlock func(), err error) {
@@ -156,7 +164,7 @@ func (s *Store) readKey(ctx context.Context, create bool) (cipher.AEAD, error) {
 }
 
 // seal writes v durably, with the key that was last read.
-func (s *Store) seal(path string, status Status, v any) error {
+func (s *Store) seal(path string, version int, status Status, v any) error {
 	plain, err := json.Marshal(v)
 	if err != nil {
 		return err
@@ -165,7 +173,7 @@ func (s *Store) seal(path string, status Status, v any) error {
 	if err != nil {
 		return err
 	}
-	return safefile.SaveState(path, format, envelope{status, (*s.key.Load()).Seal(nil, nil, plain, bound)})
+	return safefile.SaveState(path, version, envelope{status, (*s.key.Load()).Seal(nil, nil, plain, bound)})
 }
 
 func (s *Store) unseal(ctx context.Context, path string, v any) (Status, error) {
@@ -207,7 +215,15 @@ func (s *Store) load(ctx context.Context, name, url string) (*session, error) {
 	return in, nil
 }
 
-func (s *Store) save(in *session) error { return s.seal(s.serverFile(in.Name), in.Status, in) }
+// save writes the oldest format that holds a sign-in, since gates that started before an
+// upgrade share the file.
+func (s *Store) save(in *session) error {
+	version := format
+	if in.provider == (provider{}) {
+		version = 1
+	}
+	return s.seal(s.serverFile(in.Name), version, in.Status, in)
+}
 
 // withKey runs do with name's lock and a key that exists.
 func (s *Store) withKey(ctx context.Context, name string, do func() error) error {
@@ -241,7 +257,8 @@ func (s *Store) SetToken(ctx context.Context, name, url string, token secret.Val
 			Hint("give the token alone, on one line")
 	}
 	in := &session{Status: Status{Name: name, URL: url, Kind: Token}, Access: text}
-	return s.withKey(ctx, name, func() error { return s.save(in) })
+	_, err := s.replace(ctx, in)
+	return err
 }
 
 func sendable(token string) bool {
@@ -250,8 +267,15 @@ func sendable(token string) bool {
 
 // Logout forgets a sign-in, if there is one, and asks its issuer to revoke it. An
 // issuer or keyring that fails does not keep it stored: revoked is then false, as
-// it is where there is no way to revoke. The key goes with the last sign-in.
+// it is where revoking is impossible or could end another sign-in. The key goes with
+// the last sign-in.
 func (s *Store) Logout(ctx context.Context, name string) (revoked bool, err error) {
+	return s.logout(ctx, name, s.revokeUnlessShared)
+}
+
+func (s *Store) logout(
+	ctx context.Context, name string, revoke func(context.Context, *session) bool,
+) (revoked bool, err error) {
 	if _, err := s.Status(name); errors.Is(err, ErrNone) {
 		return false, nil
 	}
@@ -262,7 +286,7 @@ func (s *Store) Logout(ctx context.Context, name string) (revoked bool, err erro
 	defer unlock()
 	if status, _ := s.Status(name); status.Kind == OAuth {
 		if in, err := s.load(ctx, name, status.URL); err == nil {
-			revoked = s.revoke(ctx, in)
+			revoked = revoke(ctx, in)
 		}
 	}
 	if ctx.Err() != nil {

@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -21,14 +20,25 @@ import (
 )
 
 // finalErrors are the OAuth error codes after which asking again cannot help.
-var finalErrors = []string{"invalid_grant", "invalid_client", "unauthorized_client", "invalid_target", "invalid_scope"}
+var finalErrors = []string{
+	"invalid_grant", "invalid_client", "unauthorized_client", "invalid_target", "invalid_scope",
+	"bad_refresh_token", "invalid_refresh_token", "token_revoked", // GitHub's and Slack's
+}
+
+// notBearer are the token types that need a proof with each request. Any other is sent
+// as a bearer token, as Slack wants for its type "user".
+var notBearer = []string{"dpop", "mac", "n_a"}
 
 // errRejected marks a refusal with one of finalErrors, which an outage is not.
 var errRejected = errors.New("the issuer refuses")
 
 // exchange sends one token request, once, and puts its result in the session.
 func (s *Store) exchange(ctx context.Context, in *session, form url.Values) error {
-	form.Set("resource", in.Resource)
+	if in.ResourceInScopes {
+		form.Set("scope", strings.Join(union(in.Asked, []string{offlineAccess}), " "))
+	} else {
+		form.Set("resource", in.Resource)
+	}
 	// This is the library's one request that takes any grant_type with any
 	// parameter. Its own refresh leaves out the resource.
 	config := clientcredentials.Config{
@@ -49,7 +59,7 @@ func (s *Store) exchange(ctx context.Context, in *session, form url.Values) erro
 	case refused:
 		return fault.Failed.Errorf("the issuer gave no token (HTTP %d)%s",
 			refusal.Response.StatusCode, in.quote(refusal, form))
-	case err != nil || !sendable(token.AccessToken) || token.Type() != "Bearer":
+	case err != nil || !sendable(token.AccessToken) || slices.Contains(notBearer, strings.ToLower(token.TokenType)):
 		return fault.Failed.Errorf("the answer of the issuer %s holds no bearer token", in.Issuer).
 			Hint("try again, then tell the server's operator")
 	}
@@ -59,7 +69,7 @@ func (s *Store) exchange(ctx context.Context, in *session, form url.Values) erro
 		in.RenewAt = in.Expires.Add(-min(time.Minute, time.Until(token.Expiry)/4))
 	}
 	if scope, _ := token.Extra("scope").(string); scope != "" {
-		in.Scopes = union([]string{scope})
+		in.Scopes = grantedScopes(scope, in.Asked)
 	} else if in.Scopes == nil {
 		in.Scopes = in.Asked
 	}
@@ -76,8 +86,8 @@ func (in *session) secrets() []secret.Value {
 	return []secret.Value{secret.New(in.Access), secret.New(in.Refresh), secret.New(in.Client.Secret)}
 }
 
-// checkAudience keeps a token that is good elsewhere from this server, which
-// could use it there. Only a JWT shows its audience.
+// checkAudience keeps from this server a token that plainly names another, where it could
+// use it. Only a JWT shows its audience, and one that is no web address is the server's to judge.
 func (in *session) checkAudience() error {
 	parts := strings.Split(in.Access, ".")
 	if len(parts) != 3 {
@@ -91,14 +101,19 @@ func (in *session) checkAudience() error {
 	}
 	audiences := []string{""}
 	if json.Unmarshal(claims.Aud, &audiences[0]) != nil {
-		_ = json.Unmarshal(claims.Aud, &audiences) // Any other shape matches nothing.
+		_ = json.Unmarshal(claims.Aud, &audiences) // Any other shape names no server.
 	}
-	isThisServer := func(a string) bool { return sameResource(a, in.Resource) || sameResource(a, in.URL) }
-	if slices.ContainsFunc(audiences, isThisServer) {
+	endpoint, _ := parseWeb(in.URL) // It was checked at the login.
+	mayBeThisServer := func(audience string) bool {
+		_, isAddress := parseWeb(audience)
+		return !isAddress || covers(audience, endpoint) || sameResource(audience, in.Audience)
+	}
+	if len(audiences) == 0 || slices.ContainsFunc(audiences, mayBeThisServer) {
 		return nil
 	}
-	return untrusted("the issuer's token is for the audience %.200q, not for %s",
-		strings.Join(audiences, " "), in.Resource)
+	return fault.Refused.Errorf("the issuer's token is for the audience %.200q, not for %s",
+		strings.Join(audiences, " "), in.Resource).
+		Hint("if that is this server's name at the issuer, sign in with --audience %s", wordOr(audiences[0], "URL"))
 }
 
 // refresh replaces the access token stale, unless another process already has.
@@ -132,37 +147,4 @@ func (s *Store) refresh(ctx context.Context, name, address, stale string) error 
 
 func (in *session) due() bool {
 	return in.CanRefresh && !in.RenewAt.IsZero() && time.Now().After(in.RenewAt)
-}
-
-// revoke reports whether the issuer took back the token that keeps a sign-in alive.
-func (s *Store) revoke(ctx context.Context, in *session) (revoked bool) {
-	if in.Revocation == "" || in.Access == "" {
-		return false
-	}
-	web := httpx.New(httpx.Options{Transport: s.transport, Timeout: 10 * time.Second})
-	send := func(kind, token string) bool {
-		form := url.Values{"token": {token}, "token_type_hint": {kind}}
-		if in.Client.Method != secretBasic {
-			form.Set("client_id", in.Client.ID)
-		}
-		if in.Client.Method == secretPost {
-			form.Set("client_secret", in.Client.Secret)
-		}
-		req, err := http.NewRequestWithContext(ctx, http.MethodPost, in.Revocation, strings.NewReader(form.Encode()))
-		if err != nil {
-			return false
-		}
-		req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-		if in.Client.Method == secretBasic {
-			req.SetBasicAuth(url.QueryEscape(in.Client.ID), url.QueryEscape(in.Client.Secret))
-		}
-		reply, err := httpx.Fetch(web, req, maxMetadata)
-		return err == nil && reply.Status/100 == 2
-	}
-	if in.Refresh == "" {
-		return send("access_token", in.Access)
-	}
-	revoked = send("refresh_token", in.Refresh)
-	send("access_token", in.Access) // Not every issuer can revoke one.
-	return revoked
 }

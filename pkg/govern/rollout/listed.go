@@ -1,0 +1,13 @@
+package rollout
+
+import "ccp/pkg/govern/serverlist"
+
+// ListedOAuth returns what the active bundle states about signing in to this name at this URL.
+func (m Machine) ListedOAuth(name, url string) serverlist.OAuth {
+	for _, e := range m.activeServers().Servers {
+		if e.Name == name && e.URL == url {
+			return e.OAuth
+		}
+	}
+	return serverlist.OAuth{}
+}
