@@ -61,7 +61,7 @@ func TestFleetPagesInChromium(t *testing.T) {
 	}
 
 	b.click(`nav a[href="/fleet"]`)
-	b.shows(".tiles", "126 all 1 compliant 1 drifted 1 unknown 1 behind 1 silent 120 invited 1 revoked")
+	b.shows(".tiles", "126 all 1 compliant 1 drifted 1 unknown 1 behind 1 silent 0 uninstalled 120 invited 1 revoked")
 	b.shows("#hosts", markup, "version 2 is out", "has never attested")
 	b.look("fleet")
 	b.click(".tiles .invited")

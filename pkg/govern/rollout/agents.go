@@ -212,10 +212,10 @@ func (m Machine) Remember(c *Choice) error {
 	}
 	c.agreedNow, c.agreedLater = nil, false
 	c.Agents = slices.DeleteFunc(c.Agents, func(a clients.Agent) bool { return !list.agreed(a) })
-	list.trim(m, c.Agents)
 	for _, agent := range c.Agents {
 		list.set(agent, true)
 	}
+	list.trim(m, c.Agents)
 	return m.saveAgents(list)
 }
 
