@@ -66,6 +66,8 @@ type Dialect struct {
 	KeepsEnv bool
 	// Inherited are those of the gate's variables that any command gets, even without KeepsEnv.
 	Inherited []string
+	// LosesHyphens says that the hook is told a tool's name with an underscore for each hyphen.
+	LosesHyphens bool
 	// Projects is the key of the settings by project folder, if the config has them,
 	// and ProjectDisabled that of a project's list of disabled servers.
 	Projects, ProjectDisabled string

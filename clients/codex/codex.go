@@ -40,6 +40,7 @@ func (Client) Spec() *clients.Spec {
 			HeaderEnv:      "env_http_headers",
 			PassEnv:        "env_vars",
 			Inherited:      []string{"SSL_CERT_FILE"},
+			LosesHyphens:   true,
 			TimeoutUnit:    time.Second,
 			Settings: map[string]clients.Shape{
 				"enabled":                      clients.Is[bool],

@@ -42,6 +42,7 @@ func (Client) Spec() *clients.Spec {
 			Headers:        "headers",
 			Timeout:        "timeout",
 			StartupTimeout: "connect_timeout",
+			LosesHyphens:   true,
 			TimeoutUnit:    time.Second,
 			Settings: map[string]clients.Shape{
 				"enabled":                      clients.Is[bool],

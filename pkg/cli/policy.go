@@ -2,8 +2,8 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"io"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -36,24 +36,38 @@ The bundle's hooks are asked too. The call is not made, and nothing is spent or 
 With no call, check that the policy loads.`,
 		Example: `  ccp policy check crm delete_record '{"id": 7}'
   ccp policy check --command 'git push -f'
-  ccp policy check --file policies/base.toml`,
-		Args: cobra.MaximumNArgs(3),
+  ccp policy check --file policies/*.toml`,
 		RunE: func(cmd *cobra.Command, args []string) error { return runPolicyCheck(cmd.Context(), a, o, args) },
 	}
 	clientFlag(cmd, &o.clients, "decide as for this agent, with its entry")
 	cmd.Flags().StringArrayVar(&o.files, "file", nil,
-		"use this `FILE` in place of the policy in force; repeatable, as one layer")
+		"use this `FILE`, and any .toml files after it, in place of the policy in force; as one layer")
 	cmd.Flags().StringVar(&o.command, "command", "", "decide this shell command `LINE`")
 	cmd.Flags().StringVar(&o.read, "read", "", "decide reading this `PATH`")
 	cmd.Flags().StringVar(&o.write, "write", "", "decide writing this `PATH`")
 	return cmd
 }
 
+// takeFiles moves to o.files the arguments that a shell made of "--file policies/*.toml".
+func (o *policyCheckOptions) takeFiles(args []string) (rest []string) {
+	if o.files == nil {
+		return args
+	}
+	for _, arg := range args {
+		if strings.EqualFold(filepath.Ext(arg), ".toml") {
+			o.files = append(o.files, arg)
+		} else {
+			rest = append(rest, arg)
+		}
+	}
+	return rest
+}
+
 // call returns the call that the command line describes, or nil if it describes none.
 func (o policyCheckOptions) call(a *app, args []string) (*policy.Call, error) {
 	var calls []*policy.Call
-	if len(args) == 1 {
-		return nil, fault.Usage.Errorf("give a server and a tool").
+	if len(args) == 1 || len(args) > 3 {
+		return nil, fault.Usage.Errorf("give a server, a tool and at most one JSON object").
 			Hint("to check a policy file, pass --file %s", args[0])
 	} else if len(args) > 1 {
 		input, err := readArguments(strings.Join(args[2:], ""), a.ui.In)
@@ -62,19 +76,14 @@ func (o policyCheckOptions) call(a *app, args []string) (*policy.Call, error) {
 		}
 		calls = append(calls, &policy.Call{Kind: policy.MCP, Server: args[0], Tool: args[1], Input: input})
 	}
-	ownTool := func(kind policy.Kind, argument, value string) *policy.Call {
-		input, _ := json.Marshal(map[string]string{argument: value}) // strings always encode
-		calls = append(calls, &policy.Call{Kind: kind, Tool: string(kind), Input: input})
-		return calls[len(calls)-1]
-	}
-	if o.command != "" {
-		ownTool(policy.Shell, "command", o.command).Command = o.command
-	}
-	for kind, path := range map[policy.Kind]string{policy.Read: o.read, policy.Write: o.write} {
-		if path != "" {
-			path = a.env.Expand(path)
-			ownTool(kind, "file_path", path).Paths = []string{path}
+	for kind, value := range map[policy.Kind]string{policy.Shell: o.command, policy.Read: o.read, policy.Write: o.write} {
+		if value == "" {
+			continue
 		}
+		if kind != policy.Shell {
+			value = a.env.Expand(value)
+		}
+		calls = append(calls, new(enforce.OwnCall(kind, value)))
 	}
 	switch len(calls) {
 	case 0:
@@ -86,6 +95,7 @@ func (o policyCheckOptions) call(a *app, args []string) (*policy.Call, error) {
 }
 
 func runPolicyCheck(ctx context.Context, a *app, o policyCheckOptions, args []string) error {
+	args = o.takeFiles(args)
 	call, err := o.call(a, args)
 	if err != nil {
 		return err
@@ -97,6 +107,9 @@ func runPolicyCheck(ctx context.Context, a *app, o policyCheckOptions, args []st
 		guard, err = enforce.FromFiles(a.env, o.files)
 	}
 	if err != nil {
+		if call != nil {
+			a.ui.Result(checkResult{Action: policy.Deny, Cause: enforce.PolicyBroken, Reason: err.Error()})
+		}
 		return err
 	}
 	if call == nil {
@@ -124,52 +137,76 @@ func printLayers(console *ui.Console, layers policy.Layers) {
 	if len(layers) == 0 {
 		console.Notef(noPolicy)
 	}
-	rules := map[string]int{}
+	rules, audited := map[string]int{}, map[string]int{}
 	for _, l := range layers {
 		rules[l.Name()] = l.Len()
-		console.Printf("The %s policy loads, with %s.\n", l.Name(), ui.Count(l.Len(), "rule"))
+		if l.Audited() > 0 {
+			audited[l.Name()] = l.Audited()
+		}
+		console.Printf("The %s.\n", enforce.DescribeLayer(l))
 	}
 	console.Result(struct {
-		Rules map[string]int `json:"rules"`
-	}{rules})
+		Rules   map[string]int `json:"rules"`
+		Audited map[string]int `json:"audited,omitempty"`
+	}{rules, audited})
+}
+
+type checkResult struct {
+	Action    policy.Action  `json:"action"`
+	Cause     enforce.Cause  `json:"cause,omitempty"`
+	Rule      *policy.Source `json:"rule"`
+	Reason    string         `json:"reason,omitempty"`
+	Doubt     string         `json:"doubt,omitempty"`
+	By        []string       `json:"by,omitempty"`
+	NeedsGate bool           `json:"needs_gate"`
+	Audit     *checkResult   `json:"audit,omitempty"` // with the rules in audit mode enforced
+}
+
+func newCheckResult(action policy.Action, d policy.Decision) checkResult {
+	r := checkResult{Action: action, Reason: d.Reason, Doubt: d.Doubt, NeedsGate: d.NeedsGate}
+	if d.Rule != (policy.Source{}) {
+		r.Rule = &d.Rule
+	}
+	for _, g := range d.Groups {
+		r.By = append(r.By, g.Name)
+	}
+	return r
 }
 
 func printVerdict(console *ui.Console, v enforce.Verdict) {
 	d := v.Policy
-	result := struct {
-		Action    policy.Action  `json:"action"`
-		Cause     enforce.Cause  `json:"cause,omitempty"`
-		Rule      *policy.Source `json:"rule"`
-		Reason    string         `json:"reason,omitempty"`
-		Doubt     string         `json:"doubt,omitempty"`
-		By        []string       `json:"by,omitempty"`
-		NeedsGate bool           `json:"needs_gate"`
-	}{Action: v.Action, Cause: v.Cause, Reason: d.Reason, Doubt: d.Doubt, NeedsGate: d.NeedsGate}
-	if d.Rule != (policy.Source{}) {
-		result.Rule = &d.Rule
-	}
-	if v.Action != d.Action { // no rule denies it, but something else does
-		result.Reason = v.Message
-		console.Result(result)
+	result := newCheckResult(v.Action, d)
+	result.Cause = v.Cause
+	if v.Action != d.Action || v.Cause == enforce.HookDenied { // no rule denies it, but something else does
+		result.Reason, result.By = v.Message, nil
+		if v.Cause == enforce.HookFailed {
+			result.Rule = nil
+		}
 		console.Printf("%v, because %s\n  %s\n", v.Action, v.Cause, v.Message)
-		return
+	} else {
+		console.Printf("%v, by %v\n", d.Action, d.Rule)
+		printDetails(console, result, d.Facts)
 	}
-	for _, g := range d.Groups {
-		result.By = append(result.By, g.Name)
+	if d.Audit != nil {
+		result.Audit = new(newCheckResult(v.Would, *d.Audit))
+		console.Printf("audit mode: would %v, by %v\n", v.Would, d.Audit.Rule)
+		printDetails(console, *result.Audit, nil)
 	}
 	console.Result(result)
-	console.Printf("%v, by %v\n", d.Action, d.Rule)
+}
+
+func printDetails(console *ui.Console, r checkResult, more []policy.Fact) {
 	facts := []policy.Fact{
-		{Name: "reason", Value: d.Reason},
-		{Name: "may match, as", Value: d.Doubt},
-		{Name: "signed by", Value: strings.Join(result.By, " and ")},
+		{Name: "reason", Value: r.Reason},
+		{Name: "may match, as", Value: r.Doubt},
+		{Name: "signed by", Value: strings.Join(r.By, " and ")},
 	}
-	for _, fact := range append(facts, d.Facts...) {
+	for _, fact := range append(facts, more...) {
 		if fact.Value != "" {
 			console.Printf("  %s: %s\n", fact.Name, fact.Value)
 		}
 	}
-	if d.NeedsGate {
+	if r.NeedsGate {
 		console.Printf("  It is denied unless it goes through the gate.\n")
 	}
 }

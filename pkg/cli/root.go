@@ -64,8 +64,8 @@ func (a *app) root() *cobra.Command {
 	}
 	group(groupStart, "Start here:", installCommand(a), attestCommand(a), doctorCommand(a))
 	group(groupDeveloper, "For developers:",
-		statusCommand(a), mcpCommand(a), siteCommand(a), a.approvalCommand(), policyCommand(a),
-		uninstallCommand(a))
+		statusCommand(a), mcpCommand(a), siteCommand(a), confirmCommand(a), a.approvalCommand(),
+		policyCommand(a), uninstallCommand(a))
 	group(groupGovern, "Governed machines and CI:",
 		enrollCommand(a), pullCommand(a), syncCommand(a), scheduleCommand(a),
 		receiptCommand(a), meCommand(a), adminEntryCommand(a))

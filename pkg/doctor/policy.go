@@ -22,8 +22,7 @@ func (d *Doctor) checkPolicy(ctx context.Context, targets targets) (policy.Layer
 	}
 	var results []check.Result
 	for _, l := range g.Layers() {
-		rules := ui.Count(l.Len(), "rule")
-		results = append(results, check.Policy.Is(check.OK, "the %s policy loads, with %s", l.Name(), rules))
+		results = append(results, check.Policy.Is(check.OK, "the %s", enforce.DescribeLayer(l)))
 		if l.Name() == enforce.LocalLayer && l.Len() > 0 {
 			results = append(results, d.unbound(targets)...)
 		}
@@ -35,6 +34,10 @@ func (d *Doctor) checkPolicy(ctx context.Context, targets targets) (policy.Layer
 		causes := slices.DeleteFunc([]string{string(e.Cause), e.Rule}, func(s string) bool { return s == "" })
 		results = append(results, check.Policy.Is(check.OK, "denied %s at %s: %s",
 			strings.TrimSpace(e.Server+" "+e.Tool), e.Time.Format(time.RFC3339), strings.Join(causes, "; ")))
+	}
+	for _, e := range enforce.LastAudited(d.Home, shownDenials) {
+		results = append(results, check.Policy.Is(check.OK, "audit mode: would %s %s at %s: %s", e.Audit.Action,
+			strings.TrimSpace(e.Server+" "+e.Tool), e.Time.Format(time.RFC3339), e.Audit.Rule))
 	}
 	return g.Layers(), results
 }

@@ -12,12 +12,29 @@ import (
 
 // spendApproval allows the call if an approval covers it, and otherwise asks for one.
 func (j *judgement) spendApproval(ctx context.Context) Verdict {
-	c, d := j.call, j.decision
+	d := j.decision
 	state, err := j.readStates(ctx)
 	if err != nil {
 		return deny(StateUnread, "This call needs an approval that is bound to its target's state, "+
-			"which could not be read: %v. %s Check the arguments, or tell the user.", err, why(d))
+			"which could not be read: %v. %s", err, why(d)).advise("Check the arguments, or tell the user.")
 	}
+	store, err := approval.Open(j.guard.env, j.guard.transport)
+	var out approval.Outcome
+	if err == nil {
+		out, err = store.Spend(ctx, j.need(state))
+	}
+	switch {
+	case err != nil:
+		return unchecked(ApprovalUnchecked, err)
+	case out.Spent:
+		return Verdict{Cause: Approved, RequestID: out.ID, ReadBack: d.States}
+	}
+	return j.awaitsApproval(out)
+}
+
+// need describes the call to whoever must agree to it.
+func (j *judgement) need(state json.RawMessage) approval.Need {
+	c, d := j.call, j.decision
 	need := approval.Need{
 		Server: c.Server, Tool: c.Tool, Args: c.Input, State: state,
 		Groups: d.Groups, Facts: d.Facts, Reason: d.Reason, Expires: d.Expires,
@@ -28,18 +45,7 @@ func (j *judgement) spendApproval(ctx context.Context) Verdict {
 	if c.Kind == policy.Shell {
 		need.Args = withoutDescription(c.Input)
 	}
-	store, err := approval.Open(j.guard.env, j.guard.transport)
-	var out approval.Outcome
-	if err == nil {
-		out, err = store.Spend(ctx, need)
-	}
-	switch {
-	case err != nil:
-		return Verdict{Action: policy.Deny, Cause: ApprovalUnchecked, Message: Unchecked(err)}
-	case out.Spent:
-		return Verdict{Cause: Approved, RequestID: out.ID, ReadBack: d.States}
-	}
-	return j.awaitsApproval(out)
+	return need
 }
 
 func (j *judgement) awaitsApproval(out approval.Outcome) Verdict {
@@ -56,11 +62,11 @@ func (j *judgement) awaitsApproval(out approval.Outcome) Verdict {
 		where += fmt.Sprintf(" (the request did not reach ccpd: %v)", out.RelayErr)
 	}
 	v := deny(AwaitsApproval, "This call needs approval by %s, and was not made.%s %s "+
-		"Tell the user that an approver must run 'ccp approval grant %s' %s. "+
-		"Then repeat the call with exactly the same arguments. You cannot approve it yourself. %s",
+		"An approver must run 'ccp approval grant %s' %s. "+
+		"Then repeat the call with exactly the same arguments. %s",
 		strings.Join(out.Waiting, " and "), history, why(j.decision), out.ID, where, j.gateNote())
 	v.RequestID = out.ID
-	return v
+	return v.advise("Tell the user so. You cannot approve it yourself.")
 }
 
 // withoutDescription drops the caption that a model words anew on each try.
@@ -70,6 +76,7 @@ func withoutDescription(input json.RawMessage) json.RawMessage {
 		return input
 	}
 	delete(members, "description")
+	delete(members, "title")
 	data, _ := json.Marshal(members) // it came from JSON
 	return data
 }

@@ -3,7 +3,6 @@ package enforce
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"os"
 	"os/signal"
@@ -38,6 +37,8 @@ type Caller struct {
 
 	// Agent is whose config says where an MCP call leads. A gate has none.
 	Agent *clients.Agent
+	// Event is what that agent sent to its hook.
+	Event []byte
 	// Entry is the entry that ccp itself will start, in a manual call.
 	Entry *clients.Server
 	// Server is the server behind a gate. Only a gate has one.
@@ -58,12 +59,17 @@ type Server interface {
 type Verdict struct {
 	Action  policy.Action // Approve only in a dry run
 	Cause   Cause
-	Message string          // for the model or, with Confirm, the question
-	Policy  policy.Decision // what the layers alone say
+	Message string          // for a person: why it is denied or, with Confirm, the question
+	Policy  policy.Decision // what the layers say, or a bundle's hook if that is stricter
 	Route   Route           // zero if the decision did not depend on it
 
 	RequestID string             // of the approval that was spent or is awaited
 	ReadBack  []policy.StateCall // to make after the call
+
+	// Would is what would have happened with the rules of Policy.Audit enforced, if that is set.
+	Would policy.Action
+
+	advice string // see [Verdict.ForModel]
 }
 
 // A judgement is one run of Decide.
@@ -83,7 +89,9 @@ func (g *Guard) Decide(ctx context.Context, call policy.Call, caller Caller) Ver
 	if !g.filesOnly && g.current().sources == nil {
 		_ = g.Refresh(ctx) // the snapshot keeps the error
 	}
-	call.Machine = Machine(g.env)
+	if !g.isDraft {
+		call.Machine = Machine(g.env)
+	}
 	j := judgement{Caller: caller, snapshot: g.current(), guard: g, call: call}
 	var route Route
 	j.route = sync.OnceValue(func() Route {
@@ -91,6 +99,7 @@ func (g *Guard) Decide(ctx context.Context, call policy.Call, caller Caller) Ver
 		return route
 	})
 	v := j.judge(ctx)
+	v.Would = j.ifEnforced()
 	v.Policy, v.Route = j.decision, route
 	if caller.Via != viaCheck && (len(j.layers) > 0 || j.err != nil) {
 		g.log(call, caller.Via, v)
@@ -99,54 +108,88 @@ func (g *Guard) Decide(ctx context.Context, call policy.Call, caller Caller) Ver
 }
 
 func (j *judgement) judge(ctx context.Context) Verdict {
-	if j.err == nil && j.call.Kind == policy.MCP {
+	if j.err == nil && j.call.Kind == policy.MCP && !j.guard.isDraft {
 		j.err = j.locateServer()
 	}
 	if j.err != nil {
-		return Verdict{Action: policy.Deny, Cause: PolicyBroken, Message: Unchecked(j.err)}
+		return unchecked(PolicyBroken, j.err)
 	}
 	j.decision = j.layers.Decide(j.call)
+	if j.guard.isDraft {
+		j.decision = j.decision.IfEnforced()
+	}
 	d := j.decision
 	if d.Action == policy.Deny {
 		return deniedByRule(d)
 	}
-	gated, err := j.leftToGate()
+	gated, err := j.leftToGate(d)
 	if err != nil {
-		return Verdict{Action: policy.Deny, Cause: WrongGate, Message: Unchecked(err)}
+		return unchecked(WrongGate, err)
 	}
-	// A dry run of files, or with no entry to go by, only reports that a gate is needed.
-	gateUnknown := j.Via == viaCheck && (j.Agent == nil || j.guard.filesOnly)
-	if d.NeedsGate && !gated && j.Server == nil && !gateUnknown {
+	if j.lacksGate(d, gated) {
 		return j.needsGate()
 	}
 	if err := j.checkPins(ctx); err != nil {
 		return notAsPinned(err)
 	}
-	met := d.Action <= j.Met
-	if d.Action == policy.Confirm && !met && !gated && !j.CanAsk {
-		return j.cannotAsk()
+	answer, err := j.runHooks(ctx)
+	if err != nil {
+		return unchecked(HookFailed, err)
 	}
-	if err := j.runHooks(ctx); err != nil {
-		if denial, ok := errors.AsType[*hooks.Denial](err); ok {
-			return deniedByHook(denial)
-		}
-		return Verdict{Action: policy.Deny, Cause: HookFailed, Message: Unchecked(err)}
+	if answer.Action <= d.Action {
+		return j.settle(ctx, gated)
 	}
+	j.decision = policy.Decision{
+		Action: answer.Action, Rule: policy.Source{Layer: BundleLayer, File: answer.Hook, Name: answer.Hook},
+		Reason: answer.Reason, Facts: d.Facts, NeedsGate: d.NeedsGate, Audit: d.Audit,
+	}
+	if answer.Action == policy.Deny {
+		return deniedByHook(answer)
+	}
+	if gated, err = j.leftToGate(j.decision); err != nil {
+		return unchecked(WrongGate, err)
+	}
+	return j.settle(ctx, gated)
+}
+
+// settle gets the confirmation or approval that a call needs, once nothing denies it.
+func (j *judgement) settle(ctx context.Context, gated bool) Verdict {
+	action := j.decision.Action
+	met := action <= j.Met
 	switch {
 	case j.Via == viaCheck:
-		return Verdict{Action: d.Action}
+		return Verdict{Action: action}
 	case gated:
 		return Verdict{Cause: LeftToGate}
-	case d.Action == policy.Allow:
+	case action == policy.Allow:
 		return Verdict{}
-	case met && d.Action == policy.Confirm:
+	case met && action == policy.Confirm:
 		return Verdict{Cause: Confirmed}
 	case met:
 		return Verdict{Cause: Approved}
-	case d.Action == policy.Confirm:
-		return j.question()
+	case action == policy.Confirm:
+		return j.confirm(ctx)
 	}
 	return j.spendApproval(ctx)
+}
+
+// lacksGate reports whether a decision needs a gate that the call does not go through.
+func (j *judgement) lacksGate(d policy.Decision, gated bool) bool {
+	// A dry run of files, or with no entry to go by, only reports that a gate is needed.
+	gateUnknown := j.Via == viaCheck && (j.Agent == nil || j.guard.filesOnly)
+	return d.NeedsGate && !gated && j.Server == nil && !gateUnknown
+}
+
+// ifEnforced returns the action that the rules in audit mode would lead to.
+func (j *judgement) ifEnforced() policy.Action {
+	d := j.decision.IfEnforced()
+	if j.decision.Audit == nil || !d.NeedsGate {
+		return d.Action
+	}
+	if gated, _ := j.leftToGate(d); j.lacksGate(d, gated) { // a faulty gate is no gate
+		return policy.Deny
+	}
+	return d.Action
 }
 
 // locateServer gives the call its server's address, and takes in the plugin's layer.
@@ -180,8 +223,7 @@ func (j *judgement) nameInexact() bool {
 
 // leftToGate reports whether a gate will decide the call again. That gate is then the
 // one to ask the user and to spend an approval.
-func (j *judgement) leftToGate() (bool, error) {
-	d := j.decision
+func (j *judgement) leftToGate(d policy.Decision) (bool, error) {
 	if j.call.Kind != policy.MCP || j.Server != nil {
 		return false, nil
 	}
@@ -207,10 +249,10 @@ func (j *judgement) checkPins(ctx context.Context) error {
 
 // runHooks checks the digests of the bundle's hooks, and shows each of them the call.
 // A gate runs them too, since it cannot know that an agent's hook stands before it.
-func (j *judgement) runHooks(ctx context.Context) error {
+func (j *judgement) runHooks(ctx context.Context) (hooks.Answer, error) {
 	isHook := func(file frost.Artifact) bool { return file.Kind == frost.KindHook }
 	if !slices.ContainsFunc(j.artifacts, isHook) {
-		return nil
+		return hooks.Answer{}, nil
 	}
 	// Only now are there children to end, and watching for signals costs a thread.
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
@@ -220,9 +262,12 @@ func (j *judgement) runHooks(ctx context.Context) error {
 			continue
 		}
 		if err := j.bundle.Copy(ctx, io.Discard, file); err != nil {
-			return err
+			return hooks.Answer{}, err
 		}
 	}
-	set := hooks.Set{Env: j.guard.env, Root: j.bundle.Root, Files: j.artifacts, DryRun: j.Via == viaCheck}
+	set := hooks.Set{
+		Env: j.guard.env, Root: j.bundle.Root, Files: j.artifacts, DryRun: j.Via == viaCheck, AgentEvent: j.Event,
+		HyphensLost: j.Via == ViaHook && j.Agent != nil && j.Agent.Spec().Dialect.LosesHyphens,
+	}
 	return set.Run(ctx, j.call)
 }

@@ -42,6 +42,7 @@ type Guard struct {
 	home      string
 	transport http.RoundTripper // to ccpd, for approvals; nil for the real network
 	filesOnly bool              // see [FromFiles]
+	isDraft   bool              // see [Draft]
 
 	mu     sync.Mutex
 	loaded snapshot
@@ -186,12 +187,36 @@ func ParseFiles(paths ...string) (*policy.Layer, error) {
 		}
 		files[i] = policy.File{Name: path, Data: data}
 	}
-	layer, err := policy.Parse(LocalLayer, files...)
-	if err != nil {
-		return nil, fault.Usage.Errorf("the policy does not load: %w", err).
-			Hint("correct that file, then run 'ccp policy check'")
+	layer, faults := ParseEach(LocalLayer, files)
+	var errs []error
+	for _, err := range faults {
+		errs = append(errs, fault.Usage.Errorf("the policy does not load: %w", err).
+			Hint("correct that file, then run 'ccp policy check'"))
 	}
-	return layer, nil
+	return layer, fault.Join(errs...)
+}
+
+// ParseEach reads files as one layer, or returns the first fault of each broken file.
+func ParseEach(name string, files []policy.File) (*policy.Layer, []*policy.Error) {
+	var faults []*policy.Error
+	for {
+		layer, err := policy.Parse(name, files...)
+		if err == nil && faults == nil {
+			return layer, nil
+		} else if err == nil {
+			return nil, faults
+		}
+		broken := &policy.Error{File: name, Problem: err.Error()}
+		errors.As(err, &broken)
+		faults = append(faults, broken)
+		i := slices.IndexFunc(files, func(f policy.File) bool { return f.Name == broken.File })
+		// Without a file that defines approvers or servers, sound files would seem broken.
+		defines := func(table string) bool { return bytes.Contains(files[i].Data, []byte(table)) }
+		if i < 0 || defines("approvers") || defines("[server") {
+			return nil, faults
+		}
+		files = slices.Delete(slices.Clone(files), i, i+1)
+	}
 }
 
 func readPolicy(path string) ([]byte, error) {

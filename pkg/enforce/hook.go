@@ -83,7 +83,7 @@ func (h Hook) decide(ctx context.Context, event io.Reader) (answer clients.Answe
 // answerCalls decides each call of an event. One denial stops them all.
 func answerCalls(ctx context.Context, g *Guard, agent clients.Agent, event []byte, calls []policy.Call) clients.Answer {
 	asker, asks := agent.Client.(clients.Asker)
-	caller := Caller{Via: ViaHook, CanAsk: asks && asker.CanAsk(event), Agent: &agent}
+	caller := Caller{Via: ViaHook, CanAsk: asks && asker.CanAsk(event), Agent: &agent, Event: event}
 	var questions []string
 	for _, call := range calls {
 		caller.Met = policy.Allow
@@ -93,12 +93,12 @@ func answerCalls(ctx context.Context, g *Guard, agent clients.Agent, event []byt
 		switch v := g.Decide(ctx, call, caller); v.Action {
 		case policy.Allow:
 		case policy.Confirm:
-			questions = append(questions, v.Message+" With no prompt the call is not made. "+ui.Clean(byHand(call, v.Policy)))
+			questions = append(questions, v.Message)
 		default:
 			if prompts, ok := agent.Client.(clients.PromptHook); ok && prompts.IsPrompt(event) {
 				return prompts.BlockPrompt(promptBlocked(call, v))
 			}
-			return agent.Deny(v.Message)
+			return agent.Deny(v.ForModel())
 		}
 	}
 	if questions != nil {
@@ -116,9 +116,5 @@ func promptBlocked(call policy.Call, v Verdict) string {
 	case policy.Read:
 		action = "attach " + strings.Join(call.Paths, ", ")
 	}
-	reason := v.Message
-	if v.Policy.Action == policy.Deny {
-		reason = "The policy denies that. " + why(v.Policy)
-	}
-	return ui.Sprintf("ccp did not send your prompt, which would %s. %s", action, reason)
+	return ui.Sprintf("ccp did not send your prompt, which would %s. %s", action, v.Message)
 }

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	logFormat   = 1
+	logFormat   = 2
 	maxLogBytes = 1 << 20 // of each of the log and its predecessor
 	maxName     = 200
 )
@@ -55,7 +55,24 @@ type Entry struct {
 	Action  string      `json:"action"`
 	Cause   Cause       `json:"cause,omitempty"`
 	Rule    string      `json:"rule,omitempty"`
+	Layer   string      `json:"layer,omitempty"` // of the rule
 	Request string      `json:"request,omitempty"`
+	Audit   *Audited    `json:"audit,omitempty"`
+}
+
+// Audited is what would have happened to a call if no rule were in audit mode.
+type Audited struct {
+	Action string `json:"action"`
+	Rule   string `json:"rule,omitempty"`
+	Layer  string `json:"layer,omitempty"`
+}
+
+// ruleName names a rule for the log, and is empty for none.
+func ruleName(rule policy.Source) string {
+	if rule == (policy.Source{}) {
+		return ""
+	}
+	return rule.String()
 }
 
 // LogPath returns where the decision log is in a CCP_HOME.
@@ -66,11 +83,6 @@ func loggedName(text string) string {
 	return text[:min(len(text), maxName)]
 }
 
-// Declined logs that the user said no to a Confirm. After a yes, the call is decided again.
-func (g *Guard) Declined(c policy.Call, via Via) {
-	g.log(c, via, Verdict{Action: policy.Deny, Cause: Declined})
-}
-
 // log appends with one write, so it needs no lock. A full disk must not block
 // calls, so it reports no failure.
 func (g *Guard) log(c policy.Call, via Via, v Verdict) {
@@ -78,9 +90,10 @@ func (g *Guard) log(c policy.Call, via Via, v Verdict) {
 		Format: logFormat, Time: time.Now().UTC().Truncate(time.Second), Via: via,
 		Client: loggedName(c.Client), Kind: c.Kind, Server: loggedName(c.Server), Tool: loggedName(c.Tool),
 		Action: v.Action.String(), Cause: v.Cause, Request: v.RequestID,
+		Rule: ruleName(v.Policy.Rule), Layer: v.Policy.Rule.Layer,
 	}
-	if v.Policy.Rule != (policy.Source{}) {
-		e.Rule = v.Policy.Rule.String()
+	if d := v.Policy.Audit; d != nil {
+		e.Audit = &Audited{v.Would.String(), ruleName(d.Rule), d.Rule.Layer}
 	}
 	line, _ := json.Marshal(e) // strings and a current time
 	path := LogPath(g.home)
@@ -101,15 +114,27 @@ func (g *Guard) log(c policy.Call, via Via, v Verdict) {
 
 // LastDenials returns at most n denials from the log, newest first.
 func LastDenials(ccpHome string, n int) []Entry {
+	return lastEntries(ccpHome, n, `"action":"deny"`, func(e Entry) bool { return e.Action == "deny" })
+}
+
+// LastAudited returns at most n calls that audit mode let go, newest first.
+func LastAudited(ccpHome string, n int) []Entry {
+	return lastEntries(ccpHome, n, `"audit":`, func(e Entry) bool {
+		return e.Audit != nil && e.Audit.Action != "allow" && e.Action != "deny"
+	})
+}
+
+// lastEntries returns the newest wanted entries. It decodes only the lines that hold a mark.
+func lastEntries(ccpHome string, n int, mark string, wanted func(Entry) bool) []Entry {
 	var found []Entry
 	for _, path := range []string{LogPath(ccpHome), home.OlderDecisionLog.In(ccpHome)} {
-		data, _ := os.ReadFile(path) // no log, no denials
+		data, _ := os.ReadFile(path) // no log, no entries
 		for _, line := range slices.Backward(bytes.Split(data, []byte("\n"))) {
-			if len(found) == n || !bytes.Contains(line, []byte(`"action":"deny"`)) {
+			if len(found) == n || !bytes.Contains(line, []byte(mark)) {
 				continue
 			}
 			var e Entry
-			if err := json.Unmarshal(line, &e); err == nil && e.Format == logFormat {
+			if err := json.Unmarshal(line, &e); err == nil && e.Format <= logFormat && wanted(e) {
 				found = append(found, e)
 			}
 		}

@@ -13,27 +13,42 @@ import (
 	"ccp/pkg/policy/shell"
 )
 
-// Unchecked is the denial for a call that could not be checked.
-func Unchecked(err error) string {
-	hints := cmp.Or(strings.Join(fault.Hints(err), "; "), "run 'ccp pull', then 'ccp doctor'")
-	return ui.Sprintf("ccp blocks this call because it could not check it: %v. "+
-		"Ask the user to do this in a terminal: %s.", err, hints)
-}
+const noWorkaround = "Do not work around it; tell the user."
 
+// deny returns a denial whose words suit anyone who reads them.
 func deny(cause Cause, format string, args ...any) Verdict {
 	return Verdict{Action: policy.Deny, Cause: cause, Message: strings.TrimSpace(ui.Sprintf(format, args...))}
+}
+
+// advise adds words that only a model is shown.
+func (v Verdict) advise(advice string) Verdict {
+	v.advice = advice
+	return v
+}
+
+// ForModel returns a denial's message with what the model should do about it. That
+// is on a line of its own, since the message may end in a command to copy.
+func (v Verdict) ForModel() string { return strings.TrimSpace(v.Message + "\n" + v.advice) }
+
+// Unchecked is what a model is told of a call that could not be checked.
+func Unchecked(err error) string { return unchecked(PolicyBroken, err).ForModel() }
+
+func unchecked(cause Cause, err error) Verdict {
+	hints := cmp.Or(strings.Join(fault.Hints(err), "; "), "run 'ccp pull', then 'ccp doctor'")
+	return deny(cause, "ccp blocks this call because it could not check it: %v. "+
+		"To end this, do this in a terminal: %s.", err, hints).advise("Ask the user to do so.")
 }
 
 func deniedByRule(d policy.Decision) Verdict {
 	if d.Doubt != "" {
 		return deny(UnclearCommand, "The policy denies this command, because %s and so could do what a rule forbids. "+
-			"%s Write it as plain commands, or ask the user to run it.", d.Doubt, why(d))
+			"%s", d.Doubt, why(d)).advise("Write it as plain commands, or ask the user to run it.")
 	}
-	return deny(ByRule, "The policy denies this call. %s Do not work around it; tell the user.", why(d))
+	return deny(ByRule, "The policy denies this call. %s", why(d)).advise(noWorkaround)
 }
 
-func deniedByHook(denial *hooks.Denial) Verdict {
-	return deny(HookDenied, "The company's rules block this call: %v. Do not work around it; tell the user.", denial)
+func deniedByHook(a hooks.Answer) Verdict {
+	return deny(HookDenied, "The company's rules block this call: %s (%s).", a.Reason, a.Hook).advise(noWorkaround)
 }
 
 func notAsPinned(err error) Verdict {
@@ -42,13 +57,8 @@ func notAsPinned(err error) Verdict {
 
 func (j *judgement) needsGate() Verdict {
 	return deny(NeedsGate, "The policy allows this call only through ccp's gate. %s "+
-		"Ask the user to have the entry of %s run 'ccp gate %[2]s' in front of the server. %s",
-		why(j.decision), shell.Quote(j.call.Server), j.gateNote())
-}
-
-func (j *judgement) cannotAsk() Verdict {
-	return deny(CannotAsk, "This call needs the user's confirmation, and there is no way to ask here. "+
-		"%s Do not work around it. %s", strings.TrimSpace(why(j.decision)+" "+j.gateNote()), byHand(j.call, j.decision))
+		"The entry of %s must run 'ccp gate %[2]s' in front of the server. %s",
+		why(j.decision), shell.Quote(j.call.Server), j.gateNote()).advise("Ask the user to change it.")
 }
 
 func (j *judgement) question() Verdict {
@@ -57,6 +67,15 @@ func (j *judgement) question() Verdict {
 		subject = j.call.Tool + " on " + j.call.Server
 	}
 	return Verdict{Action: policy.Confirm, Message: ui.Sprintf("Allow %s? %s", subject, why(j.decision))}
+}
+
+// DescribeLayer says that a layer loads, and how much of it is enforced.
+func DescribeLayer(l *policy.Layer) string {
+	text := fmt.Sprintf("%s policy loads, with %s", l.Name(), ui.Count(l.Len(), "rule"))
+	if l.Audited() > 0 {
+		text += fmt.Sprintf(", %d in audit mode and not enforced", l.Audited())
+	}
+	return text
 }
 
 // gateNote explains why an entry that looks like a gate does not count as one.
@@ -75,21 +94,4 @@ func why(d policy.Decision) string {
 		reason += "."
 	}
 	return strings.TrimSpace(fmt.Sprintf("%s Rule: %v.", reason, d.Rule))
-}
-
-// byHand says how the user can make the call themselves.
-func byHand(c policy.Call, d policy.Decision) string {
-	const maxShown = 2000
-	command := d.Terminal
-	if command == "" && c.Kind == policy.MCP {
-		args := shell.Quote(cmp.Or(string(c.Input), "{}"))
-		if len(args) > maxShown {
-			args = `"$(cat ARGUMENTS.json)"` // standard input has to stay the terminal
-		}
-		command = strings.Join([]string{"ccp mcp call", shell.Quote(c.Server), shell.Quote(c.Tool), args}, " ")
-	}
-	if command == "" {
-		return "Ask the user to do it themselves, in a terminal."
-	}
-	return "Ask the user to run this in a terminal: " + command
 }

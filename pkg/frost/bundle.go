@@ -124,7 +124,7 @@ func (a Artifact) Check() error {
 		return refuse(fmt.Sprintf("has the unsafe mode %s", a.Mode), "use 0644 or 0755")
 	case kind == KindSkill && a.Mode.Executable():
 		return refuse("is an executable skill file",
-			"skills are instruction text: run chmod -x on it, or move it to hooks/")
+			"run chmod -x on it, and have SKILL.md call it through its interpreter, as in 'sh scripts/NAME.sh'")
 	case a.Size < 0 || a.Size > MaxBlobBytes:
 		return refuse(fmt.Sprintf("has %d bytes and the limit is %d GiB", a.Size, MaxBlobBytes>>30),
 			"leave it out of the bundle")

@@ -54,6 +54,7 @@ func (a *app) root() *cobra.Command {
 		a.backupCommand(), a.restoreCommand(), a.supportTokenCommand())
 	root.AddCommand(a.initCommand(), a.serveCommand(), a.publishCommand(), a.inviteCommand(), a.fleetCommand(),
 		a.operatorTokenCommand())
+	root.AddCommand(a.newCommand(), a.checkCommand())
 	return root
 }
 

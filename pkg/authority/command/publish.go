@@ -2,7 +2,6 @@ package command
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -78,20 +77,18 @@ func (a *app) publish(ctx context.Context, op authority.Operator, o publishOptio
 	if err != nil {
 		return err
 	}
-	folder, err := publish.Read(ctx, a.env, o.folder)
+	folder, err := a.readFolder(ctx, o.folder)
 	if err != nil {
 		return err
 	}
 	defer folder.Close()
+	if _, err := folder.Test(ctx, a.env); err != nil {
+		a.ui.Notef("Nothing is published while a test fails.")
+		return err
+	}
 	release, err := publish.Prepare(ctx, op, folder, options)
 	if err != nil {
 		return err
-	}
-	for _, warning := range folder.Warnings {
-		a.ui.Warnf("%s", warning)
-	}
-	if len(folder.Skipped) > 0 {
-		a.ui.Notef("Not part of the bundle: %s", strings.Join(folder.Skipped, ", "))
 	}
 	return a.release(ctx, op, release, o.dryRun, folder.Skipped)
 }

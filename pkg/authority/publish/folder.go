@@ -15,6 +15,8 @@ import (
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
+	"ccp/pkg/govern/serverlist"
+	"ccp/pkg/policy"
 )
 
 const (
@@ -28,7 +30,10 @@ type Folder struct {
 	Skipped   []string         // the repository's own files, such as a README
 	Warnings  []string
 
-	root *os.Root
+	root    *os.Root
+	policy  *policy.Layer
+	servers serverlist.List
+	tests   []test
 }
 
 // Close releases the folder.
@@ -43,6 +48,7 @@ func Read(ctx context.Context, env host.Env, dir string) (*Folder, error) {
 		return nil, fault.Usage.Wrap(err).Hint("name a folder that holds hooks/, policies/, skills/ or docs/")
 	}
 	r := &reader{Folder: &Folder{root: root}, env: env, buffer: make([]byte, bufferBytes)}
+	r.skills = map[string]string{}
 	if err := r.read(ctx); err != nil {
 		return nil, errors.Join(err, root.Close())
 	}
@@ -54,7 +60,8 @@ type reader struct {
 	env      host.Env
 	buffer   []byte
 	problems []*frost.ArtifactError
-	policies policyFiles
+	policies []policy.File
+	skills   map[string]string // the file of each name
 }
 
 func byPath(a, b frost.Artifact) int { return strings.Compare(a.Path, b.Path) }
@@ -74,9 +81,8 @@ func (r *reader) read(ctx context.Context) error {
 		}
 	}
 	if len(r.problems) == 0 {
-		if err := r.note(r.policies.check()); err != nil {
-			return err
-		}
+		r.checkSkillFolders()
+		r.parsePolicies()
 	}
 	if len(r.problems) > 0 {
 		return refusal(r.problems)
@@ -156,6 +162,8 @@ func (r *reader) add(ctx context.Context, path string, info fs.FileInfo) error {
 		return problem(path, "replace it with a copy of what it points to", "is a link")
 	case !info.Mode().IsRegular():
 		return problem(path, "remove it", "is not a regular file")
+	case strings.HasPrefix(path, testsFolder+"/"):
+		return r.addTests(path, info)
 	}
 	a := frost.Artifact{Path: path, Mode: frost.ModePlain, Size: info.Size()}
 	a.Kind, _ = frost.KindOf(path)
@@ -189,9 +197,13 @@ func (r *reader) inspect(ctx context.Context, a *frost.Artifact) error {
 	if a.Kind == frost.KindPolicy && a.Size > maxPolicyBytes {
 		return problem(a.Path, "split it into several files", "is a policy of more than %d MiB", maxPolicyBytes>>20)
 	}
+	if isSkillFile(a.Path) && a.Size > maxSkillBytes {
+		return unloadable(a.Path, "move some of it to other files in its folder",
+			"it has more than %d bytes", maxSkillBytes)
+	}
 	hash := sha256.New()
 	var secrets secret.FileScanner
-	var policy []byte
+	var whole []byte // of a file that is parsed
 	content := io.LimitReader(file, a.Size)
 	for done := int64(0); ; {
 		n, err := io.ReadFull(content, r.buffer[:min(a.Size-done, bufferBytes)])
@@ -207,8 +219,8 @@ func (r *reader) inspect(ctx context.Context, a *frost.Artifact) error {
 				return err
 			}
 		}
-		if a.Kind == frost.KindPolicy {
-			policy = append(policy, chunk...)
+		if a.Kind == frost.KindPolicy || isSkillFile(a.Path) {
+			whole = append(whole, chunk...)
 		}
 		hash.Write(chunk)
 		done += int64(n)
@@ -221,7 +233,9 @@ func (r *reader) inspect(ctx context.Context, a *frost.Artifact) error {
 	}
 	hash.Sum(a.SHA256[:0])
 	if a.Kind == frost.KindPolicy {
-		return r.addPolicy(a.Path, policy)
+		return r.addPolicy(a.Path, whole)
+	} else if isSkillFile(a.Path) {
+		return r.addSkill(a.Path, string(whole))
 	}
 	return ctx.Err()
 }

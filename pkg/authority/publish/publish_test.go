@@ -63,6 +63,8 @@ func TestReadTakesAFolderAsPeopleKeepIt(t *testing.T) {
 		file{"hooks/lib/common.sh", 0o600, "#!/bin/sh\r\n"},
 		file{"policies/base.toml", 0o400, bom + "[server.a]\r\ndefault = 'deny'\r\n"},
 		file{"servers.toml", 0o644, ""},
+		file{"skills/a/SKILL.md", 0o644, "---\r\ndescription: Use when: asked\r\n---\r\n"},
+		file{"tests/a.toml", 0o644, ""}, file{"tests/README.md", 0o644, ""},
 		file{
 			"skills/a/.env.example", 0o644,
 			"CODE=ccpc_" + strings.Repeat("x", 32) + "\nAWS=AKIA" + "IOSFODNN7EXAMPLE\n",
@@ -84,6 +86,7 @@ hooks/words.txt hook 0644
 policies/base.toml policy 0644
 servers.toml policy 0644
 skills/a/.env.example skill 0644
+skills/a/SKILL.md skill 0644
 [.github README.md] 1
 `
 	if got.String() != want || folder.Artifacts[0].SHA256 != frost.Sum([]byte(finder)) {
@@ -114,7 +117,16 @@ func TestReadRefusals(t *testing.T) {
 		file file
 		want string
 	}{
-		{file{"skills/a/run.sh", 0o755, "#!/bin/sh\n"}, "chmod -x"},
+		{file{"skills/a/run.sh", 0o755, "#!/bin/sh\n"}, "through its interpreter"},
+		{file{"skills/a/SKILL.md", 0o644, bom + "---\ndescription: A\n---\n"}, "byte order mark"},
+		{file{"skills/a/SKILL.md", 0o644, ""}, "no front matter"},
+		{file{"skills/a/SKILL.md", 0o644, "---\nname: a\n---\n"}, "no description"},
+		{file{"skills/a/SKILL.md", 0o644, "---\ndescription: A\nhint: a: b\n---\n"}, "line 3"},
+		{file{"tests/a.yaml", 0o644, ""}, "never be run"},
+		{file{"tests/a.toml", 0o644, "[[tests]]"}, `unknown key "tests"`},
+		{file{"tests/a.toml", 0o644, "[[test]]\ncommand = 'a'"}, "expect must be"},
+		{file{"tests/a.toml", 0o644, "\n[[test]]\ncommand = 'a'\nread = 'a'"}, "line 2: a test needs exactly one"},
+		{file{"tests/a.toml", 0o644, "[[test]]\nserver = 'a'\ntool = 'b'\nargs = 1"}, "line 4: args must be"},
 		{file{"docs/link", fs.ModeSymlink, "ok.md"}, "is a link"},
 		{file{"skills", fs.ModeSymlink, "docs"}, "is a link"},
 		{file{"docs/pipe", fs.ModeNamedPipe, ""}, "not a regular file"},
@@ -150,6 +162,12 @@ func TestReadRefusals(t *testing.T) {
 		if fault.CodeOf(err) != fault.Usage || !strings.Contains(said, strconv.Quote(c.file.path)) ||
 			!strings.Contains(said, c.want) || strings.Contains(said, token[5:]) {
 			t.Errorf("%q: got %s, want %q", c.file.path, said, c.want)
+		}
+	}
+	for _, path := range []string{"skills/a/skill.md", "skills/.a/SKILL.md", "skills/ccp/SKILL.md"} {
+		_, err := Read(t.Context(), testenv.Scratch(t), tree(t, file{path, 0o644, "---\ndescription: A\n---\n"}))
+		if err == nil || !strings.Contains(err.Error(), "would not load") {
+			t.Errorf("%s: got %v", path, err)
 		}
 	}
 	_, err = Read(t.Context(), testenv.Scratch(t), tree(t, file{"README.md", 0o644, ""}))

@@ -43,12 +43,16 @@ func (s *Store) Grant(ctx context.Context, r *Request, k *approverkey.Private) (
 	if err := r.CheckApprover(k.Public()); err != nil {
 		return 0, err
 	}
+	return s.sign(ctx, r, k.Signer)
+}
+
+func (s *Store) sign(ctx context.Context, r *Request, key *frost.PrivateKey) (frost.Time, error) {
 	now := frost.At(s.now())
 	if now >= r.doc.Expires {
 		return 0, NotOpen(r.ID())
 	}
 	g := frost.ApprovalGrant{Request: r.digest, Time: now, Expires: now + r.doc.valid()}
-	g.Sign(k.Signer)
+	g.Sign(key)
 	if r.inbox != nil {
 		return g.Expires, r.inbox.grant(ctx, g)
 	}

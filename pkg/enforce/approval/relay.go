@@ -37,6 +37,9 @@ type link struct {
 
 // connect says in c who is asking, and returns the way to its server.
 func (s *Store) connect(c *call) *link {
+	if s.byUser {
+		return &link{}
+	}
 	name, keyID, err := s.relay.Identity()
 	if err == nil {
 		c.Identity, c.KeyID = name, keyID

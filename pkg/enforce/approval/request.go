@@ -67,12 +67,16 @@ func (g group) signedBy(grants ...frost.ApprovalGrant) bool {
 type terms struct {
 	Groups       []group `json:"groups"`
 	ValidSeconds uint32  `json:"valid_seconds"`
+	ByUser       bool    `json:"by_user,omitempty"` // a confirmation, which has no groups
 }
 
 func (t terms) valid() frost.Time { return frost.Time(t.ValidSeconds) }
 
 // waiting names the groups that none of grants speaks for.
 func (t terms) waiting(grants []frost.ApprovalGrant) (names []string) {
+	if t.ByUser && len(grants) == 0 {
+		return []string{"the user"}
+	}
 	for _, g := range t.Groups {
 		if !g.signedBy(grants...) {
 			names = append(names, g.Name)
@@ -132,7 +136,9 @@ func (d *document) normalise() (err error) {
 	if d.ValidSeconds == 0 || time.Duration(d.ValidSeconds)*time.Second > frost.MaxApprovalLife {
 		return fmt.Errorf("an approval lasts from 1s to %s", frost.MaxApprovalLife)
 	}
-	_, err = d.approvers()
+	if !d.ByUser {
+		_, err = d.approvers()
+	}
 	return err
 }
 
@@ -140,14 +146,17 @@ var errTooLarge = fmt.Errorf("with its arguments and state it is larger than %d 
 	frost.MaxApprovalBytes>>10)
 
 // draft returns what a request for n says, less who asks and when.
-func (n Need) draft() (document, error) {
+func (n Need) draft(byUser bool) (document, error) {
+	if byUser {
+		n.Groups, n.Expires = nil, confirmationLife
+	}
 	text := func(s string) string { return strings.ToValidUTF8(s, "\ufffd") }
 	valid := min(max(cmp.Or(n.Expires, defaultValid), time.Second), frost.MaxApprovalLife)
 	d := document{
 		Format:        format,
 		call:          call{Server: n.Server, Tool: n.Tool, Args: n.Args, Command: n.Command, Dir: n.Dir},
 		circumstances: circumstances{State: n.State, Reason: text(n.Reason)},
-		terms:         terms{ValidSeconds: uint32(valid / time.Second)},
+		terms:         terms{ValidSeconds: uint32(valid / time.Second), ByUser: byUser},
 	}
 	if len(d.Args) == 0 {
 		d.Args = json.RawMessage("{}")

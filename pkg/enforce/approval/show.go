@@ -28,20 +28,20 @@ func (r *Request) Lines() []string {
 			row(label, quote(text))
 		}
 	}
-	if r.inbox == nil {
-		row("Identity", quote(d.Identity)+", from this machine's files")
-	} else {
+	if r.inbox != nil {
 		row("Identity", quote(d.Identity)+", vouched for by "+r.inbox.Server())
+	} else if !d.ByUser {
+		row("Identity", quote(d.Identity)+", from this machine's files")
 	}
 	optional("Server", d.Server)
 	row("Tool", quote(d.Tool))
 	optional("Command", d.Command)
 	optional("Folder", d.Dir)
 	row("Arguments", indent(d.Args))
-	if len(d.State) == 0 {
-		row("State", "none: the approval holds whatever state the target is in")
-	} else {
+	if len(d.State) > 0 {
 		row("State", indent(d.State))
+	} else if !d.ByUser {
+		row("State", "none: the approval holds whatever state the target is in")
 	}
 	for _, f := range d.Facts {
 		row("Fact", quote(f.Name)+": "+quote(f.Value))
@@ -58,6 +58,9 @@ func (r *Request) Lines() []string {
 		row("Granted", "by this key at "+r.granted.String())
 	}
 	row("Asked", d.Created.String())
+	if d.ByUser {
+		return lines
+	}
 	row("Expires", fmt.Sprintf("%s; a grant lasts %s", d.Expires, time.Duration(d.ValidSeconds)*time.Second))
 	return lines
 }

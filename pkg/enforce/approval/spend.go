@@ -53,7 +53,7 @@ type Outcome struct {
 // Spend durably spends the approval that covers n, if there is one. Otherwise
 // it finds or files n's request. Of any number of racing calls, one spends.
 func (s *Store) Spend(ctx context.Context, n Need) (Outcome, error) {
-	d, err := n.draft()
+	d, err := n.draft(s.byUser)
 	if err != nil {
 		return Outcome{}, unfit(err)
 	}
@@ -173,7 +173,12 @@ func (a *attempt) wait(r *Request, why Why, grants []frost.ApprovalGrant) {
 }
 
 func (a *attempt) file(v *lockedStore, why Why) error {
-	if v.open[digestOf(a.want.call)] == nil && len(v.open) >= frost.MaxOpenApprovals {
+	full := v.open[digestOf(a.want.call)] == nil && len(v.open) >= frost.MaxOpenApprovals
+	if full && a.want.ByUser {
+		if err := v.dropOldest(); err != nil {
+			return err
+		}
+	} else if full {
 		return fault.Failed.Errorf("this machine has %d open approval requests, which is the limit", len(v.open)).
 			Hint("see them with 'ccp approval list'; each ends when it is used or expires")
 	}

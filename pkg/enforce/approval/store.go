@@ -29,9 +29,10 @@ import (
 // A Store is the approvals of one CCP_HOME. Any number of goroutines and
 // processes may share it.
 type Store struct {
-	dir   string
-	relay relay
-	now   func() time.Time
+	dir    string
+	relay  relay
+	byUser bool // see [OpenConfirmations]
+	now    func() time.Time
 }
 
 // Open returns the store of env's CCP_HOME. It touches nothing. On an enrolled machine,

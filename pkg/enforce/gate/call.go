@@ -58,9 +58,11 @@ func (c *call) decide() *wire.Message {
 	if err := c.loadPolicy(); err != nil {
 		return c.deny(enforce.Unchecked(err))
 	}
-	p, err := c.takePermit()
+	p, declined, err := c.takePermit()
 	if err != nil {
 		return c.denyFor(err)
+	} else if declined {
+		return c.declined(p.question)
 	}
 	for {
 		caller := enforce.Caller{Via: enforce.ViaGate, CanAsk: c.canAsk(), Server: c}
@@ -71,18 +73,21 @@ func (c *call) decide() *wire.Message {
 		c.decision, c.readBack = verdict.Policy, verdict.ReadBack
 		switch {
 		case verdict.Action == policy.Deny:
-			return c.deny(verdict.Message)
+			return c.refuse(verdict)
 		case verdict.Action == policy.Allow && p != nil && c.decision.Action <= p.covers:
 			return c.denyFor(c.resume(p))
 		case verdict.Action == policy.Allow:
 			return nil
 		}
 		p = c.permit(policy.Confirm)
+		p.question = verdict
 		if c.modern {
 			return c.askForInput(verdict.Message, p)
 		}
-		if err := c.ask(verdict.Message); err != nil {
+		if yes, err := c.ask(verdict.Message); err != nil {
 			return c.denyFor(err)
+		} else if !yes {
+			return c.declined(verdict)
 		}
 		if err := c.loadPolicy(); err != nil { // it may have changed meanwhile
 			return c.denyFor(err)
@@ -157,6 +162,17 @@ func (r *request) complete() rawjson.Value {
 		return nil
 	}
 	return rawjson.String("complete")
+}
+
+func (c *call) refuse(denial enforce.Verdict) *wire.Message {
+	if c.s.ForPerson {
+		return c.deny(denial.Message)
+	}
+	return c.deny(denial.ForModel())
+}
+
+func (c *call) declined(question enforce.Verdict) *wire.Message {
+	return c.refuse(c.guard.Declined(c.subject, enforce.ViaGate, question))
 }
 
 func (c *call) denyFor(err error) *wire.Message {

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
@@ -15,7 +14,6 @@ import (
 	"ccp/pkg/enforce"
 	"ccp/pkg/mcp/wire"
 	"ccp/pkg/policy"
-	"ccp/pkg/policy/shell"
 )
 
 const (
@@ -30,7 +28,8 @@ const (
 // A permit lets one call go on after a pause, once. It lives only in the gate's
 // memory, so nothing that a model writes can make one.
 type permit struct {
-	covers   policy.Action // the strictest decision that it satisfies
+	covers   policy.Action   // the strictest decision that it satisfies
+	question enforce.Verdict // that the gate put to the user, if any
 	seen     []state
 	readBack []policy.StateCall
 	expires  time.Time
@@ -62,14 +61,14 @@ func (c *call) storePermit(requestState string, p *permit) {
 }
 
 // takePermit takes the permit of a call that returns with input, if it has one.
-func (c *call) takePermit() (*permit, error) {
+func (c *call) takePermit() (p *permit, declined bool, err error) {
 	requestState, responses := c.Params.Get("requestState").Text(), c.Params.Get("inputResponses")
 	if requestState == "" && responses == nil {
-		return nil, nil
+		return nil, false, nil
 	}
 	key := c.permitKey(requestState)
 	c.s.mu.Lock()
-	p := c.s.permits[key]
+	p = c.s.permits[key]
 	delete(c.s.permits, key)
 	c.s.mu.Unlock()
 	if p != nil && time.Now().After(p.expires) {
@@ -77,14 +76,14 @@ func (c *call) takePermit() (*permit, error) {
 	}
 	switch {
 	case !strings.HasPrefix(requestState, c.s.ownPrefix):
-		return p, nil
+		return p, false, nil
 	case p == nil:
-		return nil, errors.New("its confirmation was used already, has expired or is for another call; " +
+		return nil, false, errors.New("its confirmation was used already, has expired or is for another call; " +
 			"make the call again to ask the user")
 	}
 	params := c.Params.With("inputResponses", p.responses).With("requestState", p.requestState)
 	c.forward = c.With("params", params.Value())
-	return p, c.answered(responses.Get(questionName))
+	return p, !isYes(responses.Get(questionName)), nil
 }
 
 // expectRetry lets a permitted call return with the input that the server wants,
@@ -120,17 +119,8 @@ func (c *call) form(question string) rawjson.Value {
 		"required", rawjson.Array(rawjson.String(field))))
 }
 
-// answered fails unless the user's answer is yes.
-func (c *call) answered(result rawjson.Value) error {
-	if result.Get("action").Text() == "accept" && result.Get("content", field).Is('t') {
-		return nil
-	}
-	c.guard.Declined(c.subject, enforce.ViaGate)
-	// Agents that run unattended offer to ask, and then decline by themselves.
-	command := "ccp mcp call " + shell.Quote(c.s.Name) + " " + shell.Quote(c.subject.Tool)
-	byHand := cmp.Or(c.layers.Decide(c.subject).Terminal, command+", with the same arguments")
-	return errors.New("the user did not confirm it. Do not repeat it or work around it. " +
-		"If they were shown no question, they can run this in a terminal: " + byHand)
+func isYes(answer rawjson.Value) bool {
+	return answer.Get("action").Text() == "accept" && answer.Get("content", field).Is('t')
 }
 
 // askForInput puts the question as 2026-07-28 does: in a result, which the client
@@ -142,8 +132,8 @@ func (c *call) askForInput(question string, p *permit) *wire.Message {
 		"inputRequests", rawjson.Obj(questionName, rawjson.Obj("method", elicit, "params", c.form(question)))))
 }
 
-// ask puts the question as earlier revisions do, in a request, and waits for a yes.
-func (c *call) ask(question string) error {
+// ask puts the question as earlier revisions do, in a request, and waits for the answer.
+func (c *call) ask(question string) (yes bool, err error) {
 	s, id, answer := c.s, rawjson.String(c.s.ownPrefix+rand.Text()), make(chan *wire.Message, 1)
 	s.mu.Lock()
 	s.questions[wire.Key(id)] = answer
@@ -156,12 +146,12 @@ func (c *call) ask(question string) error {
 	s.write(wire.Request(id, elicit, c.form(question)))
 	select {
 	case m := <-answer:
-		return c.answered(m.Result)
+		return isYes(m.Result), nil
 	case <-c.ctx.Done():
 		s.write(wire.Request(nil, wire.Cancelled, rawjson.Obj("requestId", id)))
 	case <-s.clientClosed:
 	}
-	return errors.New("it ended before the user answered")
+	return false, errors.New("it ended before the user answered")
 }
 
 // takeAnswer takes the client's answer to one of the gate's questions.

@@ -31,12 +31,13 @@ const (
 
 // A Gate stands in front of one server.
 type Gate struct {
-	Name     string // of the server, as the policy knows it
-	Upstream mcpconn.Target
-	Dialer   mcpconn.Dialer
-	Withhold []string    // variables that a command does not inherit
-	Stderr   io.Writer   // for the server's own messages
-	Warn     func(error) // for failures that belong to no request
+	Name      string // of the server, as the policy knows it
+	Upstream  mcpconn.Target
+	Dialer    mcpconn.Dialer
+	Withhold  []string    // variables that a command does not inherit
+	Stderr    io.Writer   // for the server's own messages
+	Warn      func(error) // for failures that belong to no request
+	ForPerson bool        // its client is a command at a terminal, so denials hold no advice for a model
 }
 
 // A session is one run of a gate.

@@ -1,7 +1,8 @@
 // Package hooks runs the programs in a bundle's hooks folder.
 //
-// Each reads one JSON event on standard input, the same for every agent, and exits
-// 0 to allow the call or 2 to deny it, with the reason on standard error.
+// Each reads one JSON event on standard input, which is the same for every agent and
+// also has the keys that Claude Code sends. It exits 0 to allow the call or 2 to deny
+// it, or prints its answer as JSON.
 package hooks
 
 import (
@@ -22,6 +23,7 @@ import (
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
 	"ccp/pkg/frost"
+	"ccp/pkg/home/bundle"
 	"ccp/pkg/policy"
 )
 
@@ -29,31 +31,31 @@ import (
 const Deadline = 10 * time.Second
 
 const (
-	insideVar   = "CCP_INSIDE_HOOK"
-	eventFormat = 1
-	exitDeny    = 2
-	maxReason   = 2000
+	insideVar  = "CCP_INSIDE_HOOK"
+	projectVar = "CLAUDE_PROJECT_DIR"
+	exitDeny   = 2
+	maxReason  = 2000
+	maxAnswer  = 8 << 20
 )
 
-type event struct {
-	Format int    `json:"format"`
-	Event  string `json:"event"`
-	DryRun bool   `json:"dry_run,omitempty"`
-	policy.Call
+// An Answer is what a hook says about a call. The zero value allows it.
+type Answer struct {
+	Action policy.Action // Allow, Confirm or Deny
+	Hook   string
+	Reason string
 }
-
-// A Denial is a hook's own "no", as opposed to its failure.
-type Denial struct{ Hook, Reason string }
-
-func (d *Denial) Error() string { return d.Reason + " (" + d.Hook + ")" }
 
 // A Set is the hooks of one bundle. The caller has checked the files' digests.
 type Set struct {
 	Env   host.Env
 	Root  string
-	Files []frost.Artifact // sorted by path; those that are no hooks are ignored
+	Files []frost.Artifact // sorted by path
 	// DryRun tells the hooks that the call will not be made.
 	DryRun bool
+	// AgentEvent is what the agent sent to ccp, if the call comes from its hook.
+	AgentEvent []byte
+	// HyphensLost says that the agent turns each hyphen in a tool's name into an underscore.
+	HyphensLost bool
 }
 
 func (s Set) programs() []frost.Artifact {
@@ -62,152 +64,159 @@ func (s Set) programs() []frost.Artifact {
 	})
 }
 
-// Run shows each hook the call, in name order. It returns the first [*Denial] or failure.
-func (s Set) Run(ctx context.Context, call policy.Call) error {
+// inWorkingCopy returns the set in a copy of the bundle, where hooks may write. If
+// there can be none, as on a full disk, they run in the bundle itself.
+func (s Set) inWorkingCopy(ctx context.Context) Set {
+	dir := bundle.WorkDir(s.Root)
+	if err := bundle.Mirror(ctx, s.Root, dir, s.Files); err == nil {
+		s.Root = dir
+	}
+	return s
+}
+
+// Run shows each hook the call, in name order. It returns the first denial or
+// failure, or else the first request for a confirmation.
+func (s Set) Run(ctx context.Context, call policy.Call) (Answer, error) {
 	// A hook that runs ccp must not start itself again, without end.
-	if s.Env.Get(insideVar) != "" && s.DryRun {
-		return nil
+	if s.Env.Get(insideVar) != "" && s.DryRun || len(s.programs()) == 0 {
+		return Answer{}, nil
 	} else if s.Env.Get(insideVar) != "" {
-		return fault.Usage.Errorf("a bundle's hook cannot make a call through ccp, since that would run it again").
+		return Answer{}, fault.Usage.
+			Errorf("a bundle's hook cannot make a call through ccp, since that would run it again").
 			Hint("have the hook call the server directly; outside a hook, unset %s", insideVar)
 	}
 	ctx, cancel := context.WithTimeout(ctx, Deadline)
 	defer cancel()
-	for _, hook := range s.programs() {
-		if err := s.run(ctx, hook.Path, event{eventFormat, "pre_tool_use", s.DryRun, call}); err != nil {
-			return err
+	s = s.inWorkingCopy(ctx)
+	if s.HyphensLost && call.Kind == policy.MCP && strings.Contains(call.Tool, "_") {
+		call.Tool = s.spelling(call.Tool)
+	}
+	uses := claudeUses(call)
+	if len(uses) > 1 && s.readsOnlyOwnKeys() {
+		uses = uses[:1]
+	}
+	var strictest Answer
+	for _, file := range s.programs() {
+		hook := s.open(file.Path)
+		for _, use := range uses {
+			answer, err := hook.answer(ctx, s.event("pre_tool_use", call, use))
+			if err != nil || answer.Action == policy.Deny {
+				return answer, err
+			}
+			if answer.Action > strictest.Action {
+				strictest = answer
+			}
 		}
 	}
-	return nil
+	return strictest, nil
 }
 
 // Try makes sure that each hook starts on this machine and answers a harmless
-// event, with either verdict. With an error, it returns the hook's bundle path.
+// event, with any verdict. With an error, it returns the hook's bundle path.
 func (s Set) Try(ctx context.Context) (failed string, err error) {
+	if len(s.programs()) == 0 {
+		return "", nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, Deadline)
 	defer cancel()
-	trial := event{eventFormat, "trial", false, policy.Call{
-		Client: "ccp", Dir: s.Root, Kind: policy.Other, Tool: "ccp_trial", Input: json.RawMessage("{}"),
-	}}
-	for _, hook := range s.programs() {
-		err := s.run(ctx, hook.Path, trial)
-		if _, denied := errors.AsType[*Denial](err); denied {
-			err = s.checkSyntax(ctx, hook.Path)
+	s = s.inWorkingCopy(ctx)
+	s.Env = s.Env.With("LANGUAGE=en", "LC_MESSAGES=C").Without(projectVar) // for checkDenial
+	call := policy.Call{Client: "ccp", Dir: s.Root, Kind: policy.Other, Tool: "ccp_trial", Input: json.RawMessage("{}")}
+	for _, file := range s.programs() {
+		answer, err := s.open(file.Path).answer(ctx, s.event("trial", call, claudeUses(call)[0]))
+		if answer.Action == policy.Deny {
+			err = s.checkDenial(ctx, answer)
 		}
 		if err != nil {
-			return hook.Path, err
+			return file.Path, err
 		}
 	}
 	return "", nil
 }
 
-// checkSyntax tells a denial from a shell's syntax error, which also exits 2.
-func (s Set) checkSyntax(ctx context.Context, name string) error {
-	if complaint := SyntaxError(ctx, s.Env, filepath.Join(s.Root, name)); complaint != "" {
-		return fmt.Errorf("%s has a syntax error: %s", name, complaint)
+// checkDenial tells a denial from an interpreter's own failure. Shells, Python, Perl,
+// awk and jq exit 2 as well, for a script that is missing or does not parse.
+func (s Set) checkDenial(ctx context.Context, a Answer) error {
+	if complaint := SyntaxError(ctx, s.Env, filepath.Join(s.Root, a.Hook)); complaint != "" {
+		return fmt.Errorf("%s has a syntax error: %s", a.Hook, complaint)
+	}
+	for _, complaint := range []string{"no such file", "cannot open", "can't open", ": not found", "syntax error"} {
+		if strings.Contains(strings.ToLower(a.Reason), complaint) {
+			return fmt.Errorf("%s cannot run, and would deny every call: %s", a.Hook, a.Reason)
+		}
 	}
 	return nil
 }
 
-// SyntaxError returns what the shell that a script names has against it, or "" if
-// it parses, is no shell script, or that shell is not at hand. It runs none of it.
-func SyntaxError(ctx context.Context, env host.Env, file string) string {
-	argv := interpreter(file)
-	if len(argv) == 0 || !slices.Contains([]string{"sh", "bash", "dash"}, path.Base(argv[0])) {
-		return ""
-	}
-	argv = []string{argv[0], "-n"}
-	if path.Base(argv[0]) == "bash" {
-		argv = append(argv, "-O", "extglob") // the script may turn it on
-	}
-	if env.OS == "windows" {
-		argv[0] = path.Base(argv[0])
-	}
-	cmd, err := env.Command(ctx, append(argv, file)...)
-	if err != nil {
-		return ""
-	}
-	stderr := host.Capture{Limit: maxReason}
-	cmd.Stderr = &stderr
-	if cmd.Run() == nil || cmd.ProcessState.ExitCode() <= 0 { // it did not start, or was killed
-		return ""
-	}
-	complaint, _, _ := strings.Cut(strings.ReplaceAll(stderr.String(), file+": ", ""), "\n")
-	return cmp.Or(complaint, "the shell does not say where")
+// A program is one hook of a set.
+type program struct {
+	Set
+	name string
+	// forClaude says that it was written for Claude Code, which runs a hook in the project.
+	forClaude bool
 }
 
-// interpreter returns the program and arguments of a script's first line, less any env.
-func interpreter(file string) []string {
-	f, err := os.Open(file)
-	if err != nil {
-		return nil
+func (s Set) open(name string) program { return program{s, name, s.isForClaude(name)} }
+
+func (p program) answer(ctx context.Context, e event) (Answer, error) {
+	answer, err := p.run(ctx, e)
+	if err == nil || ctx.Err() != nil || !p.forClaude {
+		return answer, err
 	}
-	defer func() { _ = f.Close() }()
-	head := make([]byte, 256)
-	n, _ := f.Read(head)
-	line, _, _ := strings.Cut(string(head[:n]), "\n")
-	line, script := strings.CutPrefix(line, "#!")
-	if !script {
-		return nil
+	// Claude Code shows a script only the tools that its matcher names, so the script may
+	// fail for want of an argument that this tool does not have.
+	if padded, changed := withEmptyArguments(e.ToolInput); changed {
+		e.ToolInput = padded
+		return p.run(ctx, e)
 	}
-	return slices.DeleteFunc(strings.Fields(line), func(word string) bool {
-		return path.Base(word) == "env" || word == "-S"
-	})
+	return answer, err
 }
 
-func (s Set) run(ctx context.Context, name string, e event) error {
-	var input bytes.Buffer
-	encoder := json.NewEncoder(&input)
-	encoder.SetEscapeHTML(false) // a hook may grep for ">" or "&&"
-	if err := encoder.Encode(e); err != nil {
-		return err
+func (p program) run(ctx context.Context, e event) (Answer, error) {
+	input, err := marshal(e)
+	if err != nil {
+		return Answer{}, err
 	}
-	argv := []string{filepath.Join(s.Root, name)}
-	if s.Env.OS == "windows" { // which does not read "#!"
+	argv := []string{filepath.Join(p.Root, p.name)}
+	if p.Env.OS == "windows" { // which does not read "#!"
 		if by := interpreter(argv[0]); len(by) > 0 {
 			argv = slices.Concat([]string{path.Base(by[0])}, by[1:], argv)
 		}
 	}
-	env := s.Env.With("CCP_BUNDLE_ROOT="+s.Root, insideVar+"=1")
-	env.Dir = s.Root // not the project, whose files an interpreter might load
+	env := p.Env.With("CCP_BUNDLE_ROOT="+p.Root, projectVar+"="+e.project, insideVar+"=1")
+	env.Dir = p.Root // not the project, whose files an interpreter might load
+	if p.forClaude && isFolder(e.Dir) {
+		env.Dir = e.Dir
+	}
 	cmd, err := env.Command(ctx, argv...)
 	if err != nil {
-		return fmt.Errorf("%s cannot start: %w", name, err)
+		return Answer{}, fmt.Errorf("%s cannot start: %w", p.name, err)
 	}
-	stdout, stderr := host.Capture{Limit: 64 << 10}, host.Capture{Limit: maxReason}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = &input, &stdout, &stderr
+	stdout, stderr := host.Capture{Limit: maxAnswer}, host.Capture{Limit: maxReason}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(append(input, '\n')), &stdout, &stderr
 	err = cmd.Run()
-	reason := strings.TrimSpace(stderr.String())
+	printed, complaint := strings.TrimSpace(stdout.String()), strings.TrimSpace(stderr.String())
+	answer := readAnswer(printed, e.ToolInput)
 	switch exit := cmd.ProcessState.ExitCode(); {
 	case ctx.Err() != nil:
-		return fmt.Errorf("%s did not finish within %v", name, Deadline)
+		return Answer{}, fmt.Errorf("%s did not finish within %v", p.name, Deadline)
 	case cmd.ProcessState == nil && errors.Is(err, fs.ErrNotExist) && len(interpreter(argv[0])) > 0:
-		return fmt.Errorf("%s cannot start: its interpreter %s is not installed", name, interpreter(argv[0])[0])
+		return Answer{},
+			fmt.Errorf("%s cannot start: its interpreter %s is not installed", p.name, interpreter(argv[0])[0])
 	case cmd.ProcessState == nil:
-		return fmt.Errorf("%s cannot start: %w", name, errors.Unwrap(err))
+		return Answer{}, fmt.Errorf("%s cannot start: %w", p.name, errors.Unwrap(err))
 	case exit == exitDeny:
-		return &Denial{name, cmp.Or(reason, "no reason was given")}
+		answer.Action, answer.Reason = policy.Deny, cmp.Or(complaint, answer.Reason, printed)
 	case exit != 0:
-		return fmt.Errorf("%s failed (%w): %s", name, err, cmp.Or(reason, "it printed nothing"))
+		return Answer{}, fmt.Errorf("%s failed (%w): %s", p.name, err, cmp.Or(complaint, "it printed nothing"))
+	case len(stdout.String()) == maxAnswer && strings.HasPrefix(printed, "{"):
+		return Answer{}, fmt.Errorf("%s printed an answer of more than %d MB", p.name, maxAnswer>>20)
 	}
-	return printedDenial(name, stdout.String())
+	reason := cmp.Or(answer.Reason, "no reason was given")
+	return Answer{answer.Action, p.name, strings.ToValidUTF8(reason[:min(len(reason), maxReason)], "")}, nil
 }
 
-// printedDenial honours a hook that was written for one agent and says no in
-// that agent's JSON, which must not pass for yes.
-func printedDenial(name, stdout string) error {
-	var answer struct {
-		Decision, Action, Reason, Message string
-		HookSpecificOutput                struct{ PermissionDecision, PermissionDecisionReason string }
-	}
-	if stdout != "" {
-		_ = json.Unmarshal([]byte(stdout), &answer) // other output is only chatter
-	}
-	specific := answer.HookSpecificOutput
-	decision := cmp.Or(specific.PermissionDecision, answer.Decision, answer.Action)
-	reason := cmp.Or(specific.PermissionDecisionReason, answer.Reason, answer.Message, "no reason was given")
-	if slices.Contains([]string{"deny", "block", "ask"}, decision) {
-		return &Denial{name, reason}
-	}
-	return nil
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }

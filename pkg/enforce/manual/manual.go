@@ -49,7 +49,7 @@ func (c Call) Admit(ctx context.Context) (*mcpconn.Gated, error) {
 	v := guard.Decide(ctx, call, caller)
 	if v.Action == policy.Confirm {
 		if yes := c.ask(ctx, v.Message); !yes {
-			guard.Declined(call, caller.Via)
+			guard.Declined(call, caller.Via, v)
 			return nil, fault.Failed.Errorf("the call was not confirmed, so it was not made")
 		}
 		caller.Met = policy.Confirm
@@ -61,7 +61,10 @@ func (c Call) Admit(ctx context.Context) (*mcpconn.Gated, error) {
 	gated := &mcpconn.Gated{Ask: c.answerGate(v)}
 	if v.Cause == enforce.LeftToGate && !v.Route.Gated {
 		warn := func(err error) { c.UI.Warnf("%s", fault.Describe(err)) }
-		own := gate.Gate{Name: c.Entry.Name, Upstream: c.Entry.Target, Dialer: c.Dialer, Stderr: io.Discard, Warn: warn}
+		own := gate.Gate{
+			Name: c.Entry.Name, Upstream: c.Entry.Target, Dialer: c.Dialer, Stderr: io.Discard, Warn: warn,
+			ForPerson: true,
+		}
 		gated.Serve = own.Run
 	} else if _, looksGated := c.Entry.Gate(); !looksGated {
 		return nil, nil

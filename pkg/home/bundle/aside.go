@@ -127,6 +127,13 @@ func (s Store) remove(ctx context.Context, name string, to *Aside) error {
 	if err := to.TakeStrays(root, Compare(m.Artifacts, found)); err != nil {
 		return err
 	}
+	work := WorkDir(root)
+	if found, err = Observe(ctx, Site{Dir: work, Place: frost.PlaceBundle, Skip: isLinked}); err != nil {
+		return err
+	}
+	if err := to.TakeStrays(work, Compare(m.Artifacts, found)); err != nil {
+		return err
+	}
 	// Renamed first, so that a kill leaves no half version to be examined.
 	trash := s.versions(safefile.BatchPrefix + name)
 	if err := os.Rename(s.versions(name), trash); err != nil {

@@ -2,7 +2,8 @@
 // connection.
 //
 //	bundle.json           the record: active folder, and each channel's floor
-//	bundles/V-RANDOM/     one version: manifest.json as received, index.json, root/
+//	bundles/V-RANDOM/     one version: manifest.json as received, index.json, root/,
+//	                      and work/, the copy of root/ in which hooks run
 //	history/              repairs that no attestation has reported yet
 //	aside/                files that a pull took out of a bundle root
 //	forks/                both manifests, when one version came with two contents

@@ -1,0 +1,125 @@
+package publish
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+
+	"ccp/clients"
+	"ccp/clients/all"
+	"ccp/pkg/frost"
+)
+
+// Agents skip a skill without a word, each for its own reasons. The checks here refuse
+// what any of them skips, and an end-to-end test holds them to the real agents.
+const (
+	skillFile     = "SKILL.md"
+	maxSkillBytes = 256_000 // OpenClaw's limit
+	maxSkillName  = 64      // Codex's limit
+)
+
+func isSkillFile(name string) bool {
+	matches, _ := path.Match("skills/*/"+skillFile, name)
+	return matches
+}
+
+func unloadable(name, fix, format string, args ...any) error {
+	return problem(name, fix, "is a skill that an agent would not load: %s", fmt.Sprintf(format, args...))
+}
+
+// checkSkillFolders notes each folder of skills/ in which agents would find no skill.
+func (r *reader) checkSkillFolders() {
+	last := ""
+	for _, a := range r.Artifacts {
+		name, _, _ := strings.Cut(strings.TrimPrefix(a.Path, "skills/"), "/")
+		if a.Kind != frost.KindSkill || name == last || len(r.problems) >= maxProblems {
+			continue
+		}
+		last = name
+		folder := "skills/" + name
+		_, found := slices.BinarySearchFunc(r.Artifacts, frost.Artifact{Path: folder + "/" + skillFile}, byPath)
+		if strings.HasPrefix(name, ".") {
+			_ = r.note(unloadable(folder, "rename it", "its name starts with a dot"))
+		} else if holdsHook(folder) {
+			_ = r.note(unloadable(folder, "rename it", "ccp keeps its own hook under that name"))
+		} else if !found {
+			_ = r.note(unloadable(folder, "each skill is skills/NAME/SKILL.md, in those capitals; "+
+				"other files go inside a skill's folder, or in docs/", "it has no %s", skillFile))
+		}
+	}
+}
+
+func holdsHook(folder string) bool {
+	return slices.ContainsFunc(all.Specs(), func(s *clients.Spec) bool { return strings.EqualFold(s.Hook.Folder, folder) })
+}
+
+// addSkill checks the content of a SKILL.md.
+func (r *reader) addSkill(file, text string) error {
+	const example = `start it with the lines "---", "name: NAME", "description: WHEN TO USE IT" and "---"`
+	switch {
+	case strings.HasPrefix(text, bom):
+		return unloadable(file, "save it as UTF-8 without a BOM", "it starts with a byte order mark (BOM)")
+	case !utf8.ValidString(text):
+		return unloadable(file, "save it as UTF-8", "it is not UTF-8")
+	}
+	lines := strings.Split(strings.ReplaceAll(text, "\r\n", "\n"), "\n")
+	isFence := func(line string) bool { return strings.TrimRight(line, " \t") == "---" }
+	end := slices.IndexFunc(lines[1:], isFence) + 1
+	if !isFence(lines[0]) {
+		return unloadable(file, example, `it has no front matter, as its first line is not "---"`)
+	} else if end == 0 {
+		return unloadable(file, example, `no line "---" ends its front matter`)
+	}
+	head, err := parseFrontMatter(lines[:end])
+	if err != nil {
+		return unloadable(file, "correct that line; a value that holds \": \" or starts with a sign needs quotes",
+			"its front matter is not the YAML expected: %s", yamlCause(err))
+	}
+	name := cmp.Or(strings.TrimSpace(head.Name), path.Base(path.Dir(file)))
+	switch other := r.skills[name]; {
+	case strings.TrimSpace(head.Description) == "":
+		return unloadable(file, example, "its front matter has no description")
+	case utf8.RuneCountInString(name) > maxSkillName:
+		return unloadable(file, "shorten it", "its name is longer than %d characters", maxSkillName)
+	case other != "":
+		return unloadable(file, "give it another name", "%s has the same name", other)
+	}
+	r.skills[name] = file
+	return nil
+}
+
+type frontMatter struct {
+	Name, Description string
+	Metadata          map[string]any
+}
+
+// parseFrontMatter takes the lines from the opening "---", so that errors number them as the file does.
+func parseFrontMatter(lines []string) (head frontMatter, err error) {
+	err = yaml.Unmarshal([]byte(strings.Join(lines, "\n")), &head)
+	if _, wrongType := errors.AsType[*yaml.TypeError](err); err == nil || wrongType {
+		return head, err
+	}
+	// Every agent forgives a colon in a description that has no quotes.
+	for i, line := range lines {
+		value, isDescription := strings.CutPrefix(line, "description: ")
+		value = strings.TrimSpace(value)
+		if isDescription && strings.Contains(value, ": ") && !strings.ContainsAny(value[:1], `"'`) {
+			lines[i] = "description: " + strconv.Quote(value)
+		}
+	}
+	return head, yaml.Unmarshal([]byte(strings.Join(lines, "\n")), &head)
+}
+
+func yamlCause(err error) string {
+	if wrong, ok := errors.AsType[*yaml.TypeError](err); ok {
+		return wrong.Errors[0]
+	}
+	return strings.TrimPrefix(err.Error(), "yaml: ")
+}

@@ -1,0 +1,71 @@
+package approval
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/ui"
+	"ccp/pkg/frost"
+)
+
+// confirmationLife is how long the user's yes waits for the call to be made again.
+const confirmationLife = 10 * time.Minute
+
+// OpenConfirmations returns the store of calls that wait for the machine's own user.
+// They are spent as approvals are, but name no approver and never leave the machine.
+func OpenConfirmations(env host.Env) (*Store, error) {
+	s, err := Open(env, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{dir: filepath.Join(s.dir, "confirmations"), byUser: true, now: s.now}, nil
+}
+
+// dropOldest makes room for one more confirmation. Most are never answered, and those
+// must not keep the user from confirming a later call.
+func (v *lockedStore) dropOldest() error {
+	oldest := slices.MinFunc(slices.Collect(maps.Values(v.open)), byAge)
+	call := digestOf(oldest.doc.call)
+	delete(v.open, call)
+	return os.Remove(v.path(call))
+}
+
+// Confirm shows a call at the user's terminal and, after a yes, lets it through once. It
+// returns when that yes expires.
+func Confirm(ctx context.Context, env host.Env, console *ui.Console, id string) (frost.Time, error) {
+	if !console.Interactive() {
+		return 0, fault.Usage.Errorf("only a person at a terminal can confirm a call").
+			Hint("run this in a terminal of your own; --yes and standard input do not answer")
+	}
+	store, err := OpenConfirmations(env)
+	if err != nil {
+		return 0, err
+	}
+	requests, err := store.List(ctx)
+	if err != nil {
+		return 0, err
+	}
+	r := Find(requests, id)
+	if r == nil {
+		return 0, fault.Usage.Errorf("no call waits for a confirmation under that id").
+			Hint("it may be used or expired: have the agent try the call again, and copy the id from its answer")
+	}
+	for _, line := range r.Lines() {
+		console.Notef("%s", line)
+	}
+	yes, err := console.AskYes(ctx, "Let this call through once?")
+	if err != nil {
+		return 0, err
+	}
+	if !yes {
+		return 0, fault.Failed.Errorf("the call was not confirmed")
+	}
+	// The user has no key. A key made for this one grant binds it to the request and its time.
+	return store.sign(ctx, r, frost.NewKey())
+}
