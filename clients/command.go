@@ -144,7 +144,8 @@ func (h Hook) IsAdminLine(a Agent, line string) bool {
 	if named.Home == "" {
 		named.Home, _ = a.Env.CCPHome()
 	}
-	return ok && filepath.Clean(named.Home) == filepath.Clean(h.Home) && program.Stat(named.Program).Size > 0
+	return ok && !h.AdminUnconfirmed && filepath.Clean(named.Home) == filepath.Clean(h.Home) &&
+		program.Stat(named.Program).Size > 0
 }
 
 // IsStrayLine reports whether a command in the user's own files runs h or the launcher in some

@@ -11,6 +11,8 @@ type HookFault struct {
 	File   string
 	Detail string // holds no path and none of the user's text, as attestations carry it
 	Fix    fault.Remedy
+	// Unexplained marks an agent's plain no, for which any cause found in its files is the better report.
+	Unexplained bool
 }
 
 // The codes of hook faults, which attestations report as findings.
@@ -22,7 +24,7 @@ const (
 
 // Repairable is a fault that ccp ends by writing its own entries again.
 func Repairable(code frost.Code, file, detail string) HookFault {
-	return HookFault{code, file, detail, fault.Remedy{Repair: fault.RegisterHook}}
+	return HookFault{Code: code, File: file, Detail: detail, Fix: fault.Remedy{Repair: fault.RegisterHook}}
 }
 
 // Unregistered is the fault of a file that lacks a sound entry for the hook.
@@ -32,7 +34,7 @@ func Unregistered(file string) HookFault {
 
 // Disabled is the fault of a setting that keeps the hook from running.
 func Disabled(file, cause, fix string) HookFault {
-	return HookFault{HookDisabled, file, cause, fault.Manual("%s in %s", fix, file)}
+	return HookFault{Code: HookDisabled, File: file, Detail: cause, Fix: fault.Manual("%s in %s", fix, file)}
 }
 
 // Unparsed is the fault of a file that the agent cannot read.

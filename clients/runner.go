@@ -17,7 +17,7 @@ import (
 	"ccp/pkg/base/secret"
 )
 
-const maxOutput = 1 << 20
+const maxOutput, maxAnswer = 1 << 20, 64 << 20
 
 // A Runner runs an agent's own program, with no shell and under a deadline.
 type Runner struct {
@@ -67,20 +67,31 @@ func (r *Runner) Command(ctx context.Context, args ...string) (*exec.Cmd, contex
 
 // Run runs the agent's program to its end. A non-zero exit is not an error.
 func (r *Runner) Run(ctx context.Context, args ...string) (Output, error) {
+	out, err := r.run(ctx, "", maxOutput, args)
+	out.Stdout, out.Stderr = r.Redact(out.Stdout), r.Redact(out.Stderr)
+	return out, err
+}
+
+// Query is Run with standard input, for an answer that is parsed. Its output is not redacted.
+func (r *Runner) Query(ctx context.Context, input string, args ...string) (Output, error) {
+	return r.run(ctx, input, maxAnswer, args)
+}
+
+func (r *Runner) run(ctx context.Context, input string, limit int, args []string) (Output, error) {
 	cmd, cancel, err := r.Command(ctx, args...)
 	if err != nil {
 		return Output{}, err
 	}
 	defer cancel()
-	stdout, stderr := host.Capture{Limit: maxOutput}, host.Capture{Limit: maxOutput}
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	stdout, stderr := host.Capture{Limit: limit}, host.Capture{Limit: maxOutput}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &stdout, &stderr
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return Output{}, err
 	}
 	if !cmd.ProcessState.Exited() {
 		return Output{}, errors.New("it was stopped before it finished")
 	}
-	return Output{r.Redact(stdout.String()), r.Redact(stderr.String()), cmd.ProcessState.ExitCode()}, nil
+	return Output{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}, nil
 }
 
 // A Command is a read-only use of an agent's program, and how to judge it.

@@ -220,7 +220,7 @@ func TestHookFaults(t *testing.T) {
 		{"claude", plugin, `"block"`, `"continue"`, gone, true},
 		{"claude", settings, "", `{"disableAllHooks": true}`, off, false},
 		{"claude", settings, "", `{"enabledPlugins": {"ccp@skills-dir": false}}`, off, false},
-		{"claude", "system/etc/claude-code/managed-settings.json", "", `{"strictKnownMarketplaces": []}`, gone, true},
+		{"claude", "system/etc/claude-code/managed-settings.json", "", `{"strictKnownMarketplaces": []}`, off, true},
 		{"claude", ".claude/settings.local.json", "", `{"disableAllHooks": true}`, off, false},
 		{"claude", "system/etc/claude-code/managed-settings.json", "", `{"allowManagedHooksOnly": true}`, off, false},
 		{"claude", settings, "", "// mine\n", "", false},

@@ -79,8 +79,8 @@ func forbidsPlugin(a clients.Agent) bool {
 	return slices.ContainsFunc(append(managedSettings(a), fromServer), func(l clients.Layer) bool {
 		known := l.Get("strictKnownMarketplaces")
 		return known != nil && !listsFolder(known) || listsFolder(l.Get("blockedMarketplaces")) ||
-			slices.Contains(clients.Strings(l.Get("strictPluginOnlyCustomization")), "skills") ||
-			l.Get("enabledPlugins", "ccp@skills-dir") == false
+			slices.Contains(clients.Strings(l.Get(pluginOnly)), "skills") ||
+			l.Get("enabledPlugins", pluginID) == false
 	})
 }
 
@@ -111,7 +111,7 @@ func (c Client) staysInSettings(a clients.Agent, h clients.Hook, user clients.La
 
 // HookItems implements clients.Hooks. Claude Code has no consent step of its own.
 func (c Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) {
-	if !h.AdminUnconfirmed && c.InAdmin(a, h, managedSettings(a)...) {
+	if c.InAdmin(a, h, managedSettings(a)...) {
 		return nil, nil
 	}
 	user := clients.LoadLayer(clients.User, splice.JSON, settingsPath(a))

@@ -3,68 +3,121 @@ package claude
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"ccp/clients"
 	"ccp/pkg/plan/splice"
 )
 
-// ownSettings returns the user's settings, then those of the working directory.
+const (
+	pluginID    = "ccp@skills-dir"
+	pluginOnly  = "strictPluginOnlyCustomization"
+	shellPrefix = "CLAUDE_CODE_SHELL_PREFIX" // a program to which each hook's command is handed
+)
+
+// hookVars are the variables that can keep a hook from running. The first two are --bare and --safe-mode.
+var hookVars = []string{"CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE", shellPrefix}
+
+// ownSettings returns the user's settings, then those of the working directory, weakest first.
 func ownSettings(a clients.Agent) []clients.Layer {
 	layers := []clients.Layer{clients.LoadLayer(clients.User, splice.JSON, settingsPath(a))}
-	for _, dir := range clients.ProjectDirs(a.Env.Dir) {
-		if path := filepath.Join(dir, ".claude", "settings.json"); path != settingsPath(a) {
-			layers = append(layers, clients.LoadLayer(clients.Project, splice.JSON, path))
+	for _, file := range projectFiles(a, a.Env.Dir) {
+		scope := clients.Project
+		if filepath.Base(file.path) == "settings.local.json" {
+			scope = clients.Local
 		}
-		layers = append(layers, clients.LoadLayer(clients.Local, splice.JSON, dir, ".claude", "settings.local.json"))
+		layers = append(layers, clients.LoadLayer(scope, splice.JSON, file.path))
 	}
 	return layers
 }
 
 // HookFaults implements clients.Hooks.
 func (c Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault {
-	var faults []clients.HookFault
-	switchedOff := func(layers []clients.Layer, key, fix string) {
-		for _, l := range layers {
-			if l.Get(key) == true {
-				faults = append(faults, clients.Disabled(l.Path, key+" keeps the hook from running", fix+key))
-			}
-		}
-	}
-	managed := managedSettings(a)
-	switchedOff(managed, "disableAllHooks", "ask your admin to remove ")
+	managed, own := managedSettings(a), ownSettings(a)
+	layers := slices.Concat(own, managed)
 	if c.InAdmin(a, h, managed...) {
-		return faults
+		return append(hooksOff(managed), varFaults(a, layers, shellPrefix)...)
 	}
-	switchedOff(managed, "allowManagedHooksOnly",
-		"ask your admin to deploy what 'ccp admin-entry claude' prints, or to remove ")
-	own := ownSettings(a)
-	switchedOff(own, "disableAllHooks", "remove ")
+	faults := append(hooksOff(layers), varFaults(a, layers, hookVars...)...)
+	if l, value := strongest(managed, "allowManagedHooksOnly"); value == true {
+		faults = append(faults, adminOnly(l.Path, "allowManagedHooksOnly"))
+	}
+	if l, value := strongest(managed, pluginOnly); covers(value, "hooks") {
+		faults = append(faults, adminOnly(l.Path, pluginOnly))
+	}
 	user := own[0]
-	for _, name := range []string{"CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"} { // --bare and --safe-mode
-		if clients.IsOn(fmt.Sprint(user.Get("env", name))) {
-			faults = append(faults, clients.Disabled(user.Path, name+" switches hooks off", "remove env."+name))
-		}
-	}
 	registered, asPlugin := c.isRegistered(a, h, user)
-	if asPlugin {
-		if user.Get("enabledPlugins", "ccp@skills-dir") == false {
-			faults = append(faults, clients.Disabled(user.Path, "enabledPlugins switches ccp's plugin off",
-				"remove ccp@skills-dir from enabledPlugins"))
+	switch {
+	case asPlugin:
+		if l, value := strongest(own, "enabledPlugins", pluginID); value == false {
+			faults = append(faults, switchedOff(l.Scope, l.Path, "enabledPlugins."+pluginID))
 		}
-		return faults
-	}
-	if !registered && !forbidsPlugin(a) {
-		return append(faults, clients.Unregistered(a.HookDir()))
-	}
-	if user.Err != nil {
-		return append(faults, clients.Unparsed(user.Path))
-	}
-	if key := mistyped(user); key != "" {
-		faults = append(faults, clients.Disabled(user.Path,
-			key+" has an invalid value, so Claude Code ignores the whole file", "correct "+key))
-	}
-	if !registered {
+	case !registered && !forbidsPlugin(a):
+		faults = append(faults, clients.Unregistered(a.HookDir()))
+	case user.Err != nil:
+		faults = append(faults, clients.Unparsed(user.Path))
+	case !registered && c.hasPlugin(a, h):
+		faults = append(faults, clients.Repairable(clients.HookDisabled, a.HookDir(),
+			"managed settings forbid ccp's plugin, so the hook belongs in settings.json"))
+	case !registered:
 		faults = append(faults, clients.Unregistered(user.Path))
 	}
 	return faults
+}
+
+// strongest returns the last of the layers that has a setting, and its value there.
+func strongest(layers []clients.Layer, at ...string) (clients.Layer, any) {
+	for _, l := range slices.Backward(layers) {
+		if value := l.Get(at...); value != nil {
+			return l, value
+		}
+	}
+	return clients.Layer{}, nil
+}
+
+func hooksOff(layers []clients.Layer) []clients.HookFault {
+	if l, value := strongest(layers, "disableAllHooks"); value == true {
+		return []clients.HookFault{switchedOff(l.Scope, l.Path, "disableAllHooks")}
+	}
+	return nil
+}
+
+// varFaults reports those of the variables that are set. An admin's prefix is taken to run the hook.
+func varFaults(a clients.Agent, layers []clients.Layer, names ...string) []clients.HookFault {
+	var faults []clients.HookFault
+	for _, name := range names {
+		l, value := strongest(layers, "env", name)
+		text := fmt.Sprint(value)
+		if value == nil {
+			text = a.Env.Get(name)
+		}
+		switch {
+		case name == shellPrefix && (text == "" || l.Scope == clients.Managed):
+		case name != shellPrefix && !clients.IsOn(text):
+		case value == nil:
+			faults = append(faults, clients.Disabled(settingsPath(a), name+" keeps the hook from running",
+				"unset "+name+" in your shell and"))
+		default:
+			faults = append(faults, switchedOff(l.Scope, l.Path, "env."+name))
+		}
+	}
+	return faults
+}
+
+func switchedOff(scope clients.Scope, file, key string) clients.HookFault {
+	fix := "remove " + key
+	if scope == clients.Managed {
+		fix = "ask your admin to " + fix
+	}
+	return clients.Disabled(file, key+" keeps the hook from running", fix)
+}
+
+func adminOnly(file, key string) clients.HookFault {
+	return clients.Disabled(file, key+" keeps the hook from running",
+		"ask your admin to deploy what 'ccp admin-entry claude' prints, or to remove "+key)
+}
+
+// covers reports whether a value of strictPluginOnlyCustomization applies to a kind of customisation.
+func covers(value any, kind string) bool {
+	return value == true || slices.Contains(clients.Strings(value), kind)
 }

@@ -27,43 +27,5 @@ func (Client) Examine(ctx context.Context, r *clients.Runner, hook *clients.Hook
 				Do("run 'codex execpolicy check --rules %s true' to see where", path))
 		}
 	}
-	if hook != nil {
-		results = append(results, hookFires(ctx, r, *hook))
-	}
 	return results
-}
-
-// hookFires has Codex confirm what ccp worked out from its files.
-func hookFires(ctx context.Context, r *clients.Runner, h clients.Hook) check.Result {
-	var list struct {
-		Data []struct {
-			Hooks []struct {
-				Command, TrustStatus string
-				Enabled              bool
-			}
-		}
-	}
-	server, err := startAppServer(ctx, r)
-	if err == nil {
-		defer server.stop()
-		err = server.call("hooks/list", struct {
-			Dirs []string `json:"cwds"`
-		}{[]string{r.Env.Dir}}, &list)
-	}
-	if err != nil {
-		result := check.Hook.Is(check.Skip, "Codex did not say whether it runs the hook")
-		result.Said = clients.Brief(r.Redact(err.Error()))
-		return result
-	}
-	for _, dir := range list.Data {
-		for _, hook := range dir.Hooks {
-			ours := h.IsLine(r.Agent, hook.Command) || h.IsAdminLine(r.Agent, hook.Command)
-			if ours && hook.Enabled && clients.OneOf("trusted", "managed")(hook.TrustStatus) {
-				return check.Hook.Is(check.OK, "Codex itself lists the hook as trusted")
-			}
-		}
-	}
-	return check.Hook.Is(check.Fail,
-		"the hook is registered, but this Codex does not list it as trusted, so it will not fire").
-		Do("start Codex and trust ccp's hook at its review prompt, or update Codex")
 }

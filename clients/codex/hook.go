@@ -19,7 +19,7 @@ func hooksPath(a clients.Agent) string { return filepath.Join(a.Dir, "hooks.json
 
 func (c Client) inAdmin(a clients.Agent, h clients.Hook) bool {
 	file := clients.LoadLayer(clients.Managed, splice.JSON, a.Admin, "hooks.json")
-	return whyIgnored(file) == "" && c.InAdmin(a, h, file) || c.InAdmin(a, h, requirements(a),
+	return c.InAdmin(a, h, file, requirements(a),
 		clients.LoadLayer(clients.Managed, splice.TOML, a.Admin, "managed_config.toml"),
 		clients.LoadLayer(clients.System, splice.TOML, a.Admin, "config.toml"))
 }
@@ -63,7 +63,7 @@ func filler() any { return map[string]any{"hooks": []any{}} }
 // HookItems implements clients.Hooks. The entry is in config.toml, since Codex drops all of
 // hooks.json for one wrong value, and runs on.
 func (c Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) {
-	if !h.AdminUnconfirmed && c.inAdmin(a, h) {
+	if c.inAdmin(a, h) {
 		return nil, nil
 	}
 	config := clients.LoadLayer(clients.User, splice.TOML, a.Config.Path)

@@ -1,43 +1,10 @@
 package codex
 
 import (
-	"bytes"
-	"os"
 	"slices"
 
 	"ccp/clients"
 )
-
-// whyIgnored says what makes Codex ignore a hooks file that parses.
-func whyIgnored(file clients.Layer) string {
-	if data, _ := os.ReadFile(file.Path); bytes.HasPrefix(data, []byte("\ufeff")) {
-		return "a byte order mark"
-	}
-	unknown := func(key string) bool { return key != "hooks" && key != "description" }
-	if slices.ContainsFunc(file.Doc.Keys(nil), unknown) {
-		return "a top-level key other than hooks and description"
-	}
-	events := []string{"PreToolUse", "PostToolUse", "PermissionRequest", "SessionStart", "UserPromptSubmit", "Stop"}
-	for _, event := range events {
-		if groups := file.Get("hooks", event); groups != nil && !clients.ListOf(validGroup)(groups) {
-			return "an invalid entry under " + event
-		}
-	}
-	return ""
-}
-
-func validGroup(v any) bool {
-	group := clients.Map(v)
-	return group != nil && (group["matcher"] == nil || clients.Is[string](group["matcher"])) &&
-		(group["hooks"] == nil || clients.ListOf(validHandler)(group["hooks"]))
-}
-
-func validHandler(v any) bool {
-	handler := clients.Map(v)
-	return clients.OneOf("mcp_tool", "prompt", "agent")(handler["type"]) ||
-		handler["type"] == "command" && clients.Is[string](handler["command"]) &&
-			(handler["timeout"] == nil || clients.Is[int64](handler["timeout"]))
-}
 
 // switchedOff returns the file whose feature flag turns all hooks off.
 func switchedOff(strongestFirst []clients.Layer) (path string) {
@@ -75,9 +42,6 @@ func (c Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault 
 		return append(faults, clients.Unparsed(user.Path))
 	case !at.Sound:
 		return append(faults, clients.Unregistered(file.Path))
-	}
-	if cause := whyIgnored(file); file.Path != user.Path && cause != "" {
-		faults = append(faults, clients.Disabled(file.Path, "Codex ignores a hooks file with "+cause, "remove "+cause))
 	}
 	state := clients.Map(user.Get(trustKey(a, file.Path, at)...))
 	if state["enabled"] == false {

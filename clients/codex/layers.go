@@ -14,7 +14,7 @@ func layers(a clients.Agent) (all []clients.Layer, user clients.Layer) {
 	all = []clients.Layer{clients.LoadLayer(clients.Managed, splice.TOML, a.Admin, "managed_config.toml")}
 	dirs := clients.ProjectDirs(a.Env.Dir)
 	trusted := func(dir string) bool { return user.Get("projects", dir, "trust_level") == "trusted" }
-	if slices.ContainsFunc(dirs, trusted) {
+	if a.Env.Dir != "" && slices.ContainsFunc(dirs, trusted) {
 		for _, dir := range dirs {
 			if path := filepath.Join(dir, ".codex", "config.toml"); path != user.Path {
 				all = append(all, clients.LoadLayer(clients.Project, splice.TOML, path))

@@ -48,8 +48,8 @@ type request struct {
 	Params any    `json:"params,omitempty"`
 }
 
-func startAppServer(ctx context.Context, r *clients.Runner) (*appServer, error) {
-	cmd, cancel, err := r.Command(ctx, "app-server")
+func startAppServer(ctx context.Context, r *clients.Runner, flags ...string) (*appServer, error) {
+	cmd, cancel, err := r.Command(ctx, append([]string{"app-server"}, flags...)...)
 	if err != nil {
 		return nil, err
 	}

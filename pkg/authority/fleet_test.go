@@ -18,6 +18,10 @@ func TestFleetRoutesNeedATokenAndKeepTextAsText(t *testing.T) {
 		func(a *frost.Attestation) {
 			a.Notes = []frost.Finding{{Code: frost.CodePrefixCCP + "test", Place: frost.PlaceBundle, Path: ".",
 				Detail: detail}}
+			a.Agents = []frost.AgentRecord{
+				{Place: "codex", ID: "codex", Asked: true},
+				{Place: "hermes", ID: "hermes", Profile: "<b>", Reason: frost.NoProgram},
+			}
 		}))
 	must(t, err)
 	get := func(path string) string {
@@ -39,6 +43,11 @@ func TestFleetRoutesNeedATokenAndKeepTextAsText(t *testing.T) {
 	}
 	if text := get("/fleet/export?format=csv&name=ann"); !strings.HasSuffix(text, `,'=1+1;'@SUM(A1)\u009b\n`+"\n") {
 		t.Errorf("the CSV is %q", text)
+	}
+	const agents = "<dt>codex</dt><dd>its own program was asked</dd>" +
+		"<dt>hermes (profile &lt;b&gt;)</dt><dd>only its files were read (no program found)</dd>"
+	if text := get("/fleet/host/ann"); !strings.Contains(text, agents) {
+		t.Errorf("the page does not say which agents were asked: %s", text)
 	}
 	var page store.HostPage
 	text := get("/fleet/export?format=json&name=ann")

@@ -24,9 +24,12 @@ func attestCommand(a *app) *cobra.Command {
 		Short: "Report what is on this machine, and get a signed verdict",
 		Long: `Report what is on this machine, and get a signed verdict.
 
-ccp hashes the bundle's files and sends what it saw; the server decides. Nothing
-is repaired. The exit code is 0 for compliant, 3 for drifted, 4 for unknown, 5 if
-the server is unreachable, and 7 if its receipt does not verify.`,
+ccp hashes the bundle's files and sends what it saw; the server decides. Each
+agent's own program is asked whether it runs the hook and loads the skills. Its
+answer is kept until the program or its settings change, and at most a day.
+
+Nothing is repaired. The exit code is 0 for compliant, 3 for drifted, 4 for unknown,
+5 if the server is unreachable, and 7 if its receipt does not verify.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := noEmptyFlags(cmd, "receipt", "junit"); err != nil {
@@ -38,6 +41,7 @@ the server is unreachable, and 7 if its receipt does not verify.`,
 	clientFlag(cmd, &o.Clients, "an agent to report on; outside CI, all on the machine are too")
 	cmd.Flags().StringVar(&o.receiptFile, "receipt", "", "write the signed receipt to `FILE`, whatever the verdict")
 	cmd.Flags().StringVar(&o.junitFile, "junit", "", "write a JUnit report to `FILE`, also without a verdict")
+	cmd.Flags().BoolVar(&o.NoProbe, "no-probe", false, "start no agent; the receipt says that only files were read")
 	o.transport.addFlag(cmd)
 	return cmd
 }
@@ -65,12 +69,13 @@ func (o attestOptions) run(ctx context.Context, a *app) error {
 
 // A verdictReport is the JSON form of a receipt. No list in it is null.
 type verdictReport struct {
-	Verdict       frost.Verdict   `json:"verdict"`
-	Findings      []findingReport `json:"findings"`
-	History       []frost.Repair  `json:"history"`
-	Places        []frost.Place   `json:"places"`
-	LatestVersion int64           `json:"latest_version"`
-	ReceiptFile   string          `json:"receipt_file,omitempty"`
+	Verdict       frost.Verdict       `json:"verdict"`
+	Findings      []findingReport     `json:"findings"`
+	History       []frost.Repair      `json:"history"`
+	Places        []frost.Place       `json:"places"`
+	Agents        []frost.AgentRecord `json:"agents"`
+	LatestVersion int64               `json:"latest_version"`
+	ReceiptFile   string              `json:"receipt_file,omitempty"`
 }
 
 type findingReport struct {
@@ -85,7 +90,8 @@ func newVerdictReport(at *govern.Attested) *verdictReport {
 		findings[i] = findingReport{f, at.Remedy(f)}
 	}
 	history := append([]frost.Repair{}, r.History...)
-	return &verdictReport{r.Verdict, findings, history, r.Places, r.LatestVersion, at.File}
+	agents := append([]frost.AgentRecord{}, r.Agents...)
+	return &verdictReport{r.Verdict, findings, history, r.Places, agents, r.LatestVersion, at.File}
 }
 
 func printAttested(c *ui.Console, at *govern.Attested) {
@@ -102,6 +108,7 @@ func printAttested(c *ui.Console, at *govern.Attested) {
 	for _, f := range r.Findings {
 		c.Printf("  %-13s  %s: %s\n", f.Code, placed(f.Place, f.Path), at.Remedy(f))
 	}
+	printAgents(c, r.Agents)
 	if n := len(r.History); n > 0 {
 		c.Printf("  Reported as history: %s since the last attestation.\n", ui.Count(n, "repair"))
 	}
@@ -110,6 +117,13 @@ func printAttested(c *ui.Console, at *govern.Attested) {
 	}
 	if at.File != "" {
 		c.Printf("  Receipt: %s\n", at.File)
+	}
+}
+
+// printAgents says what the verdict on each agent rests on.
+func printAgents(c *ui.Console, agents []frost.AgentRecord) {
+	for _, agent := range agents {
+		c.Printf("  %s: %s.\n", agent.Name(), agent.Basis())
 	}
 }
 

@@ -88,6 +88,7 @@ func printReceipt(c *ui.Console, r frost.Receipt) {
 	for _, f := range r.Findings {
 		c.Printf("  %-13s  %s\n", f.Code, placed(f.Place, f.Path))
 	}
+	printAgents(c, r.Agents)
 	if r.Verdict == frost.Drifted {
 		c.Printf("It is valid evidence of drift, not of compliance.\n")
 	}

@@ -152,13 +152,9 @@ func (d *Doctor) checkTarget(ctx context.Context, c *checker, ledger *plan.Ledge
 	results := changedEntries(ledger, t.Agent, servers)
 	var hook *clients.Hook
 	if t.governed {
-		faults := d.HookFaults(t.Agent)
-		for _, f := range faults {
-			r := check.Hook.Is(check.Fail, "the hook will not fire: %s (%s)", f.Detail, f.File)
-			results = append(results, r.With(f.Fix))
-		}
-		if len(faults) == 0 {
-			results = append(results, check.Hook.Is(check.OK, "the agent's files say that it runs the hook"))
+		found, inUse := d.checkHook(ctx, ledger, t.Agent)
+		results = append(results, found...)
+		if inUse {
 			hook = new(d.Hook())
 		}
 	}

@@ -47,12 +47,20 @@ const (
 	Unsupported Reason = "unsupported"
 )
 
+// Name returns the agent's place, with its profile if it has one.
+func (r AgentRecord) Name() string {
+	if r.Profile == "" {
+		return string(r.Place)
+	}
+	return string(r.Place) + " (profile " + r.Profile + ")"
+}
+
 // Basis says, for people, what the findings about the agent rest on.
 func (r AgentRecord) Basis() string {
 	why := string(r.Reason)
 	switch r.Reason {
 	case "":
-		return "asked"
+		return "its own program was asked"
 	case NoProgram:
 		why = "no program found"
 	case NoAnswer:

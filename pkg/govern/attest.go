@@ -17,6 +17,7 @@ import (
 	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
 	"ccp/pkg/frost/ccpdclient"
+	"ccp/pkg/govern/rollout"
 	"ccp/pkg/home"
 	"ccp/pkg/home/bundle"
 	"ccp/pkg/home/identity"
@@ -40,6 +41,8 @@ type AttestOptions struct {
 	// Clients names agents to report on. A machine always reports on all that it has, beside
 	// these; a job has only those that it names.
 	Clients []string
+	// NoProbe reads the agents' files, and starts none of their programs.
+	NoProbe bool
 }
 
 // Seen is what the host noted while it hashed its disk.
@@ -92,7 +95,7 @@ func newAttestation(e *identity.Enrolment) *frost.Attestation {
 // Every verdict is a success. Damaged bundle state is reported, not an error.
 func (h *Host) Attest(ctx context.Context, o AttestOptions) (*Attested, error) {
 	if h.IsJob() && len(o.Clients) == 0 {
-		return h.attest(ctx, nil, nil)
+		return h.attest(ctx, nil, o)
 	}
 	if !h.IsJob() { // jobs attest side by side
 		_, unlock, err := h.lockEnrolled(ctx)
@@ -105,7 +108,7 @@ func (h *Host) Attest(ctx context.Context, o AttestOptions) (*Attested, error) {
 	if err != nil {
 		return nil, err
 	}
-	out, err := h.attest(ctx, choice.Agents, o.Clients)
+	out, err := h.attest(ctx, choice.Agents, o)
 	if err == nil && !h.IsJob() {
 		out.withoutConsent = choice.WithoutConsent()
 	}
@@ -113,7 +116,7 @@ func (h *Host) Attest(ctx context.Context, o AttestOptions) (*Attested, error) {
 }
 
 // attest reports on agents. A plain pull may not reach those that the user named.
-func (h *Host) attest(ctx context.Context, agents []clients.Agent, named []string) (*Attested, error) {
+func (h *Host) attest(ctx context.Context, agents []clients.Agent, o AttestOptions) (*Attested, error) {
 	e, err := h.enrolled(ctx)
 	if err != nil {
 		return nil, err
@@ -122,9 +125,13 @@ func (h *Host) attest(ctx context.Context, agents []clients.Agent, named []strin
 	if err != nil {
 		return nil, err
 	}
-	out := &Attested{Seen: Seen{named: named}}
+	out := &Attested{Seen: Seen{named: o.Clients}}
 	a := newAttestation(e)
-	if err := h.observe(ctx, e, agents, a, &out.Seen); err != nil {
+	when := rollout.AskIfChanged
+	if o.NoProbe {
+		when = rollout.AskNever
+	}
+	if err := h.observe(ctx, e, agents, when, a, &out.Seen); err != nil {
 		return nil, err
 	}
 	a.Time = frost.At(h.now())
@@ -166,7 +173,8 @@ func (h *Host) attest(ctx context.Context, agents []clients.Agent, named []strin
 
 // observe fills in the bundle that the host has, and what is in its root and agents.
 func (h *Host) observe(
-	ctx context.Context, e *identity.Enrolment, agents []clients.Agent, a *frost.Attestation, out *Seen,
+	ctx context.Context, e *identity.Enrolment, agents []clients.Agent, when rollout.Asking,
+	a *frost.Attestation, out *Seen,
 ) error {
 	// A pull swaps the root in one step, but not the agents' copies.
 	if len(agents) > 0 {
@@ -206,11 +214,11 @@ func (h *Host) observe(
 	if err != nil {
 		return err
 	}
-	seen, err := h.machine.Observe(ctx, agents, manifest)
+	seen, err := h.machine.Observe(ctx, agents, manifest, when)
 	a.Places = append(a.Places, seen.Places...)
 	a.Observations = append(a.Observations, seen.Observations...)
 	a.Notes = append(a.Notes, seen.Notes...)
-	out.fixes = seen.Fixes
+	a.Agents, out.fixes = seen.Agents, seen.Fixes
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/frost"
+	"ccp/pkg/govern/rollout"
 )
 
 // An Inspection is what the host can tell about itself. It is not evidence: only
@@ -22,7 +23,7 @@ type Inspection struct {
 }
 
 // Inspect grades the disk locally, reads the key and asks for the newest manifest.
-// It sends no attestation and repairs nothing.
+// It sends no attestation, starts no agent and repairs nothing.
 func (h *Host) Inspect(ctx context.Context, agents []clients.Agent) (*Inspection, error) {
 	e, err := h.enrolled(ctx)
 	if err != nil {
@@ -30,7 +31,7 @@ func (h *Host) Inspect(ctx context.Context, agents []clients.Agent) (*Inspection
 	}
 	out := &Inspection{}
 	a := newAttestation(e)
-	if err := h.observe(ctx, e, agents, a, &out.Seen); err != nil {
+	if err := h.observe(ctx, e, agents, rollout.AskNever, a, &out.Seen); err != nil {
 		return nil, err
 	}
 	out.Verdict, out.Findings = frost.Grade(out.manifest, a)

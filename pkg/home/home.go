@@ -57,6 +57,7 @@ var (
 	ScheduleTask      = define("task", Removed)
 	ScheduleVariables = define("environment.json", Removed)
 	Agents            = define("agents.json", Removed)
+	Answers           = define("answers", Removed)
 	BundleRecord      = define("bundle.json", Removed)
 	Bundles           = define("bundles", Removed)
 	RepairHistory     = define("history", Removed)

@@ -28,7 +28,7 @@ func TestCCPDPassesMCPConformance(t *testing.T) {
 				if scenario == "server-stateless" {
 					exit, untestable = 1, 4 // these checks call the suite's own fixture tools
 				}
-				out := (&machine{t, m.env}).run(exit, "", "conformance", "server", "--url", ccpd.URL+"/mcp", "--scenario", scenario, "--spec-version", revision)
+				out := (&machine{t: t, env: m.env}).run(exit, "", "conformance", "server", "--url", ccpd.URL+"/mcp", "--scenario", scenario, "--spec-version", revision)
 				score := regexp.MustCompile(fmt.Sprintf(`Passed: [1-9]\d*/\d+, %d failed`, untestable)).FindString(out)
 				if t.Log(score); score == "" || strings.Count(out, "Error: Not testable") != untestable {
 					t.Error(out)

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"bufio"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -92,8 +91,8 @@ func TestABundleIsInForceInRealAgents(t *testing.T) {
 	}
 }
 
-// codexTrust returns what Codex itself says of each hook, in order.
-func (m *machine) codexTrust() (statuses []string, first struct{ Key, CurrentHash string }) {
+// askCodex makes one request of Codex's app server.
+func (m *machine) askCodex(method, params string, result any) {
 	cmd, err := m.env.Command(m.t.Context(), "codex", "app-server")
 	m.check(err)
 	in, _ := cmd.StdinPipe()
@@ -102,27 +101,31 @@ func (m *machine) codexTrust() (statuses []string, first struct{ Key, CurrentHas
 	defer func() { _, _ = cmd.Cancel(), cmd.Wait() }()
 	_, err = fmt.Fprintf(in, `{"id":1,"method":"initialize","params":{"clientInfo":{"name":"test","version":"0"}}}
 {"method":"initialized"}
-{"id":2,"method":"hooks/list","params":{"cwds":[%q]}}
-`, m.env.Dir)
+{"id":2,"method":%q,"params":%s}
+`, method, params)
 	m.check(err)
-	for lines := bufio.NewScanner(out); lines.Scan(); {
-		var reply struct {
-			ID     int
-			Result struct {
-				Data []struct {
-					Hooks []struct{ Key, CurrentHash, TrustStatus string }
-				}
-			}
+	var reply struct {
+		ID     int
+		Result json.RawMessage
+	}
+	for replies := json.NewDecoder(out); reply.ID != 2; {
+		m.check(replies.Decode(&reply))
+	}
+	m.check(json.Unmarshal(reply.Result, result))
+}
+
+// codexTrust returns what Codex itself says of each hook, in order.
+func (m *machine) codexTrust() (statuses []string, first struct{ Key, CurrentHash string }) {
+	var list struct {
+		Data []struct {
+			Hooks []struct{ Key, CurrentHash, TrustStatus string }
 		}
-		if m.check(json.Unmarshal(lines.Bytes(), &reply)); reply.ID != 2 {
-			continue
+	}
+	m.askCodex("hooks/list", fmt.Sprintf(`{"cwds":[%q]}`, m.env.Dir), &list)
+	for _, hook := range list.Data[0].Hooks {
+		if statuses = append(statuses, hook.TrustStatus); hook.TrustStatus == "untrusted" && first.Key == "" {
+			first.Key, first.CurrentHash = hook.Key, hook.CurrentHash
 		}
-		for _, hook := range reply.Result.Data[0].Hooks {
-			if statuses = append(statuses, hook.TrustStatus); hook.TrustStatus == "untrusted" && first.Key == "" {
-				first.Key, first.CurrentHash = hook.Key, hook.CurrentHash
-			}
-		}
-		break
 	}
 	return statuses, first
 }

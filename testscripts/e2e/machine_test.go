@@ -4,15 +4,19 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"ccp/clients"
 	"ccp/pkg/base/host"
 	"ccp/pkg/testkit/testenv"
 )
@@ -43,6 +47,9 @@ var build = sync.OnceValue(func() error {
 type machine struct {
 	t   *testing.T
 	env host.Env
+	// mayFail has run accept any exit code.
+	mayFail bool
+	limit   time.Duration // for each run, if not the usual one
 }
 
 // newMachine skips the test unless the named tools are installed.
@@ -55,20 +62,41 @@ func newMachine(t *testing.T, tools ...string) *machine {
 		t.Fatal(err)
 	}
 	env := testenv.Scratch(t)
-	return &machine{t, env.With(
-		"PATH="+binDir+string(os.PathListSeparator)+testenv.ToolPath(),
+	return &machine{t: t, env: env.With(
+		"PATH="+binDir+string(os.PathListSeparator)+toolPath(t, tools),
 		"TMPDIR="+t.TempDir(),
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
 	)}
 }
 
-func (m *machine) path(rel string) string { return filepath.Join(m.env.Dir, rel) }
+// toolPath has the pinned programs, less the agents that are not wanted: ccp governs and asks all that it finds.
+func toolPath(t *testing.T, wanted []string) string {
+	dirs := filepath.SplitList(testenv.ToolPath())
+	for i, dir := range dirs {
+		if !clients.Exists(filepath.Join(dir, realAgents[0])) {
+			continue
+		}
+		dirs[i] = t.TempDir()
+		entries, _ := os.ReadDir(dir)
+		for _, e := range entries {
+			if slices.Contains(realAgents, e.Name()) && !slices.Contains(wanted, e.Name()) {
+				continue
+			}
+			if err := os.Symlink(filepath.Join(dir, e.Name()), filepath.Join(dirs[i], e.Name())); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	return strings.Join(dirs, string(os.PathListSeparator))
+}
+
+func (m *machine) path(rel string) string { return m.env.Expand(rel) }
 
 // run runs a program with some standard input, wants an exit code, and returns
 // its standard output.
 func (m *machine) run(want int, stdin string, argv ...string) string {
 	m.t.Helper()
-	ctx, cancel := context.WithTimeout(m.t.Context(), 4*time.Minute)
+	ctx, cancel := context.WithTimeout(m.t.Context(), cmp.Or(m.limit, 4*time.Minute))
 	defer cancel()
 	cmd, err := m.env.Command(ctx, argv...)
 	if err != nil {
@@ -76,7 +104,7 @@ func (m *machine) run(want int, stdin string, argv ...string) string {
 	}
 	var stdout, stderr bytes.Buffer
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewBufferString(stdin), &stdout, &stderr
-	if err := cmd.Run(); cmd.ProcessState.ExitCode() != want {
+	if err := cmd.Run(); cmd.ProcessState.ExitCode() != want && !m.mayFail {
 		m.t.Fatalf("%q: %v, want exit %d\n%s%s", argv, err, want, &stdout, &stderr)
 	}
 	return stdout.String()

@@ -62,7 +62,7 @@ var drivers = map[string]driver{
 		},
 		func(m *machine, url string) {
 			allowed := []string{"Bash"}
-			for _, name := range m.load(m.path(".claude.json"), splice.JSON).Keys(splice.Path{"mcpServers"}) {
+			for _, name := range m.load(m.path("~/.claude.json"), splice.JSON).Keys(splice.Path{"mcpServers"}) {
 				allowed = append(allowed, "mcp__"+name)
 			}
 			m.with("ANTHROPIC_BASE_URL="+url, "ANTHROPIC_API_KEY=dummy").
@@ -77,7 +77,7 @@ var drivers = map[string]driver{
 			return standin.ToolCall{Name: "tool_call", Input: map[string]any{"id": s.server + "__" + s.tool, "args": s.input}}
 		},
 		func(m *machine, url string) {
-			path := m.path(".openclaw/openclaw.json")
+			path := m.path("~/.openclaw/openclaw.json")
 			doc := m.load(path, splice.JSON5)
 			m.check(doc.Set(splice.Path{"agents", "defaults", "model"}, "scripted/scripted"))
 			m.check(doc.Set(splice.Path{"models", "providers", "scripted"}, map[string]any{
@@ -156,7 +156,7 @@ func (m *machine) with(vars ...string) *machine {
 	return &other
 }
 
-func (m *machine) codexHome() string { return cmp.Or(m.env.Get("CODEX_HOME"), m.path(".codex")) }
+func (m *machine) codexHome() string { return cmp.Or(m.env.Get("CODEX_HOME"), m.path("~/.codex")) }
 
 func (m *machine) load(path string, format splice.Format) *splice.Doc {
 	m.t.Helper()

@@ -73,5 +73,11 @@ func (r Remedy) String() string {
 	return repair
 }
 
+// UnmarshalText reads a sentence back as a step for a person.
+func (r *Remedy) UnmarshalText(text []byte) error {
+	*r = Remedy{Step: string(text)}
+	return nil
+}
+
 // MarshalText makes a remedy its sentence in JSON.
 func (r Remedy) MarshalText() ([]byte, error) { return []byte(r.String()), nil }

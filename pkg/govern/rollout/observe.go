@@ -4,9 +4,9 @@ import (
 	"context"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"ccp/clients"
 	"ccp/pkg/base/fault"
@@ -21,11 +21,14 @@ const (
 	CodeProgram frost.Code = frost.CodePrefixCCP + "hook_program"
 	// CodeSkillTaken means that the user has a skill of the same name as the bundle's.
 	CodeSkillTaken frost.Code = frost.CodePrefixCCP + "skill_name_taken"
+	// CodeSkillUnloaded means that a skill is in place, and the agent says that it does not load it.
+	CodeSkillUnloaded frost.Code = frost.CodePrefixCCP + "skill_not_loaded"
 )
 
 // A Report is what was observed in the agents. Only the server grades it.
 type Report struct {
 	Places       []frost.Place
+	Agents       []frost.AgentRecord
 	Observations []frost.Observation
 	Notes        []frost.Finding
 	Fixes        map[frost.Finding]fault.Remedy // for the notes; they name local paths, so they stay here
@@ -33,8 +36,22 @@ type Report struct {
 
 func (r *Report) note(place frost.Place, code frost.Code, path, detail string, fix fault.Remedy) {
 	f := frost.Finding{Code: code, Path: path, Place: place, Detail: detail}
-	r.Notes, r.Fixes[f] = append(r.Notes, f), fix
+	// Several projects can have one finding, as it does not name them.
+	if earlier, ok := r.Fixes[f]; !ok {
+		r.Notes = append(r.Notes, f)
+	} else if earlier.Step != "" && earlier != fix {
+		fix.Step = strings.TrimSuffix(earlier.Step+"; "+fix.Step, "; ")
+	}
+	r.Fixes[f] = fix
 }
+
+// LoadSkill is the remedy of a skill that an agent does not load.
+func LoadSkill(agent clients.Agent) fault.Remedy {
+	return fault.Manual("remove the setting that switches it off in %s, or ask your admin to", agent.Spec().Label)
+}
+
+// maxUnloaded keeps an agent's findings within what an attestation carries.
+const maxUnloaded = 50
 
 // pullAfter is the remedy of a pull that works once the user has taken a step.
 func pullAfter(step string) fault.Remedy { return fault.Remedy{Step: step, Repair: fault.Pull} }
@@ -44,10 +61,10 @@ func (m Machine) HookFaults(agent clients.Agent) []clients.HookFault {
 	return m.withOwnFaults(agent, agent.HookFaults(agent, m.Hook()))
 }
 
-// Observe hashes the skill folders that ccp made in each agent, and reads whether
-// the agent will run the hook and has the bundle's servers. It starts no program,
-// and reports nothing from the user's own skills.
-func (m Machine) Observe(ctx context.Context, agents []clients.Agent, b frost.Verified) (Report, error) {
+// Observe hashes the skill folders that ccp made in each agent, and finds whether
+// the agent will run the hook, loads those skills and has the bundle's servers. It
+// reports nothing from the user's own skills.
+func (m Machine) Observe(ctx context.Context, agents []clients.Agent, b frost.Verified, when Asking) (Report, error) {
 	r := Report{Fixes: map[frost.Finding]fault.Remedy{}}
 	if len(agents) == 0 {
 		return r, nil
@@ -56,18 +73,25 @@ func (m Machine) Observe(ctx context.Context, agents []clients.Agent, b frost.Ve
 	if err != nil {
 		return r, err
 	}
+	checks := make([]AgentCheck, len(agents))
+	var wg sync.WaitGroup
 	for i, agent := range agents {
-		place := placeOf(agents, i)
-		r.Places = append(r.Places, place)
-		for _, f := range m.HookFaults(agent) {
+		wg.Go(func() { checks[i] = m.CheckAgent(ctx, ledger, agent, when) })
+	}
+	wg.Wait()
+	for i, agent := range agents {
+		c, place := checks[i], placeOf(agents, i)
+		c.Place = place
+		r.Places, r.Agents = append(r.Places, place), append(r.Agents, c.AgentRecord)
+		for _, name := range c.Unloaded[:min(len(c.Unloaded), maxUnloaded)] {
+			r.note(place, CodeSkillUnloaded, "skills/"+name, "the agent does not load this skill", LoadSkill(agent))
+		}
+		for _, f := range c.Faults {
 			r.note(place, f.Code, reportPath(agent, f.File), f.Detail, f.Fix)
 		}
 		made := map[string]bool{}
-		for _, record := range ledger.Owned(plan.Of(plan.Bundle, agent.ID())) {
-			name := strings.TrimSuffix(filepath.Base(record.File.Path), clients.SkillSuffix)
-			if record.File.Path == agent.SkillDir(name) {
-				made[name] = true
-			}
+		for _, name := range placedSkills(ledger, agent) {
+			made[name] = true
 		}
 		for _, s := range skills(b) {
 			if !made[s.name] && !s.isSameOrAbsent(ctx, agent.SkillDir(s.name)) {

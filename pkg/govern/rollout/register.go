@@ -11,7 +11,7 @@ import (
 // registerHook makes the hook's entries in an agent the wanted ones. An entry goes only
 // once those that replace it are written, so a failure or a kill leaves the agent guarded.
 func (m Machine) registerHook(ctx context.Context, t agentRun) error {
-	items, err := t.agent.HookItems(t.agent, m.Hook())
+	items, err := t.agent.HookItems(t.agent, m.hookFor(ctx, t.ledger, t.agent))
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"ccp/pkg/base/host"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/serverlist"
+	"ccp/pkg/home"
 	"ccp/pkg/home/bundle"
 	"ccp/pkg/plan"
 )
@@ -170,7 +171,13 @@ func reportPath(agent clients.Agent, file string) string {
 	if rel, err := filepath.Rel(agent.Dir, file); err == nil && filepath.IsLocal(rel) {
 		return filepath.ToSlash(rel)
 	}
-	return filepath.Base(filepath.Dir(file)) + "/" + filepath.Base(file)
+	// The folder is named only if it is the agent's, ccp's or the admin's, and not a home or a project.
+	dir := filepath.Dir(file)
+	if name := filepath.Base(dir); name == "."+agent.ID() || name == home.Programs.Name ||
+		agent.Admin != "" && strings.HasPrefix(dir, agent.Admin) {
+		return name + "/" + filepath.Base(file)
+	}
+	return filepath.Base(file)
 }
 
 type skill struct {

@@ -15,8 +15,8 @@ import (
 
 // Isolate runs test in a new process that has the given host name, a loopback network of its
 // own, and an empty folder at dir. So it may use fixed ports and paths, and the machine sees
-// none of it. The process runs the calling test from its start, up to this call.
-func Isolate(t *testing.T, hostname, dir string, test func(*testing.T)) {
+// none of it. The process runs the calling test from its start, up to this call, with the flags given.
+func Isolate(t *testing.T, hostname, dir string, test func(*testing.T), flags ...string) {
 	t.Helper()
 	if os.Getenv(isolatedVar) == t.Name() {
 		err := errors.Join(unix.Mount("tmpfs", dir, "tmpfs", 0, "mode=0755"), unix.Sethostname([]byte(hostname)))
@@ -27,7 +27,7 @@ func Isolate(t *testing.T, hostname, dir string, test func(*testing.T)) {
 		return
 	}
 	only := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
-	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run", only)
+	cmd := exec.CommandContext(t.Context(), os.Args[0], append([]string{"-test.v", "-test.run", only}, flags...)...)
 	cmd.Env = append(os.Environ(), isolatedVar+"="+t.Name())
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:   unix.CLONE_NEWUSER | unix.CLONE_NEWNET | unix.CLONE_NEWUTS,
@@ -44,6 +44,7 @@ func Isolate(t *testing.T, hostname, dir string, test func(*testing.T)) {
 	case bytes.Contains(out, []byte("--- SKIP")):
 		Need(t, "%s", out)
 	}
+	t.Logf("%s", out)
 }
 
 func startLoopback() error {

@@ -1,0 +1,200 @@
+package claude
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ccp/clients"
+	"ccp/pkg/plan/splice"
+)
+
+// quietSettings keep Claude Code from running the user's hooks and credential helpers. An
+// admin's hooks cannot be switched off, so the prefix makes their commands fail.
+const quietSettings = `{"disableAllHooks":true,"apiKeyHelper":"","awsAuthRefresh":"","awsCredentialExport":"",` +
+	`"gcpAuthRefresh":"","otelHeadersHelper":"","proxyAuthHelper":"","env":{"` + shellPrefix + `":"false"}}`
+
+// The names of two sources of settings.
+const adminSource, flagSource = "policySettings", "flagSettings"
+
+// A session is Claude Code's answers to the control requests of its SDK, merged.
+type session struct {
+	Hooks []struct {
+		Event, Matcher, Source, CommandText string
+		Disabled                            bool
+	}
+	Policy             *struct{ DisabledByPolicy, ManagedOnly, PluginOnly bool }
+	SafeMode, BareMode *struct{}
+	Errors             []struct{ File, Path, Message string }
+	Sources            []settingsSource // weakest first
+	Commands, Skills   []listedSkill    // those for the user, and those for the model
+}
+
+type settingsSource struct {
+	Source   string
+	Settings map[string]any
+}
+
+type listedSkill struct {
+	Name    string
+	Aliases []string
+}
+
+// start runs Claude Code with no prompt, so it calls no model.
+func start(ctx context.Context, r clients.Runner, dir string, flags ...string) (*session, error) {
+	requests := []string{"initialize", "get_hooks_listing", "get_settings", "reload_skills"}
+	var input strings.Builder
+	for _, name := range requests {
+		fmt.Fprintf(&input, `{"type":"control_request","request_id":%q,"request":{"subtype":%[1]q}}`+"\n", name)
+	}
+	r.Env = r.Env.Without("CLAUDECODE").With("DISABLE_AUTOUPDATER=1", "DISABLE_TELEMETRY=1")
+	r.Env.Dir = dir
+	out, err := r.Query(ctx, input.String(), append([]string{
+		"-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose",
+		"--no-session-persistence", "--strict-mcp-config", "--settings", quietSettings,
+	}, flags...)...)
+	if err != nil {
+		return nil, err
+	}
+	var s session
+	for line := range strings.Lines(out.Stdout) {
+		var message struct{ Response struct{ Response *session } }
+		message.Response.Response = &s
+		_ = json.Unmarshal([]byte(line), &message) // other lines are no answers
+	}
+	if s.Policy == nil || s.Sources == nil || s.Commands == nil {
+		return nil, errors.New(cmp.Or(r.Redact(strings.TrimSpace(out.Stderr)), "this release does not list its hooks"))
+	}
+	return &s, nil
+}
+
+// SelfReport implements clients.SelfReporter.
+func (Client) SelfReport(ctx context.Context, r *clients.Runner, q clients.Question) (clients.SelfReport, error) {
+	var report clients.SelfReport
+	// An admin can outrank quietSettings, so the first run loads nothing of the user's.
+	admin, err := start(ctx, *r, q.Scratch, "--setting-sources=")
+	if err != nil {
+		return report, err
+	}
+	_, pinnedOn := admin.strongest(func(s settingsSource) bool {
+		return s.Source == adminSource && s.Settings["disableAllHooks"] == false
+	})
+	report.Admin = admin.lists(r.Agent, q.Hook, true)
+	if pinnedOn && !report.Admin {
+		return report, clients.ErrCannotAsk
+	}
+	for i, folder := range q.Folders {
+		project, err := copyProject(r.Agent, folder.Dir, filepath.Join(q.Scratch, strconv.Itoa(i)))
+		s := admin
+		if err == nil && !pinnedOn {
+			s, err = start(ctx, *r, project.dir)
+		}
+		if err != nil {
+			return report, err
+		}
+		report.Faults = append(report.Faults, s.faults(r.Agent, q.Hook, project))
+		if i > 0 {
+			continue
+		}
+		for _, e := range s.Errors {
+			report.Complain(r, cmp.Or(project.originals[e.File], e.File), strings.TrimPrefix(e.Path+": "+e.Message, ": "))
+		}
+		if !pinnedOn || admin.stopsUserSkills() {
+			report.Unloaded = s.unloaded(q.Skills)
+		}
+	}
+	return report, nil
+}
+
+// lists reports whether the hook is among those that an admin, or else the user, set up for every tool.
+func (s *session) lists(a clients.Agent, h clients.Hook, byAdmin bool) bool {
+	for _, hook := range s.Hooks {
+		switch {
+		case hook.Event != "PreToolUse" || !clients.OneOf("", "*", ".*")(hook.Matcher):
+		case byAdmin && hook.Source == adminSource && !hook.Disabled && h.IsAdminLine(a, hook.CommandText):
+			return true
+		case !byAdmin && h.IsLine(a, hook.CommandText):
+			// Its own flag does not tell: quietSettings marks all of the user's hooks as disabled.
+			return hook.Source == "pluginHook" || !s.Policy.PluginOnly
+		}
+	}
+	return false
+}
+
+// strongest returns the strongest source that matches, other than quietSettings.
+func (s *session) strongest(matches func(settingsSource) bool) (settingsSource, bool) {
+	for _, src := range slices.Backward(s.Sources) {
+		if src.Source != flagSource && matches(src) {
+			return src, true
+		}
+	}
+	return settingsSource{}, false
+}
+
+func (s *session) faults(a clients.Agent, h clients.Hook, project projectCopy) []clients.HookFault {
+	adminFile := filepath.Join(a.Admin, "managed-settings.json")
+	if s.Policy.DisabledByPolicy {
+		return []clients.HookFault{switchedOff(clients.Managed, adminFile, "disableAllHooks")}
+	}
+	layers := s.layers(a, project)
+	if s.lists(a, h, true) {
+		return varFaults(a, layers, shellPrefix)
+	}
+	switch {
+	case s.Policy.ManagedOnly:
+		return []clients.HookFault{adminOnly(adminFile, "allowManagedHooksOnly")}
+	case s.lists(a, h, false):
+		return append(hooksOff(layers), varFaults(a, layers, shellPrefix)...)
+	case s.Policy.PluginOnly:
+		return []clients.HookFault{adminOnly(adminFile, "strictPluginOnlyCustomization")}
+	}
+	return []clients.HookFault{clients.NotListed(a, settingsPath(a))}
+}
+
+// layers returns the settings that Claude Code accepted, weakest first. A project's
+// are read from its own files, as the copy lacks their variables.
+func (s *session) layers(a clients.Agent, project projectCopy) []clients.Layer {
+	var layers []clients.Layer
+	for _, src := range s.Sources {
+		l := clients.Layer{Scope: clients.User, Path: settingsPath(a)}
+		switch src.Source {
+		case flagSource:
+			continue
+		case adminSource:
+			l = clients.Layer{Scope: clients.Managed, Path: filepath.Join(a.Admin, "managed-settings.json")}
+		case "projectSettings":
+			l = clients.Layer{Scope: clients.Project, Path: project.original("settings.json")}
+		case "localSettings":
+			l = clients.Layer{Scope: clients.Local, Path: project.original("settings.local.json")}
+		}
+		if src.Settings["env"] != nil && (l.Scope == clients.Project || l.Scope == clients.Local) {
+			src.Settings["env"] = clients.LoadLayer(l.Scope, splice.JSON, l.Path).Get("env")
+		}
+		text, _ := json.Marshal(src.Settings) // it has just been parsed
+		if l.Doc, l.Err = splice.Parse(splice.JSON, text); l.Err == nil {
+			layers = append(layers, l)
+		}
+	}
+	return layers
+}
+
+func (s *session) stopsUserSkills() bool {
+	_, found := s.strongest(func(src settingsSource) bool { return covers(src.Settings[pluginOnly], "skills") })
+	return found
+}
+
+func (s *session) unloaded(names []string) []string {
+	loaded := map[string]bool{}
+	for _, skill := range slices.Concat(s.Commands, s.Skills) {
+		for _, name := range append(skill.Aliases, skill.Name) {
+			loaded[name] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return loaded[name] })
+}

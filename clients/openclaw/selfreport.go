@@ -1,0 +1,135 @@
+package openclaw
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"ccp/clients"
+	"ccp/pkg/base/safefile"
+	"ccp/pkg/plan"
+)
+
+// Sources implements clients.SelfReporter. OpenClaw has no settings by project.
+func (Client) Sources(a clients.Agent) clients.Sources {
+	c := load(a)
+	delete(c.root, "meta") // OpenClaw stamps it at each write
+	merged, _ := json.Marshal(c.root)
+	s := clients.Sources{
+		VarPrefixes: []string{"OPENCLAW_"}, State: string(merged), Folders: []clients.Folder{{}},
+		Paths: []string{a.EnvFile, filepath.Dir(pluginDir(a))},
+	}
+	for _, name := range []string{"index.js", "package.json", "openclaw.plugin.json"} {
+		s.Paths = append(s.Paths, filepath.Join(pluginDir(a), name))
+	}
+	if len(merged) == 0 || c.err != nil {
+		s.Paths = append(s.Paths, a.Config.Path)
+	}
+	return s
+}
+
+// query runs one of the commands that read manifests and import no plugin.
+func query(ctx context.Context, r clients.Runner, command string, reply any) error {
+	r.Env = r.Env.With("OPENCLAW_CONFIG_READONLY=1")
+	out, err := r.Query(ctx, "", strings.Fields(command+" --json")...)
+	if err != nil {
+		return err
+	}
+	_, object, _ := strings.Cut(out.Stdout, "{")
+	if json.NewDecoder(strings.NewReader("{"+object)).Decode(reply) != nil {
+		return errors.New(r.Redact(out.Summary()))
+	}
+	return nil
+}
+
+// SelfReport implements clients.SelfReporter.
+func (c Client) SelfReport(ctx context.Context, r *clients.Runner, q clients.Question) (clients.SelfReport, error) {
+	report := clients.SelfReport{Faults: make([][]clients.HookFault, 1)}
+	outside := *r
+	outside.Env.Dir = q.Scratch
+	// This comes first, as the other commands try to migrate a config that is invalid.
+	var config struct {
+		Issues []struct{ Path, Message string }
+	}
+	if err := query(ctx, outside, "config validate", &config); err != nil {
+		return report, err
+	}
+	for _, issue := range config.Issues {
+		report.Complain(r, r.Config.Path, issue.Path+": "+issue.Message)
+		report.Faults[0] = []clients.HookFault{clients.Refused(r.Agent, r.Config.Path)}
+	}
+	if len(config.Issues) > 0 {
+		return report, nil
+	}
+	runs, err := loadsPlugin(ctx, outside)
+	if err != nil {
+		return report, err
+	}
+	// OpenClaw calls a plugin loaded even where its config keeps the hook from firing.
+	untrusted := func(f clients.HookFault) bool { return f.Code == clients.HookUntrusted }
+	if !runs || slices.ContainsFunc(c.HookFaults(r.Agent, q.Hook), untrusted) {
+		report.Faults[0] = []clients.HookFault{clients.NotListed(r.Agent, r.Config.Path)}
+	}
+	if len(q.Skills) > 0 {
+		report.Unloaded, err = unloaded(ctx, outside, q.Skills)
+	}
+	return report, err
+}
+
+// loadsPlugin reports whether the plugin that OpenClaw loads under ccp's id is ccp's.
+func loadsPlugin(ctx context.Context, r clients.Runner) (bool, error) {
+	var list struct {
+		Plugins []struct{ ID, RootDir, Status string }
+	}
+	if err := query(ctx, r, "plugins list", &list); err != nil {
+		return false, err
+	}
+	if list.Plugins == nil {
+		return false, errors.New("it lists no plugins")
+	}
+	want, _ := safefile.Resolve(pluginDir(r.Agent))
+	for _, p := range list.Plugins {
+		if p.ID == pluginID && p.Status == "loaded" {
+			dir, _ := safefile.Resolve(p.RootDir)
+			return dir == want, nil
+		}
+	}
+	return false, nil
+}
+
+// unloaded leaves out a skill that asks for a program or a system which the machine lacks.
+func unloaded(ctx context.Context, r clients.Runner, names []string) ([]string, error) {
+	var list struct {
+		Skills []struct {
+			Name                                               string
+			Disabled, BlockedByAllowlist, BlockedByAgentFilter bool
+		}
+	}
+	if err := query(ctx, r, "skills list", &list); err != nil {
+		return nil, err
+	}
+	if list.Skills == nil {
+		return nil, errors.New("it lists no skills")
+	}
+	loaded := map[string]bool{}
+	for _, s := range list.Skills {
+		loaded[s.Name] = !s.Disabled && !s.BlockedByAllowlist && !s.BlockedByAgentFilter
+	}
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return loaded[name] || loaded[declaredName(r.SkillDir(name))]
+	}), nil
+}
+
+// declaredName returns the name in a skill's front matter, by which OpenClaw lists it.
+func declaredName(dir string) string {
+	data, _ := plan.ReadFile(filepath.Join(dir, "SKILL.md"))
+	var front struct{ Name string }
+	_ = yaml.NewDecoder(bytes.NewReader(data)).Decode(&front) // without one it goes by its folder
+	return front.Name
+}

@@ -1,0 +1,98 @@
+package clients
+
+import (
+	"context"
+	"errors"
+	"slices"
+)
+
+// A SelfReporter is an agent whose own program can say whether it will run the hook
+// and load the skills, with no model call and none of the user's programs started.
+type SelfReporter interface {
+	// Sources says, from files alone, what the agent's answer depends on.
+	Sources(a Agent) Sources
+	// SelfReport asks the agent. It fails with [ErrCannotAsk] where that is not safe.
+	SelfReport(ctx context.Context, r *Runner, q Question) (SelfReport, error)
+}
+
+// ErrCannotAsk means that asking the agent would start a program of the user's.
+var ErrCannotAsk = errors.New("it cannot be asked without starting the user's hooks")
+
+// Sources is all that an agent's answer depends on, beside its program.
+type Sources struct {
+	Paths       []string // files, and folders whose list of names matters; they need not exist
+	VarPrefixes []string
+	State       string // the part that matters of a file that the agent keeps rewriting
+	// Folders has the working directory, then one of each kind among the projects that the agent trusts.
+	Folders []Folder
+}
+
+// A Folder is somewhere that the agent may be started. The zero value stands for any
+// folder with no settings that bear on the hook.
+type Folder struct {
+	Dir      string
+	Settings string // equal for two folders in which the agent behaves alike
+}
+
+// Folders describes the working directory and an agent's projects, leaving out those
+// that are gone or repeat another's settings.
+func Folders(workDir string, projects []string, settings func(dir string) string) []Folder {
+	var folders []Folder
+	seen := map[string]bool{}
+	slices.Sort(projects)
+	for i, dir := range append([]string{workDir}, projects...) {
+		if i > 0 && !Exists(dir) {
+			continue
+		}
+		f := Folder{dir, settings(dir)}
+		if f.Settings == "" {
+			f.Dir = ""
+		}
+		if !seen[f.Settings] {
+			seen[f.Settings], folders = true, append(folders, f)
+		}
+	}
+	return folders
+}
+
+// A Question is what an agent is asked.
+type Question struct {
+	Hook    Hook
+	Folders []Folder // the first is the working directory
+	Skills  []string // by the names of their folders
+	Scratch string   // an empty folder
+}
+
+// A SelfReport is an agent's answer.
+type SelfReport struct {
+	Faults     [][]HookFault `json:"faults"`     // for each folder, why the hook would not run there
+	Admin      bool          `json:"admin"`      // the agent has an admin's entry for the hook in force
+	Unloaded   []string      `json:"unloaded"`   // the skills that it does not load in the working directory
+	Complaints []Complaint   `json:"complaints"` // the settings that it rejects
+}
+
+// A Complaint is an agent's own words about a setting. It never leaves the machine.
+type Complaint struct {
+	File   string `json:"file,omitempty"`
+	Reason string `json:"reason"`
+}
+
+// Complain adds a complaint, once.
+func (s *SelfReport) Complain(r *Runner, file, reason string) {
+	if c := (Complaint{file, Brief(r.Redact(reason))}); !slices.Contains(s.Complaints, c) {
+		s.Complaints = append(s.Complaints, c)
+	}
+}
+
+// NotListed is the fault of an agent that leaves the hook out and does not say why.
+func NotListed(a Agent, file string) HookFault {
+	f := Disabled(file, a.Spec().Label+" itself does not list the hook as enabled",
+		"correct what 'ccp doctor' names, or else update "+a.Spec().Label+" and look for a switch")
+	f.Unexplained = true
+	return f
+}
+
+// Refused is the fault of a config with which the agent does not start.
+func Refused(a Agent, file string) HookFault {
+	return Disabled(file, a.Spec().Label+" refuses its configuration", "correct the value that 'ccp doctor' names")
+}

@@ -1,0 +1,159 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"ccp/clients"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
+	"ccp/pkg/frost"
+	"ccp/pkg/home"
+	"ccp/pkg/plan"
+)
+
+// Asking says when an agent's own program is started.
+type Asking int
+
+const (
+	// AskIfChanged uses the agent's last answer for as long as that holds.
+	AskIfChanged Asking = iota
+	// AskAgain starts the program even if there is such an answer.
+	AskAgain
+	// AskNever reads files only.
+	AskNever
+)
+
+const (
+	answerFormat = 1
+	// answerLife bounds what ccp cannot see change, such as settings that come from a server.
+	answerLife = 24 * time.Hour
+	// silenceLife keeps an agent that hangs from delaying every command.
+	silenceLife = 10 * time.Minute
+	askTimeout  = 20 * time.Second // unless the agent's Spec has a RunTimeout
+	// maxAskedFolders keeps the question within that time. The files of further projects are read.
+	maxAskedFolders = 16
+)
+
+// An answer is what came of asking an agent.
+type answer struct {
+	Inputs frost.Digest       `json:"inputs"`
+	Time   time.Time          `json:"time"`
+	Reason frost.Reason       `json:"reason,omitempty"` // why there is no report
+	Said   string             `json:"said,omitempty"`   // with NoAnswer: the program's own words
+	Report clients.SelfReport `json:"report"`
+}
+
+func (a answer) holds(inputs frost.Digest, folders int) bool {
+	life, age := answerLife, time.Since(a.Time)
+	if a.Reason == frost.NoAnswer {
+		life = silenceLife
+	}
+	return a.Inputs == inputs && age >= 0 && age < life && (a.Reason != "" || len(a.Report.Faults) == folders)
+}
+
+// ask returns the folders that matter for an agent, and what it says of them and of the bundle's skills.
+func (m Machine) ask(
+	ctx context.Context, ledger *plan.Ledger, agent clients.Agent, when Asking,
+) ([]clients.Folder, answer) {
+	sources := clients.Sources{Folders: []clients.Folder{{Dir: agent.Env.Dir}}}
+	reporter, askable := agent.Client.(clients.SelfReporter)
+	if askable {
+		sources = reporter.Sources(agent)
+	}
+	program, found := agent.Env.LookPath(agent.ID())
+	switch {
+	case when == AskNever:
+		return sources.Folders, answer{Reason: frost.NoProbe}
+	case !found:
+		return sources.Folders, answer{Reason: frost.NoProgram}
+	case !askable:
+		return sources.Folders, answer{Reason: frost.Unsupported}
+	}
+	// A skill that is gone is a finding already.
+	skills := slices.DeleteFunc(placedSkills(ledger, agent), func(name string) bool {
+		return !clients.Exists(filepath.Join(agent.SkillDir(name), "SKILL.md"))
+	})
+	q := clients.Question{
+		Hook: m.Hook(), Folders: sources.Folders[:min(len(sources.Folders), maxAskedFolders)], Skills: skills,
+	}
+	inputs := digestInputs(agent, program, sources, q)
+	path := home.Answers.In(m.Home, agent.ID()+"-"+frost.Sum([]byte(agent.Dir)).Short()+".json")
+	var out answer
+	err := safefile.LoadState(path, answerFormat, &out)
+	if err == nil && when == AskIfChanged && out.holds(inputs, len(q.Folders)) {
+		return sources.Folders, out
+	}
+	out = answer{Inputs: inputs, Time: time.Now()}
+	runner := &clients.Runner{Agent: agent}
+	switch report, err := selfReport(ctx, reporter, runner, q); {
+	case errors.Is(err, clients.ErrCannotAsk):
+		out.Reason = frost.Unsupported
+	case err != nil:
+		out.Reason, out.Said = frost.NoAnswer, clients.Brief(runner.Redact(err.Error()))
+	default:
+		out.Report = report
+	}
+	if ctx.Err() == nil && clients.Exists(m.Home) {
+		_ = safefile.SaveState(path, answerFormat, out) // at worst the agent is asked again
+	}
+	return sources.Folders, out
+}
+
+func selfReport(
+	ctx context.Context, reporter clients.SelfReporter, r *clients.Runner, q clients.Question,
+) (clients.SelfReport, error) {
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(r.Spec().RunTimeout, askTimeout))
+	defer cancel()
+	scratch, err := os.MkdirTemp("", "ccp-ask-")
+	if err != nil {
+		return clients.SelfReport{}, err
+	}
+	defer func() { _ = os.RemoveAll(scratch) }()
+	if q.Scratch, err = filepath.EvalSymlinks(scratch); err != nil {
+		return clients.SelfReport{}, err
+	}
+	return reporter.SelfReport(ctx, r, q)
+}
+
+// digestInputs covers all on which an answer depends: the question, the agent's program and its settings.
+func digestInputs(agent clients.Agent, program string, sources clients.Sources, q clients.Question) frost.Digest {
+	sum := sha256.New()
+	add := func(format string, args ...any) { _, _ = fmt.Fprintf(sum, format+"\n", args...) }
+	stamp := func(path string) {
+		if info, err := os.Stat(path); err == nil {
+			add("%q %d %d", path, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	add("%q %q %q %q %q", host.Version, q.Hook.GuardedLine(agent), q.Folders, agent.Flags, sources.State)
+	// A package manager may keep a launcher's time, but it makes the launcher's folder anew.
+	resolved, _ := filepath.EvalSymlinks(program)
+	stamp(resolved)
+	stamp(filepath.Dir(resolved))
+	for _, name := range q.Skills {
+		stamp(filepath.Join(agent.SkillDir(name), "SKILL.md"))
+	}
+	for _, path := range sources.Paths {
+		data, err := plan.ReadFile(path)
+		add("%q %t %d", path, err == nil, len(data))
+		_, _ = sum.Write(data)
+		entries, _ := os.ReadDir(path)
+		for _, e := range entries {
+			add("%q", e.Name())
+		}
+	}
+	for _, kv := range slices.Sorted(slices.Values(agent.Env.Vars)) {
+		if slices.ContainsFunc(sources.VarPrefixes, func(prefix string) bool { return strings.HasPrefix(kv, prefix) }) {
+			add("%q", kv)
+		}
+	}
+	return frost.Digest(sum.Sum(nil))
+}

@@ -1,0 +1,95 @@
+package rollout
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ccp/clients"
+	"ccp/pkg/frost"
+	"ccp/pkg/plan"
+)
+
+// An AgentCheck says whether an agent will run the hook and load the bundle's skills.
+type AgentCheck struct {
+	frost.AgentRecord // whether the agent was asked; its place is not set
+	Faults            []clients.HookFault
+	Unloaded          []string // skills that are in place, and that the agent does not load
+	Complaints        []clients.Complaint
+	Said              string // what a program that gave no answer printed
+}
+
+// CheckAgent looks at the working directory and at each project that the agent trusts. The
+// agent's own word decides. Its files explain that, and stand in where it was not asked.
+func (m Machine) CheckAgent(ctx context.Context, ledger *plan.Ledger, agent clients.Agent, when Asking) AgentCheck {
+	folders, said := m.ask(ctx, ledger, agent, when)
+	asked := said.Reason == ""
+	c := AgentCheck{
+		AgentRecord: frost.AgentRecord{ID: agent.ID(), Profile: agent.Profile, Asked: asked, Reason: said.Reason},
+		Unloaded:    said.Report.Unloaded, Complaints: said.Report.Complaints, Said: said.Said,
+	}
+	hook := m.Hook()
+	hook.AdminUnconfirmed = asked && !said.Report.Admin
+	for i, folder := range folders {
+		there := agent
+		there.Env.Dir = folder.Dir
+		faults := m.withOwnFaults(there, there.HookFaults(there, hook))
+		if i < len(said.Report.Faults) {
+			faults = reconcile(faults, said.Report.Faults[i], said.Report.Admin)
+		}
+		for _, f := range faults {
+			if !slices.Contains(c.Faults, f) {
+				c.Faults = append(c.Faults, f)
+			}
+		}
+	}
+	return c
+}
+
+// reconcile weighs the faults that were read from files against those that the agent gave.
+func reconcile(read, given []clients.HookFault, byAdmin bool) []clients.HookFault {
+	// The agent knows what it runs, but not whether ccp's own files are as ccp wrote them.
+	agentKnows := func(f clients.HookFault) bool {
+		return f.Code == clients.HookDisabled || f.Code == clients.HookUntrusted || byAdmin && isUnregistered(f)
+	}
+	switch {
+	case len(given) == 0:
+		return slices.DeleteFunc(read, agentKnows)
+	case slices.ContainsFunc(read, agentKnows), slices.ContainsFunc(read, isUnregistered) && given[0].Unexplained:
+		return read
+	}
+	return append(read, given...)
+}
+
+// hookFor returns the hook as it is to be registered in an agent. An admin's entry takes the
+// place of the user's only once the agent has said that it is in force, since another source
+// of managed settings may hide it. An agent that cannot be asked just now keeps what it has.
+func (m Machine) hookFor(ctx context.Context, ledger *plan.Ledger, agent clients.Agent) clients.Hook {
+	hook, own := m.Hook(), m.Hook()
+	own.AdminUnconfirmed = true
+	beside, _ := agent.HookItems(agent, hook) // the caller meets any error itself
+	alone, _ := agent.HookItems(agent, own)
+	if _, askable := agent.Client.(clients.SelfReporter); !askable || len(beside) == len(alone) {
+		return hook
+	}
+	if _, said := m.ask(ctx, ledger, agent, AskIfChanged); said.Reason == "" {
+		hook.AdminUnconfirmed = !said.Report.Admin
+	} else {
+		hook.AdminUnconfirmed = len(ledger.Owned(ownedIn(plan.Hook, agent))) > 0
+	}
+	return hook
+}
+
+// placedSkills returns the names of the skill folders that ccp made in an agent.
+func placedSkills(ledger *plan.Ledger, agent clients.Agent) []string {
+	var names []string
+	for _, record := range ledger.Owned(plan.Of(plan.Bundle, agent.ID())) {
+		name := strings.TrimSuffix(filepath.Base(record.File.Path), clients.SkillSuffix)
+		if record.File.Path == agent.SkillDir(name) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
