@@ -106,6 +106,14 @@ func TestARestartCostsNoCallAndRepeatsNone(t *testing.T) {
 	}
 }
 
+func TestAHandshakeOutlastsAMomentsOutage(t *testing.T) {
+	c, next := httpPuppet(t)
+	c.say(hello("{}"))
+	next("initialize").write(503, "", "").end()
+	next("initialize").answer(`{"protocolVersion":"2025-11-25"}`)
+	c.hear(`"id":0,"result"`)
+}
+
 func TestTheGatesOwnTokenNeverComesBack(t *testing.T) {
 	const head, tail = "q7Zk2mVx9", "Lp4Rw8sT1"
 	const sent = head + "/+" + tail + "="

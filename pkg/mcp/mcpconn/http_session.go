@@ -6,8 +6,16 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"time"
 
+	"ccp/pkg/base/fault"
 	"ccp/pkg/mcp/wire"
+)
+
+// The pauses between attempts at a handshake, which double.
+const (
+	firstPause = 500 * time.Millisecond
+	lastPause  = 2 * time.Second
 )
 
 // A sessionRejection is an HTTP 400 or 404 for a request in a session. Servers answer
@@ -41,6 +49,9 @@ func (p *httpPipe) errorText(body []byte) string {
 // one, since over stdio a client cannot know. It repeats the request only if the server
 // turns down a ping in the very same way, which shows that it never got to the request.
 func (p *httpPipe) postInSession(ctx context.Context, m *wire.Message, answer answerFunc) error {
+	if m.Method == wire.Initialize && !p.fromCCP(m) {
+		return p.postHandshake(ctx, m, answer)
+	}
 	if m.IsRequest() {
 		p.awaitRenewal()
 	}
@@ -62,6 +73,18 @@ func (p *httpPipe) postInSession(ctx context.Context, m *wire.Message, answer an
 		}
 		if status != rejection.status || said != rejection.said {
 			return rejection.passOn()
+		}
+	}
+}
+
+// postHandshake waits out a moment's outage. Agents do that for a URL, but drop a
+// command whose handshake fails.
+func (p *httpPipe) postHandshake(ctx context.Context, hello *wire.Message, answer answerFunc) error {
+	for pause := firstPause; ; pause *= 2 {
+		err := p.post(ctx, hello, answer)
+		outage := err != nil && fault.CodeOf(err) == fault.Unreachable && !failedAt(err, TLS) && !failedAt(err, Auth)
+		if !outage || pause > lastPause || within(ctx.Done(), pause) {
+			return err
 		}
 	}
 }
