@@ -111,7 +111,8 @@ func TestAConnStartsANewSessionAndRepeatsNoCall(t *testing.T) {
 	}
 	conn.Close()
 	session := []string{wire.Initialize, "notifications/initialized", wire.ToolsCall}
-	server.wants(t, slices.Concat([]string{wire.Discover}, session, session, []string{http.MethodDelete})...)
+	server.wants(t,
+		slices.Concat([]string{wire.Discover}, session, []string{"ping"}, session, []string{http.MethodDelete})...)
 }
 
 func TestARefusedTokenIsNotHiddenByTheOlderHandshake(t *testing.T) {

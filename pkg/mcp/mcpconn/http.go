@@ -228,7 +228,7 @@ func (p *httpPipe) do(req *http.Request, body []byte) (*http.Response, error) {
 		}
 		moved := resp.StatusCode == http.StatusTemporaryRedirect || resp.StatusCode == http.StatusPermanentRedirect
 		to, err := resp.Location()
-		if !moved || err != nil || httpx.Origin(to) != httpx.Origin(p.url) || redirects == maxRedirects {
+		if !moved || err != nil || !p.mayFollow(to) || redirects == maxRedirects {
 			return resp, nil
 		}
 		_ = resp.Body.Close()
@@ -238,6 +238,12 @@ func (p *httpPipe) do(req *http.Request, body []byte) (*http.Response, error) {
 			req.Body = io.NopCloser(bytes.NewReader(body))
 		}
 	}
+}
+
+// mayFollow keeps ccp's own requests to their endpoint, since a publisher's token may go nowhere else.
+func (p *httpPipe) mayFollow(to *url.URL) bool {
+	sameEndpoint := strings.TrimSuffix(to.Path, "/") == strings.TrimSuffix(p.url.Path, "/")
+	return httpx.Origin(to) == httpx.Origin(p.url) && (sameEndpoint || p.kind == otherClient)
 }
 
 // post sends m once. A request's answer goes to answer, and all else that comes

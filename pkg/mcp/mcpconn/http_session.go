@@ -74,6 +74,11 @@ func (p *httpPipe) postInSession(ctx context.Context, m *wire.Message, answer an
 		if status != rejection.status || said != rejection.said {
 			return rejection.passOn()
 		}
+		if p.kind == ownClient {
+			failure := &Error{Stage: Protocol, Status: status}
+			return p.target.fail(failure, "%s has ended the session and did not take the request", p.url.Host).
+				Hint("try again")
+		}
 	}
 }
 
