@@ -4,199 +4,275 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"ccp/pkg/policy/program"
 )
 
-const (
-	maxValues   = 64  // of one variable; further ones are unknown
-	maxReadings = 256 // of one command, before its variables vary only one at a time
-	maxValue    = 64 << 10
-)
-
-func str(text string) expand.Variable {
-	return expand.Variable{Set: true, Kind: expand.String, Str: text}
-}
-
-func list(items []string) expand.Variable {
-	return expand.Variable{Set: true, Kind: expand.Indexed, List: items}
-}
-
-// A reading gives each variable one of its values.
-type reading map[string]expand.Variable
-
-func (e reading) Get(name string) expand.Variable {
-	if v, ok := e[name]; ok {
-		return v
+// Get returns a variable's value in the current reading.
+func (r *reader) Get(name string) expand.Variable {
+	if values := r.values[name]; len(values) > 0 && values[0].Set {
+		return values[0]
 	}
 	switch name {
 	case "IFS":
 		return str(" \t\n")
 	case "@", "*":
 		return list([]string{unknown})
+	case "USER", "LOGNAME":
+		return str(path.Base(r.Place.Home))
+	case "XDG_CONFIG_HOME":
+		return str(r.Place.Home + "/.config")
+	case "XDG_CACHE_HOME":
+		return str(r.Place.Home + "/.cache")
+	case "$", "RANDOM", "0":
+		return str(program.NotEmpty)
+	}
+	if usual := program.Conventional(name); usual != "" {
+		return str(usual)
 	}
 	return str(unknown)
 }
 
-func (reading) Each(func(string, expand.Variable) bool) {}
+// environment is the variables as one word's expansion sees them.
+type environment struct {
+	*reader
+	required []string // as in ${name:?}
+}
+
+func (e environment) Get(name string) expand.Variable {
+	v := e.reader.Get(name)
+	if v.Str == unknown && slices.Contains(e.required, name) {
+		return str(program.NotEmpty)
+	}
+	return v
+}
+
+func (environment) Each(func(string, expand.Variable) bool) {}
 
 // Set lets arithmetic assign, and forgets it.
-func (reading) Set(string, expand.Variable) error { return nil }
+func (environment) Set(string, expand.Variable) error { return nil }
 
-func (r *reader) set(name string, v expand.Variable) {
-	values, size := r.variables[name], len(v.Str)
-	for _, item := range v.List {
-		size += len(item) + 1
+// eachReading calls read once for each way in which the variables in nodes may be set.
+func (r *reader) eachReading(nodes []syntax.Node, read func()) {
+	const maxDefaults = 6 // past these, a variable from outside is just unknown
+	names := []string{"PWD", "HOME", "IFS"}
+	var defaulted []string
+	for _, node := range nodes {
+		syntax.Walk(node, func(node syntax.Node) bool {
+			switch node := node.(type) {
+			case *syntax.ParamExp:
+				if node.Param == nil {
+					break
+				}
+				names = append(names, node.Param.Value)
+				if r.hasDefault(node) && len(defaulted) < maxDefaults {
+					defaulted = append(defaulted, node.Param.Value)
+					r.set(node.Param.Value, str(program.NotEmpty), str(""))
+				}
+			case *syntax.Assign:
+				if node.Append && node.Name != nil {
+					names = append(names, node.Name.Value)
+				}
+			case *syntax.ArithmExp:
+				return false // the result is a number whatever the values
+			}
+			return node == nil || r.Spend(1)
+		})
 	}
-	if len(values) >= maxValues || size > maxValue {
-		v = str(unknown)
-	}
-	if !slices.ContainsFunc(values, func(o expand.Variable) bool { return o.Str == v.Str && slices.Equal(o.List, v.List) }) {
-		r.variables[name] = append(values, v)
+	r.vary(names, read)
+	for _, name := range defaulted {
+		if slices.EqualFunc(r.values[name], []value{str(program.NotEmpty), str("")}, same) {
+			r.set(name)
+		}
 	}
 }
 
-func (r *reader) setArguments(args []string) {
-	r.set("@", list(args))
-	r.set("*", list(args))
-	for i, arg := range args[:min(len(args), 9)] {
-		r.set(strconv.Itoa(i+1), str(arg))
+// hasDefault reports whether an expansion is ${name:-word} of a variable from outside the script.
+func (r *reader) hasDefault(p *syntax.ParamExp) bool {
+	return p.Exp != nil && p.Exp.Word != nil && r.values[p.Param.Value] == nil &&
+		(p.Exp.Op == syntax.DefaultUnsetOrNull || p.Exp.Op == syntax.AssignUnsetOrNull)
+}
+
+func (r *reader) vary(names []string, read func()) {
+	for i, name := range names {
+		if values := r.values[name]; len(values) > 1 {
+			r.either(len(values), func(j int) {
+				r.set(name, values[j])
+				r.vary(names[i+1:], read)
+			})
+			return
+		}
 	}
+	read()
+}
+
+// config prepares the expansion of a word. It reads the word's substitutions first, as the shell may
+// run one that this reading of the variables would pass over.
+func (r *reader) config(word *syntax.Word) *expand.Config {
+	env := environment{reader: r}
+	var printed map[syntax.Node]string
+	substitute := func(node syntax.Node, stmts []*syntax.Stmt) {
+		if printed == nil {
+			printed = map[syntax.Node]string{}
+		}
+		printed[node] = r.capture(func() { r.statements(stmts) })
+	}
+	syntax.Walk(word, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.CmdSubst:
+			substitute(node, node.Stmts)
+			return false
+		case *syntax.ProcSubst:
+			substitute(node, node.Stmts)
+			return false
+		case *syntax.ParamExp:
+			if node.Exp != nil && node.Param != nil && node.Exp.Op == syntax.ErrorUnsetOrNull {
+				env.required = append(env.required, node.Param.Value)
+			}
+		}
+		return true
+	})
+	return &expand.Config{
+		Env: env,
+		CmdSubst: func(w io.Writer, c *syntax.CmdSubst) error {
+			text := printed[c]
+			if strings.TrimSpace(text) == "" { // a program that is known to print nothing is rare here
+				text = unknown
+			}
+			_, err := io.WriteString(w, text)
+			return err
+		},
+		ProcSubst: func(p *syntax.ProcSubst) (string, error) {
+			r.pipes++
+			name := "/dev/fd/" + strconv.Itoa(62+r.pipes)
+			r.WriteFile(name, printed[p], r.here())
+			return name, nil
+		},
+	}
+}
+
+func (r *reader) readDir(dir string) ([]fs.DirEntry, error) {
+	if strings.Contains(dir, unknown) || !r.Spend(4) {
+		return nil, fs.ErrNotExist
+	}
+	entries, err := r.Place.ReadDir(dir)
+	r.Spend(len(entries) / 8)
+	if errors.Is(err, fs.ErrPermission) { // a shell passes over it too
+		return nil, nil
+	}
+	return entries, err
+}
+
+// fields expands a word as an argument.
+func (r *reader) fields(word *syntax.Word) []string {
+	fields, _ := r.fieldsAndPatterns(word)
+	return fields
+}
+
+// fieldsAndPatterns also returns the word with its wildcards left in, if it ends in a * that names
+// all of a folder.
+func (r *reader) fieldsAndPatterns(word *syntax.Word) (fields, patterns []string) {
+	if text := word.Lit(); text != "" && !strings.ContainsAny(text, `*?[{~\(`) {
+		return []string{text}, nil
+	}
+	config := r.config(word)
+	last, _ := word.Parts[len(word.Parts)-1].(*syntax.Lit)
+	if r.Place.ReadDir == nil {
+		return r.expandFields(config, word), nil
+	}
+	if last != nil && (last.Value == "*" || strings.HasSuffix(last.Value, "/*")) {
+		patterns = r.expandFields(config, word)
+	}
+	config.ReadDir2, config.ExtGlob = r.readDir, true
+	return r.expandFields(config, word), patterns
+}
+
+func (r *reader) expandFields(config *expand.Config, word *syntax.Word) []string {
+	var fields []string
+	for field, err := range expand.FieldsSeq(config, word) {
+		if err != nil && len(fields) > 0 { // braces gave more than the library will
+			r.Exhaust()
+		}
+		if err != nil {
+			return append(fields, unknown)
+		}
+		fields = append(fields, field)
+		if !r.Spend(1 + len(field)/256) {
+			break
+		}
+	}
+	return fields
+}
+
+// text expands a word that is not split, with expand.Literal or expand.Document.
+func (r *reader) text(word *syntax.Word, how func(*expand.Config, *syntax.Word) (string, error)) string {
+	if word == nil {
+		return ""
+	}
+	text, err := how(r.config(word), word)
+	if err != nil || !r.Spend(len(text)/1024) {
+		return unknown
+	}
+	return text
 }
 
 func (r *reader) assign(a *syntax.Assign) {
 	if a.Name == nil || a.Naked {
+		if a.Value != nil { // export $(cat file)
+			r.fields(a.Value)
+		}
 		return
 	}
-	var words []*syntax.Word
-	if a.Value != nil {
-		words = append(words, a.Value)
-	} else if a.Array != nil {
+	r.assignments++
+	name, before := a.Name.Value, value{}
+	if a.Append && r.values[name] != nil {
+		before = r.values[name][0]
+	}
+	switch {
+	case a.Array != nil:
+		items := slices.Clone(before.List)
 		for _, element := range a.Array.Elems {
 			if element.Value != nil {
-				words = append(words, element.Value)
+				items = append(items, r.fields(element.Value)...)
 			}
 		}
+		r.Spend(len(items) / 64)
+		r.set(name, list(items))
+	case a.Index != nil:
+		r.inside(a.Index)
+		item := r.text(a.Value, expand.Literal)
+		r.set(name, list(append([]string{item}, r.Get(name).List...)))
+		r.Spend(len(r.Get(name).List) / 64)
+	case a.Value != nil && isArithmetic(a.Value): // a counter would have a value for every round
+		r.inside(a.Value)
+		r.set(name, str(program.NotEmpty))
+	default:
+		r.Spend(len(before.Str) / 1024)
+		r.set(name, str(before.Str+r.text(a.Value, expand.Literal)))
 	}
-	name, before := a.Name.Value, []expand.Variable{{}}
-	if a.Append && r.variables[name] != nil {
-		before = r.variables[name]
-	}
-	r.expand(words, func(config *expand.Config) {
-		for _, old := range before {
-			if a.Array != nil {
-				r.set(name, list(slices.Concat(old.List, r.fields(config, words))))
-				continue
-			}
-			text, err := expand.Literal(config, a.Value)
-			if err != nil || a.Index != nil {
-				r.set(name, str(unknown))
-			}
-			r.set(name, str(old.Str+text))
-		}
+}
+
+func isArithmetic(word *syntax.Word) bool {
+	return len(word.Parts) == 1 && slices.ContainsFunc(word.Parts, func(part syntax.WordPart) bool {
+		_, ok := part.(*syntax.ArithmExp)
+		return ok
 	})
 }
 
-// expand calls use once for each way in which the variables in words may be set.
-func (r *reader) expand(words []*syntax.Word, use func(*expand.Config)) {
-	names := []string{"PWD", "HOME", "IFS"}
-	for _, word := range words {
-		syntax.Walk(word, func(node syntax.Node) bool {
-			if p, ok := node.(*syntax.ParamExp); ok && p.Param != nil && r.variables[p.Param.Value] != nil && !slices.Contains(names, p.Param.Value) {
-				names = append(names, p.Param.Value)
-			}
-			return r.spend(1)
-		})
-	}
-	readings := []reading{{}}
-	for _, name := range names {
-		values := r.variables[name]
-		if name == "IFS" && values != nil { // it is mostly set for one command alone
-			values = append([]expand.Variable{reading{}.Get(name)}, values...)
-		}
-		if values == nil {
-			continue
-		}
-		for _, e := range readings {
-			e[name] = values[0]
-		}
-		varied := readings
-		if len(readings)*len(values) > maxReadings {
-			varied = readings[:1]
-		}
-		for _, v := range values[1:] {
-			for _, e := range varied {
-				e = maps.Clone(e)
-				e[name] = v
-				readings = append(readings, e)
+func (r *reader) declare(c *syntax.DeclClause) {
+	for _, a := range c.Args {
+		if a.Name != nil && r.locals != nil && c.Variant.Value == "local" {
+			if _, hidden := r.locals[a.Name.Value]; !hidden {
+				r.locals[a.Name.Value] = r.values[a.Name.Value]
 			}
 		}
+		r.eachReading([]syntax.Node{a}, func() { r.assign(a) })
 	}
-	for _, e := range readings {
-		if r.spend(1) {
-			use(r.config(e))
-		}
-	}
-}
-
-func (r *reader) config(e reading) *expand.Config {
-	config := &expand.Config{Env: e, ProcSubst: func(*syntax.ProcSubst) (string, error) { return "/dev/fd/63", nil }}
-	config.CmdSubst = func(w io.Writer, c *syntax.CmdSubst) error {
-		_, err := io.WriteString(w, r.output(e, c))
-		return err
-	}
-	if r.place.ReadDir != nil {
-		config.ReadDir2 = func(dir string) ([]fs.DirEntry, error) {
-			if !r.spend(20) {
-				return nil, fs.ErrNotExist
-			}
-			entries, err := r.place.ReadDir(dir)
-			if r.spend(len(entries) / 8); errors.Is(err, fs.ErrPermission) { // a shell passes over it too
-				return nil, nil
-			}
-			return entries, err
-		}
-	}
-	return config
-}
-
-// output returns what a substitution prints, which is known only for echo and pwd.
-func (r *reader) output(e reading, c *syntax.CmdSubst) string {
-	if len(c.Stmts) != 1 {
-		return unknown
-	}
-	call, ok := c.Stmts[0].Cmd.(*syntax.CallExpr)
-	if !ok || len(call.Args) == 0 {
-		return unknown
-	}
-	switch call.Args[0].Lit() {
-	case "pwd":
-		return e.Get("PWD").String()
-	case "echo":
-		if text := strings.Join(r.fields(r.config(e), call.Args[1:]), " "); !strings.Contains(text, `\`) && !strings.HasPrefix(text, "-n ") && !strings.HasPrefix(text, "-e ") {
-			return text
-		}
-	}
-	return unknown
-}
-
-func (r *reader) fields(config *expand.Config, words []*syntax.Word) []string {
-	var fields []string
-	for _, word := range words {
-		for field, err := range expand.FieldsSeq(config, word) {
-			if err != nil {
-				fields = append(fields, unknown)
-				break
-			}
-			if fields = append(fields, field); !r.spend(1 + len(field)/256) {
-				return fields
-			}
-		}
-	}
-	return fields
 }

@@ -1,251 +1,373 @@
-// Package shell finds the commands that a shell script would run and the files that
-// it names, without running any of it.
+// Package shell reads Bash scripts without running any of them. It follows their variables,
+// folders and pipes, and gives each command to package program.
 package shell
 
 import (
-	"errors"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"ccp/pkg/policy/program"
 )
 
-// Limits past which a script is opaque.
+// Limits past which a script is unreadable.
 const (
-	maxBytes   = 1 << 20
-	maxNesting = 16      // of scripts and wrappers inside one another
-	maxOpen    = 20_000  // brackets, which bound the parser's depth
-	maxWork    = 200_000 // words and folder entries
+	maxBytes = 4 << 20
+	maxOpen  = 5_000 // brackets open at once, which bound the parser's depth
 )
 
-// unknown stands for text that only running the script would give.
-const unknown = "\uE000"
-
-// A Place is where a script starts. Its paths have forward slashes.
-type Place struct {
-	Dir, Home string
-	ReadDir   func(string) ([]fs.DirEntry, error) // nil to leave wildcards as they are
-}
-
-// A Command is a simple command, with quoting and expansion undone.
-type Command struct {
-	Program string // its base name; "" if it could be any
-	Args    []string
-}
-
-// A Script is everything that a script may do, on any of its branches.
-type Script struct {
-	Commands []Command
-	Uses     []Use
-	// Opaque says why it may also do anything else. It quotes nothing.
-	Opaque string
-}
+const unknown = program.Unknown
 
 type reader struct {
-	Script
-	place     Place
-	variables map[string][]expand.Variable // every value that each may have
-	functions map[string]bool
-	echoed    []Use // files only if something takes names from its input
-	takesList bool
-	seen      map[Use]bool
-	depth     int
-	work      int
+	*program.Tracer
+	variables
+	functions map[string]*function
+	declared  []*function
+	locals    map[string][]value // what the running function's local variables hide
+	site      program.Site       // its Dir is unused: that is the variable PWD
+	printed   *strings.Builder
+	pipes     int // process substitutions so far
 }
 
-// Parse reads a Bash script.
-func Parse(text string, place Place) *Script {
-	variables, functions := map[string][]expand.Variable{}, map[string]bool{}
-	for pass := 0; ; pass++ {
-		r := &reader{place: place, variables: variables, functions: functions, seen: map[Use]bool{}}
-		variables["PWD"], variables["HOME"] = []expand.Variable{str(place.Dir)}, []expand.Variable{str(place.Home)}
+type function struct {
+	body    *syntax.Stmt
+	called  bool
+	running int
+}
+
+// Read returns all that a Bash script may do. One that is not Bash is read as zsh.
+func Read(text string, place program.Place) *program.Effects {
+	r := &reader{functions: map[string]*function{}, printed: &strings.Builder{}}
+	r.Tracer = program.NewTracer(place, r.childShell)
+	r.variables = variables{values: map[string][]value{}, spend: r.Spend}
+	for name, text := range place.Variables {
+		r.set(name, str(text))
+	}
+	r.set("HOME", str(place.Home))
+	r.childShell(text, nil, program.Site{Dir: place.Dir, Input: unknown})
+	return &r.Effects
+}
+
+// childShell reads a script whose changes to variables do not outlast it, and returns what it prints.
+func (r *reader) childShell(text string, args []string, at program.Site) string {
+	outer, first := r.site, len(r.declared)
+	defer func() { r.site = outer }()
+	r.site = at
+	return r.capture(func() {
+		r.set("PWD", str(at.Dir))
+		r.set(failedCd)
+		for _, assignment := range at.Env {
+			name, text, _ := strings.Cut(assignment, "=")
+			r.set(name, str(text))
+		}
+		r.site.Env, r.site.Patterns = nil, nil
+		if len(args) > 0 {
+			r.set("0", str(args[0]))
+			r.setArguments(args[1:])
+		}
 		r.script(text)
-		// A loop or a function can use a value that is assigned further down.
-		if pass == 0 && len(variables) > 2 {
-			continue
+		// A function that nothing here calls may be called by a trap, or by a later script.
+		for i := first; i < len(r.declared); i++ {
+			if f := r.declared[i]; !f.called {
+				r.subshell(func() { r.callFunction(f, []string{unknown}) })
+			}
 		}
-		if r.takesList {
-			r.Uses = append(r.Uses, r.echoed...)
-		}
-		return &r.Script
-	}
+	})
 }
 
-func (r *reader) opaque(why string) {
-	if r.Opaque == "" {
-		r.Opaque = why
-	}
+// capture reads in a subshell, and returns what is printed.
+func (r *reader) capture(read func()) string {
+	outer := r.printed
+	defer func() { r.printed = outer }()
+	r.printed = &strings.Builder{}
+	r.subshell(func() { r.Nested(read) })
+	return r.printed.String()
 }
 
-// spend reports whether there is room for more work.
-func (r *reader) spend(n int) bool {
-	if r.work += n; r.work > maxWork || r.depth > maxNesting {
-		r.opaque("it is too large to check")
-		return false
+func (r *reader) print(text string) {
+	if r.Spend(len(text) / 256) {
+		r.printed.WriteString(text)
 	}
-	return true
 }
 
 func (r *reader) script(text string) {
-	r.depth++
-	defer func() { r.depth-- }()
-	if len(text) > maxBytes || strings.Count(text, "(")+strings.Count(text, "{") > maxOpen {
-		r.work = maxWork
+	if len(text) > maxBytes || mostOpen(text) > maxOpen {
+		r.Exhaust()
 	}
-	if !r.spend(1 + len(text)/64) {
+	if !r.Spend(1 + len(text)/64) {
 		return
 	}
-	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
-	if err != nil {
-		r.opaque("it does not parse as a shell script")
-		return
-	}
-	syntax.Walk(file, func(node syntax.Node) bool {
-		switch node := node.(type) {
-		case *syntax.Stmt:
-			r.statement(node)
-		case *syntax.Assign:
-			r.assign(node)
-		case *syntax.FuncDecl:
-			if node.Name != nil {
-				r.functions[node.Name.Value] = true
-			}
-		case *syntax.WordIter:
-			r.expand(node.Items, func(config *expand.Config) {
-				for _, item := range r.fields(config, node.Items) {
-					r.set(node.Name.Value, str(item))
-				}
-			})
+	stmts, ok := parse(text, syntax.LangBash)
+	if !ok {
+		if inZsh, ok := parse(text, syntax.LangZsh); ok {
+			stmts = inZsh
+		} else {
+			r.GiveUp(program.Malformed) // a shell still runs the lines before the fault
 		}
-		return r.spend(0)
-	})
+	}
+	r.statements(stmts)
+}
+
+func parse(text string, language syntax.LangVariant) (stmts []*syntax.Stmt, ok bool) {
+	file, err := syntax.NewParser(syntax.Variant(language)).Parse(strings.NewReader(text), "")
+	if file == nil {
+		return nil, false
+	}
+	return file.Stmts, err == nil
+}
+
+// mostOpen returns how deeply brackets nest. The parser has its own limit, for text that hides them.
+func mostOpen(text string) (most int) {
+	open := 0
+	for i := range len(text) {
+		switch text[i] {
+		case '(', '{':
+			open++
+			most = max(most, open)
+		case ')', '}':
+			open = max(0, open-1)
+		}
+	}
+	return most
+}
+
+func (r *reader) statements(stmts []*syntax.Stmt) {
+	for _, stmt := range stmts {
+		r.statement(stmt)
+	}
 }
 
 func (r *reader) statement(stmt *syntax.Stmt) {
-	var words []*syntax.Word
-	if call, ok := stmt.Cmd.(*syntax.CallExpr); ok {
-		words = call.Args
-		for _, a := range call.Assigns { // a script that the command runs sees them
-			r.assign(a)
-		}
-	}
-	all := slices.Clone(words)
-	for _, redirect := range stmt.Redirs {
-		if all = append(all, redirect.Word); redirect.Hdoc != nil {
-			all = append(all, redirect.Hdoc)
-		}
-	}
-	if len(all) == 0 {
+	if stmt == nil || !r.Spend(1) {
 		return
 	}
-	r.expand(all, func(config *expand.Config) {
-		at := site{dir: config.Env.Get("PWD").String()}
-		for _, redirect := range stmt.Redirs {
-			r.redirect(config, redirect, &at)
+	if stmt.Background {
+		plain := *stmt
+		plain.Background = false
+		r.subshell(func() { r.statement(&plain) })
+		return
+	}
+	call, isCall := stmt.Cmd.(*syntax.CallExpr)
+	if !isCall && len(stmt.Redirs) == 0 {
+		r.compound(stmt.Cmd)
+		return
+	}
+	nodes := []syntax.Node{}
+	for _, redirect := range stmt.Redirs {
+		nodes = append(nodes, redirect)
+	}
+	if isCall {
+		nodes = append(nodes, call)
+	}
+	read := func() {
+		r.eachReading(nodes, func() { r.redirected(stmt.Redirs, func() { r.compound(stmt.Cmd) }) })
+	}
+	if isCall || stmt.Cmd == nil {
+		r.afterFailedCd(read)
+	}
+	read()
+}
+
+// afterFailedCd also reads a command in the folder that it runs in if an earlier cd failed.
+func (r *reader) afterFailedCd(read func()) {
+	outer := r.site.Unlikely
+	for _, dir := range r.values[failedCd] {
+		if dir.Set {
+			r.site.Unlikely = true
+			r.capture(func() {
+				r.set("PWD", dir)
+				r.set(failedCd)
+				read()
+			})
 		}
-		r.run(r.fields(config, words), at)
+	}
+	r.site.Unlikely = outer
+}
+
+func (r *reader) compound(command syntax.Command) {
+	switch c := command.(type) {
+	case nil:
+	case *syntax.CallExpr:
+		r.call(c)
+	case *syntax.BinaryCmd:
+		r.binary(c)
+	case *syntax.Block:
+		r.statements(c.Stmts)
+	case *syntax.Subshell:
+		r.subshell(func() { r.statements(c.Stmts) })
+	case *syntax.IfClause:
+		r.ifClause(c)
+	case *syntax.CaseClause:
+		r.caseClause(c)
+	case *syntax.WhileClause:
+		r.repeat(slices.Concat(c.Cond, c.Do))
+	case *syntax.ForClause:
+		r.forClause(c)
+	case *syntax.FuncDecl:
+		f := &function{body: c.Body}
+		r.declared = append(r.declared, f)
+		if c.Name != nil {
+			r.functions[c.Name.Value] = f
+		}
+	case *syntax.DeclClause:
+		r.declare(c)
+	case *syntax.TimeClause:
+		r.statement(c.Stmt)
+	default:
+		r.inside(c)
+	}
+}
+
+// inside reads the commands in a node that is no command itself, such as a test or a sum.
+func (r *reader) inside(node syntax.Node) {
+	syntax.Walk(node, func(node syntax.Node) bool {
+		stmt, ok := node.(*syntax.Stmt)
+		if ok {
+			r.capture(func() { r.statement(stmt) })
+		}
+		return !ok
 	})
 }
 
-// A site is where one command runs, and what it reads.
-type site struct {
-	dir   string
-	input *string // nil for a pipe, or whatever the script was given
-}
-
-func (r *reader) redirect(config *expand.Config, redirect *syntax.Redirect, at *site) {
-	access := Write
-	feed := func(text string) {
-		if redirect.N == nil || redirect.N.Value == "0" {
-			at.input = &text
-		}
-	}
-	switch redirect.Op {
-	case syntax.Hdoc, syntax.DashHdoc:
-		text := unknown
-		if delimiter := redirect.Word.Lit(); redirect.Hdoc == nil {
-			text = ""
-		} else if delimiter == "" || strings.Contains(delimiter, `\`) { // quoted, so nothing is expanded
-			text = redirect.Hdoc.Lit()
-		} else if expanded, err := expand.Document(config, redirect.Hdoc); err == nil {
-			text = expanded
-		}
-		feed(text)
+func (r *reader) ifClause(c *syntax.IfClause) {
+	r.statements(c.Cond)
+	if len(c.Cond) == 0 { // else
+		r.statements(c.Then)
 		return
-	case syntax.WordHdoc:
-		feed(strings.Join(r.fields(config, []*syntax.Word{redirect.Word}), " "))
-		return
-	case syntax.RdrIn, syntax.DplIn:
-		access = Read
-	case syntax.RdrInOut:
-		access = Read | Write
 	}
-	for _, name := range r.fields(config, []*syntax.Word{redirect.Word}) {
-		if (redirect.Op == syntax.DplIn || redirect.Op == syntax.DplOut) && strings.Trim(name, "0123456789-") == "" {
-			continue
+	r.either(2, func(i int) {
+		if i == 0 {
+			r.statements(c.Then)
+		} else if c.Else != nil {
+			r.ifClause(c.Else)
 		}
-		if r.use(&r.Uses, name, at.dir, access, false); access == Read && !isStream(name) {
-			feed("") // as with a script that is named, a file's content is not followed
-		}
-	}
+	})
 }
 
-// Program returns the name that a program is known by.
-func Program(word string) string {
-	return strings.TrimSuffix(path.Base(word), ".exe")
-}
-
-// Unbundle splits a word such as -rf into its flags. It returns nil for any other.
-func Unbundle(word string) []string {
-	letters, ok := strings.CutPrefix(word, "-")
-	if !ok || strings.Trim(letters, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789") != "" {
-		return nil
-	}
-	var flags []string
-	for _, letter := range letters {
-		flags = append(flags, "-"+string(letter))
-	}
-	return flags
-}
-
-// Words splits a command pattern, and removes its quotes.
-func Words(pattern string) ([]string, error) {
-	errPlain := errors.New("must be one program and its words, with no pipe, redirection or variable")
-	var words []string
-	for word, err := range syntax.NewParser().WordsSeq(strings.NewReader(pattern)) {
-		if err != nil {
-			return nil, errPlain
-		}
-		plain := true
-		var text strings.Builder
-		syntax.Walk(word, func(node syntax.Node) bool {
-			switch node := node.(type) {
-			case *syntax.Lit:
-				text.WriteString(node.Value)
-			case *syntax.SglQuoted:
-				text.WriteString(node.Value)
-			case nil, *syntax.Word, *syntax.DblQuoted:
-			default:
-				plain = false
+func (r *reader) caseClause(c *syntax.CaseClause) {
+	r.inside(c.Word)
+	r.either(len(c.Items)+1, func(i int) {
+		for _, item := range c.Items[i:] {
+			for _, pattern := range item.Patterns {
+				r.inside(pattern)
 			}
-			return true
-		})
-		if !plain {
-			return nil, errPlain
+			r.statements(item.Stmts)
+			if item.Op == syntax.Break {
+				return
+			}
 		}
-		words = append(words, text.String())
-	}
-	if len(words) == 0 {
-		return nil, errPlain
-	}
-	return words, nil
+	})
 }
 
-// Quote makes text one word of a command that is shown to a person.
-func Quote(text string) string {
-	quoted, _ := syntax.Quote(strings.ReplaceAll(text, "\x00", ""), syntax.LangBash) // only NUL fails
-	return quoted
+func (r *reader) binary(c *syntax.BinaryCmd) {
+	isPipe := c.Op == syntax.Pipe || c.Op == syntax.PipeAll
+	chain := []*syntax.Stmt{c.Y, c.X}
+	for {
+		left := chain[len(chain)-1]
+		next, ok := left.Cmd.(*syntax.BinaryCmd)
+		if !ok || next.Op != c.Op || len(left.Redirs) > 0 {
+			break
+		}
+		chain = append(chain[:len(chain)-1], next.Y, next.X)
+	}
+	slices.Reverse(chain)
+	switch {
+	case isPipe:
+		outer := r.site.Input
+		for _, stmt := range chain[:len(chain)-1] {
+			r.site.Input = r.capture(func() { r.statement(stmt) })
+		}
+		r.perhaps(func() { r.statement(chain[len(chain)-1]) }) // zsh runs the last in the shell itself
+		r.site.Input = outer
+	case c.Op == syntax.AndStmt:
+		r.andChain(chain)
+	default:
+		r.statement(chain[0])
+		for _, stmt := range chain[1:] {
+			r.perhaps(func() { r.statement(stmt) })
+		}
+	}
 }
+
+// andChain reads a && b && c. What follows is read in the folder where the whole chain ends, and
+// as after a failed cd in the one where it began. To keep every folder between them would double
+// their number with each chain.
+func (r *reader) andChain(chain []*syntax.Stmt) {
+	failed := r.values[failedCd]
+	r.statement(chain[0])
+	start, failedFirst := r.values["PWD"], r.values[failedCd]
+	var end []value
+	r.perhaps(func() {
+		for _, stmt := range chain[1:] {
+			r.set(failedCd, failed...) // each runs only if the one before did not fail
+			r.statement(stmt)
+		}
+		end = r.values["PWD"]
+	})
+	if failedFirst == nil && !slices.EqualFunc(start, end, same) {
+		failedFirst = start
+	}
+	r.set("PWD", end...)
+	r.set(failedCd, failedFirst...)
+}
+
+// repeat reads the body of a loop, and again if it may use a value that it assigned.
+func (r *reader) repeat(body []*syntax.Stmt) {
+	before := r.assignments
+	r.perhaps(func() { r.statements(body) })
+	if r.assignments != before {
+		r.perhaps(func() { r.statements(body) })
+	}
+}
+
+func (r *reader) forClause(c *syntax.ForClause) {
+	loop, ok := c.Loop.(*syntax.WordIter)
+	if !ok {
+		r.inside(c.Loop)
+		r.repeat(c.Do)
+		return
+	}
+	var items []string
+	r.eachReading([]syntax.Node{loop}, func() {
+		if !loop.InPos.IsValid() {
+			items = append(items, r.Get("@").List...)
+		}
+		for _, word := range loop.Items {
+			if isLongCount(word) {
+				items = append(items, program.NotEmpty)
+			} else {
+				items = append(items, r.fields(word)...)
+			}
+		}
+	})
+	stopsEarly := false
+	syntax.Walk(c, func(node syntax.Node) bool {
+		word, ok := node.(*syntax.Lit)
+		stopsEarly = stopsEarly || ok && (word.Value == "break" || word.Value == "continue")
+		return r.Spend(1)
+	})
+	r.perhaps(func() {
+		for _, item := range items {
+			round := func() {
+				r.set(loop.Name.Value, str(item))
+				r.statements(c.Do)
+			}
+			if stopsEarly {
+				r.set(loop.Name.Value, str(item))
+				r.perhaps(round)
+			} else {
+				round()
+			}
+		}
+	})
+}
+
+// isLongCount reports whether a word is like {1..10000}.
+func isLongCount(word *syntax.Word) bool {
+	_, last, ok := strings.Cut(word.Lit(), "..")
+	return ok && len(last) > len("9999}") && strings.Trim(word.Lit(), "{}.0123456789") == ""
+}
+
+func (r *reader) dir() string { return path.Clean(r.Get("PWD").Str) }

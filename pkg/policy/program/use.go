@@ -1,0 +1,179 @@
+package program
+
+import (
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+// An Access is what may be done to a file.
+type Access int
+
+// The kinds of access, which combine.
+const (
+	Read   Access = 1 << iota
+	Write         // its content is created or changed
+	Delete        // it is removed
+	Move          // it is renamed to somewhere else
+	Mode          // its permissions or its owner change
+
+	Change = Write | Delete | Move | Mode
+)
+
+// A Use is a file that is read or changed.
+type Use struct {
+	Path   string // absolute, and not cleaned: .. after a link leads elsewhere
+	Access Access
+	Deep   bool    // what is below it is used too
+	Search *Search // which files below it are read, if that is known
+	// Assumed says that an unfamiliar program names it, and might do neither.
+	Assumed bool
+}
+
+// A Search says which of the files below a folder are read.
+type Search struct {
+	// Globs are as in rg --glob. One that starts with ! leaves files out, and the last that
+	// matches counts. If any lacks the !, a file that none matches is left out.
+	Globs []string
+	// SkipsHidden and UsesIgnoreFiles leave out names that start with a dot, and what
+	// .gitignore lists, unless a glob matches them.
+	SkipsHidden, UsesIgnoreFiles bool
+	// NamesOnly says that files are listed and not read, so only what Globs spell out counts.
+	NamesOnly bool
+
+	Tracked      bool // only what git tracks is read
+	FollowsLinks bool
+	// SkipFile and SkipFolder are the flags that leave a name out, with %s for the name.
+	SkipFile, SkipFolder string
+}
+
+const maxPath = 4096
+
+// remoteRoot is put before the paths of another machine or a container.
+const remoteRoot = "/\uE002"
+
+// Absolute returns where a name is, from a folder.
+func Absolute(dir, name string) string {
+	if path.IsAbs(name) || filepath.IsAbs(name) || strings.HasPrefix(name, Unknown) {
+		return name
+	}
+	return dir + "/" + name
+}
+
+// ReadFile takes in a read of a file, and returns its content if the script put it there.
+func (t *Tracer) ReadFile(name string, at Site) (content string, known bool) {
+	if name == "-" || name == "/dev/stdin" || name == "/dev/fd/0" || name == "/proc/self/fd/0" {
+		return at.Input, true
+	}
+	t.Use(Use{Path: name, Access: Read}, at)
+	content, known = t.written[path.Clean(Absolute(at.Dir, name))]
+	if !known && (strings.HasPrefix(name, "/dev/fd/") || strings.HasPrefix(name, "/proc/self/fd/")) {
+		return Unknown, true
+	}
+	t.Spend(len(content) / 256)
+	return content, known
+}
+
+// WriteFile takes in a write to a file. The text is added to what the file may hold.
+func (t *Tracer) WriteFile(name, text string, at Site) {
+	if name == "/dev/null" {
+		return
+	}
+	t.Use(Use{Path: name, Access: Write}, at)
+	name = path.Clean(Absolute(at.Dir, name))
+	if t.Spend((len(t.written[name]) + len(text)) / 1024) {
+		t.written[name] += text
+	}
+}
+
+// Created reports whether the script makes a file or folder.
+func (t *Tracer) Created(name string) bool {
+	_, ok := t.written[path.Clean(name)]
+	return ok
+}
+
+func (c call) use(access Access, names ...string) {
+	for _, name := range names {
+		c.Use(Use{Path: name, Access: access}, c.Site)
+	}
+}
+
+// useTrees is use for all that is below the names too.
+func (c call) useTrees(access Access, search *Search, names ...string) {
+	for _, name := range names {
+		c.Use(Use{Path: name, Access: access, Deep: true, Search: search}, c.Site)
+	}
+}
+
+// Use takes in the use of a file whose path is as a command spells it.
+func (t *Tracer) Use(u Use, at Site) {
+	name := u.Path
+	if name == "" || len(name) > maxPath && len(path.Clean(name)) > maxPath {
+		return
+	}
+	if strings.HasPrefix(name, Unknown) {
+		t.useListed(u, at)
+	}
+	if name == "~" || strings.HasPrefix(name, "~/") { // as in --key=~/x, which many programs expand
+		name = t.Place.Home + name[1:]
+	}
+	u.Path = Absolute(at.Dir, name)
+	if folder, ok := strings.CutSuffix(u.Path, "/*"); ok && u.Access&Delete != 0 {
+		t.Use(Use{Path: folder + "/", Access: Delete}, at)
+	}
+	if at.Unlikely && !path.IsAbs(name) {
+		u.Access = withoutDelete(u.Access)
+	}
+	if !strings.HasPrefix(u.Path, Unknown) {
+		t.record(at.remote.local(u))
+		return
+	}
+	folder, rest, ok := strings.Cut(u.Path, "/")
+	if !ok {
+		return
+	}
+	// A folder that is not known may be the home folder or the root. It is the root if it is an
+	// empty variable, which is how rm -rf "$DIR"/ goes wrong.
+	guess := Use{Path: t.Place.Home + "/" + rest, Access: withoutDelete(u.Access), Assumed: u.Assumed}
+	t.record(at.remote.local(guess))
+	guess.Path = "/" + rest
+	mayBeEmpty := strings.TrimFunc(folder, isMarker) == "" && !t.isListed(folder)
+	if mayBeEmpty && (strings.Trim(rest, "/") == "" || name == u.Path && t.Place.Exists(guess.Path)) {
+		guess.Access = u.Access
+	}
+	t.record(at.remote.local(guess))
+}
+
+// withoutDelete weakens the use of a path that is a guess, which rules for deletes should not see.
+func withoutDelete(a Access) Access {
+	if a&Delete != 0 {
+		return a&^Delete | Write
+	}
+	return a
+}
+
+func (t *Tracer) isListed(text string) bool {
+	from := t.outputsIn(text)
+	return len(from) > 0 && from[0].listing != nil
+}
+
+// useListed takes in the use of the files that find or the like has listed. The disk is searched
+// for them only if they are surely shown.
+func (t *Tracer) useListed(u Use, at Site) {
+	for _, out := range t.outputsIn(u.Path) {
+		for _, listed := range out.listing {
+			if listed.Search != nil && u.Access != Read {
+				continue
+			}
+			listed.Access, listed.Assumed, listed.Deep = u.Access, u.Assumed, listed.Deep || u.Deep
+			t.Nested(func() { t.Use(listed, at) })
+		}
+	}
+}
+
+func (t *Tracer) record(u Use) {
+	if u.Access != 0 && !t.seen[u] && t.Spend(1+len(u.Path)/64) {
+		t.seen[u] = true
+		t.Uses = append(t.Uses, u)
+	}
+}
