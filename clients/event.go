@@ -50,7 +50,7 @@ func (e Event) Call(a Agent, kinds map[string]policy.Kind) (policy.Call, error) 
 		return c, errors.New("the tool's input is not an object")
 	}
 	if dir := input.Text("workdir"); dir != "" {
-		c.Dir = a.PathFrom(c.Dir, dir)
+		c.Workspace, c.Dir = c.Dir, a.PathFrom(c.Dir, dir)
 	}
 	if c.Kind == policy.Shell {
 		c.Command = commandLine(input)

@@ -13,12 +13,29 @@ import (
 // Machine describes this machine to path and command rules.
 func Machine(env host.Env) policy.Machine {
 	home, _ := env.Home() // with none, ~ is the root
-	return policy.Machine{Home: home, FoldCase: env.OS == "darwin" || env.OS == "windows", Disk: disk{}}
+	m := policy.Machine{Home: home, FoldCase: env.OS == "darwin" || env.OS == "windows", Disk: disk{}}
+	for _, name := range []string{"TMPDIR", "TEMP"} {
+		if dir := env.Get(name); filepath.IsAbs(dir) {
+			m.Temp = append(m.Temp, filepath.ToSlash(dir))
+		}
+	}
+	return m
 }
 
 type disk struct{}
 
 func (disk) ReadDir(path string) ([]fs.DirEntry, error) { return os.ReadDir(path) }
+
+func (disk) Lstat(path string) (fs.FileInfo, error) { return os.Lstat(path) }
+
+func (disk) ReadFile(path string) []byte {
+	const maxBytes = 64 << 20
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxBytes {
+		return nil
+	}
+	data, _ := os.ReadFile(path) // without it, a search only counts as reading more
+	return data
+}
 
 // Resolve also follows a link to a file that a write would create.
 func (disk) Resolve(path string) (string, bool) {

@@ -1,10 +1,6 @@
 package policy
 
 import (
-	"bytes"
-	"encoding/json"
-	"fmt"
-	"strconv"
 	"strings"
 
 	"ccp/pkg/policy/shell"
@@ -16,82 +12,7 @@ type argument struct {
 	patterns []string
 }
 
-// A value is JSON that keeps repeated keys, since servers differ on which counts.
-type value struct {
-	kind    json.Delim // '{', '[', 0 for a scalar, or unreadable
-	scalar  any
-	keys    []string
-	members []*value
-}
-
-const unreadable json.Delim = '?'
-
-func parseValue(data []byte) *value {
-	if !json.Valid(data) { // which also bounds the depth
-		return &value{kind: unreadable}
-	}
-	d := json.NewDecoder(bytes.NewReader(data))
-	d.UseNumber()
-	return nextValue(d)
-}
-
-func nextValue(d *json.Decoder) *value {
-	token, _ := d.Token() // the text is valid
-	kind, nests := token.(json.Delim)
-	if !nests {
-		return &value{scalar: token}
-	}
-	v := &value{kind: kind}
-	for d.More() {
-		if kind == '{' {
-			v.keys = append(v.keys, nextValue(d).text())
-		}
-		v.members = append(v.members, nextValue(d))
-	}
-	_, _ = d.Token()
-	return v
-}
-
-// text spells a scalar as a pattern does.
-func (v *value) text() string {
-	switch scalar := v.scalar.(type) {
-	case nil:
-		return "null"
-	case string:
-		return scalar
-	case json.Number:
-		if f, err := scalar.Float64(); err == nil && strings.ContainsAny(string(scalar), ".eE") {
-			return strconv.FormatFloat(f, 'f', -1, 64)
-		}
-	}
-	return fmt.Sprint(v.scalar)
-}
-
-// embedded returns the JSON inside a string, which some servers unpack.
-func (v *value) embedded() *value {
-	text, _ := v.scalar.(string)
-	if text = strings.TrimSpace(text); text != "" && (text[0] == '{' || text[0] == '[') {
-		if inner := parseValue([]byte(text)); inner.kind != unreadable {
-			return inner
-		}
-	}
-	return nil
-}
-
-// agree is sure only where all readings are.
-func agree(readings []match) match {
-	if len(readings) == 0 {
-		return no
-	}
-	for _, m := range readings {
-		if m != readings[0] {
-			return maybe
-		}
-	}
-	return readings[0]
-}
-
-func (v *value) matchAll(tests []argument) match {
+func (v value) matchAll(tests []argument) match {
 	m := yes
 	for _, test := range tests {
 		m = min(m, v.match(test.path, test.patterns))
@@ -99,30 +20,11 @@ func (v *value) matchAll(tests []argument) match {
 	return m
 }
 
-func (v *value) match(path string, patterns []string) match {
-	var readings []match
-	switch v.kind {
-	case unreadable:
+// match is sure only where all the readings of the value agree.
+func (v value) match(path string, patterns []string) match {
+	if v.kind() == 0 {
 		return maybe
-	case '[':
-		for _, member := range v.members {
-			readings = append(readings, member.match(path, patterns))
-		}
-	case '{':
-		for i, key := range v.keys {
-			// A key may hold dots itself, and then the server may ignore it.
-			parts := strings.SplitN(path, ".", strings.Count(key, ".")+2)
-			head := strings.Join(parts[:min(len(parts), strings.Count(key, ".")+1)], ".")
-			if path == "" || !strings.EqualFold(key, head) {
-				continue
-			}
-			m := v.members[i].match(strings.TrimPrefix(path[len(head):], "."), patterns)
-			if key != head || strings.Contains(key, ".") {
-				m = min(m, maybe)
-			}
-			readings = append(readings, m)
-		}
-	default:
+	} else if !v.isContainer() {
 		m := no
 		if path == "" {
 			m = anyGlob(patterns, v.text())
@@ -132,43 +34,62 @@ func (v *value) match(path string, patterns []string) match {
 		}
 		return m
 	}
-	return agree(readings)
-}
-
-func (v *value) hasKey(patterns []string) match {
-	m := no
-	if inner := v.embedded(); v.kind == unreadable || inner != nil && inner.hasKey(patterns) != no {
+	lowest, highest := yes, no
+	for key, member := range v.members() {
+		rest, limit := path, yes
+		if v.kind() == '{' {
+			// A key may hold dots itself, and then the server may ignore it.
+			parts := strings.SplitN(path, ".", strings.Count(key, ".")+2)
+			head := strings.Join(parts[:min(len(parts), strings.Count(key, ".")+1)], ".")
+			if path == "" || !strings.EqualFold(key, head) {
+				continue
+			}
+			rest = strings.TrimPrefix(path[len(head):], ".")
+			if key != head || strings.Contains(key, ".") {
+				limit = maybe
+			}
+		}
+		m := min(limit, member.match(rest, patterns))
+		lowest, highest = min(lowest, m), max(highest, m)
+	}
+	if lowest < highest {
 		return maybe
 	}
-	for _, key := range v.keys {
-		m = max(m, anyGlob(patterns, key))
+	return highest
+}
+
+func (v value) hasKey(patterns []string) match {
+	if inner := v.embedded(); v.kind() == 0 || inner != nil && inner.hasKey(patterns) != no {
+		return maybe
 	}
-	for _, member := range v.members {
+	m := no
+	for key, member := range v.members() {
+		if v.kind() == '{' {
+			m = max(m, anyGlob(patterns, key))
+		}
 		m = max(m, member.hasKey(patterns))
 	}
 	return m
 }
 
 // lookup returns the scalar at a dotted path, if there is exactly one.
-func (v *value) lookup(path string) *value {
+func (v value) lookup(path string) *value {
 	for name := range strings.SplitSeq(path, ".") {
-		var found *value
-		for i, key := range v.keys {
-			if !strings.EqualFold(key, name) {
+		var found value
+		for key, member := range v.members() {
+			if v.kind() != '{' || !strings.EqualFold(key, name) {
 				continue
-			} else if found != nil || key != name {
+			} else if found.raw != nil || key != name {
 				return nil
 			}
-			found = v.members[i]
+			found = member
 		}
-		if v = found; v == nil {
-			return nil
-		}
+		v = found
 	}
-	if v.scalar == nil {
+	if v.kind() == 0 || v.kind() == 'n' || v.isContainer() {
 		return nil
 	}
-	return v
+	return &v
 }
 
 // fill replaces each {name} in a template.
@@ -190,10 +111,11 @@ func fill(template string, with func(name string) string) string {
 }
 
 // fillCommand puts arguments into a command that a person is told to run.
-func (v *value) fillCommand(template string) string {
+func (v value) fillCommand(template string) string {
 	// A last flag whose argument the call lacks is left out.
 	if at := strings.LastIndex(template, " --"); at >= 0 {
-		if _, name, _ := strings.Cut(template[at:], " {"); strings.HasSuffix(name, "}") && v.lookup(name[:len(name)-1]) == nil {
+		_, name, _ := strings.Cut(template[at:], " {")
+		if strings.HasSuffix(name, "}") && v.lookup(name[:len(name)-1]) == nil {
 			template = template[:at]
 		}
 	}
@@ -208,7 +130,7 @@ func (v *value) fillCommand(template string) string {
 
 // fillJSON puts arguments into parsed TOML, and notes a name that has no value. A
 // string that is one placeholder keeps the argument's type.
-func (v *value) fillJSON(template any, missing *string) any {
+func (v value) fillJSON(template any, missing *string) any {
 	switch template := template.(type) {
 	case map[string]any:
 		out := make(map[string]any, len(template))
@@ -230,7 +152,7 @@ func (v *value) fillJSON(template any, missing *string) any {
 				*missing = name
 				return ""
 			} else if template == "{"+name+"}" {
-				whole = found.scalar
+				whole = found.scalar()
 			}
 			return found.text()
 		})

@@ -3,7 +3,6 @@ package policy
 
 import (
 	"encoding/json"
-	"io/fs"
 	"strings"
 )
 
@@ -47,22 +46,22 @@ type Call struct {
 	// ByUser says that the user typed it, which confirms it.
 	ByUser bool `json:"-"`
 
+	// Search says which files below Paths a search tool reads.
+	Search *Search `json:"-"`
+	// Workspace is the folder that the agent works in, where Dir is only this call's.
+	Workspace string `json:"-"`
+
 	Upstream []string `json:"-"` // the server's URL, or its argv
 	Machine  Machine  `json:"-"`
 }
 
 // A Machine is what path and command rules need to know of where a call runs.
 type Machine struct {
-	Home     string
-	FoldCase bool // file names and programs are the same in any case
-	Disk     Disk // nil to take paths as they are spelt
-}
-
-// A Disk answers questions about files.
-type Disk interface {
-	// Resolve follows the symbolic links in an absolute path, which need not exist.
-	Resolve(path string) (resolved string, exists bool)
-	ReadDir(path string) ([]fs.DirEntry, error)
+	Home      string
+	Temp      []string          // its folders for temporary files, besides /tmp and the like
+	Variables map[string]string // that a script finds set
+	FoldCase  bool              // file names and programs are the same in any case
+	Disk      Disk              // nil to take paths as they are spelt
 }
 
 // Fold spells a server's or tool's name as every agent leaves it: agents turn

@@ -6,86 +6,210 @@ import (
 	"slices"
 	"strings"
 
+	"ccp/pkg/policy/program"
 	"ccp/pkg/policy/shell"
 )
 
 // A commandPattern is a program and words that must each match some argument.
-type commandPattern []string
-
-// synonyms are the other spellings of the flags that rules most often name.
-func synonyms(program string) [][]string {
-	switch program {
-	case "rm":
-		return [][]string{{"-r", "-R", "--recursive"}, {"-f", "--force"}}
-	case "git":
-		return [][]string{{"-f", "--force"}}
-	}
-	return nil
+type commandPattern struct {
+	words  []string
+	except bool
 }
 
-func (s *subject) shell() *shell.Script {
-	if s.script == nil {
-		place := shell.Place{Dir: filepath.ToSlash(s.Dir), Home: filepath.ToSlash(s.Machine.Home)}
-		if s.Machine.Disk != nil {
-			place.ReadDir = s.Machine.Disk.ReadDir
-		}
-		s.script = shell.Parse(s.Command, place)
+// Effects returns what a shell call may do. It is nil for any other call.
+func (c Call) Effects() *program.Effects {
+	if c.Kind != Shell {
+		return nil
 	}
+	return newSubject(c).effects()
+}
+
+func (s *subject) effects() *program.Effects {
+	if s.script != nil {
+		return s.script
+	}
+	place := program.Place{
+		Dir: filepath.ToSlash(s.Dir), Home: filepath.ToSlash(s.Machine.Home), Variables: s.Machine.Variables,
+		Project: s.project, Exists: s.disk.exists,
+	}
+	if s.Machine.Disk != nil {
+		place.ReadDir = s.disk.readDir
+	}
+	s.script = shell.Read(s.Command, place)
 	return s.script
 }
 
-func (s *subject) runs(patterns []commandPattern) match {
+// runs looks for a command that one of the patterns matches, and none of the exceptions.
+func (s *subject) runs(r *rule, patterns []commandPattern, onlyIfOutputRuns bool) evidence {
 	if s.Kind != Shell {
-		return no
+		return evidence{}
 	}
-	for _, c := range s.shell().Commands {
-		for _, pattern := range patterns {
-			if pattern.matches(c, s.Machine) {
-				return yes
-			}
+	byProgram := map[string][]commandPattern{}
+	for _, c := range s.effects().Commands {
+		if onlyIfOutputRuns && !c.OutputRuns {
+			continue
+		}
+		name := s.Machine.spell(c.Program)
+		candidates, ok := byProgram[name]
+		if !ok {
+			candidates = s.forProgram(patterns, name, r.leavesUnreadable)
+			byProgram[name] = candidates
+		}
+		if found := s.matchCommand(c, candidates); found != "" {
+			return evidence{match: yes, matched: found}
 		}
 	}
-	return min(maybe, surely(s.shell().Opaque != ""))
+	return evidence{}
 }
 
-func (p commandPattern) matches(c shell.Command, m Machine) bool {
-	program := m.spell(shell.Program(p[0]))
-	if c.Program != "" && !glob(program, m.spell(c.Program)) {
-		return false
+// forProgram returns the patterns that are for a program. One that is not known may be any, but a
+// rule that needs to be surer takes it for a program only by a word such as destroy.
+func (s *subject) forProgram(patterns []commandPattern, name string, surer bool) []commandPattern {
+	var list []commandPattern
+	for _, p := range patterns {
+		applies := !surer || p.except || slices.ContainsFunc(p.words[1:], isPlainWord)
+		if name != "" {
+			applies = anyAlternative(p.words[0], func(word string) bool {
+				return glob(s.Machine.spell(program.Name(word)), name)
+			})
+		}
+		if applies {
+			list = append(list, p)
+		}
 	}
-	args := slices.Clone(c.Args)
+	return list
+}
+
+func isPlainWord(word string) bool { return !strings.HasPrefix(strings.TrimLeft(word, "{*"), "-") }
+
+// matchCommand returns the words of the command that a pattern matches, or "".
+func (s *subject) matchCommand(c program.Command, patterns []commandPattern) string {
+	var args []string
+	found := ""
+	for _, p := range patterns {
+		if p.except {
+			continue
+		}
+		if args == nil {
+			args = argumentSpellings(c, false)
+		}
+		if found = s.matchWords(p, c, args); found != "" {
+			break
+		}
+	}
+	if found == "" {
+		return ""
+	}
+	args = argumentSpellings(c, true)
+	for _, p := range patterns {
+		if p.except && s.matchWords(p, c, args) != "" {
+			return ""
+		}
+	}
+	return found
+}
+
+// argumentSpellings lists a command's arguments, each in every spelling that a pattern may use. For
+// an exception it leaves out flags that are not in effect, such as --dry-run=false.
+func argumentSpellings(c program.Command, forException bool) []string {
+	args := []string{}
+	pastFlags := false
 	for _, arg := range c.Args {
+		name, value, hasValue := strings.Cut(arg, "=")
+		if forException && pastFlags && strings.HasPrefix(arg, "-") {
+			continue
+		}
+		pastFlags = pastFlags || arg == "--"
+		if forException && (slices.Contains([]string{"false", "none", "0"}, value) || strings.HasPrefix(arg, "--no-")) {
+			off := strings.Replace(name, "--no-", "--", 1)
+			args = append(slices.DeleteFunc(args, func(earlier string) bool { return earlier == off }), arg)
+			continue
+		}
+		args = append(args, arg)
 		if strings.Contains(arg, "/") {
 			args = append(args, path.Clean(arg))
 		}
-		if name, value, ok := strings.Cut(arg, "="); ok && strings.HasPrefix(name, "--") {
+		if hasValue && strings.HasPrefix(name, "--") {
 			args = append(args, name, value)
-		} else if program != "find" { // whose flags are words
-			args = append(args, shell.Unbundle(arg)...)
+		} else if c.Program != "find" { // whose flags are words
+			args = append(args, program.Unbundle(arg)...)
 		}
 	}
-	for _, same := range synonyms(program) {
-		if slices.ContainsFunc(same, func(flag string) bool { return slices.Contains(args, flag) }) {
-			args = append(args, same...)
+	return args
+}
+
+func (s *subject) matchWords(p commandPattern, c program.Command, args []string) string {
+	shown := []string{c.Program}
+	if c.Program == "" {
+		shown[0] = program.Unknown
+	}
+	synonyms := program.Synonyms(s.Machine.spell(program.Name(p.words[0])))
+	present := func(word string) string {
+		if word == "~" || strings.HasPrefix(word, "~/") {
+			word = filepath.ToSlash(s.Machine.Home) + word[1:]
+		}
+		for _, arg := range args {
+			alike := func(same []string) bool {
+				return slices.Contains(same, arg) && slices.ContainsFunc(same, func(f string) bool { return glob(word, f) })
+			}
+			if glob(word, arg) || slices.ContainsFunc(synonyms, alike) {
+				return arg
+			}
+		}
+		return ""
+	}
+	namesSubcommand := false
+	for _, word := range p.words[1:] {
+		matches := anyAlternative(word, func(word string) bool {
+			arg := present(word)
+			if parts := flagParts(word); arg == "" && parts != nil &&
+				!slices.ContainsFunc(parts, func(part string) bool { return present(part) == "" }) {
+				arg = word
+			}
+			if arg == "" && !(slices.Contains(args, "") && glob(word, "")) {
+				return false
+			}
+			namesSubcommand = namesSubcommand || c.IsSubcommand(word)
+			shown = append(shown, arg)
+			return true
+		})
+		if !matches {
+			return ""
 		}
 	}
-	lacks := func(word string) bool {
-		if strings.HasPrefix(word+"/", "~/") {
-			word = filepath.ToSlash(m.Home) + word[1:]
-		}
-		return !slices.ContainsFunc(args, func(arg string) bool { return glob(word, arg) })
+	// In git stash push, push is not the subcommand that the pattern git push means.
+	if actual := c.Subcommand(); namesSubcommand && actual != "" && !slices.ContainsFunc(p.words[1:], func(w string) bool {
+		return anyAlternative(w, func(word string) bool { return word != "*" && glob(word, actual) })
+	}) {
+		return ""
 	}
-	for _, word := range p[1:] {
-		if !lacks(word) {
-			continue
+	return strings.Join(shown, " ")
+}
+
+// flagParts splits -rf or --name=value into words that may be given apart.
+func flagParts(word string) []string {
+	if name, value, ok := strings.Cut(word, "="); ok && strings.HasPrefix(name, "--") {
+		return []string{name, value}
+	}
+	return program.Unbundle(word)
+}
+
+// queries looks for a statement that one of the patterns matches, and none of the exceptions.
+func (s *subject) queries(patterns []string) evidence {
+	if s.Kind != Shell {
+		return evidence{}
+	}
+	for _, statement := range s.effects().Queries {
+		matched, excepted := false, false
+		for _, pattern := range patterns {
+			pattern, except := strings.CutPrefix(strings.ToLower(pattern), "!")
+			if anyAlternative(pattern, func(pattern string) bool { return glob(pattern, statement) }) {
+				matched, excepted = matched || !except, excepted || except
+			}
 		}
-		flags := shell.Unbundle(word)
-		if name, value, ok := strings.Cut(word, "="); ok && strings.HasPrefix(name, "--") {
-			flags = []string{name, value}
-		}
-		if flags == nil || slices.ContainsFunc(flags, lacks) {
-			return false
+		if matched && !excepted {
+			return evidence{match: yes, matched: statement}
 		}
 	}
-	return true
+	return evidence{}
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"ccp/pkg/policy/database"
-	"ccp/pkg/policy/shell"
+	"ccp/pkg/policy/program"
 )
 
 // An Action is what becomes of a call. A greater one is stricter.
@@ -76,6 +76,10 @@ type Decision struct {
 	Terminal string // what the rule says to run where nobody can be asked
 	// Doubt says why the rule applies although ccp cannot be sure that it matches.
 	Doubt string
+	// Matched is the words of a command, or the path, that the rule matched. It is not for the log.
+	Matched string
+	// Advice says how a search can leave out the files that stopped it.
+	Advice string
 
 	Groups    []Group // all must sign
 	States    []StateCall
@@ -100,14 +104,18 @@ type Layers []*Layer
 // A subject is a call, and what has been worked out about it so far.
 type subject struct {
 	Call
-	tool    string // folded
-	input   *value
-	script  *shell.Script
-	targets []target
+	tool     string // folded
+	input    *value
+	script   *program.Effects
+	targets  []target
+	disk     cachedDisk
+	evidence map[*rule]evidence
+	searched int      // folder entries
+	leaveOut []string // flags for a search
 }
 
 func newSubject(c Call) *subject {
-	return &subject{Call: c, tool: Fold(c.Tool)}
+	return &subject{Call: c, tool: Fold(c.Tool), disk: cachedDisk{disk: c.Machine.Disk}, evidence: map[*rule]evidence{}}
 }
 
 func (s *subject) onServer(patterns []string) match {
@@ -125,7 +133,7 @@ func matchServer(patterns []string, name string) match {
 
 func (s *subject) arguments() *value {
 	if s.input == nil && len(s.Input) == 0 {
-		s.input = &value{kind: '{'}
+		s.input = parseValue([]byte("{}"))
 	} else if s.input == nil {
 		s.input = parseValue(s.Input)
 	}
@@ -163,6 +171,9 @@ func (ls Layers) decide(s *subject, withAudit bool) Decision {
 			}
 		}
 	}
+	if d.Action > Allow {
+		d.Advice = s.searchAdvice()
+	}
 	if d.Action == Deny {
 		d.Groups, d.States, d.NeedsGate = nil, nil, false
 	}
@@ -196,10 +207,8 @@ func (l *Layer) inspect(s *subject, d *Decision, withAudit bool) database.Findin
 // add takes in a rule that applies.
 func (d *Decision) add(r *rule, m match, s *subject) {
 	if r.action > d.Action || r.action == d.Action && (d.Rule == Source{} || d.Doubt != "" && m == yes) {
-		d.Action, d.Rule, d.Reason, d.Terminal, d.Doubt = r.action, r.source, r.reason, "", ""
-		if m == maybe && r.forOwnTools() && s.script != nil {
-			d.Doubt = s.script.Opaque
-		}
+		d.Action, d.Rule, d.Reason, d.Terminal = r.action, r.source, r.reason, ""
+		d.Matched, d.Doubt = s.evidence[r].matched, s.evidence[r].doubt
 	}
 	if r.action == d.Action && d.Terminal == "" && r.terminal != "" {
 		d.Terminal = s.arguments().fillCommand(r.terminal)
@@ -217,7 +226,8 @@ func (d *Decision) add(r *rule, m match, s *subject) {
 	missing := ""
 	args, err := json.Marshal(s.arguments().fillJSON(r.stateArgs, &missing))
 	if missing != "" || err != nil {
-		d.add(&rule{source: r.source, action: Deny, reason: fmt.Sprintf("Its target cannot be read: the call needs exactly one argument %q.", missing)}, yes, s)
+		reason := fmt.Sprintf("Its target cannot be read: the call needs exactly one argument %q.", missing)
+		d.add(&rule{source: r.source, action: Deny, reason: reason}, yes, s)
 	} else if !slices.ContainsFunc(d.States, func(o StateCall) bool {
 		return o.Tool == r.stateTool && o.Select == r.stateSelect && slices.Equal(o.Args, args)
 	}) {
@@ -234,7 +244,7 @@ func (ls Layers) Hidden(server, tool string) (Decision, bool) {
 	var d Decision
 	for _, l := range ls {
 		open := false
-		for _, r := range l.rules {
+		for _, r := range l.rulesForTool(s.tool) {
 			m := r.matchName(s)
 			switch {
 			case m == no || r.audit || r.forOwnTools():
@@ -252,6 +262,34 @@ func (ls Layers) Hidden(server, tool string) (Decision, bool) {
 		}
 	}
 	return d, d.Action == Deny
+}
+
+// rulesForTool returns, in their order, the rules whose tool patterns start as a folded name does.
+// With it, a list of tools is not checked against every rule for every tool.
+func (l *Layer) rulesForTool(name string) []*rule {
+	l.indexOnce.Do(func() {
+		l.byToolStart = map[string][]int{}
+		for i, r := range l.rules {
+			if r.tools == nil {
+				l.byToolStart[""] = append(l.byToolStart[""], i)
+			}
+			for _, pattern := range r.tools {
+				start := foldCase(pattern[:firstWildcard(pattern+"*")])
+				l.byToolStart[start] = append(l.byToolStart[start], i)
+			}
+		}
+	})
+	var found []int
+	name = foldCase(name)
+	for end := range len(name) + 1 {
+		found = append(found, l.byToolStart[name[:end]]...)
+	}
+	slices.Sort(found)
+	var rules []*rule
+	for _, i := range slices.Compact(found) {
+		rules = append(rules, l.rules[i])
+	}
+	return rules
 }
 
 // tables lists the settings that apply to a server.

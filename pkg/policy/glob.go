@@ -28,15 +28,74 @@ const wildcards = `*?[\`
 
 // glob is path.Match in which a slash is a character like any other.
 func glob(pattern, text string) bool {
-	if !strings.ContainsAny(pattern, wildcards) {
+	first := firstWildcard(pattern)
+	if first < 0 {
 		return pattern == text
+	} else if !strings.HasPrefix(text, pattern[:first]) {
+		return false
+	} else if rest := pattern[first+1:]; pattern[first] == '*' && firstWildcard(rest) < 0 {
+		return strings.HasSuffix(text[first:], rest)
 	}
 	const slash = "\uE001"
 	ok, _ := path.Match(strings.ReplaceAll(pattern, "/", slash), strings.ReplaceAll(text, "/", slash)) // checked at load
 	return ok
 }
 
+func firstWildcard(pattern string) int {
+	for i := range len(pattern) {
+		if b := pattern[i]; b == '*' || b == '?' || b == '[' || b == '\\' {
+			return i
+		}
+	}
+	return -1
+}
+
+const maxAlternatives = 10_000
+
+// braces finds the first innermost {a,b} in a pattern. Braces with no comma are plain text.
+func braces(pattern string) (before, choices, after string, ok bool) {
+	for from := 0; ; {
+		end := strings.IndexByte(pattern[from:], '}')
+		if end < 0 {
+			return "", "", "", false
+		}
+		end += from
+		start := from + strings.LastIndexByte(pattern[from:end], '{')
+		if start >= from && strings.Contains(pattern[start:end], ",") {
+			return pattern[:start], pattern[start+1 : end], pattern[end+1:], true
+		}
+		from = end + 1
+	}
+}
+
+// countAlternatives returns how many patterns the braces stand for, or a number past the limit.
+func countAlternatives(pattern string) int {
+	count := 1
+	for before, choices, after, ok := braces(pattern); ok && count <= maxAlternatives; {
+		count *= strings.Count(choices, ",") + 1
+		before, choices, after, ok = braces(before + after)
+	}
+	return count
+}
+
+// anyAlternative reports whether test holds for one of the patterns that the braces stand for.
+func anyAlternative(pattern string, test func(string) bool) bool {
+	before, choices, after, ok := braces(pattern)
+	if !ok {
+		return test(pattern)
+	}
+	for choice := range strings.SplitSeq(choices, ",") {
+		if anyAlternative(before+choice+after, test) {
+			return true
+		}
+	}
+	return false
+}
+
 func validGlob(pattern string) bool {
+	if !strings.ContainsAny(pattern, `[\`) {
+		return true
+	}
 	_, err := path.Match(pattern, "")
 	return err == nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
 	"ccp/manifests"
 	"ccp/pkg/base/tomltable"
@@ -28,6 +29,9 @@ type Layer struct {
 	servers []serverSettings
 	rules   []*rule
 	audited int // how many of the rules and servers are in audit mode
+
+	indexOnce   sync.Once
+	byToolStart map[string][]int // in rules
 }
 
 // Name returns the name that the layer was parsed under.
@@ -75,8 +79,11 @@ func Parse(name string, files ...File) (*Layer, error) {
 		}
 	}
 	for _, root := range roots {
-		for _, t := range root.Tables("rule") {
+		tables := root.Tables("rule")
+		decidesUnreadable := slices.ContainsFunc(tables, func(t table) bool { return t.Has("unreadable") })
+		for _, t := range tables {
 			r := l.readRule(t, nil)
+			r.leavesUnreadable = decidesUnreadable
 			if r.sql != nil && !l.hasDatabase(r.servers) {
 				t.Fail("sql", "sql needs a [server.NAME.database] table or a preset that says which arguments hold SQL")
 			}
@@ -126,7 +133,7 @@ func (l *Layer) source(t table, key string) Source {
 func (l *Layer) readServer(name string, t table, fileAudit bool) {
 	t.Only("default", "by", "reason", "preset", "groups", "max_result_bytes", "mask", "database", "pins", "mode")
 	s := l.readSettings(t, nil)
-	s.names = []string{foldGlob(name)}
+	s.names = []string{foldGlob(plainSpaces(name))}
 	s.audit = readMode(t, fileAudit)
 	if s.audit {
 		refuseUnauditable(t)

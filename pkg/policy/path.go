@@ -1,19 +1,25 @@
 package policy
 
 import (
+	"cmp"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"ccp/pkg/policy/shell"
+	"ccp/pkg/policy/program"
 )
 
-// A target is one spelling of a file that a call touches.
+// The folders that a path pattern can start with, besides ~ and /.
+const (
+	projectFolder = "$PROJECT"
+	tempFolder    = "$TEMP"
+)
+
+// A target is a file that a call uses.
 type target struct {
-	parts  []string
-	access shell.Access
-	deep   bool // all that is below it too
+	program.Use
+	spellings [][]string // its parts, as written and with links followed
 }
 
 func (m Machine) spell(name string) string {
@@ -23,105 +29,217 @@ func (m Machine) spell(name string) string {
 	return name
 }
 
-// spellings returns an absolute path's parts, as written and with links followed.
-func (m Machine) spellings(name string) (list [][]string, exists bool) {
-	split := func(name string) []string {
-		return strings.FieldsFunc(m.spell(path.Clean(filepath.ToSlash(name))), func(r rune) bool { return r == '/' })
+func (s *subject) split(name string) []string {
+	return strings.FieldsFunc(s.Machine.spell(path.Clean(filepath.ToSlash(name))), func(r rune) bool { return r == '/' })
+}
+
+// spellings returns the parts of each of the paths, without repeats.
+func (s *subject) spellings(names ...string) [][]string {
+	var list [][]string
+	for _, name := range names {
+		if parts := s.split(name); len(list) == 0 || !slices.Equal(parts, list[len(list)-1]) {
+			list = append(list, parts)
+		}
 	}
-	list = [][]string{split(name)}
-	if m.Disk == nil {
-		return list, true
-	}
-	resolved, exists := m.Disk.Resolve(name)
-	if parts := split(resolved); !slices.Equal(parts, list[0]) {
-		list = append(list, parts)
-	}
-	return list, exists
+	return list
 }
 
 func (s *subject) files() []target {
 	if s.targets != nil {
 		return s.targets
 	}
-	var uses []shell.Use
-	for _, name := range s.Paths {
-		if s.Kind == Write {
-			uses = append(uses, shell.Use{Path: name, Access: shell.Write})
-		} else {
-			uses = append(uses, shell.Use{Path: name, Access: shell.Read, Deep: true})
+	s.targets = []target{}
+	for _, use := range s.uses() {
+		resolved, _ := s.disk.resolve(use.Path)
+		if folder, name := path.Split(filepath.ToSlash(use.Path)); use.Access == program.Delete && name != "" {
+			resolved, _ = s.disk.resolve(folder) // a link is itself deleted, and not what it leads to
+			resolved += "/" + name
 		}
-	}
-	if s.Kind == Shell {
-		uses = s.shell().Uses
-	}
-	for _, use := range uses {
-		spellings, _ := s.Machine.spellings(use.Path)
-		for _, parts := range spellings {
-			s.targets = append(s.targets, target{parts, use.Access, use.Deep})
-		}
+		s.targets = append(s.targets, target{use, s.spellings(use.Path, resolved)})
 	}
 	return s.targets
 }
 
-func (s *subject) touches(patterns []string, access shell.Access) match {
-	m := no
-	if s.Kind == Shell && s.shell().Opaque != "" {
-		m = maybe
+func (s *subject) uses() []program.Use {
+	if s.Kind == Shell {
+		return s.effects().Uses
 	}
-	if len(s.files()) == 0 {
-		return m
+	var uses []program.Use
+	for _, name := range s.Paths {
+		switch {
+		case s.Kind == Write:
+			uses = append(uses, program.Use{Path: name, Access: program.Write})
+		case s.Search != nil && s.Search.NamesOnly:
+			uses = append(uses, program.Use{Path: name, Access: program.Read})
+			for _, pattern := range s.Search.Globs {
+				anyAlternative(pattern, func(pattern string) bool {
+					uses = append(uses, program.Use{Path: program.Absolute(name, pattern), Access: program.Read})
+					return len(uses) > maxAlternatives
+				})
+			}
+		default:
+			uses = append(uses, program.Use{Path: name, Access: program.Read, Deep: true, Search: s.Search})
+		}
 	}
-	for _, pattern := range patterns {
-		roots, rest, exists := s.Machine.anchor(pattern)
-		for _, t := range s.files() {
-			for _, root := range roots {
-				n := min(len(root), len(t.parts))
-				if t.access&access == 0 || !slices.Equal(root[:n], t.parts[:n]) {
-					continue
-				}
-				if n == len(root) && matchParts(rest, t.parts[n:]) {
-					return yes
-				} else if n == len(t.parts) && t.deep && exists {
-					m = maybe
-				}
+	return uses
+}
+
+// project returns the repository that the agent works in, or else its folder. The home folder and
+// those above it are no project, and then it returns "".
+func (s *subject) project() string {
+	dir := path.Clean(filepath.ToSlash(cmp.Or(s.Workspace, s.Dir)))
+	home, _ := s.disk.resolve(s.Machine.Home)
+	for _, candidate := range []string{s.disk.repository(dir), dir} {
+		if resolved, _ := s.disk.resolve(candidate); candidate != "" && !hasPrefix(s.split(home), s.split(resolved)) {
+			return candidate
+		}
+	}
+	return ""
+}
+
+func hasPrefix(parts, prefix []string) bool {
+	return len(parts) >= len(prefix) && slices.Equal(parts[:len(prefix)], prefix)
+}
+
+// A pathPattern is a pattern as it applies on this machine.
+type pathPattern struct {
+	root     []string // the parts before its first wildcard
+	rest     []string
+	relative bool
+	exists   bool       // the root does
+	spared   [][]string // folders below the root that it does not cover
+}
+
+// pathPatterns are a rule's patterns and their exceptions.
+type pathPatterns struct{ include, except []pathPattern }
+
+func (s *subject) compilePaths(texts []string) pathPatterns {
+	var all pathPatterns
+	for _, text := range texts {
+		list := &all.include
+		if rest, ok := strings.CutPrefix(text, "!"); ok {
+			list, text = &all.except, rest
+		}
+		anyAlternative(text, func(text string) bool {
+			*list = s.appendPath(*list, text)
+			return false
+		})
+	}
+	return all
+}
+
+func (s *subject) appendPath(list []pathPattern, text string) []pathPattern {
+	first, below, _ := strings.Cut(text, "/")
+	var starts []string
+	switch {
+	case first == "~":
+		starts = []string{filepath.ToSlash(s.Machine.Home)}
+	case first == projectFolder:
+		starts = slices.DeleteFunc([]string{s.project()}, func(dir string) bool { return dir == "" })
+	case first == tempFolder:
+		starts = append([]string{"/tmp", "/var/tmp", "/dev/shm"}, s.Machine.Temp...)
+	case first == "" || filepath.IsAbs(text):
+		starts = []string{first}
+	default:
+		return append(list, pathPattern{rest: s.split("**/" + text), relative: true})
+	}
+	plain := below
+	if at := strings.IndexAny(below, wildcards); at >= 0 {
+		plain = below[:strings.LastIndex(below[:at], "/")+1]
+	}
+	rest := s.split("/" + below[len(plain):])
+	for _, start := range starts {
+		resolved, exists := s.disk.resolve(start + "/" + plain)
+		for _, root := range s.spellings(start+"/"+plain, resolved) {
+			p := pathPattern{root: root, rest: rest, exists: exists}
+			if first == tempFolder {
+				p.spared = s.workFoldersIn(root)
+			}
+			list = append(list, p)
+		}
+	}
+	return list
+}
+
+// workFoldersIn returns the entries of a temporary folder that hold the home or the project. They
+// are not temporary.
+func (s *subject) workFoldersIn(temp []string) [][]string {
+	var list [][]string
+	for _, dir := range []string{s.Machine.Home, s.project()} {
+		resolved, _ := s.disk.resolve(dir)
+		for _, parts := range s.spellings(dir, resolved) {
+			if len(parts) > len(temp) && hasPrefix(parts, temp) {
+				list = append(list, parts[:len(temp)+1])
 			}
 		}
 	}
-	return m
+	return list
 }
 
-// anchor splits a pattern into the spellings of its plain start, and the rest.
-func (m Machine) anchor(pattern string) (roots [][]string, rest []string, exists bool) {
-	start := ""
-	switch {
-	case strings.HasPrefix(pattern+"/", "~/"):
-		start, pattern = filepath.ToSlash(m.Home)+"/", pattern[1:]
-	case path.IsAbs(pattern):
-		start = "/"
-	case !filepath.IsAbs(pattern):
-		return [][]string{nil}, strings.Split("**/"+m.spell(path.Clean(pattern)), "/"), false
-	}
-	rest = strings.Split(strings.TrimPrefix(path.Clean("/"+pattern), "/"), "/")
-	for len(rest) > 0 && !strings.ContainsAny(rest[0], wildcards) {
-		start, rest = start+rest[0]+"/", rest[1:]
-	}
-	for i, part := range rest {
-		rest[i] = m.spell(part)
-	}
-	roots, exists = m.spellings(path.Clean(start))
-	return roots, rest, exists
+func (p *pathPattern) covers(parts []string) bool {
+	return hasPrefix(parts, p.root) && matchParts(p.rest, parts[len(p.root):], true) &&
+		!slices.ContainsFunc(p.spared, func(dir []string) bool { return hasPrefix(parts, dir) })
 }
 
-// matchParts reports whether the pattern matches a path, or a folder that holds it.
-func matchParts(pattern, parts []string) bool {
+func anyCovers(patterns []pathPattern, parts []string) bool {
+	for i := range patterns {
+		if patterns[i].covers(parts) {
+			return true
+		}
+	}
+	return false
+}
+
+func (all pathPatterns) covers(parts []string) bool {
+	return anyCovers(all.include, parts) && !anyCovers(all.except, parts)
+}
+
+// touches looks for a file that the call uses and that the rule covers.
+func (s *subject) touches(r *rule) evidence {
+	var patterns pathPatterns
+	var found evidence
+	compiled := false
+	for _, t := range s.files() {
+		if t.Access&r.access == 0 {
+			continue
+		}
+		if !compiled {
+			patterns, compiled = s.compilePaths(r.paths), true
+		}
+		if slices.ContainsFunc(t.spellings, patterns.covers) {
+			return evidence{match: yes, matched: path.Clean(t.Path)}
+		}
+		switch {
+		case !t.Deep:
+		case t.Search != nil && s.Machine.Disk != nil && r.access&program.Read != 0:
+			if below := s.search(t, patterns, r); below.match > found.match {
+				found = below
+			}
+		case found.match == no && patterns.rootBelow(t):
+			found = evidence{match: maybe, matched: path.Clean(t.Path)}
+		}
+	}
+	return found
+}
+
+// rootBelow reports whether a pattern starts at a path that exists at or below the target.
+func (all pathPatterns) rootBelow(t target) bool {
+	return slices.ContainsFunc(all.include, func(p pathPattern) bool {
+		holds := func(parts []string) bool { return hasPrefix(p.root, parts) }
+		return p.exists && slices.ContainsFunc(t.spellings, holds) && !anyCovers(all.except, p.root)
+	})
+}
+
+// matchParts reports whether the pattern matches a path or, with orFolder, a folder that holds it.
+func matchParts(pattern, parts []string, orFolder bool) bool {
 	// Only the last ** need be tried again, so the time is not exponential.
 	retryPattern, retryParts, retry := pattern, parts, false
-	for len(pattern) > 0 {
+	for len(pattern) > 0 || len(parts) > 0 && !orFolder {
 		switch {
-		case pattern[0] == "**":
+		case len(pattern) > 0 && pattern[0] == "**":
 			pattern = pattern[1:]
 			retryPattern, retryParts, retry = pattern, parts, true
-		case len(parts) > 0 && glob(pattern[0], parts[0]):
+		case len(pattern) > 0 && len(parts) > 0 && glob(pattern[0], parts[0]):
 			pattern, parts = pattern[1:], parts[1:]
 		case retry && len(retryParts) > 0:
 			retryParts = retryParts[1:]

@@ -47,10 +47,13 @@ type Ruling struct {
 func Fixed(source Source, name string, pins pin.Set, tools map[string]Ruling, rest Ruling) *Layer {
 	names := []string{Fold(name)}
 	l := &Layer{name: source.Layer, servers: []serverSettings{{
-		names: names, pins: &Pins{pins, source}, fallback: &rule{source: source, action: rest.Action, reason: rest.Reason},
+		names: names, pins: &Pins{pins, source},
+		fallback: &rule{source: source, action: rest.Action, reason: rest.Reason},
 	}}}
 	for tool, r := range tools {
-		l.rules = append(l.rules, &rule{source: source, servers: names, tools: []string{Fold(tool)}, action: r.Action, reason: r.Reason})
+		l.rules = append(l.rules, &rule{
+			source: source, servers: names, tools: []string{Fold(tool)}, action: r.Action, reason: r.Reason,
+		})
 	}
 	return l
 }

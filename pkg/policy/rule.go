@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"ccp/pkg/policy/database"
-	"ccp/pkg/policy/shell"
 )
 
 // A rule is conditions, which all have to hold, and what follows if they do.
@@ -21,9 +20,7 @@ type rule struct {
 	args, unlessArgs []argument
 	hasArgs          []string
 	sql              []string
-	commands         []commandPattern
-	paths            []string
-	access           shell.Access
+	ownTools
 
 	action           Action
 	groups           []Group
@@ -36,12 +33,13 @@ type rule struct {
 }
 
 func (l *Layer) readRule(t table, roles map[string]string) *rule {
-	conditions := []string{"server", "tool", "args", "unless_args", "has_args", "sql", "command", "path"}
+	conditions := []string{"server", "tool", "args", "unless_args", "has_args", "sql"}
+	conditions = append(conditions, ownToolKeys()...)
 	t.Only(append(conditions,
 		"access", "action", "mode", "by", "name", "reason", "terminal", "expires", "state", "gate")...)
 	r := &rule{
 		source: l.source(t, ""), reason: t.Text("reason"), terminal: t.Text("terminal"),
-		servers: names(t, "server"), tools: names(t, "tool"), hasArgs: globs(t, "has_args"), sql: texts(t, "sql"), paths: globs(t, "path"),
+		servers: names(t, "server"), tools: names(t, "tool"), hasArgs: globs(t, "has_args"), sql: texts(t, "sql"),
 		args: readArguments(t, "args", ""), unlessArgs: readArguments(t, "unless_args", ""),
 		needsGate: t.Bool("gate") || t.Has("state"),
 	}
@@ -56,7 +54,7 @@ func (l *Layer) readRule(t table, roles map[string]string) *rule {
 			t.Fail("sql", "sql must be one of %s", strings.Join(classes, ", "))
 		}
 	}
-	r.readOwnTools(t)
+	r.ownTools = readOwnTools(t)
 	if t.Has("expires") {
 		if r.expires, _ = time.ParseDuration(t.Text("expires")); r.expires <= 0 || r.action != Approve {
 			t.Fail("expires", `expires must be a time such as "15m", on a rule with action = "approve"`)
@@ -76,38 +74,6 @@ func (l *Layer) readRule(t table, roles map[string]string) *rule {
 		}
 	}
 	return r
-}
-
-// readOwnTools reads the conditions on the agent's own tools.
-func (r *rule) readOwnTools(t table) {
-	for _, own := range []string{"command", "path"} {
-		for _, mcp := range []string{"server", "sql", "state", "gate"} {
-			if t.Has(own) && t.Has(mcp) {
-				t.Fail(own, "%s is for the agent's own tools and %s for MCP servers, so the rule can never match; write two rules", own, mcp)
-			}
-		}
-	}
-	for _, text := range texts(t, "command") {
-		words, err := shell.Words(text)
-		if err != nil {
-			t.Fail("command", "the command %q %v", text, err)
-		}
-		for _, word := range words {
-			checkGlob(t, "command", word)
-		}
-		r.commands = append(r.commands, words)
-	}
-	for _, pattern := range r.paths {
-		if strings.Contains(pattern, "$") || strings.HasPrefix(pattern, "~") && !strings.HasPrefix(pattern+"/", "~/") || slices.Contains(strings.Split(pattern, "/"), "..") {
-			t.Fail("path", "the path %q can never match: start it with ~/ or /, with no variable and no ..", pattern)
-		}
-	}
-	r.access = shell.Read | shell.Write
-	if t.Has("access") {
-		if r.access = map[string]shell.Access{"read": shell.Read, "write": shell.Write}[t.Text("access")]; r.access == 0 || r.paths == nil {
-			t.Fail("access", "access must be read or write, on a rule with a path")
-		}
-	}
 }
 
 func names(t table, key string) []string {
@@ -137,6 +103,9 @@ func readArguments(parent table, key, prefix string) []argument {
 			case string:
 				checkGlob(t, name, value)
 				a.patterns = append(a.patterns, value)
+				if plain := plainSpaces(value); plain != value {
+					a.patterns = append(a.patterns, plain)
+				}
 			case int64, bool:
 				a.patterns = append(a.patterns, fmt.Sprint(value))
 			case float64:
@@ -167,8 +136,6 @@ func (r *rule) matchName(s *subject) match {
 	return min(m, anyGlob(r.tools, s.tool))
 }
 
-func (r *rule) forOwnTools() bool { return r.commands != nil || r.paths != nil }
-
 func (r *rule) testsArguments() bool {
 	return r.args != nil || r.unlessArgs != nil || r.hasArgs != nil || r.sql != nil
 }
@@ -184,7 +151,6 @@ func (r *rule) match(s *subject, found database.Finding) match {
 	and(r.args != nil, func() match { return s.arguments().matchAll(r.args) })
 	and(r.unlessArgs != nil, func() match { return s.arguments().matchAll(r.unlessArgs).not() })
 	and(r.hasArgs != nil, func() match { return s.arguments().hasKey(r.hasArgs) })
-	and(r.commands != nil, func() match { return s.runs(r.commands) })
-	and(r.paths != nil, func() match { return s.touches(r.paths, r.access) })
+	and(r.forOwnTools(), func() match { return s.examine(r).match })
 	return m
 }

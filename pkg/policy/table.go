@@ -2,6 +2,7 @@ package policy
 
 import (
 	"strings"
+	"unicode"
 
 	"ccp/pkg/base/tomltable"
 )
@@ -28,7 +29,7 @@ func texts(t table, key string) []string {
 	var list []string
 	for _, member := range members(t, key) {
 		text, _ := member.(string)
-		if strings.TrimSpace(text) == "" {
+		if strings.TrimSpace(plainSpaces(text)) == "" {
 			t.Fail(key, "%s must be a string that is not empty, or a list of them", key)
 			continue
 		}
@@ -43,10 +44,30 @@ func checkGlob(t table, key, pattern string) {
 	}
 }
 
-// globs reads patterns of names or paths.
+// plainSpaces undoes what pasting from a web page leaves in a pattern: invisible characters go, and
+// special spaces become plain ones or, at either end, go too.
+func plainSpaces(pattern string) string {
+	plain := strings.Map(func(r rune) rune {
+		switch {
+		case r <= unicode.MaxASCII:
+		case unicode.IsSpace(r):
+			return ' '
+		case unicode.In(r, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point):
+			return -1
+		}
+		return r
+	}, pattern)
+	if plain == pattern {
+		return pattern
+	}
+	return strings.TrimSpace(plain)
+}
+
+// globs reads patterns of names.
 func globs(t table, key string) []string {
 	patterns := texts(t, key)
-	for _, pattern := range patterns {
+	for i, pattern := range patterns {
+		patterns[i] = plainSpaces(pattern)
 		checkGlob(t, key, pattern)
 		if strings.Contains(pattern, "{") && strings.Contains(pattern, ",") {
 			t.Fail(key, "%s has the pattern %q, but braces are no wildcard; write a list", key, pattern)

@@ -23,27 +23,10 @@ import (
 	"ccp/pkg/policy"
 )
 
-const starter = `# The strictest matching rule wins: deny, approve, confirm, allow. A call that
-# matches none is allowed. 'ccp policy check' shows which rule decides a call.
-
-# [[rule]]
-# command = "git push --force"
-# action = "deny"
-# reason = "A force push can destroy other people's work."
-
-# [[rule]]
-# path = ["~/.ssh/**", ".env"]
-# action = "deny"
-
-# [[rule]]
-# server = "crm"
-# tool = "delete_*"
-# action = "confirm"
-`
-
-// starterWith returns a first local policy, with a table for a preset if one is named.
+// starterWith returns the baseline, with a table for a preset if one is named.
 // A table that needs more from the user before it loads is commented out, and incomplete.
 func starterWith(preset string) (text string, incomplete bool, err error) {
+	starter := string(manifests.Baseline())
 	if preset == "" {
 		return starter, false, nil
 	}
@@ -71,7 +54,7 @@ type Enabled struct {
 }
 
 // EnablePolicy registers the hook in the agents with these ids, or else in all that are
-// found. It writes a policy to start from if there is none, and never changes one.
+// found. It writes the baseline if there is no policy, and never changes one.
 func (m Machine) EnablePolicy(ctx context.Context, ids []string, preset string, user User) (Enabled, error) {
 	text, incomplete, err := starterWith(preset)
 	if err != nil {

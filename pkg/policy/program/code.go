@@ -108,12 +108,15 @@ func (r *codeReader) arguments() []string {
 			continue
 		case b == '"' || b == '\'' || b == '`':
 			literal := r.literal()
+			if name != "" { // as in return "text"
+				value = strings.TrimSuffix(value, NotEmpty)
+			}
 			if b == '`' && r.language.backticks {
 				r.maybeScript(literal)
 			} else if name != "" && r.language.backticks { // a call needs no brackets
 				r.function(name, "", []string{literal})
 			}
-			value, name = strings.TrimSuffix(value, NotEmpty)+literal, ""
+			value, name = value+literal, ""
 			continue
 		case isWordByte(b) || b == '$' || b == '.':
 			name = r.identifier()
@@ -143,7 +146,9 @@ func (r *codeReader) arguments() []string {
 		case '=':
 			value, assigned, name = "", name, ""
 		case '/':
-			value += "/"
+			value, name = value+"/", ""
+		case '+':
+			name = ""
 		}
 	}
 	finish()

@@ -40,6 +40,10 @@ func (c call) files() {
 		if o.has("-r --recursive") && !o.has("-q --brief") {
 			c.useTrees(Read, excluding(o.values("-x --exclude"), "--exclude=%s"), o.operands...)
 		}
+	case name == "venv" || name == "virtualenv":
+		c.use(Write, parse(c.args, "-p --python").operands...)
+	case in("lsblk blkid smartctl findmnt mount umount fdisk sfdisk gdisk parted diskutil hdparm udevadm", name):
+		c.use(Read, c.args...) // rules tell what these do by their words
 	case name == "dd":
 		for _, arg := range c.args {
 			key, file, _ := strings.Cut(arg, "=")
@@ -78,6 +82,10 @@ func (c call) unfamiliar(args []string) {
 			if !attached && i+1 < len(args) && !strings.HasPrefix(args[i+1], "-") {
 				i++
 			}
+			continue
+		} else if in("-out -keyout", arg) && i+1 < len(args) { // openssl
+			i++
+			c.use(Write, args[i])
 			continue
 		}
 		c.assume(arg)

@@ -119,7 +119,10 @@ func (c call) printer() (printed string, ok bool) {
 		return c.printf(first, rest), true
 	case "pwd":
 		return c.Dir + "\n", true
-	case "true", "false", ":", "cd", "pushd", "popd", "set", "test", "[", "sleep", "exit", "return":
+	case "cd", "pushd": // the shell may stay there, for later calls too
+		c.use(Read, parse(c.args, "").operands...)
+		return "", true
+	case "true", "false", ":", "popd", "set", "test", "[", "sleep", "exit", "return":
 		return "", true
 	case "which":
 		return last + "\n", true

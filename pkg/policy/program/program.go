@@ -45,6 +45,7 @@ type Effects struct {
 	Commands []Command
 	Uses     []Use
 	Queries  []string // statements for a database, as [statements] spells them
+	Dirs     []string // the folders that it may end in
 	// Unreadable says why the script may also do anything else. It quotes nothing.
 	Unreadable string
 }

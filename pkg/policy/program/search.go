@@ -84,7 +84,8 @@ func (c call) plainGrep() (options, *Search) {
 		return o, nil
 	}
 	search := &Search{
-		FollowsLinks: o.has("-R --dereference-recursive"), SkipFile: "--exclude=%s", SkipFolder: "--exclude-dir=%s",
+		FollowsLinks: o.has("-R --dereference-recursive"), GlobsAreForFiles: true,
+		SkipFile: "--exclude=%s", SkipFolder: "--exclude-dir=%s",
 	}
 	for _, f := range o.flags {
 		switch f.name {
@@ -129,8 +130,10 @@ func (c call) ripgrep() (options, *Search) {
 // TypeGlob returns a glob for the files of a type, as rg --type names it.
 func TypeGlob(kind string) string {
 	switch kind {
-	case "all", "sh", "config":
-		return "*" // these take in dotfiles such as .env
+	case "all":
+		return "*"
+	case "sh":
+		return "*.{sh,bash,zsh,env}"
 	case "yaml":
 		return "*.{yaml,yml}"
 	}
@@ -151,7 +154,10 @@ func (c call) find() string {
 	if len(starts) == 0 {
 		starts = []string{"."}
 	}
-	search := &Search{FollowsLinks: hasWord(c.args, "-L -follow"), SkipFile: "! -name %s", SkipFolder: "! -path '*/%s/*'"}
+	search := &Search{
+		FollowsLinks: hasWord(c.args, "-L -follow"), GlobsAreForFiles: true,
+		SkipFile: "! -name %s", SkipFolder: "! -path '*/%s/*'",
+	}
 	var names, excluded []string
 	var actions [][]string
 	selective := false
@@ -173,7 +179,13 @@ func (c call) find() string {
 			i++
 			isPruned := len(after) > 1 && after[0] == "-prune" && after[1] == "-o"
 			if isPruned || i > 1 && in("! -not", args[i-2]) {
-				excluded = append(excluded, "!"+strings.TrimPrefix(strings.TrimSuffix(value, "/*"), "*/"))
+				name, isFolder := strings.CutSuffix(strings.TrimPrefix(value, "*/"), "/*")
+				excluded = append(excluded, "!"+name+"/")
+				if !isFolder && (isPruned || !strings.HasSuffix(arg, "name")) {
+					excluded = append(excluded, "!"+name)
+				} else if !isFolder {
+					excluded[len(excluded)-1] = "!" + name
+				}
 			} else {
 				names = append(names, value)
 			}

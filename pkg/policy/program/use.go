@@ -43,6 +43,8 @@ type Search struct {
 
 	Tracked      bool // only what git tracks is read
 	FollowsLinks bool
+	// GlobsAreForFiles says that only a glob that ends in a slash matches a folder.
+	GlobsAreForFiles bool
 	// SkipFile and SkipFolder are the flags that leave a name out, with %s for the name.
 	SkipFile, SkipFolder string
 }

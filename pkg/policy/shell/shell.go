@@ -12,11 +12,8 @@ import (
 	"ccp/pkg/policy/program"
 )
 
-// Limits past which a script is unreadable.
-const (
-	maxBytes = 4 << 20
-	maxOpen  = 5_000 // brackets open at once, which bound the parser's depth
-)
+// maxBytes is the longest script that is read.
+const maxBytes = 4 << 20
 
 const unknown = program.Unknown
 
@@ -74,6 +71,10 @@ func (r *reader) childShell(text string, args []string, at program.Site) string 
 				r.subshell(func() { r.callFunction(f, []string{unknown}) })
 			}
 		}
+		r.Dirs = nil // the outermost script ends last
+		for _, dir := range slices.Concat(r.values["PWD"], r.values[failedCd]) {
+			r.Dirs = append(r.Dirs, dir.Str)
+		}
 	})
 }
 
@@ -93,7 +94,7 @@ func (r *reader) print(text string) {
 }
 
 func (r *reader) script(text string) {
-	if len(text) > maxBytes || mostOpen(text) > maxOpen {
+	if len(text) > maxBytes {
 		r.Exhaust()
 	}
 	if !r.Spend(1 + len(text)/64) {
@@ -116,21 +117,6 @@ func parse(text string, language syntax.LangVariant) (stmts []*syntax.Stmt, ok b
 		return nil, false
 	}
 	return file.Stmts, err == nil
-}
-
-// mostOpen returns how deeply brackets nest. The parser has its own limit, for text that hides them.
-func mostOpen(text string) (most int) {
-	open := 0
-	for i := range len(text) {
-		switch text[i] {
-		case '(', '{':
-			open++
-			most = max(most, open)
-		case ')', '}':
-			open = max(0, open-1)
-		}
-	}
-	return most
 }
 
 func (r *reader) statements(stmts []*syntax.Stmt) {
