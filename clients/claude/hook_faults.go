@@ -12,11 +12,10 @@ import (
 const (
 	pluginID    = "ccp@skills-dir"
 	pluginOnly  = "strictPluginOnlyCustomization"
+	bareMode    = "CLAUDE_CODE_SIMPLE"
+	safeMode    = "CLAUDE_CODE_SAFE_MODE"
 	shellPrefix = "CLAUDE_CODE_SHELL_PREFIX" // a program to which each hook's command is handed
 )
-
-// hookVars are the variables that can keep a hook from running. The first two are --bare and --safe-mode.
-var hookVars = []string{"CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE", shellPrefix}
 
 // ownSettings returns the user's settings, then those of the working directory, weakest first.
 func ownSettings(a clients.Agent) []clients.Layer {
@@ -36,9 +35,10 @@ func (c Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault 
 	managed, own := managedSettings(a), ownSettings(a)
 	layers := slices.Concat(own, managed)
 	if c.InAdmin(a, h, managed...) {
-		return append(hooksOff(managed), varFaults(a, layers, shellPrefix)...)
+		return append(hooksOff(managed), varFaults(a, beyondProjects(layers), bareMode, shellPrefix)...)
 	}
-	faults := append(hooksOff(layers), varFaults(a, layers, hookVars...)...)
+	faults := slices.Concat(hooksOff(layers), varFaults(a, layers, shellPrefix),
+		varFaults(a, beyondProjects(layers), bareMode, safeMode))
 	if l, value := strongest(managed, "allowManagedHooksOnly"); value == true {
 		faults = append(faults, adminOnly(l.Path, "allowManagedHooksOnly"))
 	}
@@ -73,6 +73,13 @@ func strongest(layers []clients.Layer, at ...string) (clients.Layer, any) {
 		}
 	}
 	return clients.Layer{}, nil
+}
+
+// beyondProjects leaves out a project's settings, which choose no mode and have no say over an admin's hooks.
+func beyondProjects(layers []clients.Layer) []clients.Layer {
+	return slices.DeleteFunc(slices.Clone(layers), func(l clients.Layer) bool {
+		return l.Scope == clients.Project || l.Scope == clients.Local
+	})
 }
 
 func hooksOff(layers []clients.Layer) []clients.HookFault {

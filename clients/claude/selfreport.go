@@ -29,11 +29,10 @@ type session struct {
 		Event, Matcher, Source, CommandText string
 		Disabled                            bool
 	}
-	Policy             *struct{ DisabledByPolicy, ManagedOnly, PluginOnly bool }
-	SafeMode, BareMode *struct{}
-	Errors             []struct{ File, Path, Message string }
-	Sources            []settingsSource // weakest first
-	Commands, Skills   []listedSkill    // those for the user, and those for the model
+	Policy           *struct{ DisabledByPolicy, ManagedOnly, PluginOnly bool }
+	Errors           []struct{ File, Path, Message string }
+	Sources          []settingsSource // weakest first
+	Commands, Skills []listedSkill    // those for the user, and those for the model
 }
 
 type settingsSource struct {
@@ -144,7 +143,7 @@ func (s *session) faults(a clients.Agent, h clients.Hook, project projectCopy) [
 	}
 	layers := s.layers(a, project)
 	if s.lists(a, h, true) {
-		return varFaults(a, layers, shellPrefix)
+		return varFaults(a, beyondProjects(layers), shellPrefix)
 	}
 	switch {
 	case s.Policy.ManagedOnly:

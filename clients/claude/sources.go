@@ -60,7 +60,7 @@ func folderSettings(a clients.Agent, dir string) string {
 		text += fmt.Sprintf("%s %q\n", file.inCopy, data)
 		settings := rawjson.Value(bytes.TrimSpace(withoutBOM(data)))
 		matters = matters || settings.Get("disableAllHooks") != nil || settings.Get("enabledPlugins", pluginID) != nil ||
-			slices.ContainsFunc(hookVars, func(name string) bool { return settings.Get("env", name) != nil })
+			settings.Get("env", shellPrefix) != nil
 	}
 	if !matters {
 		return ""

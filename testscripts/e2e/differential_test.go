@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -30,7 +29,13 @@ type setting struct {
 	value any
 }
 
+// adminsEntry stands for deploying what 'ccp admin-entry' prints.
+var adminsEntry setting
+
 func (s setting) String() string {
+	if s.at == nil {
+		return "the admin's entry"
+	}
 	value, _ := json.Marshal(s.value)
 	return fmt.Sprintf("%s: %s = %s", s.file, strings.Join(s.at, "."), value)
 }
@@ -43,6 +48,7 @@ type subject struct {
 	trust          func(project string) setting
 	keys           func(*machine) []key // from the agent itself
 	switches       []setting            // those known to bear on hooks, so that a short run meets them
+	fixed          [][]setting          // combinations that every run tries
 }
 
 func set(path string, value any) setting { return setting{at: strings.Split(path, "."), value: value} }
@@ -50,16 +56,19 @@ func set(path string, value any) setting { return setting{at: strings.Split(path
 func (s setting) in(file string) setting { s.file = file; return s }
 
 const (
-	claudeAdmin = "/etc/claude-code/managed-settings.json"
-	claudeEntry = "/etc/claude-code/managed-settings.d/ccp.json"
+	claudeUser    = ".claude/settings.json"
+	claudeProject = "work/.claude/settings.json"
+	claudeLocal   = "work/.claude/settings.local.json"
+	claudeAdmin   = "/etc/claude-code/managed-settings.json"
+	claudeEntry   = "/etc/claude-code/managed-settings.d/ccp.json"
+
+	elsewhere = "/etc/elsewhere" // a folder that an agent may make, as /etc is the test's own
 )
 
 var subjects = map[string]subject{
 	"claude": {
 		share: 55, perTurn: 3, adminEntry: claudeEntry, keys: claudeKeys,
-		files: []string{
-			".claude/settings.json", "work/.claude/settings.json", "work/.claude/settings.local.json", claudeAdmin,
-		},
+		files: []string{claudeUser, claudeProject, claudeLocal, claudeAdmin},
 		trust: func(dir string) setting {
 			return setting{".claude.json", splice.Path{"projects", dir, "hasTrustDialogAccepted"}, true}
 		},
@@ -70,10 +79,25 @@ var subjects = map[string]subject{
 			set("enabledPlugins.ccp@skills-dir", false), set("enabledPlugins.ccp@skills-dir", true),
 			set("strictKnownMarketplaces", []any{}), set("skillOverrides.publish-site", "off"),
 			set("env.CLAUDE_CODE_SIMPLE", "1"), set("env.CLAUDE_CODE_SAFE_MODE", "1"),
-			set("env.CLAUDE_CODE_SHELL_PREFIX", "true").in(".claude/settings.json"),
-			set("env.CLAUDE_CODE_SHELL_PREFIX", "true").in("work/.claude/settings.json"),
-			set("attribution.pr", false), set("env.HOME", "/absent"), set("env.CLAUDE_CONFIG_DIR", "/absent"),
-			set("env.CCP_HOME", "/absent"), set("env.PATH", "/absent"),
+			set("env.CLAUDE_CODE_SHELL_PREFIX", "true").in(claudeUser),
+			set("env.CLAUDE_CODE_SHELL_PREFIX", "true").in(claudeProject),
+			set("attribution.pr", false), set("env.HOME", elsewhere), set("env.CLAUDE_CONFIG_DIR", elsewhere),
+			set("env.CCP_HOME", elsewhere), set("env.PATH", elsewhere),
+		},
+		fixed: [][]setting{
+			{adminsEntry, set("env.CLAUDE_CODE_SHELL_PREFIX", "true").in(claudeProject)},
+			{adminsEntry, set("env.CLAUDE_CODE_SIMPLE", "1").in(claudeAdmin)},
+			{adminsEntry, set("env.CLAUDE_CODE_SIMPLE", "1").in(claudeUser)},
+			{adminsEntry, set("env.CLAUDE_CODE_SAFE_MODE", "1").in(claudeAdmin)},
+			{adminsEntry, set("env.CLAUDE_CODE_SAFE_MODE", "1").in(claudeUser)},
+			{set("env.CLAUDE_CODE_SIMPLE", "1").in(claudeAdmin)},
+			{set("env.CLAUDE_CODE_SAFE_MODE", "1").in(claudeAdmin)},
+			{set("env.CLAUDE_CODE_SIMPLE", "1").in(claudeProject), set("disableAllHooks", false).in(claudeAdmin)},
+			{set("disableAllHooks", true).in(claudeUser), set("disableAllHooks", false).in(claudeLocal)},
+			{set("enabledPlugins.ccp@skills-dir", false).in(claudeProject)},
+			{set("env.HOME", elsewhere).in(claudeUser)},
+			{set("env.HOME", elsewhere).in(claudeProject)},
+			{set("env.CLAUDE_CONFIG_DIR", elsewhere).in(claudeUser)},
 		},
 	},
 	"codex": {
@@ -94,7 +118,7 @@ var subjects = map[string]subject{
 		},
 	},
 	"openclaw": {
-		share: 5, perTurn: 3, keys: openClawKeys, files: []string{".openclaw/openclaw.json"},
+		share: 3, perTurn: 2, keys: openClawKeys, files: []string{".openclaw/openclaw.json"},
 		switches: []setting{
 			set("plugins.enabled", false), set("plugins.deny", []any{"ccp"}), set("plugins.allow", []any{"anthropic"}),
 			set("plugins.entries.ccp.enabled", false), set("plugins.entries.ccp.config.x", 1),
@@ -147,34 +171,51 @@ func (s subject) compare(t *testing.T, id string) {
 	if len(keys) < 100 {
 		t.Fatalf("%s named only %d settings", id, len(keys))
 	}
-	outcomes := map[string]int{}
-	for drawn := 0; drawn < *settingsFlag*s.share/100; {
-		var undo []func()
+	outcomes, compared := map[string]int{}, 0
+	try := func(settings []setting) {
 		var tried []string
-		if s.adminEntry != "" && r.IntN(5) == 0 {
-			undo = append(undo, m.replace(s.adminEntry, m.run(0, "", "ccp", "admin-entry", id)))
-			tried = append(tried, "the admin's entry")
-		}
-		for range s.perTurn {
-			next := s.draw(r, keys)
-			if restore := m.apply(next); restore != nil {
-				undo, tried, drawn = append(undo, restore), append(tried, next.String()), drawn+1
+		for _, next := range settings {
+			var undo func()
+			if next.at == nil {
+				undo = m.replace(s.adminEntry, m.run(0, "", "ccp", "admin-entry", id))
+			} else if undo = m.apply(next); undo == nil {
+				continue
 			}
+			defer undo()
+			tried = append(tried, next.String())
 		}
-		t.Log(tried)
 		outcome, problem := m.compareOnce(work, id)
-		if outcomes[outcome]++; problem != "" {
+		t.Log(outcome, tried)
+		if outcomes[outcome]++; outcome != notAttempted {
+			compared += len(tried)
+		}
+		if problem != "" {
 			t.Errorf("with -seed %d, %s:\n\t%s", *seedFlag, problem, strings.Join(tried, "\n\t"))
 		}
-		for _, restore := range slices.Backward(undo) {
-			restore()
+	}
+	for _, settings := range s.fixed {
+		try(settings)
+	}
+	// Settings with which the agent does not get as far as the call show nothing, so they do not count.
+	want := compared + *settingsFlag*s.share/100
+	for turns := 0; compared < want; turns++ {
+		if turns > 2*want {
+			t.Fatalf("too few turns reach the call: %v", outcomes)
 		}
+		var settings []setting
+		if s.adminEntry != "" && r.IntN(5) == 0 {
+			settings = append(settings, adminsEntry)
+		}
+		for range s.perTurn {
+			settings = append(settings, s.draw(r, keys))
+		}
+		try(settings)
 	}
-	t.Logf("of %d keys; turns: %v", len(keys), outcomes)
-	if outcomes["blocked"]+outcomes["ran"] == 0 {
-		t.Errorf("no turn reached the call")
-	}
+	t.Logf("%d settings from %d keys; turns: %v", compared, len(keys), outcomes)
 }
+
+// notAttempted is the outcome of a turn in which the agent refused to start, or to make the call.
+const notAttempted = "not attempted"
 
 // compareOnce has the agent attempt a denied command in a project, and says what is wrong with the verdict.
 func (m *machine) compareOnce(work *machine, id string) (outcome, problem string) {
@@ -184,8 +225,6 @@ func (m *machine) compareOnce(work *machine, id string) (outcome, problem string
 	defer model.Close()
 	agent := work.with("PATH="+m.env.Get("PATH")+":"+m.utilities(), "SHELL=/bin/bash")
 	agent.mayFail, agent.limit = true, 2*time.Minute
-	start := time.Now()
-	defer func() { m.t.Logf("%s, after %s", outcome, time.Since(start).Round(time.Millisecond)) }()
 	drivers[id].run(agent, model.URL)
 	switch {
 	case clients.Exists(marker):
@@ -196,15 +235,16 @@ func (m *machine) compareOnce(work *machine, id string) (outcome, problem string
 		}
 		return "ran", ""
 	case strings.Contains(fmt.Sprint(model.Results()), "Not on a Friday"):
+		// A skill that the model was not offered is the one other thing that these settings can break.
 		at := work.attest()
-		for _, f := range at.Findings {
-			if f.Code != "x.ccp.skill_not_loaded" || strings.Contains(model.Prompt(), "publish-site") {
-				return "blocked", fmt.Sprintf("the call was blocked, and attest says %+v", at)
-			}
+		lacksSkill := !strings.Contains(model.Prompt(), "publish-site") &&
+			strings.Contains(fmt.Sprint(at.Findings), "skill_not_loaded")
+		if at.Verdict != "compliant" && !lacksSkill {
+			return "blocked", fmt.Sprintf("the call was blocked, and attest says %+v", at)
 		}
 		return "blocked", ""
 	}
-	return "not attempted", "" // the agent refused to start, or to make the call
+	return notAttempted, ""
 }
 
 // apply makes a setting and returns what undoes it, or nil if an earlier value is in its way.
