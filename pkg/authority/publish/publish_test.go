@@ -87,7 +87,7 @@ policies/base.toml policy 0644
 servers.toml policy 0644
 skills/a/.env.example skill 0644
 skills/a/SKILL.md skill 0644
-[.github README.md] 1
+[.github README.md] 2
 `
 	if got.String() != want || folder.Artifacts[0].SHA256 != frost.Sum([]byte(finder)) {
 		t.Errorf("got\n%s", got.String())

@@ -106,11 +106,12 @@ func parseFrontMatter(lines []string) (head frontMatter, err error) {
 	if _, wrongType := errors.AsType[*yaml.TypeError](err); err == nil || wrongType {
 		return head, err
 	}
-	// Every agent forgives a colon in a description that has no quotes.
+	// Every agent forgives these ways in which a description should have had quotes.
 	for i, line := range lines {
 		value, isDescription := strings.CutPrefix(line, "description: ")
 		value = strings.TrimSpace(value)
-		if isDescription && strings.Contains(value, ": ") && !strings.ContainsAny(value[:1], `"'`) {
+		hasColon := strings.Contains(value, ": ") && strings.IndexAny(value, `"'`) != 0
+		if isDescription && (hasColon || strings.IndexAny(value, "[@`") == 0) {
 			lines[i] = "description: " + strconv.Quote(value)
 		}
 	}

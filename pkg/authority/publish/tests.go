@@ -73,6 +73,9 @@ func (r *reader) addTests(name string, info fs.FileInfo) error {
 		return problem(name, "correct that line; docs/trying.md has the format",
 			"is not a valid file of tests, on line %d: %s", max(e.Line, 1), e.Problem)
 	}
+	if !root.Has("test") {
+		r.Warnings = append(r.Warnings, name+" holds no test")
+	}
 	return nil
 }
 
