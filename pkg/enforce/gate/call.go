@@ -165,7 +165,7 @@ func (r *request) complete() rawjson.Value {
 }
 
 func (c *call) refuse(denial enforce.Verdict) *wire.Message {
-	if c.s.ForPerson {
+	if c.client("clientInfo", "clientInfo").Get("name").Text() == mcpconn.ClientName { // a person, in 'ccp mcp call'
 		return c.deny(denial.Message)
 	}
 	return c.deny(denial.ForModel())

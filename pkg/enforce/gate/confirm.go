@@ -94,15 +94,20 @@ func (c *call) expectRetry(question *wire.Message) {
 	}
 }
 
+// client returns something that the client says of itself: in its handshake or, from
+// 2026-07-28, with each request.
+func (c *call) client(inHandshake, inRequest string) rawjson.Value {
+	if c.modern {
+		return c.Meta(inRequest)
+	}
+	c.s.mu.Lock()
+	defer c.s.mu.Unlock()
+	return c.s.hello.Get(inHandshake)
+}
+
 // canAsk reports whether the client can show the user a form.
 func (c *call) canAsk() bool {
-	c.s.mu.Lock()
-	capabilities := c.s.capabilities
-	c.s.mu.Unlock()
-	if c.modern {
-		capabilities = c.Meta("clientCapabilities")
-	}
-	modes := capabilities.Get("elicitation")
+	modes := c.client("capabilities", "clientCapabilities").Get("elicitation")
 	return modes.Is('{') && (modes.Get("form") != nil || modes.Get("url") == nil)
 }
 

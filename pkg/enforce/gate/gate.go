@@ -31,13 +31,12 @@ const (
 
 // A Gate stands in front of one server.
 type Gate struct {
-	Name      string // of the server, as the policy knows it
-	Upstream  mcpconn.Target
-	Dialer    mcpconn.Dialer
-	Withhold  []string    // variables that a command does not inherit
-	Stderr    io.Writer   // for the server's own messages
-	Warn      func(error) // for failures that belong to no request
-	ForPerson bool        // its client is a command at a terminal, so denials hold no advice for a model
+	Name     string // of the server, as the policy knows it
+	Upstream mcpconn.Target
+	Dialer   mcpconn.Dialer
+	Withhold []string    // variables that a command does not inherit
+	Stderr   io.Writer   // for the server's own messages
+	Warn     func(error) // for failures that belong to no request
 }
 
 // A session is one run of a gate.
@@ -56,13 +55,13 @@ type session struct {
 	loading sync.Mutex
 	loaded  *enforce.Guard
 
-	mu           sync.Mutex
-	requests     map[string]*request            // the client's, until it is answered
-	waiting      map[string]func(*wire.Message) // for the server's answers
-	questions    map[string]chan *wire.Message  // for the client's answers
-	permits      map[string]*permit
-	capabilities rawjson.Value // the capabilities in the client's handshake
-	idle         chan struct{} // closes with the last request, after clientClosed
+	mu        sync.Mutex
+	requests  map[string]*request            // the client's, until it is answered
+	waiting   map[string]func(*wire.Message) // for the server's answers
+	questions map[string]chan *wire.Message  // for the client's answers
+	permits   map[string]*permit
+	hello     rawjson.Object // the parameters of the client's handshake
+	idle      chan struct{}  // closes with the last request, after clientClosed
 }
 
 // A request is one of the client's.
@@ -222,7 +221,7 @@ func (s *session) register(m *wire.Message) *request {
 	r.ctx, r.cancel = context.WithCancel(s.life)
 	s.requests[r.key] = r
 	if m.Method == wire.Initialize {
-		s.capabilities = m.Params.Get("capabilities")
+		s.hello = m.Params
 	}
 	return r
 }

@@ -63,7 +63,6 @@ func (c Call) Admit(ctx context.Context) (*mcpconn.Gated, error) {
 		warn := func(err error) { c.UI.Warnf("%s", fault.Describe(err)) }
 		own := gate.Gate{
 			Name: c.Entry.Name, Upstream: c.Entry.Target, Dialer: c.Dialer, Stderr: io.Discard, Warn: warn,
-			ForPerson: true,
 		}
 		gated.Serve = own.Run
 	} else if _, looksGated := c.Entry.Gate(); !looksGated {

@@ -26,8 +26,8 @@ import (
 )
 
 const (
-	// clientName is how ccp introduces itself to a server.
-	clientName = "ccp"
+	// ClientName is how ccp introduces itself to a server.
+	ClientName = "ccp"
 	// maxTools is the most tools that a server may list.
 	maxTools = 10_000
 )
@@ -78,7 +78,7 @@ func (d Dialer) open(ctx context.Context, t Target, options mcp.ClientOptions) (
 // handshake offers the server only what options has handlers for. It closes c if it fails.
 func (c *Conn) handshake(ctx context.Context, over mcp.Transport, options mcp.ClientOptions) (_ *Conn, err error) {
 	options.Capabilities = &mcp.ClientCapabilities{}
-	client := mcp.NewClient(&mcp.Implementation{Name: clientName, Version: host.Version}, &options)
+	client := mcp.NewClient(&mcp.Implementation{Name: ClientName, Version: host.Version}, &options)
 	c.session, err = client.Connect(ctx, over, nil)
 	if err != nil {
 		defer c.cancel()

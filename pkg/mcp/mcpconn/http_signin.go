@@ -139,7 +139,7 @@ func (p *httpPipe) fromCCP(m *wire.Message) bool {
 	if p.hello != nil {
 		client = p.hello.Params.Get("clientInfo")
 	}
-	return strings.HasPrefix(m.ID.Text(), "ccp-") || client.Get("name").Text() == clientName
+	return strings.HasPrefix(m.ID.Text(), "ccp-") || client.Get("name").Text() == ClientName
 }
 
 // answerForServer answers what a client needs in order to start, and fails all else with why.

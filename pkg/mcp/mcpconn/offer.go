@@ -27,7 +27,7 @@ func (d Dialer) Offer(ctx context.Context, t Target) (o Offer, err error) {
 	defer func() { _ = l.Close() }()
 	// Some servers list a tool only to clients that could answer its questions.
 	abilities := rawjson.Obj("elicitation", rawjson.Obj(), "roots", rawjson.Obj(), "sampling", rawjson.Obj())
-	client := rawjson.Obj("name", clientName, "version", host.Version)
+	client := rawjson.Obj("name", ClientName, "version", host.Version)
 	var meta rawjson.Value
 	params := rawjson.Obj("protocolVersion", "2025-11-25", "capabilities", abilities, "clientInfo", client)
 	hello, err := l.ask(ctx, wire.Initialize, params)
