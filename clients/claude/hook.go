@@ -106,7 +106,7 @@ func inSession(a clients.Agent) bool {
 // folder may be forbidden the plugin.
 func (c Client) staysInSettings(a clients.Agent, h clients.Hook, user clients.Layer) bool {
 	_, registered := c.Find(a, user, func(line string) bool { return h.IsLine(a, line) })
-	return registered && !c.hasPlugin(a, h) && (inSession(a) || len(h.OtherHomes(a)) > 0)
+	return registered && (len(h.OtherHomes(a)) > 0 || !c.hasPlugin(a, h) && inSession(a))
 }
 
 // HookItems implements clients.Hooks. Claude Code has no consent step of its own.

@@ -32,6 +32,9 @@ func (p *Plan) Apply(ctx context.Context) error {
 	for _, e := range p.edits {
 		errs = append(errs, e.apply(ctx, p.ledger))
 	}
+	if p.ledger.unsaved {
+		errs = append(errs, p.ledger.save())
+	}
 	err := errors.Join(errs...)
 	for _, s := range p.Steps() { // callers show the steps only of a plan that succeeded
 		err = bundle.NoteAside(err, s.Aside)

@@ -24,8 +24,9 @@ type Ledger struct {
 	// Moved is set if the ledger was written in another home, of which this is a copy or the new name.
 	Moved bool
 
-	path   string
-	unlock func()
+	path    string
+	unlock  func()
+	unsaved bool // it has adopted an item since it was saved
 	stored
 }
 
@@ -96,7 +97,10 @@ func (l *Ledger) Owned(scope Scope) []Record {
 }
 
 // Adopt records an item found on disk, in place of a record that was lost.
-func (l *Ledger) Adopt(it Item) { l.put(it.record()) }
+func (l *Ledger) Adopt(it Item) {
+	l.put(it.record())
+	l.unsaved = true
+}
 
 // Disown forgets the records in scope, and leaves their entries where they are.
 func (l *Ledger) Disown(scope Scope) error {
@@ -173,6 +177,7 @@ func (l *Ledger) save() error {
 		}
 		l.Damaged = false
 	}
+	l.unsaved = false
 	return safefile.SaveState(l.path, ledgerFormat, l.stored)
 }
 

@@ -139,7 +139,10 @@ func (m Machine) leaveSharedFolder(ledger *plan.Ledger, agent clients.Agent) ([]
 	}
 	// A later uninstall must find the entries again, once the other homes have gone.
 	ledger.Partial = true
-	err := ledger.Disown(func(s plan.Slot) bool { return hook(s) || ownedIn(plan.Bundle, agent)(s) })
+	err := ledger.Disown(func(s plan.Slot) bool {
+		inFolder := strings.HasPrefix(s.File.Path, agent.Dir+string(filepath.Separator))
+		return hook(s) || ownedIn(plan.Bundle, agent)(s) && inFolder
+	})
 	ledger.Adopt(own)
 	return others, err
 }

@@ -61,13 +61,13 @@ func adoptStrays(ledger *plan.Ledger, strays []plan.Item) {
 	}
 }
 
-// shareSkills makes the skills that another home has put in a shared folder this one's too, so
+// share makes the skills or servers that another home has put in a shared folder this one's too, so
 // that whichever pulls first can update them.
-func (m Machine) shareSkills(t agentRun, skills []plan.Item) {
+func (m Machine) share(t agentRun, items []plan.Item) {
 	if len(m.Hook().OtherHomes(t.agent)) == 0 {
 		return
 	}
-	for _, it := range skills {
+	for _, it := range items {
 		t.ledger.Reclaim(it)
 	}
 }

@@ -89,7 +89,7 @@ func (m Machine) Apply(ctx context.Context, agents []clients.Agent, src *Source,
 		}
 		skillScope := func(s plan.Slot) bool { return ownedIn(plan.Bundle, agent)(s) && s.IsTree() }
 		skills := src.skillItems(agent)
-		m.shareSkills(t, skills)
+		m.share(t, skills)
 		note(m.apply(ctx, t, skillScope, skills))
 		if listErr == nil {
 			note(m.applyServers(ctx, t, list, src.Replace))

@@ -150,6 +150,7 @@ func (m Machine) applyServers(ctx context.Context, t agentRun, list serverlist.L
 			return s.File.Path == it.File.Path && slices.Equal(s.At, it.At)
 		})
 	}
+	m.share(t, items)
 	p, err := t.ledger.Plan(serverScope(t.agent), items)
 	if err != nil {
 		return err
