@@ -132,7 +132,8 @@ func followDoctor(ts *testscript.TestScript, home, id, piece string) error {
 	}
 	left := failures("--fix")
 	// ccp rewrites no config of the user's that does not parse. It names the file for them to correct.
-	if strings.Contains(left, piece+":") && !strings.Contains(piece, "/ccp") {
+	isUsers := !strings.Contains(strings.TrimPrefix(piece, home), "/ccp")
+	if isUsers && strings.Contains(left, piece) && strings.Contains(ts.ReadFile("stdout"), "fix: correct") {
 		ts.Check(os.Remove(piece))
 		left = failures("--fix")
 	}

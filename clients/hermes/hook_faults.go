@@ -27,6 +27,9 @@ func (Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault {
 			return append(faults, clients.Unregistered(user.Path))
 		}
 	}
+	if file := clients.LoadLayer(clients.User, splice.JSON, allowlist(a).Path); file.Err != nil {
+		return append(faults, clients.Unparsed(file.Path))
+	}
 	if approvalOf(a, line) == nil && admin.Get("hooks_auto_accept") != true && user.Get("hooks_auto_accept") != true {
 		faults = append(faults, clients.Repairable(clients.HookUntrusted, allowlist(a).Path,
 			"Hermes skips the hook until it is on the allowlist"))

@@ -77,6 +77,19 @@ func Open(ctx context.Context, ccpHome string) (*Ledger, error) {
 	return l, nil
 }
 
+// Upgrade stores a sound ledger in the current format, which earlier releases refuse.
+func Upgrade(ctx context.Context, ccpHome string) error {
+	l, err := Open(ctx, ccpHome)
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	if len(l.Records) == 0 || l.Moved {
+		return nil
+	}
+	return l.save()
+}
+
 // Close releases the ledger. It may be called twice.
 func (l *Ledger) Close() {
 	if l.unlock != nil {

@@ -1,8 +1,11 @@
 package rollout
 
 import (
+	"context"
+
 	"ccp/clients"
 	"ccp/pkg/home/program"
+	"ccp/pkg/plan"
 )
 
 // Hook returns what agents run: a copy of ccp under CCP_HOME, whose path outlasts
@@ -21,7 +24,16 @@ func (m Machine) PlaceProgram() error { return program.Place(m.Home, m.Env.OS) }
 
 // FollowUpgrade is PlaceProgram for a machine that has a sound copy already. A
 // damaged one is left for attest to report and pull to repair.
-func (m Machine) FollowUpgrade() error { return program.Follow(m.Home, m.Env.OS) }
+func (m Machine) FollowUpgrade() error {
+	// A release that stamps no version would take the new copy for damage, and attest to drift.
+	// With the ledger upgraded, it asks to be upgraded too.
+	if s, sound := m.stamp(); sound && s.Version == "" {
+		if err := plan.Upgrade(context.Background(), m.Home); err != nil {
+			return err
+		}
+	}
+	return program.Follow(m.Home, m.Env.OS)
+}
 
 // RemoveProgram deletes the copy, once nothing is left to run it.
 func (m Machine) RemoveProgram() error { return program.Remove(m.Home, m.Env.OS) }
