@@ -55,6 +55,8 @@ type Spec struct {
 	// KeepsShellDir says that a cd lasts for the session, and that events do not tell of it.
 	KeepsShellDir bool
 
+	Protection Protection
+
 	ReadOnly   []Command     // what a manifest may ask ccp to run
 	RunTimeout time.Duration // how long one run of its program may take; 0 for a minute
 }

@@ -47,6 +47,7 @@ func (Client) Spec() *clients.Spec {
 			Transport:       splice.Member{Key: "type", Value: "http"},
 			Settings:        map[string]clients.Shape{"timeout": clients.Whole, "alwaysLoad": clients.Is[bool]},
 		},
+		Protection: protection(),
 		// Not `mcp list`, which starts every stdio server that the user has.
 		ReadOnly: []clients.Command{{Args: "--version"}, get},
 	}

@@ -60,6 +60,7 @@ func (Client) Spec() *clients.Spec {
 				"default_tools_approval_mode=approve": "Codex will run this server's tools without asking you",
 			},
 		},
+		Protection: protection(),
 		ReadOnly: []clients.Command{
 			{Args: "--version"},
 			{Args: "mcp get NAME", Judge: enabled},

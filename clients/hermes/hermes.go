@@ -57,7 +57,8 @@ func (Client) Spec() *clients.Spec {
 				}),
 			},
 		},
-		ReadOnly: []clients.Command{{Args: "--version"}, {Args: "config path"}, {Args: "mcp list"}, test},
+		Protection: protection(),
+		ReadOnly:   []clients.Command{{Args: "--version"}, {Args: "config path"}, {Args: "mcp list"}, test},
 	}
 }
 

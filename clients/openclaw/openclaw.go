@@ -61,6 +61,7 @@ func (Client) Spec() *clients.Spec {
 				}),
 			},
 		},
+		Protection: protection(),
 		// Not `mcp probe` without a name, which starts every server that the user has.
 		ReadOnly: []clients.Command{
 			{Args: "--version"},

@@ -51,6 +51,7 @@ var (
 	Sites             = define("sites", Removed)
 	Approvals         = define("approvals", Removed)
 	GateLocks         = define("gate", Removed)
+	ShellDirs         = define("shells", Removed)
 	DecisionLog       = define("decisions.log", Removed)
 	OlderDecisionLog  = define("decisions.log.1", Removed)
 	Schedule          = define("schedule.json", Removed)
@@ -81,6 +82,9 @@ func define(name string, purge Fate) Entry {
 
 // Entries returns everything that may be directly inside CCP_HOME.
 func Entries() []Entry { return slices.Clone(entries) }
+
+// Confidential returns the entries that hold a key, a token or a password.
+func Confidential() []Entry { return []Entry{Secrets, SignIns, ApproverKey, ScheduleVariables} }
 
 // In returns the path of e, or of something below it, in the CCP_HOME at dir.
 func (e Entry) In(dir string, below ...string) string {

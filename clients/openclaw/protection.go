@@ -1,0 +1,21 @@
+package openclaw
+
+import "ccp/clients"
+
+func protection() clients.Protection {
+	return clients.Protection{
+		Folders:  []string{".openclaw", ".openclaw-*", ".clawdbot"},
+		Own:      []string{"extensions/" + pluginID},
+		Settings: []string{"*.json", "*.json5", "openclaw.json.*", ".env"}, // with its includes, and the copy that it restores
+		Entry:    `"` + pluginID + `"`,
+		SwitchOff: []string{
+			"plugins disable ccp", "plugins uninstall ccp", "plugins remove ccp", "config *set plugins.entries.ccp*",
+			"config *set plugins", "config *set plugins.entries", "config set plugins.enabled false",
+			"config set plugins.deny* *ccp*", "reset --scope*", "uninstall --*",
+		},
+		Configure: []string{
+			"config *set", "config patch", "mcp *set", "mcp add", "plugins disable", "plugins enable",
+			"plugins *install", "plugins remove",
+		},
+	}
+}

@@ -1,0 +1,19 @@
+package clients
+
+// Protection says which files and commands decide whether an agent runs ccp's hook. A
+// file's name may have wildcards, and covers whatever is below it.
+type Protection struct {
+	// Folders are the names that the agent's folder has in any project or profile.
+	Folders []string
+	// Own are ccp's files in the agent's folder, and Settings are the agent's.
+	Own, Settings []string
+	// Elsewhere are the names of settings that may be in any folder.
+	Elsewhere []string
+	// Entry is text that only ccp's entries put in the settings.
+	Entry string
+
+	// SwitchOff are arguments with which the agent's program turns the hook off, and
+	// Configure those with which it changes its settings. Each is patterns, separated
+	// by spaces, that must match some of the arguments in that order.
+	SwitchOff, Configure []string
+}
