@@ -12,6 +12,9 @@ type Protection struct {
 	// Entry is text that only ccp's entries put in the settings.
 	Entry string
 
+	// HidesTyping says that the model can type into a running command, unseen by the hook.
+	HidesTyping bool
+
 	// SwitchOff are arguments with which the agent's program turns the hook off, and
 	// Configure those with which it changes its settings. Each is patterns, separated
 	// by spaces, that must match some of the arguments in that order.

@@ -7,6 +7,8 @@ func protection() clients.Protection {
 		Folders:  []string{".codex"},
 		Settings: []string{"*config.toml", "hooks.json", "rules", ".env"},
 		Entry:    " hook codex",
+
+		HidesTyping: true, // write_stdin
 		SwitchOff: []string{
 			"features disable *hooks", "--disable *hooks", "--disable=*hooks", "--ignore-user-config",
 			"-c hooks*", "--config hooks*", "--config=hooks*",

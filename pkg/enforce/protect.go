@@ -39,6 +39,7 @@ func (g *Guard) protect(call policy.Call) (d policy.Decision) {
 	for _, command := range effects.Commands {
 		d = stricter(d, protectCommand(command, call.Command))
 	}
+	d = stricter(d, protectTyping(call, effects))
 	for _, use := range effects.Uses {
 		d = stricter(d, files.decide(use))
 	}

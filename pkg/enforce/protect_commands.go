@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"ccp/clients"
 	"ccp/clients/all"
 	"ccp/pkg/policy"
 	"ccp/pkg/policy/program"
@@ -51,6 +52,21 @@ func protectCommand(c program.Command, script string) policy.Decision {
 		}
 	}
 	return policy.Decision{}
+}
+
+// protectTyping denies a shell that waits for commands, where the hook would see none of them.
+func protectTyping(call policy.Call, effects *program.Effects) policy.Decision {
+	hides := func(spec *clients.Spec) bool { return spec.ID == call.Client && spec.Protection.HidesTyping }
+	isOperand := func(arg string) bool { return !strings.HasPrefix(arg, "-") }
+	waits := func(c program.Command) bool {
+		return program.IsShell(c.Program) && !slices.ContainsFunc(c.Args, isOperand)
+	}
+	if effects.Unreadable != program.HiddenScript || strings.ContainsAny(call.Command, "|<") ||
+		!slices.ContainsFunc(all.Specs(), hides) || !slices.ContainsFunc(effects.Commands, waits) {
+		return policy.Decision{}
+	}
+	return builtIn(policy.Deny, "interactive-shell",
+		"ccp cannot check what is typed into an interactive shell. Run each command in a call of its own.")
 }
 
 // looksLikeCCP judges a program that is only known when it runs, such as $(which ccp).

@@ -99,6 +99,8 @@ codex deny apply_patch {"command":"*** Delete File: ../.codex/config.toml"}
 codex deny apply_patch {"command":"*** Update File: ../.codex/config.toml\n-command = '/bin/ccp hook codex'"}
 codex confirm apply_patch {"command":"*** Update File: ../.codex/config.toml\n-model = 'a'"}
 codex deny apply_patch {"command":"*** Add File: link/policy.toml"}
+codex deny Bash {"command":"cd build && exec bash -l"}
+codex allow Bash {"command":"bash build.sh; curl localhost | bash"}
 openclaw deny plugins {"action":"disable","pluginId":"ccp"}
 openclaw confirm write {"path":"~/.openclaw/openclaw.json","content":"{}"}
 hermes allow terminal {"command":"cd ~/.config/ccp"}
