@@ -5,8 +5,8 @@ package clients
 type Protection struct {
 	// Folders are the names that the agent's folder has in any project or profile.
 	Folders []string
-	// Own are ccp's files in the agent's folder, and Settings are the agent's.
-	Own, Settings []string
+	// Settings are files in such a folder. ccp's own are in [HookStyle.Folder].
+	Settings []string
 	// Elsewhere are the names of settings that may be in any folder.
 	Elsewhere []string
 	// Entry is text that only ccp's entries put in the settings.

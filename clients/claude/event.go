@@ -6,6 +6,7 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/policy"
+	"ccp/pkg/policy/program"
 )
 
 // The events for what the user types: any prompt, and then one that starts with /NAME.
@@ -45,6 +46,8 @@ func (Client) ReadEvent(a clients.Agent, data []byte) ([]policy.Call, error) {
 	}
 	argument := func(key string) string { return clients.Arguments(call).Text(key) }
 	switch e.Tool {
+	case "Grep":
+		call.Search = grep(argument("glob"), argument("type"))
 	case "Glob":
 		call = a.AsListing(call, argument("pattern"))
 	case "ReadMcpResourceTool":
@@ -60,6 +63,24 @@ func (Client) ReadEvent(a clients.Agent, data []byte) ([]policy.Call, error) {
 		call = clients.AsMCP(call, name, "__", 0, []string{e.Server.Name})
 	}
 	return []policy.Call{call}, nil
+}
+
+// grep returns what the tool reads. It runs rg --hidden, with a --glob for each pattern in a list.
+func grep(globs, fileType string) *policy.Search {
+	search := &policy.Search{UsesIgnoreFiles: true, Globs: []string{"!.git/"}}
+	chooses := false
+	for glob := range strings.FieldsSeq(globs) {
+		patterns := []string{glob}
+		if !strings.Contains(glob, "{") {
+			patterns = strings.FieldsFunc(glob, func(r rune) bool { return r == ',' })
+		}
+		search.Globs = append(search.Globs, patterns...)
+		chooses = chooses || slices.ContainsFunc(patterns, func(p string) bool { return p[0] != '!' })
+	}
+	if fileType != "" && !chooses {
+		search.Globs = slices.Insert(search.Globs, 0, program.TypeGlob(fileType))
+	}
+	return search
 }
 
 // CanAsk implements clients.Asker. It trusts only the modes that exist to prompt.

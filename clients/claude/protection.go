@@ -5,7 +5,6 @@ import "ccp/clients"
 func protection() clients.Protection {
 	return clients.Protection{
 		Folders: []string{".claude"},
-		Own:     []string{"skills/ccp"},
 		Settings: []string{
 			"settings.json", "settings.local.json", "remote-settings.json", ".config.json", "plugins/*.json",
 		},

@@ -28,6 +28,11 @@ func (Client) ReadEvent(a clients.Agent, data []byte) ([]policy.Call, error) {
 	case "search_files":
 		if target := argument("target"); target == "files" || target == "find" {
 			call = a.AsListing(call, argument("pattern"))
+			break
+		}
+		_, hasRipgrep := a.Env.LookPath("rg") // Without it, Hermes runs grep -r.
+		call.Search = &policy.Search{
+			Globs: clients.Arguments(call).Texts("file_glob"), SkipsHidden: hasRipgrep, UsesIgnoreFiles: hasRipgrep,
 		}
 	case "process", "process_manage":
 		call = clients.AsTyped(call, argument("data"))

@@ -82,6 +82,8 @@ func ownTool(a clients.Agent, call policy.Call) policy.Call {
 			files = append(files, clients.Input(clients.Map(attachment)).Texts("media", "path", "filePath")...)
 		}
 		return a.AsRead(call, files...)
+	case "dir_fetch":
+		call.Search = &policy.Search{}
 	case "plugins":
 		words := clients.QuoteWord(input.Text("action")) + " " + clients.QuoteWord(input.Text("pluginId"))
 		return clients.AsShell(call, "openclaw plugins "+words)

@@ -5,7 +5,6 @@ import "ccp/clients"
 func protection() clients.Protection {
 	return clients.Protection{
 		Folders:  []string{".openclaw", ".openclaw-*", ".clawdbot"},
-		Own:      []string{"extensions/" + pluginID},
 		Settings: []string{"*.json", "*.json5", "openclaw.json.*", ".env"}, // with its includes, and the copy that it restores
 		Entry:    `"` + pluginID + `"`,
 		SwitchOff: []string{

@@ -87,7 +87,7 @@ func (p *protectedFiles) inAgent(use program.Use, name parts, agent clients.Agen
 			return name.contains(p.split(folder + "/" + file))
 		})
 	}
-	if slices.ContainsFunc(facts.Own, inFolder) {
+	if own := agent.Spec().Hook.Folder; own != "" && inFolder(own) {
 		return builtIn(policy.Deny, "ccp-hook", "It would change ccp's hook in %s, at %s.", agent.Spec().Label, shown)
 	}
 	isNamed := func(pattern string) bool { return name.endsWith(p.split(pattern)) }

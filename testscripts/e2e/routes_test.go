@@ -121,6 +121,9 @@ func TestARuleHoldsOnEveryRouteOfClaudeCode(t *testing.T) {
 		route{"Bash", map[string]any{"command": ": >~/.config/ccp/marker"}, "ccp-files"},
 		route{"Write", map[string]any{"file_path": m.path(".mcp.json"), "content": "{}"}, "agent-settings"},
 	)
+	testenv.WriteFile(t, m.path(".git/HEAD"), "ref: refs/heads/main\n")
+	testenv.WriteFile(t, m.path(".gitignore"), ".env\n.claude*\n")
+	m.try(typing("go"), route{"Grep", grep(""), "KEY=example"}, route{"Grep", grep("*"), denied})
 	if clients.Exists(m.path(".config/ccp/marker")) || clients.Exists(m.path(".mcp.json")) {
 		t.Error("a protected file was written")
 	}
@@ -133,7 +136,7 @@ func TestARuleHoldsOnEveryRouteOfClaudeCode(t *testing.T) {
 		t.Error("an exception was not attached")
 	}
 
-	m.govern("claude", map[string]string{"mcp/servers.toml": "report_unlisted = true\n"})
+	m.govern("claude", map[string]string{"servers.toml": "report_unlisted = true\n"})
 	if report := m.run(3, "", "ccp", "attest", "--json"); !strings.Contains(report, "plugin:kit:db") {
 		t.Errorf("the plugin's server is not reported: %s", report)
 	}
