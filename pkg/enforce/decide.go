@@ -101,7 +101,7 @@ func (g *Guard) Decide(ctx context.Context, call policy.Call, caller Caller) Ver
 	v := j.judge(ctx)
 	v.Would = j.ifEnforced()
 	v.Policy, v.Route = j.decision, route
-	if caller.Via != viaCheck && (len(j.layers) > 0 || j.err != nil) {
+	if caller.Via != viaCheck && (len(j.layers) > 0 || v.Action != policy.Allow) {
 		g.log(call, caller.Via, v)
 	}
 	return v
@@ -114,7 +114,8 @@ func (j *judgement) judge(ctx context.Context) Verdict {
 	if j.err != nil {
 		return unchecked(PolicyBroken, j.err)
 	}
-	j.decision = j.layers.Decide(j.call)
+	examined := policy.Examine(j.call)
+	j.decision = stricter(examined.Decide(j.layers), j.guard.protect(j.call, examined))
 	if j.guard.isDraft {
 		j.decision = j.decision.IfEnforced()
 	}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"ccp/clients/all"
 	"ccp/pkg/base/host"
 	"ccp/pkg/policy"
 )
@@ -18,6 +19,20 @@ func Machine(env host.Env) policy.Machine {
 		if dir := env.Get(name); filepath.IsAbs(dir) {
 			m.Temp = append(m.Temp, filepath.ToSlash(dir))
 		}
+	}
+	// A script may reach ccp's files, or an agent's, through the variables that place them.
+	m.Variables = map[string]string{}
+	names := []string{"XDG_CONFIG_HOME"}
+	for _, spec := range all.Specs() {
+		names = append(names, spec.Vars...)
+	}
+	for _, name := range names {
+		if dir := env.Get(name); filepath.IsAbs(dir) {
+			m.Variables[name] = filepath.ToSlash(dir)
+		}
+	}
+	if dir, err := env.CCPHome(); err == nil {
+		m.Variables["CCP_HOME"] = filepath.ToSlash(dir)
 	}
 	return m
 }

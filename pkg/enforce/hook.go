@@ -65,10 +65,6 @@ func (h Hook) decide(ctx context.Context, event io.Reader) (answer clients.Answe
 	if err != nil {
 		return answer, err
 	}
-	calls, err := h.Client.ReadEvent(agent, data)
-	if err != nil {
-		return answer, err
-	}
 	env := h.Env
 	if h.Home != "" {
 		env = env.With("CCP_HOME=" + h.Home)
@@ -77,7 +73,14 @@ func (h Hook) decide(ctx context.Context, event io.Reader) (answer clients.Answe
 	if err != nil {
 		return answer, err
 	}
-	return answerCalls(ctx, g, agent, data, calls), nil
+	calls, err := g.readEvent(agent, data)
+	if err != nil {
+		return answer, err
+	}
+	if answer = answerCalls(ctx, g, agent, data, calls); answer != (clients.Answer{}) {
+		return answer, nil
+	}
+	return answer, g.keepShellDir(agent, calls)
 }
 
 // answerCalls decides each call of an event. One denial stops them all.
@@ -85,13 +88,17 @@ func answerCalls(ctx context.Context, g *Guard, agent clients.Agent, event []byt
 	asker, asks := agent.Client.(clients.Asker)
 	caller := Caller{Via: ViaHook, CanAsk: asks && asker.CanAsk(event), Agent: &agent, Event: event}
 	var questions []string
+	confirmed := map[string]bool{} // by input, as one call may be decided in several folders
 	for _, call := range calls {
 		caller.Met = policy.Allow
-		if call.ByUser {
+		if call.ByUser || confirmed[string(call.Input)] {
 			caller.Met = policy.Confirm
 		}
 		switch v := g.Decide(ctx, call, caller); v.Action {
 		case policy.Allow:
+			if v.Cause == Confirmed {
+				confirmed[string(call.Input)] = true
+			}
 		case policy.Confirm:
 			questions = append(questions, v.Message)
 		default:

@@ -31,11 +31,11 @@ func stricter(d, other policy.Decision) policy.Decision {
 }
 
 // protect is the built-in layer's decision.
-func (g *Guard) protect(call policy.Call) (d policy.Decision) {
+func (g *Guard) protect(call policy.Call, examined policy.Examined) (d policy.Decision) {
 	if g.filesOnly || call.Kind == policy.MCP || call.Kind == policy.Other {
 		return d
 	}
-	effects, files := call.Effects(), newProtectedFiles(g, call)
+	effects, files := examined.Effects(), newProtectedFiles(g, call, examined)
 	for _, command := range effects.Commands {
 		d = stricter(d, protectCommand(command, call.Command))
 	}

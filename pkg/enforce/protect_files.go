@@ -1,8 +1,6 @@
 package enforce
 
 import (
-	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -29,14 +27,14 @@ func takesContents(use program.Use) bool {
 
 // protectedFiles decides the paths of one call.
 type protectedFiles struct {
-	call   policy.Call
-	home   string
-	agents func() []clients.Agent // located only if the call writes
-	links  map[string]string      // each folder seen so far, with links followed
+	call     policy.Call
+	examined policy.Examined
+	home     string
+	agents   func() []clients.Agent // located only if the call writes
 }
 
-func newProtectedFiles(g *Guard, call policy.Call) *protectedFiles {
-	return &protectedFiles{call: call, home: g.home, links: map[string]string{}, agents: sync.OnceValue(
+func newProtectedFiles(g *Guard, call policy.Call, examined policy.Examined) *protectedFiles {
+	return &protectedFiles{call: call, examined: examined, home: g.home, agents: sync.OnceValue(
 		func() (agents []clients.Agent) {
 			for _, c := range all.Clients() {
 				agent, _ := clients.Find(c, g.env, "") // One that cannot be located is still known by its folder's name.
@@ -64,7 +62,6 @@ func (p *protectedFiles) inHome(use program.Use, name parts) policy.Decision {
 	if changes && (p.reaches(use, name, p.home, "") || p.reaches(use, name, p.home, home.Policy.Name)) {
 		return builtIn(policy.Deny, "ccp-files", "It could change ccp's own files, at %s.", filepath.Clean(use.Path))
 	}
-	readsBelow := use.Deep && (use.Search == nil || !use.Search.NamesOnly)
 	for _, root := range p.spellings(p.home) {
 		below, inside := name.below(root)
 		if use.Access&program.Read == 0 || !inside {
@@ -72,7 +69,7 @@ func (p *protectedFiles) inHome(use program.Use, name parts) policy.Decision {
 		}
 		for _, secret := range home.Confidential() {
 			file := secret.In(p.home)
-			if below.startsWith(parts{secret.Name}) || len(below) == 0 && readsBelow && clients.Exists(file) {
+			if below.startsWith(parts{secret.Name}) || len(below) == 0 && use.Deep && clients.Exists(file) {
 				return builtIn(policy.Deny, "ccp-secrets", "It would read ccp's secrets in %s.", file)
 			}
 		}
@@ -164,28 +161,11 @@ func (p *protectedFiles) reaches(use program.Use, name parts, dir, file string) 
 
 // spellings returns a path as written and with links followed.
 func (p *protectedFiles) spellings(name string) []parts {
-	written, resolved := filepath.Clean(name), p.resolve(filepath.FromSlash(name))
-	if written == resolved {
-		return []parts{p.split(written)}
+	written := filepath.ToSlash(filepath.Clean(name))
+	if resolved, _ := p.examined.Resolve(name); resolved != written {
+		return []parts{p.split(written), p.split(resolved)}
 	}
-	return []parts{p.split(written), p.split(resolved)}
-}
-
-// resolve is [disk.Resolve] with one look at each folder, however many paths are in it.
-func (p *protectedFiles) resolve(name string) string {
-	if resolved, seen := p.links[name]; seen {
-		return resolved
-	}
-	dir, base := filepath.Split(strings.TrimRight(name, string(filepath.Separator)))
-	if dir == "" || base == "" {
-		return name
-	}
-	resolved := filepath.Join(p.resolve(dir), base)
-	if info, err := os.Lstat(resolved); err == nil && info.Mode()&fs.ModeSymlink != 0 {
-		resolved, _ = disk{}.Resolve(resolved)
-	}
-	p.links[name] = resolved
-	return resolved
+	return []parts{p.split(written)}
 }
 
 func (p *protectedFiles) split(name string) parts {

@@ -140,7 +140,7 @@ codex allow mcp__open_db_fb152e7ca5cd__list_7f7f623111dd {}
 codex deny Bash {"command":"bash -i"}
 hermes deny patch {"mode":"patch","patch":"*** Begin Patch\n*** Move File: a->.env\n*** End Patch"}
 hermes deny search_files {"pattern":"K","file_glob":".env"}
-hermes deny search_files {"pattern":"*.env","target":"files"}
+hermes deny search_files {"pattern":".env*","target":"files"}
 hermes allow search_files {"pattern":"K","file_glob":"*.go"}
 hermes allow search_files {"pattern":"*.go","target":"files"}
 hermes deny process {"action":"submit","data":"marker"}

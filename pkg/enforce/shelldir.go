@@ -98,7 +98,7 @@ func (g *Guard) endDirs(call policy.Call) (dirs []string) {
 	const last = "ccp-end-of-script"
 	call.Machine = Machine(g.env)
 	call.Command += "\n\n" + last
-	for _, c := range call.Effects().Commands {
+	for _, c := range policy.Examine(call).Effects().Commands {
 		switch {
 		case c.Program != last:
 		case filepath.IsAbs(c.Dir) && !strings.Contains(c.Dir, program.Unknown):

@@ -29,8 +29,11 @@ func refuseUnauditable(server table) {
 func (l *Layer) Audited() int { return l.audited }
 
 // Decide decides a call. It is safe for concurrent use.
-func (ls Layers) Decide(c Call) Decision {
-	s := newSubject(c)
+func (ls Layers) Decide(c Call) Decision { return Examine(c).Decide(ls) }
+
+// Decide is [Layers.Decide].
+func (e Examined) Decide(ls Layers) Decision {
+	s := e.s
 	d := ls.decide(s, false)
 	if slices.ContainsFunc(ls, func(l *Layer) bool { return l.audited > 0 }) {
 		if would := ls.decide(s, true); would.Action != d.Action || would.NeedsGate != d.NeedsGate {

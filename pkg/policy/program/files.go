@@ -44,6 +44,10 @@ func (c call) files() {
 		c.use(Write, parse(c.args, "-p --python").operands...)
 	case in("lsblk blkid smartctl findmnt mount umount fdisk sfdisk gdisk parted diskutil hdparm udevadm", name):
 		c.use(Read, c.args...) // rules tell what these do by their words
+	case name == "ccp": // its other arguments are only names, as in ccp policy check --write FILE
+		o := parse(c.args, "--file --receipt --junit --report")
+		c.use(Read, o.values("--file")...)
+		c.use(Write, o.values("--receipt --junit --report")...)
 	case name == "dd":
 		for _, arg := range c.args {
 			key, file, _ := strings.Cut(arg, "=")

@@ -170,7 +170,7 @@ func (c call) trace() string {
 		return c.grep()
 	case in("docker podman nerdctl docker-compose podman-compose kubectl oc", name):
 		return c.container()
-	case in("sh bash dash zsh ksh ash fish csh tcsh mksh", name):
+	case IsShell(name):
 		return c.childShell()
 	case interpreterOf(name) != nil:
 		c.interpreter(interpreterOf(name))
@@ -181,6 +181,9 @@ func (c call) trace() string {
 	}
 	return c.unknownOutput(nil)
 }
+
+// IsShell reports whether a program is a shell.
+func IsShell(name string) bool { return in("sh bash dash zsh ksh ash fish csh tcsh mksh", name) }
 
 // Name returns the name that a program is known by.
 func Name(word string) string {
