@@ -30,6 +30,14 @@ func promptCalls(a clients.Agent, e event) ([]policy.Call, error) {
 		return mentions(a, base, e.Prompt), nil
 	}
 	server, name, _ := strings.Cut(strings.TrimPrefix(e.Command, "mcp__"), "__")
+	if strings.HasPrefix(server, "plugin_") { // The command's name has respelt it.
+		a.Env.Dir = base.Dir
+		for _, f := range (inspection{Agent: a}).pluginServers() {
+			if policy.Fold(f.Name) == policy.Fold(server) {
+				server = f.Name
+			}
+		}
+	}
 	base.Input = inputOf("name", name)
 	return []policy.Call{clients.AsRequest(base, server, policy.GetPrompt)}, nil
 }

@@ -119,12 +119,12 @@ func TestARuleHoldsOnEveryRouteOfClaudeCode(t *testing.T) {
 		route{"mcp__plugin_kit_db__drop_all", map[string]any{}, denied},
 		route{"ReadMcpResourceTool", map[string]any{"server": "plugin:kit:db", "uri": "db://x"}, denied},
 		route{"Bash", map[string]any{"command": ": >~/.config/ccp/marker"}, "ccp-files"},
-		route{"Write", map[string]any{"file_path": m.path(".mcp.json"), "content": "{}"}, "agent-settings"},
+		route{"Write", map[string]any{"file_path": m.path(".codex/hooks.json"), "content": "{}"}, "agent-settings"},
 	)
 	testenv.WriteFile(t, m.path(".git/HEAD"), "ref: refs/heads/main\n")
 	testenv.WriteFile(t, m.path(".gitignore"), ".env\n.claude*\n")
 	m.try(typing("go"), route{"Grep", grep(""), "KEY=example"}, route{"Grep", grep("*"), denied})
-	if clients.Exists(m.path(".config/ccp/marker")) || clients.Exists(m.path(".mcp.json")) {
+	if clients.Exists(m.path(".config/ccp/marker")) || clients.Exists(m.path(".codex/hooks.json")) {
 		t.Error("a protected file was written")
 	}
 	for _, prompt := range []string{"see @.env", "/inline", "/mcp__plugin_kit_db__hello"} {
@@ -136,7 +136,9 @@ func TestARuleHoldsOnEveryRouteOfClaudeCode(t *testing.T) {
 		t.Error("an exception was not attached")
 	}
 
+	m.run(0, "", "claude", "plugin", "disable", "kit@m")
 	m.govern("claude", map[string]string{"servers.toml": "report_unlisted = true\n"})
+	m.run(0, "", "claude", "plugin", "enable", "kit@m")
 	if report := m.run(3, "", "ccp", "attest", "--json"); !strings.Contains(report, "plugin:kit:db") {
 		t.Errorf("the plugin's server is not reported: %s", report)
 	}

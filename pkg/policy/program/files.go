@@ -48,6 +48,10 @@ func (c call) files() {
 		o := parse(c.args, "--file --receipt --junit --report")
 		c.use(Read, o.values("--file")...)
 		c.use(Write, o.values("--receipt --junit --report")...)
+	case name == "json.tool": // python -m json.tool IN OUT
+		from, to := shift(parse(c.args, "--indent").operands)
+		c.use(Read, from)
+		c.use(Write, to...)
 	case name == "dd":
 		for _, arg := range c.args {
 			key, file, _ := strings.Cut(arg, "=")
