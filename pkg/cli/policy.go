@@ -76,7 +76,8 @@ func (o policyCheckOptions) call(a *app, args []string) (*policy.Call, error) {
 		}
 		calls = append(calls, &policy.Call{Kind: policy.MCP, Server: args[0], Tool: args[1], Input: input})
 	}
-	for kind, value := range map[policy.Kind]string{policy.Shell: o.command, policy.Read: o.read, policy.Write: o.write} {
+	given := map[policy.Kind]string{policy.Shell: o.command, policy.Read: o.read, policy.Write: o.write}
+	for kind, value := range given {
 		if value == "" {
 			continue
 		}
@@ -156,6 +157,8 @@ type checkResult struct {
 	Cause     enforce.Cause  `json:"cause,omitempty"`
 	Rule      *policy.Source `json:"rule"`
 	Reason    string         `json:"reason,omitempty"`
+	Matched   string         `json:"matched,omitempty"`
+	Advice    string         `json:"advice,omitempty"`
 	Doubt     string         `json:"doubt,omitempty"`
 	By        []string       `json:"by,omitempty"`
 	NeedsGate bool           `json:"needs_gate"`
@@ -164,6 +167,7 @@ type checkResult struct {
 
 func newCheckResult(action policy.Action, d policy.Decision) checkResult {
 	r := checkResult{Action: action, Reason: d.Reason, Doubt: d.Doubt, NeedsGate: d.NeedsGate}
+	r.Matched, r.Advice = d.Matched, d.Advice
 	if d.Rule != (policy.Source{}) {
 		r.Rule = &d.Rule
 	}
@@ -198,6 +202,8 @@ func printVerdict(console *ui.Console, v enforce.Verdict) {
 func printDetails(console *ui.Console, r checkResult, more []policy.Fact) {
 	facts := []policy.Fact{
 		{Name: "reason", Value: r.Reason},
+		{Name: "matched", Value: r.Matched},
+		{Name: "advice", Value: r.Advice},
 		{Name: "may match, as", Value: r.Doubt},
 		{Name: "signed by", Value: strings.Join(r.By, " and ")},
 	}

@@ -31,7 +31,7 @@ func (j *judgement) confirm(ctx context.Context) Verdict {
 	if !j.CanAsk {
 		v = deny(CannotAsk, "This call needs the user's confirmation, and there is no way to ask here. %s %s",
 			strings.TrimSpace(why(j.decision)+" "+j.gateNote()), waysToConfirm(j.call, j.decision, out.ID))
-		v.advice = confirmAdvice(out.ID)
+		v.advice = strings.TrimSpace(confirmAdvice(out.ID) + " " + j.decision.Advice)
 	}
 	v.RequestID = out.ID
 	return v

@@ -44,7 +44,7 @@ func deniedByRule(d policy.Decision) Verdict {
 		return deny(UnclearCommand, "The policy denies this command, because %s and so could do what a rule forbids. "+
 			"%s", d.Doubt, why(d)).advise("Write it as plain commands, or ask the user to run it.")
 	}
-	return deny(ByRule, "The policy denies this call. %s", why(d)).advise(noWorkaround)
+	return deny(ByRule, "The policy denies this call. %s", why(d)).advise(cmp.Or(d.Advice, noWorkaround))
 }
 
 func deniedByHook(a hooks.Answer) Verdict {
@@ -87,11 +87,16 @@ func (j *judgement) gateNote() string {
 		clients.QuoteWord(j.route().notCCP), clients.QuoteWord(j.guard.program()))
 }
 
-// why gives the reason and names the rule.
+// why gives the reason, and names the rule and what it matched.
 func why(d policy.Decision) string {
+	const maxShown = 200
 	reason := strings.TrimSpace(d.Reason)
 	if reason != "" && !strings.ContainsAny(reason[len(reason)-1:], ".!?") {
 		reason += "."
 	}
-	return strings.TrimSpace(fmt.Sprintf("%s Rule: %v.", reason, d.Rule))
+	rule := d.Rule.String()
+	if d.Matched != "" {
+		rule += fmt.Sprintf(", which matched `%.*s`", maxShown, d.Matched)
+	}
+	return strings.TrimSpace(fmt.Sprintf("%s Rule: %s.", reason, rule))
 }

@@ -26,7 +26,7 @@ published as it is. No file that exists is changed.`,
 				Files []string `json:"files"`
 			}{files})
 			a.ui.Printf("Wrote %s in %s.\n", strings.Join(files, " and "), args[0])
-			a.ui.Notef("The rules are in audit mode, so they stop nothing yet. Next: 'ccpd check', then 'ccpd publish'.")
+			a.ui.Notef("In audit mode the rules stop nothing yet. Next: 'ccpd check', then 'ccpd publish'.")
 			return nil
 		},
 	}

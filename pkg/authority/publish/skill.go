@@ -57,7 +57,8 @@ func (r *reader) checkSkillFolders() {
 }
 
 func holdsHook(folder string) bool {
-	return slices.ContainsFunc(all.Specs(), func(s *clients.Spec) bool { return strings.EqualFold(s.Hook.Folder, folder) })
+	holds := func(s *clients.Spec) bool { return strings.EqualFold(s.Hook.Folder, folder) }
+	return slices.ContainsFunc(all.Specs(), holds)
 }
 
 // addSkill checks the content of a SKILL.md.

@@ -46,7 +46,7 @@ func (s Set) event(name string, call policy.Call, use toolUse) event {
 	return event{
 		Format: eventFormat, Event: name, DryRun: s.DryRun, Call: call,
 		HookEvent: "PreToolUse", SessionID: cmp.Or(call.Session, call.Client), agentKeys: sent.agentKeys, toolUse: use,
-		project: cmp.Or(s.Env.Get(projectVar), sent.Dir, call.Dir),
+		project: cmp.Or(s.Env.Get(projectVar), call.Workspace, sent.Dir, call.Dir),
 	}
 }
 

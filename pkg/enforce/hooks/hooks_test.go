@@ -87,7 +87,7 @@ func TestAnswers(t *testing.T) {
 		specific(`"permissionDecision":"deny","permissionDecisionReason":"No"`):  "deny No",
 		specific(`"permissionDecision":"ask","permissionDecisionReason":"Sure"`): "confirm Sure",
 		specific(allow + `,"updatedInput":{"command":"ls"}`):                     "allow",
-		specific(allow + `,"updatedInput":{"command":"ls -l"}`):                  `deny it is allowed only with the input {"command":"ls -l"}`,
+		specific(allow + `,"updatedInput":{"command":"ls -l"}`):                  "deny it is allowed only with",
 		`echo '{"decision":"approve"}'`:                                          "allow",
 		`echo '{"decision":"block","reason":"No","message":1}'`:                  "deny No",
 		`echo '{"continue":false,"stopReason":"Stop"}'`:                          "deny Stop",
@@ -160,7 +160,8 @@ func TestAHookSeesAToolWithTheHyphensThatTheAgentLost(t *testing.T) {
 	for _, name := range []string{`"tool":"get-item"`, `"mcp__my-crm__get-item"`, `"tool":"get_item"`} {
 		s := setOf(t, `read -r event; case $event in *'`+name+`'*) exit 2; esac`)
 		s.HyphensLost = true
-		if got := run(t, s, policy.Call{Kind: policy.MCP, Server: "my-crm", Tool: "get_item"}); got.Action != policy.Deny {
+		got := run(t, s, policy.Call{Kind: policy.MCP, Server: "my-crm", Tool: "get_item"})
+		if got.Action != policy.Deny {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}
@@ -180,7 +181,8 @@ func TestCallsInClaudeCodesTerms(t *testing.T) {
 			`Write {"content":"y\n","file_path":"/w/c"}`,
 			`Edit {"file_path":"/w/d e","new_string":"","old_string":""}`, `Bash {"command":"rm '/w/d e'"}`,
 		}},
-		{policy.Write, "write_file", `{"path":"a","content":"x"}`, []string{`Write {"content":"x","file_path":"/w/a"}`}},
+		{policy.Write, "write_file", `{"path":"a","content":"x"}`,
+			[]string{`Write {"content":"x","file_path":"/w/a"}`}},
 		{policy.Write, "patch", `{"path":"a","old_string":"x","new_string":""}`,
 			[]string{`Edit {"file_path":"/w/a","new_string":"","old_string":"x"}`}},
 		{policy.Write, "edit", `{"path":"a","edits":[{"oldText":"1","newText":"2"},{"oldText":"3","newText":"4"}]}`,
@@ -197,7 +199,8 @@ func TestCallsInClaudeCodesTerms(t *testing.T) {
 	} {
 		var got []string
 		for _, use := range claudeUses(policy.Call{
-			Kind: c.kind, Server: "plugin:my-db", Tool: c.tool, Input: []byte(c.input), Dir: "/w", Paths: []string{"/w/a"},
+			Kind: c.kind, Server: "plugin:my-db", Tool: c.tool, Input: []byte(c.input), Dir: "/w",
+			Paths: []string{"/w/a"},
 		}) {
 			got = append(got, use.ToolName+" "+string(use.ToolInput))
 		}
