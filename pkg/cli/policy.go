@@ -269,7 +269,7 @@ func runPolicyEnable(ctx context.Context, a *app, o policyEnableOptions) error {
 		return err
 	}
 	if done.Created {
-		a.ui.Printf("Wrote a policy to start from; its examples are commented out.\n")
+		a.ui.Printf("Wrote the baseline policy, which you may edit.\n")
 	}
 	a.ui.Result(struct {
 		Policy  string   `json:"policy"`
