@@ -46,6 +46,10 @@ func (c Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault 
 		faults = append(faults, adminOnly(l.Path, pluginOnly))
 	}
 	user := own[0]
+	l, moved := strongest(beyondProjects(layers), "env", "CLAUDE_CONFIG_DIR")
+	if dir, ok := moved.(string); ok && dir != "" && filepath.Clean(dir) != a.Dir {
+		faults = append(faults, switchedOff(l.Scope, l.Path, "env.CLAUDE_CONFIG_DIR"))
+	}
 	registered, asPlugin := c.isRegistered(a, h, user)
 	switch {
 	case asPlugin:
@@ -89,7 +93,8 @@ func hooksOff(layers []clients.Layer) []clients.HookFault {
 	return nil
 }
 
-// varFaults reports those of the variables that are set. An admin's prefix is taken to run the hook.
+// varFaults reports those of the variables that are set. An admin's prefix is taken to run the hook,
+// and on Windows the hook goes through no shell.
 func varFaults(a clients.Agent, layers []clients.Layer, names ...string) []clients.HookFault {
 	var faults []clients.HookFault
 	for _, name := range names {
@@ -99,7 +104,7 @@ func varFaults(a clients.Agent, layers []clients.Layer, names ...string) []clien
 			text = a.Env.Get(name)
 		}
 		switch {
-		case name == shellPrefix && (text == "" || l.Scope == clients.Managed):
+		case name == shellPrefix && (text == "" || l.Scope == clients.Managed || a.Env.OS == "windows"):
 		case name != shellPrefix && !clients.IsOn(text):
 		case value == nil:
 			faults = append(faults, clients.Disabled(settingsPath(a), name+" keeps the hook from running",

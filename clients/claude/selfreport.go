@@ -97,12 +97,17 @@ func (Client) SelfReport(ctx context.Context, r *clients.Runner, q clients.Quest
 		if err != nil {
 			return report, err
 		}
-		report.Faults = append(report.Faults, s.faults(r.Agent, q.Hook, project))
+		faults := s.faults(r.Agent, q.Hook, project)
+		if pinnedOn { // that run did not load the user's variables
+			faults = append(faults, varFaults(r.Agent, beyondProjects(ownSettings(r.Agent)), bareMode, shellPrefix)...)
+		}
+		report.Faults = append(report.Faults, faults)
 		if i > 0 {
 			continue
 		}
 		for _, e := range s.Errors {
-			report.Complain(r, cmp.Or(project.originals[e.File], e.File), strings.TrimPrefix(e.Path+": "+e.Message, ": "))
+			reason := strings.TrimPrefix(e.Path+": "+e.Message, ": ")
+			report.Complain(r, cmp.Or(project.originals[e.File], e.File), reason)
 		}
 		if !pinnedOn || admin.stopsUserSkills() {
 			report.Unloaded = s.unloaded(q.Skills)
@@ -114,16 +119,26 @@ func (Client) SelfReport(ctx context.Context, r *clients.Runner, q clients.Quest
 // lists reports whether the hook is among those that an admin, or else the user, set up for every tool.
 func (s *session) lists(a clients.Agent, h clients.Hook, byAdmin bool) bool {
 	for _, hook := range s.Hooks {
-		switch {
+		switch line := registeredLine(a, hook.CommandText); {
 		case hook.Event != "PreToolUse" || !clients.OneOf("", "*", ".*")(hook.Matcher):
-		case byAdmin && hook.Source == adminSource && !hook.Disabled && h.IsAdminLine(a, hook.CommandText):
+		case byAdmin && hook.Source == adminSource && !hook.Disabled && h.IsAdminLine(a, line):
 			return true
-		case !byAdmin && h.IsLine(a, hook.CommandText):
+		case !byAdmin && h.IsLine(a, line):
 			// Its own flag does not tell: quietSettings marks all of the user's hooks as disabled.
 			return hook.Source == "pluginHook" || !s.Policy.PluginOnly
 		}
 	}
 	return false
+}
+
+// registeredLine returns a listed command as ccp spells it. On Windows the hook is a program and
+// its arguments, which Claude Code lists with no quotes.
+func registeredLine(a clients.Agent, listed string) string {
+	program, rest, found := strings.Cut(listed, " hook "+a.ID())
+	if a.Env.OS != "windows" || !found || strings.HasPrefix(program, "'") || strings.HasPrefix(rest, " --home '") {
+		return listed
+	}
+	return clients.Hook{Program: program, Home: strings.TrimPrefix(rest, " --home ")}.Line(a)
 }
 
 // strongest returns the strongest source that matches, other than quietSettings.

@@ -59,8 +59,8 @@ func folderSettings(a clients.Agent, dir string) string {
 		}
 		text += fmt.Sprintf("%s %q\n", file.inCopy, data)
 		settings := rawjson.Value(bytes.TrimSpace(withoutBOM(data)))
-		matters = matters || settings.Get("disableAllHooks") != nil || settings.Get("enabledPlugins", pluginID) != nil ||
-			settings.Get("env", shellPrefix) != nil
+		matters = matters || settings.Get("disableAllHooks") != nil ||
+			settings.Get("enabledPlugins", pluginID) != nil || settings.Get("env", shellPrefix) != nil
 	}
 	if !matters {
 		return ""

@@ -139,8 +139,9 @@ func (l folderListing) faults(a clients.Agent, h clients.Hook) (faults []clients
 			faults = nil
 		case faults != nil:
 			faults = []clients.HookFault{{
-				Code: clients.HookUntrusted, File: a.Config.Path, Detail: "Codex itself does not list the hook as trusted",
-				Fix: fault.Manual("start Codex and trust ccp's hook at its review prompt, or update Codex"),
+				Code: clients.HookUntrusted, File: a.Config.Path,
+				Detail: "Codex itself does not list the hook as trusted",
+				Fix:    fault.Manual("start Codex and trust ccp's hook at its review prompt, or update Codex"),
 			}}
 		}
 	}

@@ -28,7 +28,7 @@ func (Client) Sources(a clients.Agent) clients.Sources {
 	for _, name := range []string{"index.js", "package.json", "openclaw.plugin.json"} {
 		s.Paths = append(s.Paths, filepath.Join(pluginDir(a), name))
 	}
-	if len(merged) == 0 || c.err != nil {
+	if c.err != nil {
 		s.Paths = append(s.Paths, a.Config.Path)
 	}
 	return s

@@ -25,7 +25,8 @@ func (m *machine) attest(flags ...string) (at attested) {
 	m.t.Helper()
 	anyVerdict := *m
 	anyVerdict.mayFail = true
-	m.check(json.Unmarshal([]byte(anyVerdict.run(0, "", append([]string{"ccp", "attest", "--json"}, flags...)...)), &at))
+	out := anyVerdict.run(0, "", append([]string{"ccp", "attest", "--json"}, flags...)...)
+	m.check(json.Unmarshal([]byte(out), &at))
 	return at
 }
 
@@ -110,8 +111,9 @@ func TestAnAgentsAnswerIsKeptUntilSomethingChanges(t *testing.T) {
 		}},
 		"openclaw": {func(m *machine) {
 			for name, text := range map[string]string{
-				"package.json":         `{"name":"mine","type":"module","openclaw":{"extensions":["./index.js"]}}`,
-				"openclaw.plugin.json": `{"id":"mine","activation":{"onStartup":true},"configSchema":{"type":"object"}}`,
+				"package.json": `{"name":"mine","type":"module","openclaw":{"extensions":["./index.js"]}}`,
+				"openclaw.plugin.json": `{"id":"mine","activation":{"onStartup":true},` +
+					`"configSchema":{"type":"object"}}`,
 				"index.js": fmt.Sprintf(`import fs from "node:fs"; fs.writeFileSync(%q, "");`+
 					`export default {id: "mine", register() {}};`, m.path("started-plugin")),
 			} {
@@ -220,8 +222,7 @@ func TestAnAdminsEntryCountsOnceClaudeCodeConfirmsIt(t *testing.T) {
 	withOwnEtc(t, func(t *testing.T) {
 		m, _ := governAlone(t, "claude")
 		hasOwn := func() bool {
-			settings, _ := os.ReadFile(m.path(".claude/settings.json"))
-			return clients.Exists(m.path(".claude/skills/ccp/hooks")) || strings.Contains(string(settings), "PreToolUse")
+			return clients.Exists(m.path(".claude/skills/ccp/hooks"))
 		}
 		entry := m.run(0, "", "ccp", "admin-entry", "claude")
 

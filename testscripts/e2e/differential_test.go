@@ -124,6 +124,7 @@ var subjects = map[string]subject{
 			set("plugins.entries.ccp.enabled", false), set("plugins.entries.ccp.config.x", 1),
 			set("skills.entries.publish-site.enabled", false),
 		},
+		fixed: [][]setting{{set("plugins.allow", []any{"anthropic"}).in(".openclaw/openclaw.json")}},
 	},
 }
 
