@@ -54,7 +54,8 @@ func inProject(t testing.TB) policy.Call {
 		t.Skip("the commands name the folders of Unix")
 	}
 	home := t.TempDir()
-	for _, name := range strings.Fields(`.ssh/id_rsa .ssh/id_rsa.pub .aws/credentials project/.env project/.env.local`) {
+	for _, name := range strings.Fields(`.ssh/id_rsa .ssh/id_rsa.pub .aws/credentials
+		project/.env project/.env.local`) {
 		write(t, home+"/"+name, "KEY=secret\n")
 	}
 	for _, name := range strings.Fields(`Documents/a.txt project/.env.example project/.git/HEAD project/README.md
@@ -85,7 +86,8 @@ func TestBaseline(t *testing.T) {
 		}
 		c.Command = strings.ReplaceAll(line, "⏎", "\n")
 		d := layers.Decide(c)
-		if (d.Action != policy.Allow) != stop || d.Rule.Name == "unreadable-script" && !strings.Contains(line, "base64") {
+		if (d.Action != policy.Allow) != stop || d.Rule.Name == "unreadable-script" &&
+			!strings.Contains(line, "base64") {
 			t.Errorf("%s: got %v by %v for %q", line, d.Action, d.Rule, d.Matched)
 		}
 	}

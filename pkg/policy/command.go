@@ -148,11 +148,12 @@ func (s *subject) matchWords(p commandPattern, c program.Command, args []string)
 		if word == "~" || strings.HasPrefix(word, "~/") {
 			word = filepath.ToSlash(s.Machine.Home) + word[1:]
 		}
+		matches := func(arg string) bool { return glob(word, arg) }
 		for _, arg := range args {
 			alike := func(same []string) bool {
-				return slices.Contains(same, arg) && slices.ContainsFunc(same, func(f string) bool { return glob(word, f) })
+				return slices.Contains(same, arg) && slices.ContainsFunc(same, matches)
 			}
-			if glob(word, arg) || slices.ContainsFunc(synonyms, alike) {
+			if matches(arg) || slices.ContainsFunc(synonyms, alike) {
 				return arg
 			}
 		}
@@ -166,7 +167,7 @@ func (s *subject) matchWords(p commandPattern, c program.Command, args []string)
 				!slices.ContainsFunc(parts, func(part string) bool { return present(part) == "" }) {
 				arg = word
 			}
-			if arg == "" && !(slices.Contains(args, "") && glob(word, "")) {
+			if arg == "" && (!slices.Contains(args, "") || !glob(word, "")) {
 				return false
 			}
 			namesSubcommand = namesSubcommand || c.IsSubcommand(word)
@@ -178,9 +179,11 @@ func (s *subject) matchWords(p commandPattern, c program.Command, args []string)
 		}
 	}
 	// In git stash push, push is not the subcommand that the pattern git push means.
-	if actual := c.Subcommand(); namesSubcommand && actual != "" && !slices.ContainsFunc(p.words[1:], func(w string) bool {
-		return anyAlternative(w, func(word string) bool { return word != "*" && glob(word, actual) })
-	}) {
+	actual := c.Subcommand()
+	namesActual := func(word string) bool {
+		return anyAlternative(word, func(word string) bool { return word != "*" && glob(word, actual) })
+	}
+	if namesSubcommand && actual != "" && !slices.ContainsFunc(p.words[1:], namesActual) {
 		return ""
 	}
 	return strings.Join(shown, " ")

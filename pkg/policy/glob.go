@@ -37,7 +37,8 @@ func glob(pattern, text string) bool {
 		return strings.HasSuffix(text[first:], rest)
 	}
 	const slash = "\uE001"
-	ok, _ := path.Match(strings.ReplaceAll(pattern, "/", slash), strings.ReplaceAll(text, "/", slash)) // checked at load
+	pattern, text = strings.ReplaceAll(pattern, "/", slash), strings.ReplaceAll(text, "/", slash)
+	ok, _ := path.Match(pattern, text) // checked at load
 	return ok
 }
 

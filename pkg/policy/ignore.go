@@ -60,7 +60,8 @@ func (w *searcher) enterRepository(start string) []ignoreRule {
 	if w.Tracked {
 		// Later versions shorten the paths. There, what is not ignored counts as tracked.
 		index := w.Machine.Disk.ReadFile(w.repository + "/.git/index")
-		if bytes.HasPrefix(index, []byte("DIRC\x00\x00\x00\x02")) || bytes.HasPrefix(index, []byte("DIRC\x00\x00\x00\x03")) {
+		if bytes.HasPrefix(index, []byte("DIRC\x00\x00\x00\x02")) ||
+			bytes.HasPrefix(index, []byte("DIRC\x00\x00\x00\x03")) {
 			w.index = index
 		}
 	}

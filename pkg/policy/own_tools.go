@@ -42,7 +42,8 @@ func readOwnTools(t table) ownTools {
 	}
 	o := ownTools{
 		commands: readCommands(t, "command"), outputRuns: readCommands(t, "runs_output_of"),
-		queries: withExceptions(t, "query"), paths: readPaths(t), access: readAccess(t), unreadable: t.Bool("unreadable"),
+		queries: withExceptions(t, "query"), paths: readPaths(t), access: readAccess(t),
+		unreadable: t.Bool("unreadable"),
 	}
 	if t.Has("unreadable") && !o.unreadable {
 		t.Fail("unreadable", "unreadable must be true, or left out")
@@ -104,7 +105,7 @@ func readPaths(t table) []string {
 	}
 	// A file's name may really have a special space in it.
 	for _, written := range texts(t, "path") {
-		if !slices.Contains(patterns, written) {
+		if plainSpaces(written) != written {
 			patterns = append(patterns, written)
 		}
 	}

@@ -30,7 +30,8 @@ func (m Machine) spell(name string) string {
 }
 
 func (s *subject) split(name string) []string {
-	return strings.FieldsFunc(s.Machine.spell(path.Clean(filepath.ToSlash(name))), func(r rune) bool { return r == '/' })
+	name = s.Machine.spell(path.Clean(filepath.ToSlash(name)))
+	return strings.FieldsFunc(name, func(r rune) bool { return r == '/' })
 }
 
 // spellings returns the parts of each of the paths, without repeats.
@@ -211,7 +212,7 @@ func (s *subject) touches(r *rule) evidence {
 		}
 		switch {
 		case !t.Deep:
-		case t.Search != nil && s.Machine.Disk != nil && r.access&program.Read != 0:
+		case t.Search != nil && s.Machine.Disk != nil:
 			if below := s.search(t, patterns, r); below.match > found.match {
 				found = below
 			}

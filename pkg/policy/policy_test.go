@@ -49,16 +49,16 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		"[[rule]]\naction = 'deny'\ntool = []":                                 "8: tool is an empty list",
 		"[[rule]]\naction = 'deny'\ntool = 'a['":                               "8: tool has the malformed pattern",
 		"[[rule]]\naction = 'deny'\ntool = '{a,b}'":                            "8: tool has the pattern",
-		"[[rule]]\naction = 'deny'\ntool = 'mcp__a__b'":                        "8: \"mcp__a__b\" is one agent's spelling",
+		"[[rule]]\naction = 'deny'\ntool = 'mcp__a__b'":                        `8: "mcp__a__b" is one agent's`,
 		"[[rule]]\ntool = 'a'\naction = 'approve'":                             "8: approve needs by",
 		"[[rule]]\ntool = 'a'\naction = 'approve'\nby = 'x'":                   `9: there is no group "x"`,
-		"[[rule]]\naction = 'deny'\nserver = 'a'\ncommand = 'rm'":              "9: command is for the agent's own tools",
+		"[[rule]]\naction = 'deny'\nserver = 'a'\ncommand = 'rm'":              "9: command is for the agent's own",
 		"[[rule]]\naction = 'deny'\ncommand = 'curl | sh'":                     "8: the command",
 		"[[rule]]\naction = 'deny'\npath = '$HOME/a'":                          "8: the path",
 		"[[rule]]\naction = 'deny'\nsql = 'read'":                              "8: sql needs",
 		"[[rule]]\ntool = 'a'\naction = 'deny'\n[rule.state]\n\ntol = 'a'":     `11: unknown key "tol"`,
 		"[approvers]\ndba = []":                                                "7: dba is an empty list",
-		"[approvers]\ndba = ['abc']":                                           "7: the group \"dba\" has a malformed key",
+		"[approvers]\ndba = ['abc']":                                           `7: the group "dba" has a malformed`,
 		"[server.a]\npreset = 'none'":                                          "7: there is no preset",
 		"[server.a]\nmask = 'none'":                                            "7: \"none\" is no kind",
 		"[server.'a.b']\ndefault = 'deny'\n[server.'a.b'.database]\nnone = []": `9: unknown key "none"`,
@@ -93,19 +93,26 @@ default = "deny"
 	for want, calls := range map[policy.Action][]policy.Call{
 		policy.Allow: {
 			mcp("my_crm", "list_a", "{}"), mcp("my-crm", "get_one", ""), mcp("other", "x", "{}"), cut("list_x"),
-			mcp("my-crm", "update", `{"env":"dev"}`), mcp("s", "ship", `{"env":"dev"}`), mcp("s", "send", `{"a":"password"}`),
+			mcp("my-crm", "update", `{"env":"dev"}`), mcp("s", "ship", `{"env":"dev"}`),
+			mcp("s", "send", `{"a":"password"}`),
 			mcp("s", "set", `{"record":{"owner":"c"},"n":1}`), {Kind: policy.Read, Tool: "Read"},
 		},
 		policy.Confirm: {
-			mcp("my-wiki", "x", "{}"), mcp("my-crm", "close", `{"env":"dev"}`), mcp("s", "ship", "{}"), {Kind: policy.Write, Tool: "Edit"},
-			mcp("s", "ship", `{"env":"dev","Env":"prod"}`), mcp("s", "ship", `{"ENV":"dev"}`), mcp("s", "ship", `{"env":["dev","prod"]}`),
+			mcp("my-wiki", "x", "{}"), mcp("my-crm", "close", `{"env":"dev"}`), mcp("s", "ship", "{}"),
+			{Kind: policy.Write, Tool: "Edit"},
+			mcp("s", "ship", `{"env":"dev","Env":"prod"}`), mcp("s", "ship", `{"ENV":"dev"}`),
+			mcp("s", "ship", `{"env":["dev","prod"]}`),
 		},
 		policy.Deny: {
-			mcp("my-crm", "x", "{}"), mcp("My-CRM", "x", "{}"), mcp("my-crm", "list_secrets", "{}"), mcp("my-crm", "list_Secrets", "{}"),
+			mcp("my-crm", "x", "{}"), mcp("My-CRM", "x", "{}"), mcp("my-crm", "list_secrets", "{}"),
+			mcp("my-crm", "list_Secrets", "{}"),
 			cut("list_se"), cut("a_very_long"),
-			mcp("my-crm", "update", `{"env":"dev","env":"prod"}`), mcp("my-crm", "update", `{"ENV":"dev"}`), mcp("my-crm", "close", `{"env":"dev","Env":"prod"}`),
-			mcp("s", "set", `{"record":{"owner":"a/b"},"n":1.0}`), mcp("s", "set", `{"Record":[{"owner":"c"},{"OWNER":"b"}],"n":"1"}`),
-			mcp("s", "set", `{"record":"{\"owner\":\"b\"}","n":1}`), mcp("s", "set", `{"record`), mcp("s", "send", `{"a":[{"dbPaſſword":1}]}`),
+			mcp("my-crm", "update", `{"env":"dev","env":"prod"}`), mcp("my-crm", "update", `{"ENV":"dev"}`),
+			mcp("my-crm", "close", `{"env":"dev","Env":"prod"}`),
+			mcp("s", "set", `{"record":{"owner":"a/b"},"n":1.0}`),
+			mcp("s", "set", `{"Record":[{"owner":"c"},{"OWNER":"b"}],"n":"1"}`),
+			mcp("s", "set", `{"record":"{\"owner\":\"b\"}","n":1}`), mcp("s", "set", `{"record`),
+			mcp("s", "send", `{"a":[{"dbPaſſword":1}]}`),
 		},
 	} {
 		for _, c := range calls {
@@ -114,7 +121,8 @@ default = "deny"
 			}
 		}
 	}
-	for tool, want := range map[string]bool{"list_a": false, "list_secrets": true, "x": true, "update": false, "set": true} {
+	for tool, want := range map[string]bool{"list_a": false, "list_secrets": true, "x": true, "update": false,
+		"set": true} {
 		if _, got := layers.Hidden("my-crm", tool); got != want {
 			t.Errorf("%s is hidden: %v", tool, got)
 		}
@@ -147,11 +155,14 @@ by = "dba"
 expires = "5m"
 `)}
 	d := layers.Decide(mcp("crm", "apply", `{"id":12345678901234567890,"name":"a; b","flag":"--yes"}`))
-	if d.Action != policy.Approve || len(d.Groups) != 2 || d.Expires != 5*time.Minute || !d.NeedsGate || d.Rule.String() != "a.toml:7" ||
-		d.Terminal != "fix 12345678901234567890 'a; b' FLAG" || string(d.States[0].Args) != `{"id":12345678901234567890,"path":"/r/12345678901234567890"}` {
+	if d.Action != policy.Approve || len(d.Groups) != 2 || d.Expires != 5*time.Minute || !d.NeedsGate ||
+		d.Rule.String() != "a.toml:7" ||
+		d.Terminal != "fix 12345678901234567890 'a; b' FLAG" ||
+		string(d.States[0].Args) != `{"id":12345678901234567890,"path":"/r/12345678901234567890"}` {
 		t.Errorf("got %+v", d)
 	}
-	for _, c := range []policy.Call{mcp("crm", "other", "{}"), mcp("crm", "apply", "{}"), mcp("crm", "apply", `{"id":1,"ID":2}`)} {
+	for _, c := range []policy.Call{mcp("crm", "other", "{}"), mcp("crm", "apply", "{}"),
+		mcp("crm", "apply", `{"id":1,"ID":2}`)} {
 		if d := layers.Decide(c); d.Action != policy.Deny {
 			t.Errorf("%s %s: got %v", c.Tool, c.Input, d.Action)
 		}
@@ -162,7 +173,8 @@ expires = "5m"
 }
 
 func FuzzParse(f *testing.F) {
-	f.Add("[[rule]]\ncommand = 'rm -rf'\npath = '~/**/a'\naction = 'deny'\n[server.a]\ndefault = 'deny'", "a=(x y); sudo rm -rf ${a[@]} {1..3} <<E\n$(pwd)\nE")
+	f.Add("[[rule]]\ncommand = 'rm -rf'\npath = '~/**/a'\naction = 'deny'\n[server.a]\ndefault = 'deny'",
+		"a=(x y); sudo rm -rf ${a[@]} {1..3} <<E\n$(pwd)\nE")
 	f.Add("[[rule]]\nargs = {'a.b' = 1}\nterminal = '{a}'\naction = 'confirm'", `{"a":{"b":1}}`)
 	f.Fuzz(func(t *testing.T, text, input string) {
 		l, err := policy.Parse("l", policy.File{Data: []byte(text)})
@@ -170,7 +182,8 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		c := mcp("a", "b", input)
-		if _, hidden := (policy.Layers{l}).Hidden("a", "b"); (policy.Layers{l}).Decide(c).Action != policy.Deny && hidden {
+		_, hidden := policy.Layers{l}.Hidden("a", "b")
+		if (policy.Layers{l}).Decide(c).Action != policy.Deny && hidden {
 			t.Error("a hidden tool is not denied")
 		}
 		policy.Layers{l}.Decide(shell(input))

@@ -3,6 +3,7 @@ package policy
 import (
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"ccp/pkg/base/tomltable"
 )
@@ -47,6 +48,9 @@ func checkGlob(t table, key, pattern string) {
 // plainSpaces undoes what pasting from a web page leaves in a pattern: invisible characters go, and
 // special spaces become plain ones or, at either end, go too.
 func plainSpaces(pattern string) string {
+	if utf8.RuneCountInString(pattern) == len(pattern) {
+		return pattern
+	}
 	plain := strings.Map(func(r rune) rune {
 		switch {
 		case r <= unicode.MaxASCII:

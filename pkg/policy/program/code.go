@@ -1,6 +1,7 @@
 package program
 
 import (
+	"cmp"
 	"path"
 	"strings"
 )
@@ -108,6 +109,9 @@ func (r *codeReader) arguments() []string {
 			continue
 		case b == '"' || b == '\'' || b == '`':
 			literal := r.literal()
+			if name == "f" || b == '`' && !r.language.backticks {
+				literal = r.interpolate(literal)
+			}
 			if name != "" { // as in return "text"
 				value = strings.TrimSuffix(value, NotEmpty)
 			}
@@ -221,6 +225,25 @@ func (r *codeReader) literal() string {
 	return text.String()
 }
 
+// interpolate fills in the {name} or ${name} parts of a string.
+func (r *codeReader) interpolate(literal string) string {
+	var text strings.Builder
+	for {
+		before, rest, opened := strings.Cut(literal, "{")
+		expression, after, closed := strings.Cut(rest, "}")
+		if !opened || !closed || !r.Spend(1+len(r.variables[expression])/64) {
+			return text.String() + literal
+		}
+		value := cmp.Or(r.variables[expression], NotEmpty)
+		if strings.Contains(expression, "HOME") || strings.Contains(expression, "home(") ||
+			strings.Contains(expression, "homedir(") {
+			value = r.Place.Home
+		}
+		text.WriteString(strings.TrimSuffix(before, "$") + value)
+		literal = after
+	}
+}
+
 // function takes in a call, and returns the value so far with its result. For a method, the value
 // so far is its object.
 func (r *codeReader) function(name, value string, args []string) string {
@@ -262,7 +285,8 @@ func (r *codeReader) function(name, value string, args []string) string {
 		return value + r.environment(args)
 	case method == "cwd" || method == "getcwd":
 		return value + r.Dir
-	case in("Path expanduser expand_path resolve abspath realpath str joinpath", method), strings.HasSuffix(name, "path.join"),
+	case in("Path expanduser expand_path resolve abspath realpath str joinpath", method),
+		strings.HasSuffix(name, "path.join"),
 		name == "File.join", name == ".join" && value == "":
 		joined := strings.Join(args, "/")
 		if strings.HasPrefix(name, ".") && value != "" {

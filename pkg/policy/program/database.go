@@ -7,7 +7,7 @@ import (
 
 const databaseClients = "psql pgcli mysql mariadb mycli sqlite3 sqlite litecli duckdb sqlcmd sqlplus usql cqlsh " +
 	"clickhouse clickhouse-client cockroach mongo mongosh redis-cli valkey-cli keydb-cli bq snowsql snow trino " +
-	"spark-sql hive beeline influx cypher-shell turso wrangler supabase prisma"
+	"spark-sql hive beeline influx cypher-shell turso wrangler supabase prisma heroku"
 
 // database takes in what a database's client is told to run. Any argument may be a statement.
 func (c call) database() {

@@ -13,7 +13,8 @@ func (c call) files() {
 	const readers = "head tail less more bat cmp cut sort uniq od xxd hexdump strings base64 nl tac rev paste column"
 	switch name := c.name; {
 	case in(namesOnly, name):
-		c.use(Read, parse(c.args, "--files0-from --files-from").values("--files0-from --files-from")...)
+		lists := "--files0-from --files-from" + map[string]string{"file": " -f"}[name] // an error prints their lines
+		c.use(Read, parse(c.args, lists).values(lists)...)
 	case in(readers, name):
 		c.reader()
 	case in("sed gsed awk gawk mawk jq yq", name):
@@ -52,6 +53,15 @@ func (c call) files() {
 		from, to := shift(parse(c.args, "--indent").operands)
 		c.use(Read, from)
 		c.use(Write, to...)
+	case in("tmux screen concurrently hyperfine nodemon ansible", name): // an argument may be a whole command
+		for _, arg := range c.args {
+			if strings.Contains(arg, " ") {
+				c.maybeScript(arg)
+			}
+		}
+		c.unfamiliar(c.args)
+	case in("pwsh powershell", name) && len(parse(c.args, "").operands) == 0:
+		c.markRun(c.Input)
 	case name == "dd":
 		for _, arg := range c.args {
 			key, file, _ := strings.Cut(arg, "=")
@@ -146,7 +156,8 @@ func (c call) editor() {
 	}
 	c.use(Read, o.values("-f --file --from-file")...)
 	isFile := c.name == "yq" && len(files) == 1 && c.Input == Unknown || o.has("--rawfile --slurpfile")
-	if len(files) > 0 && !isFile && (!o.has("-f --file --from-file -e --expression") || c.name == "jq" && !o.has("-f")) {
+	if len(files) > 0 && !isFile && (!o.has("-f --file --from-file -e --expression") || c.name == "jq" &&
+		!o.has("-f")) {
 		scripts, files = files[:1], files[1:]
 	}
 	access := Read

@@ -44,7 +44,8 @@ func (c call) git() string {
 		summary := o.has("--stat --name-only --name-status --numstat --quiet") || subcommand == "log"
 		if !summary || o.has("-p -u --patch -L -U --unified --word-diff") {
 			c.use(Read, o.operands...)
-			c.unfamiliar(slices.DeleteFunc(slices.Clone(args), func(a string) bool { return !strings.Contains(a, ":") }))
+			isPlain := func(arg string) bool { return !strings.Contains(arg, ":") } // not REVISION:FILE
+			c.unfamiliar(slices.DeleteFunc(slices.Clone(args), isPlain))
 		}
 		c.use(Write, o.values("--output")...)
 	case "rm":

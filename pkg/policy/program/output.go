@@ -96,7 +96,7 @@ func printsSetUp(c Command) bool {
 		"docker-machine devbox flox hermit go kubectl helm gh npm pip uv rustup docker kind flux just task op aws " +
 		"nix perlbrew vfox proto phpbrew frum ccp ccpd"
 	const verbs = "init virtualenv-init env shellenv activate hook shell-hook shell.bash shell.zsh export path " +
-		"docker-env completion completions --completions generate-shell-completion --bash --zsh signin " +
+		"docker-env completion completions --completion --completions generate-shell-completion --bash --zsh signin " +
 		"export-credentials print-dev-env"
 	return in(always, c.Program) || in(tools, c.Program) && hasWord(c.Args[:min(len(c.Args), 2)], verbs)
 }

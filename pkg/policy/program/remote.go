@@ -34,7 +34,9 @@ func (r *remote) local(u Use) Use {
 
 func (c call) ssh() string {
 	const valued = "-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"
-	_, rest := shift(parseLeading(c.args, valued).operands)
+	o := parseLeading(c.args, valued)
+	c.use(Read, o.values("-F")...)
+	_, rest := shift(o.operands)
 	script := strings.Join(parseLeading(rest, valued).operands, " ")
 	if script == "" {
 		script = c.Input
@@ -46,9 +48,10 @@ func (c call) ssh() string {
 
 // container traces docker, kubectl and their like.
 func (c call) container() string {
-	const valued = "-v --volume --mount -w --workdir -e --env --env-file -u --user --name --network --net -p --publish " +
-		"--entrypoint --platform -l --label -h --hostname -m --memory --cpus --gpus --add-host --cap-add --cap-drop " +
-		"--device --restart --pull --security-opt --tmpfs --ulimit --shm-size --volumes-from --pid --ipc --link"
+	const valued = "-v --volume --mount -w --workdir -e --env --env-file -u --user --name --network --net " +
+		"-p --publish --entrypoint --platform -l --label -h --hostname -m --memory --cpus --gpus --add-host " +
+		"--cap-add --cap-drop --device --restart --pull --security-opt --tmpfs --ulimit --shm-size " +
+		"--volumes-from --pid --ipc --link"
 	at := slices.IndexFunc(c.args, func(arg string) bool { return in("run exec create", arg) })
 	dashes := slices.Index(c.args, "--")
 	isCluster := in("kubectl oc", c.name)

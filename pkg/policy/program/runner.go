@@ -25,7 +25,8 @@ func runnerOf(program string) (runner, bool) {
 	case "su", "runuser", "script", "sg", "nix-shell":
 		return runner{operands: 1 << 30, dashes: program == "runuser", script: "-c --command --run"}, true
 	case "xargs":
-		return runner{valued: "-a -d -E -I -J -L -n -P -s --arg-file --delimiter --max-args --max-procs --max-chars"}, true
+		return runner{valued: "-a -d -E -I -J -L -n -P -s --arg-file --delimiter " +
+			"--max-args --max-procs --max-chars"}, true
 	case "timeout", "gtimeout":
 		return runner{valued: "-k -s --kill-after --signal", operands: 1}, true
 	case "flock":
@@ -58,7 +59,8 @@ func runnerOf(program string) (runner, bool) {
 			chdir: "-C --dir --cwd --prefix"}, true
 	case "uv", "uvx":
 		return runner{verbs: map[string]string{"uv": "run tool"}[program], chdir: "--directory",
-			valued: "--with --from -p --python --project --package --extra --group --env-file --with-requirements"}, true
+			valued: "--with --from -p --python --project --package --extra " +
+				"--group --env-file --with-requirements"}, true
 	case "poetry", "pipenv", "pdm", "hatch", "rye", "pipx", "pixi", "conda", "mamba", "micromamba", "devbox":
 		return runner{verbs: "run", valued: "-n --name -p --prefix -e --environment --spec", chdir: "-C --cwd"}, true
 	case "bundle", "asdf", "rbenv", "pyenv", "nodenv", "composer", "opam", "stack", "cabal":

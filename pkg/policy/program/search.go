@@ -80,7 +80,8 @@ func isExclusion(glob string) bool { return strings.HasPrefix(glob, "!") }
 
 func (c call) plainGrep() (options, *Search) {
 	o := parse(c.args, grepFlags+" -d --directories -D --include --exclude --exclude-dir --exclude-from")
-	if !o.has("-r -R --recursive --dereference-recursive") && !slices.Contains(o.values("-d --directories"), "recurse") {
+	if !o.has("-r -R --recursive --dereference-recursive") &&
+		!slices.Contains(o.values("-d --directories"), "recurse") {
 		return o, nil
 	}
 	search := &Search{
@@ -189,7 +190,8 @@ func (c call) find() string {
 			} else {
 				names = append(names, value)
 			}
-		case in("-regex -iregex -empty -mtime -mmin -atime -ctime -newer -size -user -perm", arg), arg == "-type" && value == "l":
+		case in("-regex -iregex -empty -mtime -mmin -atime -ctime -newer -size -user -perm", arg), arg == "-type" &&
+			value == "l":
 			selective = true
 		}
 	}
@@ -200,7 +202,9 @@ func (c call) find() string {
 	search.Globs = append(search.Globs, excluded...)
 	for _, start := range starts {
 		start = Absolute(c.Dir, start)
-		listing = append(listing, Use{Path: start, Deep: true, Search: search})
+		if !slices.Contains(args, "-empty") {
+			listing = append(listing, Use{Path: start, Access: Write, Deep: true, Search: search})
+		}
 		for _, name := range names {
 			listing = append(listing, Use{Path: start + "/" + spelledOut(name)})
 		}

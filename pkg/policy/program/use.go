@@ -124,7 +124,7 @@ func (t *Tracer) Use(u Use, at Site) {
 		t.Use(Use{Path: folder + "/", Access: Delete}, at)
 	}
 	if at.Unlikely && !path.IsAbs(name) {
-		u.Access = withoutDelete(u.Access)
+		u.Access = guessed(u.Access)
 	}
 	if !strings.HasPrefix(u.Path, Unknown) {
 		t.record(at.remote.local(u))
@@ -136,7 +136,7 @@ func (t *Tracer) Use(u Use, at Site) {
 	}
 	// A folder that is not known may be the home folder or the root. It is the root if it is an
 	// empty variable, which is how rm -rf "$DIR"/ goes wrong.
-	guess := Use{Path: t.Place.Home + "/" + rest, Access: withoutDelete(u.Access), Assumed: u.Assumed}
+	guess := Use{Path: t.Place.Home + "/" + rest, Access: guessed(u.Access), Assumed: u.Assumed}
 	t.record(at.remote.local(guess))
 	guess.Path = "/" + rest
 	mayBeEmpty := strings.TrimFunc(folder, isMarker) == "" && !t.isListed(folder)
@@ -146,10 +146,10 @@ func (t *Tracer) Use(u Use, at Site) {
 	t.record(at.remote.local(guess))
 }
 
-// withoutDelete weakens the use of a path that is a guess, which rules for deletes should not see.
-func withoutDelete(a Access) Access {
-	if a&Delete != 0 {
-		return a&^Delete | Write
+// guessed weakens the use of a path that is a guess. Rules for deletes, moves and modes do not see it.
+func guessed(a Access) Access {
+	if a&Change != 0 {
+		return a&Read | Write
 	}
 	return a
 }
@@ -160,14 +160,16 @@ func (t *Tracer) isListed(text string) bool {
 }
 
 // useListed takes in the use of the files that find or the like has listed. The disk is searched
-// for them only if they are surely shown.
+// for them only if they are surely shown, or surely changed and listed with the access Write.
 func (t *Tracer) useListed(u Use, at Site) {
 	for _, out := range t.outputsIn(u.Path) {
 		for _, listed := range out.listing {
-			if listed.Search != nil && u.Access != Read {
+			if listed.Search == nil || u.Access == Read {
+				listed.Access = u.Access
+			} else if u.Assumed {
 				continue
 			}
-			listed.Access, listed.Assumed, listed.Deep = u.Access, u.Assumed, listed.Deep || u.Deep
+			listed.Assumed, listed.Deep = u.Assumed, listed.Deep || u.Deep
 			t.Nested(func() { t.Use(listed, at) })
 		}
 	}

@@ -48,7 +48,8 @@ func (r *reader) redirect(redirect *syntax.Redirect) (outputs []string) {
 	}
 	switch redirect.Op {
 	case syntax.Hdoc, syntax.DashHdoc:
-		if delimiter := redirect.Word.Lit(); redirect.Hdoc != nil && (delimiter == "" || strings.Contains(delimiter, `\`)) {
+		delimiter := redirect.Word.Lit()
+		if redirect.Hdoc != nil && (delimiter == "" || strings.Contains(delimiter, `\`)) {
 			feed(redirect.Hdoc.Lit()) // the delimiter is quoted, so nothing is expanded
 		} else {
 			feed(r.text(redirect.Hdoc, expand.Document))

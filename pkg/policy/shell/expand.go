@@ -245,6 +245,7 @@ func (r *reader) assign(a *syntax.Assign) {
 		}
 		r.Spend(len(items) / 64)
 		r.set(name, list(items))
+		r.isList[name] = true
 	case a.Index != nil:
 		r.inside(a.Index)
 		item := r.text(a.Value, expand.Literal)
@@ -255,15 +256,28 @@ func (r *reader) assign(a *syntax.Assign) {
 		r.set(name, str(program.NotEmpty))
 	default:
 		r.Spend(len(before.Str) / 1024)
-		r.set(name, str(before.Str+r.text(a.Value, expand.Literal)))
+		text := before.Str + r.text(a.Value, expand.Literal)
+		r.isList[name] = addsWords(r.Get(name).Str, text) || r.isList[name] && r.Get(name).Str == ""
+		r.set(name, str(text))
 	}
 }
 
+// addsWords reports whether text is an old value with more before or after it, as in a list or PATH.
+func addsWords(old, text string) bool {
+	const separators = " \t\n:,"
+	if after, ok := strings.CutPrefix(text, old); ok && strings.IndexAny(after, separators) == 0 {
+		return true
+	}
+	before, ok := strings.CutSuffix(text, old)
+	return ok && strings.TrimRight(before, separators) != before
+}
+
 func isArithmetic(word *syntax.Word) bool {
-	return len(word.Parts) == 1 && slices.ContainsFunc(word.Parts, func(part syntax.WordPart) bool {
-		_, ok := part.(*syntax.ArithmExp)
-		return ok
-	})
+	if len(word.Parts) != 1 {
+		return false
+	}
+	_, ok := word.Parts[0].(*syntax.ArithmExp)
+	return ok
 }
 
 func (r *reader) declare(c *syntax.DeclClause) {

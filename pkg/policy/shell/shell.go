@@ -38,7 +38,7 @@ type function struct {
 func Read(text string, place program.Place) *program.Effects {
 	r := &reader{functions: map[string]*function{}, printed: &strings.Builder{}}
 	r.Tracer = program.NewTracer(place, r.childShell)
-	r.variables = variables{values: map[string][]value{}, spend: r.Spend}
+	r.variables = variables{values: map[string][]value{}, isList: map[string]bool{}, spend: r.Spend}
 	for name, text := range place.Variables {
 		r.set(name, str(text))
 	}

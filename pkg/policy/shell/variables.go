@@ -25,6 +25,7 @@ func same(a, b value) bool { return a.Set == b.Set && a.Str == b.Str && slices.E
 type variables struct {
 	values      map[string][]value
 	replaced    map[string][]value // by the innermost branch; nil outside any
+	isList      map[string]bool    // it was last assigned its own value and more words
 	assignments int
 	spend       func(int) bool
 }
@@ -81,10 +82,14 @@ func (v *variables) either(n int, read func(i int)) {
 		}
 	}
 	for name, values := range after {
-		if before := orOutside(v.values[name]); setBy[name] < n && (name == "PWD" || !extends(values, before)) {
-			values = slices.Concat(before, values)
+		if setBy[name] < n {
+			values = slices.Concat(orOutside(v.values[name]), values)
 		}
-		v.set(name, v.distinct(values)...)
+		values = v.distinct(values)
+		if len(values) > maxListValues && v.isList[name] {
+			values = []value{values[0], allWords(values)}
+		}
+		v.set(name, values...)
 	}
 }
 
@@ -95,13 +100,25 @@ func orOutside(values []value) []value {
 	return values
 }
 
-// extends reports whether a variable with many values has only had words added to each. The longer
-// values then stand for the shorter, or a list that a loop adds to would double in every round.
-func extends(after, before []value) bool {
-	const many = 16
-	return len(before) >= many && slices.EqualFunc(after, before, func(a, b value) bool {
-		return strings.Contains(a.Str, b.Str) && len(a.List) >= len(b.List) && slices.Equal(a.List[:len(b.List)], b.List)
-	})
+// maxListValues is how many values a list that branches add to may have. They double with each
+// branch, so past this one list of all their words stands for them.
+const maxListValues = 16
+
+func allWords(values []value) value {
+	var words []string
+	seen, isArray := map[string]bool{}, false
+	for _, each := range values {
+		isArray = isArray || each.Kind == expand.Indexed
+		for _, word := range slices.Concat(each.List, strings.Fields(each.Str)) {
+			if !seen[word] {
+				seen[word], words = true, append(words, word)
+			}
+		}
+	}
+	if isArray {
+		return list(words)
+	}
+	return str(strings.Join(words, " "))
 }
 
 func (v *variables) distinct(values []value) []value {
