@@ -145,7 +145,7 @@ func (h Hook) IsAdminLine(a Agent, line string) bool {
 		named.Home, _ = a.Env.CCPHome()
 	}
 	return ok && !h.AdminUnconfirmed && filepath.Clean(named.Home) == filepath.Clean(h.Home) &&
-		program.Stat(named.Program).Size > 0
+		program.IsAnyRelease(named.Program)
 }
 
 // IsStrayLine reports whether a command in the user's own files runs h or the launcher in some

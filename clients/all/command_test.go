@@ -1,6 +1,9 @@
 package all
 
 import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -104,6 +107,8 @@ func TestWindowsEntriesAreRecognisedAndRemoved(t *testing.T) {
 
 func TestAnAdminsEntryBlocksUnlessCCPAnswers(t *testing.T) {
 	agent := newRegistry(t, "claude").agent
+	own := clients.Hook{Home: agent.Env.Get("CCP_HOME")}
+	self, _ := os.Executable()
 	for _, name := range awkwardNames {
 		for exit, want := range map[string]int{"70": 0, "72": 2, "0": 2, "1": 2} {
 			h, _ := standInHook(t, name, exit)
@@ -111,10 +116,16 @@ func TestAnAdminsEntryBlocksUnlessCCPAnswers(t *testing.T) {
 			if code, out := exitCode(t, "/bin/sh", "-c", line); code != want {
 				t.Errorf("after exit %s, %s exits %d: %s", exit, line, code, out)
 			}
-			own := clients.Hook{Home: agent.Env.Get("CCP_HOME")}
-			if !own.IsAdminLine(agent, line) {
-				t.Errorf("%s does not count as an admin's entry", line)
+			if own.IsAdminLine(agent, line) {
+				t.Errorf("%s counts, though its program only has ccp's name", line)
 			}
+		}
+		link := filepath.Join(t.TempDir(), name, "ccp")
+		if err := errors.Join(os.Mkdir(filepath.Dir(link), 0o700), os.Symlink(self, link)); err != nil {
+			t.Fatal(err)
+		}
+		if line := (clients.Hook{Program: link}).GuardedLine(agent); !own.IsAdminLine(agent, line) {
+			t.Errorf("%s does not count as an admin's entry", line)
 		}
 	}
 }
@@ -133,5 +144,9 @@ func TestTheRegisteredCommandsNeverChange(t *testing.T) {
 		if got := r.hook.GuardedLine(r.agent); got != want {
 			t.Errorf("%s has %s", id, got)
 		}
+	}
+	script := strings.ReplaceAll(testenv.ReadFile(t, "../launcher.sh"), "\r", "")
+	if sum := fmt.Sprintf("%x", sha256.Sum256([]byte(script))); !strings.HasPrefix(sum, "0f5e912a8f88a020") {
+		t.Error("the launcher has changed, so two releases that share a folder would each repair the other's")
 	}
 }

@@ -22,13 +22,17 @@ type Purged struct {
 
 // purge follows an uninstall, and empties CCP_HOME of all that package home does not
 // list as kept. It copes with any state. It needs no server, and a locked keyring is
-// only a warning. The caller holds the lock.
-func (h *Host) purge(ctx context.Context) (*Purged, error) {
+// only a warning. In a copy of a home it deletes only files. The caller holds the lock.
+func (h *Host) purge(ctx context.Context, isCopy bool) (*Purged, error) {
 	signIns, err := signin.Open(h.machine.Env, h.network)
 	if err != nil {
 		return nil, err
 	}
-	signIns.LogoutAll(ctx)
+	if !isCopy {
+		signIns.LogoutAll(ctx)
+	} else if err := os.RemoveAll(home.Secrets.In(h.home)); err != nil { // with it go the names of the keyring's items
+		return nil, err
+	}
 	out := &Purged{}
 	if e, err := h.identity.LoadMachine(); err == nil {
 		out.Identity = &e.Identity

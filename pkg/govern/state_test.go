@@ -104,6 +104,10 @@ func TestClass09Freeze(t *testing.T) {
 	_, err := later.Pull(t.Context(), PullOptions{})
 	r.fails(err, fault.Refused, ErrExpired)
 	r.holds(second) // stale, yet in force and repaired
+	must(t, os.WriteFile(later.bundles.Watched(), nil, 0o600))
+	_, err = later.Pull(t.Context(), PullOptions{})
+	r.fails(err, fault.Refused, ErrExpired)
+	r.holds(second) // and so is its record, from the signed manifest
 	s := later.Status()
 	if s.Bundle.Published != m.Published || s.LastReceipt.Time != receipt.Time || len(s.Problems) != 1 {
 		t.Fatalf("got %+v", s)
@@ -220,7 +224,7 @@ func TestClass19ServerDownOrForgetful(t *testing.T) {
 	enrolments := r.asked(frost.PathEnroll)
 	r.refuses(func() error { return r.tryEnroll(invite, Expected{}) }, fault.Refused, ErrOtherAuthority)
 	equal(t, enrolments, r.asked(frost.PathEnroll))
-	_, err := r.host().purge(t.Context())
+	_, err := r.host().purge(t.Context(), false)
 	must(t, err)
 	r.enroll(invite)
 	r.recovers(second)
@@ -274,7 +278,7 @@ func TestPurgeCopesWithAnyStateAndKeepsEdits(t *testing.T) {
 			}
 		}
 		equal(t, damage, len(r.host().Status().Problems) > 0)
-		purged, err := r.host().purge(t.Context())
+		purged, err := r.host().purge(t.Context(), false)
 		must(t, err)
 		equal(t, []string{"mine"}, slices.Collect(maps.Values(contents(t, purged.Aside))))
 		equal(t, 1, len(r.disk()))

@@ -58,8 +58,13 @@ func (h *Host) Uninstall(ctx context.Context, o UninstallOptions) (*Uninstalled,
 	}
 	defer unlock()
 	out := &Uninstalled{}
+	// In a copy of a home, the timer, the keyring's items, the sign-ins and the enrolment are the original's.
+	ledger, err := plan.Read(h.home)
+	isCopy := err == nil && ledger.Copied
 	if len(o.Clients) == 0 {
 		agents = all.Detected(h.machine.Env, "")
+	}
+	if len(o.Clients) == 0 && !isCopy {
 		out.Schedule.Found, out.Schedule.StopErr = h.scheduler().Stop(ctx)
 	}
 	err = h.removeEntries(ctx, o.Clients, agents, out)
@@ -76,11 +81,11 @@ func (h *Host) Uninstall(ctx context.Context, o UninstallOptions) (*Uninstalled,
 		// That exit code would say that nothing was changed.
 		err = fault.Failed.Errorf("ccp was only partly removed: %w", err)
 	}
-	if len(o.Clients) == 0 && !h.IsJob() { // other jobs go on using a job's identity
+	if len(o.Clients) == 0 && !isCopy && !h.IsJob() { // other jobs go on using a job's identity
 		out.Reported, out.ReportErr = h.reportUninstall(ctx)
 	}
 	if err == nil && o.Purge {
-		out.Purged, err = h.purge(ctx)
+		out.Purged, err = h.purge(ctx, isCopy)
 	}
 	return out, err
 }

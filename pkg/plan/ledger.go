@@ -23,6 +23,8 @@ type Ledger struct {
 	Damaged bool
 	// Moved is set if the ledger was written in another home, of which this is a copy or the new name.
 	Moved bool
+	// Copied says that the other home is still there.
+	Copied bool
 
 	path    string
 	unlock  func()

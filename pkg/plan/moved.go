@@ -22,7 +22,7 @@ func (l *Ledger) followHome(ccpHome string) {
 			*path = filepath.Join(to, rest)
 		}
 	}
-	isCopy := exists(from)
+	l.Copied = exists(from)
 	records, files := l.Records, l.Files
 	l.Moved, l.Records, l.Files = true, nil, map[string]scaffold{}
 	for _, r := range records {
@@ -34,7 +34,7 @@ func (l *Ledger) followHome(ccpHome string) {
 			move(&r.File.Copies[i])
 		}
 		// What a copy reaches outside itself, or through a link, is still the original's.
-		if isCopy && leadToOnePlace(was, r.File.Path) {
+		if l.Copied && leadToOnePlace(was, r.File.Path) {
 			continue
 		}
 		made := files[was]

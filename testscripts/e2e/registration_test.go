@@ -49,6 +49,18 @@ func TestASlipInTheUsersSettingsLeavesTheHookInForce(t *testing.T) {
 	}
 }
 
+// Admins can forbid plugins from the skills folder. Only ccp reads the scratch admin directory.
+func TestClaudeCodeRunsTheEntryInItsSettingsWhereThePluginIsForbidden(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, "claude")
+	testenv.WriteFile(t, m.path("system/etc/claude-code/managed-settings.json"), `{"strictKnownMarketplaces":[]}`)
+	m.enable("ccp", "claude")
+	if _, err := os.Stat(m.path(".claude/skills/ccp/hooks")); err == nil {
+		t.Error("the plugin was written")
+	}
+	m.wantGoverned("claude")
+}
+
 // Claude Code reads settings.json again in mid-session, and plugins only at its start.
 func TestAnOpenSessionStaysGovernedWhileTheHookMoves(t *testing.T) {
 	for id, place := range map[string]string{"claude": ".claude/settings.json", "codex": ".codex/hooks.json"} {

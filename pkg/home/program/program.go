@@ -3,8 +3,10 @@ package program
 
 import (
 	"bytes"
+	"debug/buildinfo"
 	"io/fs"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"ccp/pkg/base/safefile"
@@ -76,6 +78,13 @@ func IsCCP(ccpHome, goos, path string) bool {
 		return true
 	}
 	return sameBytes(path, self)
+}
+
+// IsAnyRelease reports whether the file at path is ccp, of this release or another. It runs nothing.
+func IsAnyRelease(path string) bool {
+	theirs, err := buildinfo.ReadFile(path)
+	ours, ok := debug.ReadBuildInfo()
+	return err == nil && ok && theirs.Path == ours.Path
 }
 
 // SameFile reports whether two paths lead to one file or folder.
