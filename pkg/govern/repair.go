@@ -18,8 +18,8 @@ import (
 // repairFromDisk does as much of a failed pull as needs no server, since a blocked call tells the
 // user to pull. It is a best effort: the pull's own error is the one to report.
 func (h *Host) repairFromDisk(ctx context.Context, o PullOptions, cause error) {
-	// A refused rollback promises that nothing was changed. Only a lock-out is worth breaking that.
-	if _, err := h.bundles.Active(); err == nil && errors.Is(cause, bundle.ErrRollback) {
+	// These refusals promise that nothing was changed, and name their own way out.
+	if errors.Is(cause, bundle.ErrRollback) || errors.Is(cause, bundle.ErrFloorLost) {
 		return
 	}
 	skipped := func(a clients.Agent) bool {
