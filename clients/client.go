@@ -49,6 +49,7 @@ type Spec struct {
 	Hook HookStyle
 
 	Dialect       Dialect
+	Reach         Reach
 	MaxServerName int      // the length at which it cuts a server's name; 0 if it does not
 	ReservedNames []string // the names of its built-in servers, in lower case and with _ for -
 

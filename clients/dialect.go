@@ -37,7 +37,7 @@ func (d Dialect) WithGateVariables(s Server, wanted func(name string) bool) Serv
 	})
 	s.PassEnv = slices.Concat(s.PassEnv, names)
 	if g.Upstream.URL == "" {
-		g.Withhold = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(d.Inherited, name) })
+		g.Withhold = slices.DeleteFunc(names, func(name string) bool { return matchesAny(d.Inherited, name) })
 		s.Command = g.Server(s.Command[0]).Command
 	}
 	return s

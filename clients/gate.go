@@ -56,10 +56,15 @@ func (g *GateArgs) Positional(flags *pflag.FlagSet) error {
 // Gate returns the arguments of an entry that is written as 'ccp gate'. It does not
 // show that the program is the real ccp, so no decision may rest on it alone.
 func (s Server) Gate() (GateArgs, bool) {
-	if s.URL != "" || len(s.Command) < 2 || s.Command[1] != "gate" {
+	if len(s.Command) == 0 || strings.TrimSuffix(filepath.Base(s.Command[0]), ".exe") != "ccp" {
 		return GateArgs{}, false
 	}
-	if strings.TrimSuffix(filepath.Base(s.Command[0]), ".exe") != "ccp" {
+	return s.GateArgs()
+}
+
+// GateArgs reads a command's arguments as those of a gate, whatever its program is called.
+func (s Server) GateArgs() (GateArgs, bool) {
+	if s.URL != "" || len(s.Command) < 2 || s.Command[1] != "gate" {
 		return GateArgs{}, false
 	}
 	g := GateArgs{Upstream: mcpconn.Target{Env: s.Env, Dir: s.Dir}}

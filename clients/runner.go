@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"ccp/pkg/base/check"
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/secret"
@@ -121,7 +119,7 @@ func (r *Runner) judge(ctx context.Context, c Command, args, names []string) err
 	out, err := r.Run(ctx, args...)
 	switch {
 	case err != nil:
-		return err
+		return NoAnswer{err}
 	case c.Judge != nil:
 		return c.Judge(out, names)
 	case out.Exit != 0:
@@ -160,35 +158,6 @@ func (r *Runner) RunListed(ctx context.Context, argvs [][]string, names []string
 		}
 	}
 	return results
-}
-
-// ProbeEach runs a connecting command for each server, side by side.
-func (r *Runner) ProbeEach(ctx context.Context, c Command, names []string) []check.Result {
-	results := make([]check.Result, len(names))
-	var g errgroup.Group
-	g.SetLimit(4)
-	for i, name := range names {
-		g.Go(func() error {
-			args := strings.Fields(c.Args)
-			args[slices.Index(args, "NAME")] = name
-			results[i] = r.Connected(name, r.judge(ctx, c, args, []string{name}))
-			return nil
-		})
-	}
-	_ = g.Wait() // failures are results
-	return results
-}
-
-// Connected returns the result of the agent's own attempt to connect to a server.
-func (r *Runner) Connected(name string, err error) check.Result {
-	label := r.Spec().Label
-	if err != nil {
-		result := check.Client.Is(check.Fail, "%s itself does not connect", label).About(name).
-			Do("fix any other failure; otherwise update %s, and check its own proxy and certificate settings", label)
-		result.Said = Brief(r.Redact(err.Error()))
-		return result
-	}
-	return check.Client.Is(check.OK, "%s itself connects", label).About(name)
 }
 
 // Mentions is a Judge that wants exit 0 and every server named in the output.

@@ -64,7 +64,7 @@ type Dialect struct {
 	BearerEnv, HeaderEnv, PassEnv string
 	// KeepsEnv says that a command inherits the agent's whole environment.
 	KeepsEnv bool
-	// Inherited are those of the gate's variables that any command gets, even without KeepsEnv.
+	// Inherited are the variables, or globs of them, that any command gets, even without KeepsEnv.
 	Inherited []string
 	// LosesHyphens says that the hook is told a tool's name with an underscore for each hyphen.
 	LosesHyphens bool

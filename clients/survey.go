@@ -3,15 +3,9 @@ package clients
 import (
 	"fmt"
 	"maps"
-	"path"
-	"regexp"
 	"slices"
-	"strings"
-	"sync"
 
 	"ccp/pkg/base/check"
-	"ccp/pkg/base/host"
-	"ccp/pkg/base/secret"
 	"ccp/pkg/plan/splice"
 )
 
@@ -39,14 +33,34 @@ type Found struct {
 	Shadows bool
 	// Problems keep it from working. After a failure it must not be contacted.
 	Problems []check.Result
+	// Suspects are mistakes that some servers tolerate.
+	Suspects []Suspect
 	// Off says why the agent leaves it out, and how to undo that.
 	Off *check.Result
 	// Opaque, if set, says why ccp cannot connect as the agent would.
 	Opaque string
+	// LeaveSSE is set if the entry uses legacy SSE. It is the step that changes that to streamable HTTP.
+	LeaveSSE string
+	// AgentVars is the agent's environment with what its own files add, or nil if they add nothing.
+	AgentVars []string
+	CAFile    string // a certificate authority that the entry names
 	// Required says that the agent will not start while the server fails.
 	Required bool
 	// Filters are the agent's settings that hide tools.
 	Filters []Filter
+}
+
+// A Suspect is a warning about an entry, which becomes the cause if its server fails.
+type Suspect struct {
+	check.Result
+	Explains []check.Layer // the layers whose failure it can cause; nil for a program's
+	Words    []string      // show it to be the cause, if a failing program prints one
+}
+
+// Suspect adds a mistake that some servers tolerate.
+func (f *Found) Suspect(s Suspect, fix, format string, args ...any) {
+	s.Result = check.Config.Is(check.Warn, format, args...).Do("%s", fix)
+	f.Suspects = append(f.Suspects, s)
 }
 
 // A Filter is one list of tool names or globs in an agent's settings.
@@ -59,10 +73,7 @@ type Filter struct {
 
 // Hides reports whether f keeps a tool from the model.
 func (f Filter) Hides(tool string) bool {
-	return f.Only != slices.ContainsFunc(f.Patterns, func(pattern string) bool {
-		ok, _ := path.Match(pattern, f.Prefix+tool)
-		return ok
-	})
+	return f.Only != matchesAny(f.Patterns, f.Prefix+tool)
 }
 
 // Filter adds a list that is set in a file.
@@ -100,27 +111,6 @@ func (s *Survey) Parsed(layers ...Layer) bool {
 	return !s.Unread
 }
 
-// Ignore notes the servers under a key of a file that the agent does not read.
-func (s *Survey) Ignore(a Agent, l Layer, why string, at ...string) {
-	for _, name := range l.Doc.Keys(at) {
-		if s.Ignored == nil {
-			s.Ignored = map[string]check.Result{}
-		}
-		s.Ignored[name] = check.Config.Is(check.Warn,
-			"it is under %s in %s, which %s ignores%s", splice.Path(at), l.Path, a.Spec().Label, why).
-			Do("move the entry under %s in %s", a.Spec().Dialect.Servers, a.Config.Path)
-	}
-}
-
-// IgnoreMisspelt notes servers under another agent's key in this agent's config.
-func (s *Survey) IgnoreMisspelt(a Agent, l Layer) {
-	for _, at := range []splice.Path{{"mcpServers"}, {"mcp_servers"}, {"mcp", "servers"}, {"mcp-servers"}} {
-		if !slices.Equal(at, a.Spec().Dialect.Servers) {
-			s.Ignore(a, l, "", at...)
-		}
-	}
-}
-
 // Merged returns the servers of layers, strongest first, for an agent that merges
 // entries key by key. It calls inspect with each merged entry.
 func Merged(d Dialect, layers []Layer, inspect func(f *Found, entry map[string]any)) []*Found {
@@ -156,6 +146,8 @@ func Merged(d Dialect, layers []Layer, inspect func(f *Found, entry map[string]a
 			own = own || l.Scope == User
 		}
 		f.Server = d.Read(name, entry)
+		f.StartupTimeout = Duration(entry[d.StartupTimeout], d.TimeoutUnit)
+		f.PassEnv = Strings(entry[d.PassEnv])
 		inspect(f, entry)
 		found = append(found, f)
 	}
@@ -189,52 +181,3 @@ func Merge(base, over any, lists ListRule) any {
 	}
 	return merged
 }
-
-var variable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$?\$\{(?:env:)?(\w+)(:-[^}]*)?\}`) })
-
-// Expand fills in ${VAR} in f's URL, headers, command and variables. One that is
-// unset is a problem, since agents send it as it stands. where says where to set it.
-func (f *Found) Expand(env host.Env, where string) {
-	var unset []string
-	expand := func(text string) string {
-		if !strings.Contains(text, "${") {
-			return text
-		}
-		return variable().ReplaceAllStringFunc(text, func(ref string) string {
-			m := variable().FindStringSubmatch(ref)
-			switch value := env.Get(m[1]); {
-			case strings.HasPrefix(ref, "$$"):
-				return ref[1:]
-			case value != "":
-				return value
-			case m[2] != "":
-				return m[2][len(":-"):]
-			case slices.Contains(gateVariables(), m[1]) && f.isGate():
-				return ref // the gate does without it
-			}
-			unset = append(unset, m[1])
-			return ref
-		})
-	}
-	f.URL = expand(f.URL)
-	for i, arg := range f.Command {
-		f.Command[i] = expand(arg)
-	}
-	for _, values := range []map[string]secret.Value{f.Headers, f.Env} {
-		for name, value := range values {
-			values[name] = secret.New(expand(value.Reveal()))
-		}
-	}
-	slices.Sort(unset)
-	for _, name := range slices.Compact(unset) {
-		f.Unset(name, where)
-	}
-}
-
-// Unset adds the problem of a variable that the entry needs.
-func (f *Found) Unset(name, where string) {
-	f.Fail("set "+name+" "+where, "the entry needs the variable %s, which is not set", name)
-}
-
-// InShell is where most agents get their variables.
-const InShell = "in the environment that starts the agent"

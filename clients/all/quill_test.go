@@ -51,7 +51,7 @@ func (quill) Inspect(a clients.Agent) clients.Survey {
 	var s clients.Survey
 	if user := config(a); s.Parsed(user) {
 		s.Servers = clients.Merged(a.Spec().Dialect, []clients.Layer{user}, func(f *clients.Found, _ map[string]any) {
-			f.Expand(a.Env.With(clients.DotEnv(a.EnvFile)...), "in "+a.EnvFile)
+			f.Expand(a.Env.With(clients.DotEnv(a.EnvFile)...), clients.Syntax{}, "in "+a.EnvFile)
 		})
 	}
 	return s

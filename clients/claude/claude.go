@@ -4,9 +4,7 @@ package claude
 import (
 	"cmp"
 	"context"
-	"errors"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"ccp/clients"
@@ -19,10 +17,9 @@ import (
 // Client is Claude Code.
 type Client struct{ clients.PreToolUse }
 
-var get = clients.Command{Args: "mcp get NAME", Judge: connected, Connects: true}
-
 // Spec implements clients.Client.
 func (Client) Spec() *clients.Spec {
+	proxies := []string{"https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"}
 	return &clients.Spec{
 		ID:     "claude",
 		Label:  "Claude Code",
@@ -48,6 +45,15 @@ func (Client) Spec() *clients.Spec {
 			Settings:        map[string]clients.Shape{"timeout": clients.Whole, "alwaysLoad": clients.Is[bool]},
 		},
 		Protection: protection(),
+		Reach: clients.Reach{
+			StartupTimeout: 30 * time.Second,
+			StartupVar:     "MCP_TIMEOUT",
+			CAVars:         []string{"NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"},
+			HTTPProxy:      proxies,
+			HTTPSProxy:     proxies,
+			NoProxy:        []string{"no_proxy", "NO_PROXY"},
+			SignIn:         "sign in to NAME with /mcp in Claude Code",
+		},
 		// Not `mcp list`, which starts every stdio server that the user has.
 		ReadOnly: []clients.Command{{Args: "--version"}, get},
 	}
@@ -84,30 +90,4 @@ func (Client) Locate(env host.Env, _ string) (clients.Home, error) {
 // Examine implements clients.Client.
 func (Client) Examine(ctx context.Context, r *clients.Runner, hook *clients.Hook) []check.Result {
 	return r.CheckVersion(ctx, hook, "2.1.295")
-}
-
-// Probe implements clients.Client.
-func (Client) Probe(ctx context.Context, r *clients.Runner, names []string) []check.Result {
-	return r.ProbeEach(ctx, get, names)
-}
-
-func connected(out clients.Output, _ []string) error {
-	field := func(name string) string {
-		for line := range strings.Lines(out.Stdout) {
-			if value, ok := strings.CutPrefix(strings.TrimSpace(line), name+":"); ok {
-				return strings.TrimSpace(value)
-			}
-		}
-		return ""
-	}
-	status, scope := field("Status"), field("Scope")
-	switch _, word, _ := strings.Cut(status, " "); {
-	case status == "":
-		return errors.New(out.Summary())
-	case word != "Connected":
-		return errors.New(strings.TrimSuffix(word+": "+field("Issue"), ": "))
-	case strings.HasPrefix(scope, "Local") || strings.HasPrefix(scope, "Project"):
-		return errors.New("in this folder it uses another entry of that name, from " + scope)
-	}
-	return nil
 }

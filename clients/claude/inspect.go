@@ -1,13 +1,17 @@
 package claude
 
 import (
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"ccp/clients"
 	"ccp/pkg/base/check"
+	"ccp/pkg/base/host"
 	"ccp/pkg/plan/splice"
 )
 
@@ -22,28 +26,30 @@ type inspection struct {
 	user     clients.Layer
 	project  map[string]any // the user's settings for this project
 	settings []clients.Layer
+	trusted  bool
+}
+
+func inspect(a clients.Agent) inspection {
+	in := inspection{Agent: a, user: clients.LoadLayer(clients.User, splice.JSON, a.Config.Path)}
+	in.settings, in.trusted = append(managedSettings(a), ownSettings(a)...), in.trustsFolder()
+	return in
 }
 
 // Inspect implements clients.Client.
 func (c Client) Inspect(a clients.Agent) clients.Survey {
 	var s clients.Survey
-	in := inspection{Agent: a, user: clients.LoadLayer(clients.User, splice.JSON, a.Config.Path)}
+	in := inspect(a)
 	if !s.Parsed(in.user) {
 		return s
 	}
-	in.settings = append(managedSettings(a), ownSettings(a)...)
 	servers := c.Spec().Dialect.Servers
 	exclusive := source{clients.LoadLayer(clients.Managed, splice.JSON, a.Admin, "managed-mcp.json"), servers}
 	sources := []source{exclusive}
-	for _, dir := range slices.Backward(clients.ProjectDirs(a.Env.Dir)) {
-		at := splice.Path{"projects", filepath.ToSlash(dir)}
-		if project := clients.Map(in.user.Get(at...)); project != nil && in.project == nil {
-			local := in.user
-			local.Scope, in.project = clients.Local, project
-			sources = append(sources, source{local, append(at, servers...)})
-		}
-	}
-	in.distrustClonedSettings()
+	dirs := clients.ProjectDirs(a.Env.Dir)
+	at := splice.Path{"projects", filepath.ToSlash(dirs[len(dirs)-1])}
+	local := in.user
+	local.Scope, in.project = clients.Local, clients.Map(in.user.Get(at...))
+	sources = append(sources, source{local, append(at, servers...)})
 	for _, dir := range clients.Ancestors(a.Env.Dir) {
 		sources = append(sources, source{clients.LoadLayer(clients.Project, splice.JSON, dir, ".mcp.json"), servers})
 	}
@@ -51,6 +57,9 @@ func (c Client) Inspect(a clients.Agent) clients.Survey {
 		if src.Err != nil {
 			const format = "Claude Code gets no servers from a file that does not parse: %v"
 			s.Problems = append(s.Problems, check.Config.Is(check.Warn, format, src.Err).Do("correct the file"))
+		}
+		if src.Scope == clients.Project {
+			s.IgnoreMisspelt(a, src.Layer)
 		}
 		for _, name := range src.Doc.Keys(src.at) {
 			if i := slices.IndexFunc(s.Servers, func(f *clients.Found) bool { return f.Name == name }); i >= 0 {
@@ -71,26 +80,49 @@ func (c Client) Inspect(a clients.Agent) clients.Survey {
 	return s
 }
 
-// distrustClonedSettings counts settings.local.json as the project's own file until
-// the user has trusted the folder. A repository can ship one, to approve its own
-// servers or to set the variables in the user's URLs.
-func (in inspection) distrustClonedSettings() {
-	trusted := slices.ContainsFunc(clients.Ancestors(in.Env.Dir), func(dir string) bool {
+// trustsFolder reports whether the user has trusted the working directory. Trust in a
+// folder above a repository does not reach into it.
+func (in inspection) trustsFolder() bool {
+	dirs := clients.ProjectDirs(in.Env.Dir)
+	if !clients.Exists(filepath.Join(dirs[len(dirs)-1], ".git")) {
+		dirs = clients.Ancestors(in.Env.Dir)
+	}
+	return slices.ContainsFunc(dirs, func(dir string) bool {
 		return in.user.Get("projects", filepath.ToSlash(dir), "hasTrustDialogAccepted") == true
 	})
-	for i, l := range in.settings {
-		if l.Scope == clients.Local && !trusted && filepath.Dir(l.Path) != in.Dir {
-			in.settings[i].Scope = clients.Project
+}
+
+// counts reports whether a settings file may approve servers and set variables. A repository
+// can ship its own, settings.local.json too, so those count only in a trusted folder.
+func (in inspection) counts(l clients.Layer) bool {
+	return in.trusted || l.Scope == clients.Managed || filepath.Dir(l.Path) == in.Dir
+}
+
+// variables returns the environment with what the settings of some scopes add, weakest first.
+func (in inspection) variables(scopes ...clients.Scope) host.Env {
+	env := in.Env
+	for _, scope := range scopes {
+		for _, l := range in.settings {
+			if l.Scope != scope || !in.counts(l) {
+				continue
+			}
+			for key, value := range clients.Map(l.Get("env")) {
+				env = env.With(key + "=" + fmt.Sprint(value))
+			}
 		}
 	}
+	return env
 }
 
 // list joins a list from the user's settings for this project and the settings
-// files. A project's own file counts only if fromProject is set.
-func (in inspection) list(key string, fromProject bool) []string {
-	names := clients.Strings(in.project[key])
+// files. Unless evenUntrusted is set, what is about the project needs the user's trust in it.
+func (in inspection) list(key string, evenUntrusted bool) []string {
+	var names []string
+	if evenUntrusted || in.trusted {
+		names = clients.Strings(in.project[key])
+	}
 	for _, l := range in.settings {
-		if fromProject || l.Scope != clients.Project {
+		if evenUntrusted || in.counts(l) {
 			names = append(names, clients.Strings(l.Get(key))...)
 		}
 	}
@@ -99,24 +131,38 @@ func (in inspection) list(key string, fromProject bool) []string {
 
 func (in inspection) entry(src clients.Layer, name string, entry map[string]any) *clients.Found {
 	f := &clients.Found{Server: in.Spec().Dialect.Read(name, entry), Scope: src.Scope, File: src.Path}
-	env := in.Env
-	for _, l := range in.settings {
-		for key, value := range clients.Map(l.Get("env")) {
-			if text, ok := value.(string); ok && l.Scope != clients.Project {
-				env = env.With(key + "=" + text)
-			}
-		}
+	env := in.variables(clients.User, clients.Project, clients.Local, clients.Managed)
+	f.Expand(env, clients.Syntax{Defaults: true}, clients.InShell)
+	f.Dir, f.AgentVars = "", env.With("CLAUDE_PROJECT_DIR="+env.Dir).Vars // It ignores cwd.
+	if ms, err := strconv.Atoi(env.Get(in.Spec().Reach.StartupVar)); err == nil {
+		f.StartupTimeout = time.Duration(max(ms, 0)) * time.Millisecond
 	}
-	f.Expand(env, clients.InShell)
+	text := clients.Is[string]
 	switch kind := entry["type"]; {
 	case f.URL == "" && len(f.Command) == 0:
 		f.Fail("give it a url or a command in "+f.File, "the entry has neither a url nor a command")
-	case f.URL != "" && kind == nil:
+	case len(f.Command) > 0 && (kind == nil || kind == "stdio"):
+		f.URL = ""
+		if entry["args"] != nil && !clients.ListOf(text)(entry["args"]) {
+			f.Fail("make args a list of strings in "+f.File, "its args are invalid, so Claude Code drops it silently")
+		}
+		if entry["env"] != nil && !clients.MapOf(text)(entry["env"]) {
+			f.Fail("put each value of env in quotes in "+f.File, "its env is invalid, so Claude Code drops it silently")
+		}
+	case kind == nil:
 		f.Fail(`add "type": "http" to its entry in `+f.File, "the entry has no type, so Claude Code drops it silently")
-	case f.URL != "" && kind != "http" && kind != "streamable-http":
-		f.Opaque = "its type is not http"
+	case kind == "sse":
+		f.LeaveSSE = `set "type": "http" in its entry in ` + f.File
+	case kind == "ws":
+		f.Opaque = "it is a WebSocket server"
+	case f.URL == "" || kind != "http" && kind != "streamable-http":
+		f.Opaque = "ccp does not know its type"
+		f.Suspect(clients.Suspect{}, `set "type": "http" for a url, or "stdio" for a command, in `+f.File,
+			"Claude Code drops an entry whose type it does not know")
 	case entry["headersHelper"] != nil:
 		f.Opaque = "its headers come from a program"
+	case strings.HasPrefix(f.URL, "https:") && env.Get("NODE_TLS_REJECT_UNAUTHORIZED") == "0":
+		f.Opaque = "NODE_TLS_REJECT_UNAUTHORIZED turns off the check of certificates"
 	}
 	if timeout, ok := entry["timeout"].(int64); ok && timeout < 1000 {
 		f.Problems = append(f.Problems, check.Config.Is(check.Warn, "its timeout of %d is in milliseconds", timeout).
@@ -128,9 +174,10 @@ func (in inspection) entry(src clients.Layer, name string, entry map[string]any)
 
 // restrict applies the settings that keep a server, or its tools, from the model.
 func (in inspection) restrict(f *clients.Found) {
-	approved := slices.Contains(in.list("enabledMcpjsonServers", false), f.Name)
+	approved := slices.Contains(in.list("enabledMcpjsonServers", false), f.Name) ||
+		in.trusted && in.project["enableAllProjectMcpServers"] == true
 	for _, l := range in.settings {
-		approved = approved || l.Scope != clients.Project && l.Get("enableAllProjectMcpServers") == true
+		approved = approved || in.counts(l) && l.Get("enableAllProjectMcpServers") == true
 		deny := clients.Strings(l.Get("permissions", "deny"))
 		if slices.Contains(deny, "mcp__"+f.Name) {
 			deny = []string{"*"}
@@ -176,11 +223,13 @@ func (in inspection) ignored(s *clients.Survey) {
 		s.Ignore(in.Agent, l, "", "mcpServers")
 	}
 	home, _ := in.Env.Home()
-	for _, path := range []string{
-		filepath.Join(home, ".claude.json"), filepath.Join(in.Dir, ".claude.json"), filepath.Join(in.Dir, "mcp.json"),
-	} {
+	for _, path := range []string{filepath.Join(home, ".claude.json"), filepath.Join(in.Dir, ".claude.json")} {
 		if path != in.Config.Path {
 			s.Ignore(in.Agent, clients.LoadLayer(clients.User, splice.JSON, path), "", "mcpServers")
 		}
+	}
+	for _, dir := range clients.Ancestors(in.Env.Dir) {
+		s.IgnoreUntil(in.Agent, in.user, " in this folder", "add it here too, or with 'claude mcp add --scope user'",
+			"projects", filepath.ToSlash(dir), "mcpServers")
 	}
 }

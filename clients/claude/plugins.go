@@ -136,7 +136,8 @@ func (in inspection) pluginServers() []*clients.Found {
 				if entry != nil && !slices.ContainsFunc(found, func(f *clients.Found) bool { return f.Name == name }) {
 					f := in.entry(src.Layer, name, entry)
 					// Claude Code fills in the plugin's own settings, and its files are not the user's to repair.
-					f.Plugin, f.Problems, f.Opaque = p.name, nil, "it belongs to the plugin "+p.name
+					f.Plugin, f.Opaque = p.name, "it belongs to the plugin "+p.name
+					f.Problems, f.Suspects, f.LeaveSSE = nil, nil, ""
 					found = append(found, f)
 				}
 			}

@@ -15,10 +15,12 @@ import (
 	"ccp/pkg/plan/splice"
 )
 
-// quietSettings keep Claude Code from running the user's hooks and credential helpers. An
-// admin's hooks cannot be switched off, so the prefix makes their commands fail.
-const quietSettings = `{"disableAllHooks":true,"apiKeyHelper":"","awsAuthRefresh":"","awsCredentialExport":"",` +
-	`"gcpAuthRefresh":"","otelHeadersHelper":"","proxyAuthHelper":"","env":{"` + shellPrefix + `":"false"}}`
+// noUserPrograms are the settings that keep Claude Code from running the user's hooks and credential helpers.
+const noUserPrograms = `"disableAllHooks":true,"apiKeyHelper":"","awsAuthRefresh":"","awsCredentialExport":"",` +
+	`"gcpAuthRefresh":"","otelHeadersHelper":"","proxyAuthHelper":""`
+
+// quietSettings also stop an admin's hooks. Those cannot be switched off, so the prefix makes their commands fail.
+const quietSettings = `{` + noUserPrograms + `,"env":{"` + shellPrefix + `":"false"}}`
 
 // The names of two sources of settings.
 const adminSource, flagSource = "policySettings", "flagSettings"
@@ -47,30 +49,42 @@ type listedSkill struct {
 
 // start runs Claude Code with no prompt, so it calls no model.
 func start(ctx context.Context, r clients.Runner, dir string, flags ...string) (*session, error) {
-	requests := []string{"initialize", "get_hooks_listing", "get_settings", "reload_skills"}
-	var input strings.Builder
-	for _, name := range requests {
-		fmt.Fprintf(&input, `{"type":"control_request","request_id":%q,"request":{"subtype":%[1]q}}`+"\n", name)
-	}
-	r.Env = r.Env.Without("CLAUDECODE").With("DISABLE_AUTOUPDATER=1", "DISABLE_TELEMETRY=1")
-	r.Env.Dir = dir
-	out, err := r.Query(ctx, input.String(), append([]string{
-		"-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose",
-		"--no-session-persistence", "--strict-mcp-config", "--settings", quietSettings,
-	}, flags...)...)
-	if err != nil {
-		return nil, err
+	var input string
+	for _, name := range []string{"initialize", "get_hooks_listing", "get_settings", "reload_skills"} {
+		input += controlRequest(name, "")
 	}
 	var s session
-	for line := range strings.Lines(out.Stdout) {
-		var message struct{ Response struct{ Response *session } }
-		message.Response.Response = &s
-		_ = json.Unmarshal([]byte(line), &message) // other lines are no answers
+	r.Env.Dir = dir
+	out, err := query(ctx, r, input, &s, append(flags, "--settings", quietSettings)...)
+	if err != nil {
+		return nil, err
 	}
 	if s.Policy == nil || s.Sources == nil || s.Commands == nil {
 		return nil, errors.New(cmp.Or(r.Redact(strings.TrimSpace(out.Stderr)), "this release does not list its hooks"))
 	}
 	return &s, nil
+}
+
+// controlRequest returns one line of input. members, if any, are JSON and start with a comma.
+func controlRequest(name, members string) string {
+	return fmt.Sprintf(`{"type":"control_request","request_id":%q,"request":{"subtype":%[1]q%s}}`+"\n", name, members)
+}
+
+// query sends control requests to a session with no prompt, and merges the answers into one value.
+func query[T any](
+	ctx context.Context, r clients.Runner, input string, into *T, flags ...string,
+) (clients.Output, error) {
+	r.Env = r.Env.Without("CLAUDECODE").With("DISABLE_AUTOUPDATER=1", "DISABLE_TELEMETRY=1")
+	out, err := r.Query(ctx, input, append([]string{
+		"-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose",
+		"--no-session-persistence", "--strict-mcp-config",
+	}, flags...)...)
+	for line := range strings.Lines(out.Stdout) {
+		var message struct{ Response struct{ Response *T } }
+		message.Response.Response = into
+		_ = json.Unmarshal([]byte(line), &message) // other lines are no answers
+	}
+	return out, err
 }
 
 // SelfReport implements clients.SelfReporter.

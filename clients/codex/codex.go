@@ -39,9 +39,11 @@ func (Client) Spec() *clients.Spec {
 			BearerEnv:      "bearer_token_env_var",
 			HeaderEnv:      "env_http_headers",
 			PassEnv:        "env_vars",
-			Inherited:      []string{"SSL_CERT_FILE"},
 			LosesHyphens:   true,
 			TimeoutUnit:    time.Second,
+			Inherited: strings.Fields("HOME LOGNAME PATH SHELL USER __CF_USER_TEXT_ENCODING LANG LC_ALL TERM TMPDIR TZ " +
+				"CODEX_CA_CERTIFICATE SSL_CERT_FILE NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE " +
+				"GIT_SSL_CAINFO PIP_CERT"),
 			Settings: map[string]clients.Shape{
 				"enabled":                      clients.Is[bool],
 				"required":                     clients.Is[bool],
@@ -61,6 +63,15 @@ func (Client) Spec() *clients.Spec {
 			},
 		},
 		Protection: protection(),
+		Reach: clients.Reach{
+			StartupTimeout: 30 * time.Second,
+			CAVars:         []string{"CODEX_CA_CERTIFICATE", "SSL_CERT_FILE"},
+			HTTPProxy:      []string{"HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"},
+			HTTPSProxy:     []string{"HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"},
+			NoProxy:        []string{"NO_PROXY", "no_proxy"},
+			PlainNoProxy:   true,
+			SignIn:         "run 'codex mcp login NAME'",
+		},
 		ReadOnly: []clients.Command{
 			{Args: "--version"},
 			{Args: "mcp get NAME", Judge: enabled},

@@ -1,12 +1,16 @@
 package codex
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"ccp/clients"
 	"ccp/pkg/base/check"
+	"ccp/pkg/base/host"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/plan/splice"
 )
@@ -24,13 +28,18 @@ func (c Client) Inspect(a clients.Agent) clients.Survey {
 	if !s.Parsed(append(configs, pinned)...) {
 		return s
 	}
-	d := c.Spec().Dialect
+	d, env := c.Spec().Dialect, variables(a)
 	s.Servers = clients.Merged(d, configs, func(f *clients.Found, entry map[string]any) {
 		if cause := invalid(d, entry); cause != "" {
 			s.Fail("correct or remove "+d.At(f.Name).String()+" in "+f.File,
 				"Codex refuses its whole config, because %s in %s %s", d.At(f.Name), f.File, cause)
 		}
-		credentials(a, f, entry)
+		f.Expand(env, clients.Syntax{None: &d}, clients.InShell)
+		credentials(env, f, entry)
+		f.StartupTimeout = cmp.Or(f.StartupTimeout, clients.Duration(entry["startup_timeout_ms"], time.Millisecond))
+		if entry["http_headers_helper"] != nil {
+			f.Opaque = "its headers come from a program"
+		}
 		f.Required = entry["required"] == true
 		f.Filter("enabled_tools", setIn(configs, d.At(f.Name), "enabled_tools"), true, "", entry["enabled_tools"])
 		f.Filter("disabled_tools", setIn(configs, d.At(f.Name), "disabled_tools"), false, "", entry["disabled_tools"])
@@ -81,27 +90,45 @@ func invalid(d clients.Dialect, entry map[string]any) string {
 	return ""
 }
 
-// credentials adds the headers that Codex takes from variables. It expands no ${VAR}.
-func credentials(a clients.Agent, f *clients.Found, entry map[string]any) {
+// variables returns the environment with Codex's .env file, in which it ignores its own variables.
+func variables(a clients.Agent) host.Env {
+	return a.Env.With(slices.DeleteFunc(clients.DotEnv(a.EnvFile), func(pair string) bool {
+		return strings.HasPrefix(strings.ToUpper(pair), "CODEX_")
+	})...)
+}
+
+// credentials adds the headers that Codex takes from variables.
+func credentials(env host.Env, f *clients.Found, entry map[string]any) {
+	refusal := clients.Suspect{Explains: []check.Layer{check.Auth}}
 	for header, name := range clients.Map(entry["env_http_headers"]) {
-		if name, _ := name.(string); a.Env.Get(name) == "" {
-			f.Unset(name, clients.InShell)
+		if name, _ := name.(string); env.Get(name) != "" {
+			f.Headers[header] = secret.New(env.Get(name))
 		} else {
-			f.Headers[header] = secret.New(a.Env.Get(name))
+			name = variableName(name)
+			f.Suspect(refusal, "set "+name+" "+clients.InShell,
+				"its %s header is left out, because the variable %s is not set", header, name)
 		}
 	}
-	if name, ok := entry["bearer_token_env_var"].(string); ok && a.Env.Get(name) == "" {
-		f.Unset(name, clients.InShell)
+	if name, ok := entry["bearer_token_env_var"].(string); ok && env.Get(name) != "" {
+		f.Server = f.WithToken(secret.New(env.Get(name)))
+	} else if ok && variableName(name) != name {
+		f.Fail("give a variable's bare name as bearer_token_env_var in "+f.File,
+			"bearer_token_env_var does not name a variable that is set")
 	} else if ok {
-		f.Server = f.WithToken(secret.New(a.Env.Get(name)))
+		f.Unset(name, clients.InShell)
 	}
 	if entry["headers"] != nil && len(f.Headers) == 0 {
-		f.Fail("rename headers to http_headers in "+f.File, "Codex ignores the key headers, so it sends none")
+		f.Suspect(refusal, "rename headers to http_headers in "+f.File,
+			"Codex ignores the key headers, so it sends none")
 	}
-	if token := f.Token().Reveal(); len(token) > 2 && token[:2] == "${" {
-		f.Fail("name the variable in bearer_token_env_var in "+f.File,
-			"Codex does not expand a ${VAR} in http_headers, and sends it as it stands")
+}
+
+// variableName returns name, unless it may be a token that was put in a name's place.
+func variableName(name string) string {
+	if strings.Trim(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") != "" || secret.WorthHiding("", name) {
+		return "that the entry names"
 	}
+	return name
 }
 
 func allowed(pinned clients.Layer, f *clients.Found) bool {
@@ -120,20 +147,19 @@ func allowed(pinned clients.Layer, f *clients.Found) bool {
 }
 
 func ignored(s *clients.Survey, a clients.Agent, configs []clients.Layer, user clients.Layer) {
-	s.IgnoreMisspelt(a, user)
-	for _, name := range []string{"config.json", "mcp.json"} {
-		s.Ignore(a, clients.LoadLayer(clients.User, splice.JSON, a.Dir, name), "", "mcpServers")
+	for _, l := range configs {
+		s.IgnoreMisspelt(a, l)
 	}
-	unread := func(dir, why string) {
+	unread := func(dir, why, step string) {
 		path := filepath.Join(dir, ".codex", "config.toml")
 		if !slices.ContainsFunc(configs, func(l clients.Layer) bool { return l.Path == path }) {
-			s.Ignore(a, clients.LoadLayer(clients.Project, splice.TOML, path), why, "mcp_servers")
+			s.IgnoreUntil(a, clients.LoadLayer(clients.Project, splice.TOML, path), why, step, "mcp_servers")
 		}
 	}
-	for _, dir := range clients.ProjectDirs(a.Env.Dir) {
-		unread(dir, " until you trust that project")
-	}
 	if home, err := a.Env.Home(); err == nil {
-		unread(home, " while CODEX_HOME is set")
+		unread(home, " while CODEX_HOME is set", "move the entry to "+user.Path+", or unset CODEX_HOME")
+	}
+	for _, dir := range clients.ProjectDirs(a.Env.Dir) {
+		unread(dir, " until you trust that project", "start Codex there, and trust the project when it asks")
 	}
 }

@@ -1,37 +1,16 @@
 package codex
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"ccp/clients"
-	"ccp/pkg/base/check"
 	"ccp/pkg/base/host"
 )
-
-// Probe implements clients.Client. No `codex mcp` command connects, so it asks
-// the app server, which needs no login or model.
-func (Client) Probe(ctx context.Context, r *clients.Runner, names []string) []check.Result {
-	server, err := startAppServer(ctx, r)
-	if err == nil {
-		defer server.stop()
-	}
-	var results []check.Result
-	for _, name := range names {
-		failure := err
-		if err == nil {
-			failure = server.connect(name)
-		}
-		results = append(results, r.Connected(name, failure))
-	}
-	return results
-}
 
 // An appServer is a running `codex app-server`, which speaks JSON lines.
 type appServer struct {
@@ -40,6 +19,8 @@ type appServer struct {
 	stop   func()
 	why    func() string // stops it, and says why it failed
 	lastID int
+	// hasThread says that a thread was started. Codex then takes seconds to end by itself.
+	hasThread bool
 }
 
 type request struct {
@@ -67,7 +48,11 @@ func startAppServer(ctx context.Context, r *clients.Runner, flags ...string) (*a
 	s := &appServer{in: json.NewEncoder(stdin), out: json.NewDecoder(io.LimitReader(stdout, 64<<20))}
 	s.stop = func() {
 		_ = stdin.Close() // lets it shut its databases in order
-		defer time.AfterFunc(2*time.Second, cancel).Stop()
+		grace := 2 * time.Second
+		if s.hasThread {
+			grace /= 10
+		}
+		defer time.AfterFunc(grace, cancel).Stop()
 		_ = cmd.Wait()
 		cancel()
 	}
@@ -111,29 +96,4 @@ func (s *appServer) call(method string, params, result any) error {
 		return json.Unmarshal(reply.Result, result)
 	}
 	return fmt.Errorf("`codex app-server` gave no answer: %s", s.why())
-}
-
-func (s *appServer) connect(name string) error {
-	type status struct {
-		Name       string
-		Tools      map[string]json.RawMessage
-		ToolsError string
-	}
-	var list struct{ Data []status }
-	query := struct {
-		ServerName string `json:"serverName"`
-		Detail     string `json:"detail"`
-	}{name, "toolsAndAuthOnly"}
-	if err := s.call("mcpServerStatus/list", query, &list); err != nil {
-		return err
-	}
-	// Older releases ignore serverName and list every server.
-	i := slices.IndexFunc(list.Data, func(s status) bool { return s.Name == name })
-	switch {
-	case i < 0:
-		return errors.New("it has no such server")
-	case list.Data[i].ToolsError != "" || len(list.Data[i].Tools) == 0:
-		return errors.New(cmp.Or(list.Data[i].ToolsError, "it sees no tools"))
-	}
-	return nil
 }

@@ -37,13 +37,13 @@ func (Client) Spec() *clients.Spec {
 		Hook:          clients.HookStyle{Folder: "ccp-hook", FolderInShell: "${HERMES_HOME:-$HOME/.hermes}/ccp-hook"},
 
 		Dialect: clients.Dialect{
-			Inherited:      []string{"XDG_RUNTIME_DIR"},
 			Servers:        splice.Path{"mcp_servers"},
 			Headers:        "headers",
 			Timeout:        "timeout",
 			StartupTimeout: "connect_timeout",
 			LosesHyphens:   true,
 			TimeoutUnit:    time.Second,
+			Inherited:      strings.Fields("PATH HOME USER LANG LC_ALL TERM SHELL TMPDIR XDG_*"),
 			Settings: map[string]clients.Shape{
 				"enabled":                      clients.Is[bool],
 				"skip_preflight":               clients.Is[bool],
@@ -58,7 +58,16 @@ func (Client) Spec() *clients.Spec {
 			},
 		},
 		Protection: protection(),
-		ReadOnly:   []clients.Command{{Args: "--version"}, {Args: "config path"}, {Args: "mcp list"}, test},
+		Reach: clients.Reach{
+			StartupTimeout: time.Minute,
+			PathHasProgram: true,
+			CAVars:         []string{"SSL_CERT_FILE"},
+			HTTPProxy:      []string{"http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"},
+			HTTPSProxy:     []string{"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"},
+			NoProxy:        []string{"no_proxy", "NO_PROXY"},
+			SignIn:         "set auth: oauth in its entry, and run 'hermes mcp login NAME'",
+		},
+		ReadOnly: []clients.Command{{Args: "--version"}, {Args: "config path"}, {Args: "mcp list"}, test},
 	}
 }
 
@@ -148,7 +157,7 @@ func connected(out clients.Output, _ []string) error {
 			"its MCP support, an optional extra, may not be installed")
 	}
 	if strings.Contains(text, "Tools discovered: 0") {
-		return errors.New("it sees no tools")
+		return clients.ErrNoTools
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"ccp/clients"
 	"ccp/pkg/base/check"
@@ -83,21 +84,23 @@ func found(a clients.Agent, c config, name string, entry map[string]any) *client
 	f := &clients.Found{Server: a.Spec().Dialect.Read(name, entry), Scope: clients.User, File: path}
 	env := a.Env
 	env.Vars = slices.Concat(clients.DotEnv(a.EnvFile), env.Vars)
-	f.Expand(env, "in "+a.EnvFile)
+	f.Expand(env, clients.Syntax{Escape: true, UpperOnly: true}, "in "+a.EnvFile)
+	f.StartupTimeout = clients.Duration(entry["connectionTimeoutMs"], time.Millisecond)
 	streams := entry["transport"] == "streamable-http" || clients.OneOf("http", "streamable-http")(entry["type"])
 	switch {
 	case f.URL == "" && len(f.Command) == 0:
 		f.Fail("give it a url or a command in "+path, "the entry has neither a url nor a command")
+	case len(f.Command) > 0:
+		f.URL = ""
 	case entry["auth"] == "oauth" && !f.Token().IsZero():
 		f.Fail("remove auth from its entry in "+path,
 			`auth: "oauth" makes OpenClaw drop the entry's Authorization header`)
 	case entry["auth"] == "oauth":
 		f.Opaque = "OpenClaw signs in to it by OAuth"
-	case f.URL != "" && !streams && entry["transport"] == nil && filepath.Base(f.URL) == "mcp":
-		f.Fail(`add transport: "streamable-http" to its entry in `+path,
-			"with no transport OpenClaw uses legacy SSE, which a streamable HTTP server refuses")
-	case f.URL != "" && !streams:
-		f.Opaque = "its transport is legacy SSE"
+	case entry["sslVerify"] == false || entry["clientCert"] != nil || env.Get("NODE_TLS_REJECT_UNAUTHORIZED") == "0":
+		f.Opaque = "OpenClaw has TLS settings of its own for it"
+	case !streams:
+		f.LeaveSSE = `set transport: "streamable-http" in its entry in ` + path
 	}
 	if entry["enabled"] == false {
 		f.SwitchOff("remove enabled from its entry in "+path, "it is disabled in %s", path)

@@ -4,10 +4,7 @@ package openclaw
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"ccp/clients"
@@ -22,8 +19,6 @@ type Client struct{}
 
 // maxServerName is how much of a server's name OpenClaw keeps in the names of its tools.
 const maxServerName = 30
-
-var probe = clients.Command{Args: "mcp probe NAME --json", Judge: connected, Connects: true}
 
 // Spec implements clients.Client.
 func (Client) Spec() *clients.Spec {
@@ -50,6 +45,7 @@ func (Client) Spec() *clients.Spec {
 			StartupTimeout: "connectionTimeoutMs",
 			TimeoutUnit:    time.Millisecond,
 			Transport:      splice.Member{Key: "transport", Value: "streamable-http"},
+			Inherited:      []string{"HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"},
 			Settings: map[string]clients.Shape{
 				"enabled":                   clients.Is[bool],
 				"supportsParallelToolCalls": clients.Is[bool],
@@ -62,6 +58,15 @@ func (Client) Spec() *clients.Spec {
 			},
 		},
 		Protection: protection(),
+		Reach: clients.Reach{
+			StartupTimeout: 30 * time.Second,
+			AddsToPath:     []string{"/usr/bin", "/bin", "/usr/local/bin"},
+			CAVars:         []string{"NODE_EXTRA_CA_CERTS"},
+			HTTPProxy:      []string{"http_proxy", "HTTP_PROXY"},
+			HTTPSProxy:     []string{"https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"},
+			NoProxy:        []string{"no_proxy", "NO_PROXY"},
+			SignIn:         `set auth: "oauth" in its entry, and run 'openclaw mcp login NAME'`,
+		},
 		// Not `mcp probe` without a name, which starts every server that the user has.
 		ReadOnly: []clients.Command{
 			{Args: "--version"},
@@ -137,43 +142,7 @@ func firstExisting(paths []string) string {
 	return paths[0]
 }
 
-// Examine implements clients.Client. Only OpenClaw knows all the keys that it accepts.
+// Examine implements clients.Client.
 func (Client) Examine(ctx context.Context, r *clients.Runner, _ *clients.Hook) []check.Result {
-	results := r.CheckVersion(ctx, nil, "") // ccp's own plugin blocks a call whose hook times out
-	if results[0].Failed() || !clients.Exists(r.Config.Path) {
-		return results
-	}
-	// Its complaint is not quoted: it may hold a value from the file.
-	if out, err := r.Run(ctx, "config", "validate", "--json"); err == nil && out.Exit != 0 {
-		results = append(results, check.Config.Is(check.Fail,
-			"OpenClaw refuses %s, so its gateway will not start", r.Config.Path).
-			Do("run 'openclaw config validate' to see which key"))
-	}
-	return results
-}
-
-// Probe implements clients.Client.
-func (Client) Probe(ctx context.Context, r *clients.Runner, names []string) []check.Result {
-	return r.ProbeEach(ctx, probe, names)
-}
-
-func connected(out clients.Output, names []string) error {
-	var report struct {
-		Servers     map[string]struct{ Tools int }
-		Diagnostics []struct{ ServerName, Message string }
-		Error       struct{ Message string }
-	}
-	_, object, _ := strings.Cut(out.Stdout, "{")
-	if json.NewDecoder(strings.NewReader("{"+object)).Decode(&report) != nil {
-		return errors.New(out.Summary())
-	}
-	for _, d := range report.Diagnostics {
-		if d.ServerName == names[0] {
-			return errors.New(d.Message)
-		}
-	}
-	if report.Servers[names[0]].Tools == 0 {
-		return errors.New(cmp.Or(report.Error.Message, "it sees no tools"))
-	}
-	return nil
+	return r.CheckVersion(ctx, nil, "") // ccp's own plugin blocks a call whose hook times out
 }

@@ -26,7 +26,7 @@ func statusMark(status check.Status) (symbol string, colour ui.Colour) {
 func notable(results []check.Result) []check.Result {
 	return slices.DeleteFunc(slices.Clone(results), func(r check.Result) bool {
 		switch {
-		case r.Server == "" || r.Layer == check.Client || r.Status == check.Warn || r.Status == check.Fail:
+		case r.Server == "" || r.Basis == check.AgentAnswer || r.Status == check.Warn || r.Status == check.Fail:
 			return false
 		case r.Status == check.Skip:
 			return r.Layer != check.Config
@@ -38,6 +38,7 @@ func notable(results []check.Result) []check.Result {
 // checkLines returns the line of each notable result, and those of its quote and fix.
 func checkLines(console *ui.Console, results []check.Result) []string {
 	var lines []string
+	var last check.Result
 	for _, r := range notable(results) {
 		symbol, colour := statusMark(r.Status)
 		mark, indent := ui.Sprintf("%-4s", r.Status), strings.Repeat(" ", 18)
@@ -48,12 +49,16 @@ func checkLines(console *ui.Console, results []check.Result) []string {
 		if r.Server != "" {
 			line += console.Paint(ui.Bold, ui.Clean(r.Server)) + ": "
 		}
-		lines = append(lines, line+ui.Clean(r.Detail))
+		line += ui.Clean(r.Detail)
+		if r.Basis == check.Files && r.Layer == check.Config {
+			line += console.Paint(ui.Dim, " (from its files)")
+		}
+		lines = append(lines, line)
 		if r.Said != "" {
 			lines = append(lines, indent+console.Paint(ui.Dim, ui.Sprintf("it says: %s", r.Said)))
 		}
-		if fix := r.Fix.String(); fix != "" && r.Status != check.Skip {
-			lines = append(lines, indent+console.Paint(colour, "fix: ")+ui.Clean(fix))
+		if fix := r.Fix.String(); fix != "" && r.Status != check.Skip && (r.Fix != last.Fix || r.Server != last.Server) {
+			lines, last = append(lines, indent+console.Paint(colour, "fix: ")+ui.Clean(fix)), r
 		}
 	}
 	return lines

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -19,8 +18,8 @@ func doctorCommand(a *app) *cobra.Command {
 		Use:   "doctor",
 		Short: "Find out why an agent cannot see its tools, and how to fix it",
 		Long: `Check every agent's config and HTTP MCP servers, the bundle, the hook and the policy.
-Checks run in layers, so the first failure is the root cause. Run it in the folder where
-the agent misbehaves. It exits 3 on any failure, and changes nothing without --fix.`,
+The first lines give the root cause and its fix. Run it in the folder where the agent
+misbehaves. It exits 3 on any failure, and changes nothing without --fix.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd.Context(), a, o) },
 	}
@@ -29,7 +28,8 @@ the agent misbehaves. It exits 3 on any failure, and changes nothing without --f
 	cmd.Flags().BoolVar(&o.Fix, "fix", false, "make the safe repairs: file modes, the hook's entry, a pull")
 	cmd.Flags().BoolVar(&o.NoProbe, "no-probe", false, "start no agent program")
 	cmd.Flags().BoolVar(&o.Stdio, "stdio", false, "also start and check stdio servers")
-	cmd.Flags().DurationVar(&o.Timeout, "timeout", 5*time.Second, "how long all servers together may take")
+	cmd.Flags().DurationVar(&o.Timeout, "timeout", 0,
+		"how long all servers together may take (default: as long as their agents wait)")
 	cmd.Flags().StringVar(&o.Report, "report", "", "write a Markdown report with no secrets to `FILE`")
 	return cmd
 }
@@ -58,6 +58,12 @@ func runDoctor(ctx context.Context, a *app, o doctor.Options) error {
 		return err
 	}
 	a.ui.Result(out)
+	if err == nil {
+		for _, line := range out.Summary() {
+			a.ui.Printf("%s\n", line)
+		}
+		a.ui.Printf("\n")
+	}
 	a.ui.PrintPainted(checklist(a.ui, out.Checks)...)
 	for _, fixed := range out.Fixed {
 		a.ui.Printf("Repaired: %s\n", fixed)
@@ -71,9 +77,5 @@ func runDoctor(ctx context.Context, a *app, o doctor.Options) error {
 	if o.Report != "" {
 		a.ui.Printf("The report is in %s. It holds no secrets.\n", o.Report)
 	}
-	if err := out.Err(); err != nil {
-		return err
-	}
-	a.ui.Printf("No check failed.\n")
-	return nil
+	return out.Err()
 }

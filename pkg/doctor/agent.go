@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"maps"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -15,11 +16,7 @@ import (
 	"ccp/pkg/policy"
 )
 
-const (
-	// maxProbed bounds the servers that each agent is asked about, as one can take ten seconds.
-	maxProbed     = 4
-	verifyTimeout = 15 * time.Second
-)
+const verifyTimeout = 15 * time.Second
 
 // Written is the entries that a command has just put in an agent's config.
 type Written struct {
@@ -43,7 +40,7 @@ type checker struct {
 	dialer   mcpconn.Dialer
 	records  []installs.Record
 	policy   policy.Layers
-	deadline time.Time // for every connection together
+	deadline time.Time // for every connection together; zero to wait as each agent does
 	noProbe  bool
 	stdio    bool
 	written  []string // if not nil, the only servers to check
@@ -53,35 +50,149 @@ type checker struct {
 
 // checkServers returns the results about an agent's config, and then those about each of its servers.
 func (c *checker) checkServers(ctx context.Context, agent clients.Agent) []check.Result {
+	agent = inRealFolder(agent)
 	survey := agent.Inspect(agent)
+	survey.FindStrayFiles(agent)
+	runner := &clients.Runner{Agent: agent}
+	for _, f := range survey.Servers {
+		runner.Secrets = append(runner.Secrets, f.Secrets()...)
+	}
 	if c.written != nil {
 		c.narrow(&survey)
 	}
-	_, broken := check.FirstFailure(survey.Problems)
-	config := slices.Concat(survey.Problems, c.movedConfig(agent))
-	if !broken && c.written == nil {
-		config = append(config, configParses(agent, survey))
-	}
-	config = c.report(agent, append(config, c.checkPermissions(ctx, agent, survey)...))
+	permissions := c.checkPermissions(ctx, agent, survey)
+	notAsked := c.whyNotAsked(agent, permissions)
+	ask := notAsked == nil && agent.OnPath()
+	config, usable := c.checkConfig(ctx, runner, survey, ask && c.written == nil)
+	config = c.report(agent, slices.Concat(config, c.movedConfig(agent), permissions))
 
-	entries := c.entries(agent, survey)
-	each := make([][]check.Result, len(entries))
-	var wg sync.WaitGroup
-	for i, e := range entries {
-		wg.Go(func() { each[i] = c.report(agent, c.checkServer(ctx, e, broken)) })
-	}
-	wg.Wait()
-
-	var reached []entry
-	for i, e := range entries {
-		if slices.ContainsFunc(each[i], c.justifiesProbe) {
-			reached = append(reached, e)
+	var checks []*serverCheck
+	for _, e := range c.entries(agent, survey) {
+		s := &serverCheck{entry: e}
+		s.results = []check.Result{check.Config.Is(check.Skip, "not checked, because the config cannot be used")}
+		if usable {
+			s.results, s.access = c.checkEntry(e)
 		}
+		checks = append(checks, s)
 	}
-	readable := slices.ContainsFunc(config, func(r check.Result) bool {
+	c.checkEach(ctx, runner, checks, ask)
+
+	var servers []check.Result
+	for _, s := range checks {
+		servers = append(servers, s.verdict()...)
+	}
+	if ask && c.written != nil {
+		config = append(config, c.afterWriting(ctx, runner, checks)...)
+	}
+	return label(agent, slices.Concat(config, servers, notAsked))
+}
+
+// inRealFolder follows the links in the working directory, as agents do before they look up a project.
+func inRealFolder(agent clients.Agent) clients.Agent {
+	if dir, err := filepath.EvalSymlinks(agent.Env.Dir); err == nil && agent.Env.OS != "windows" {
+		agent.Env.Dir = dir
+	}
+	return agent
+}
+
+// whyNotAsked returns a skip if the agent's program must not be started.
+func (c *checker) whyNotAsked(agent clients.Agent, permissions []check.Result) []check.Result {
+	readable := slices.ContainsFunc(permissions, func(r check.Result) bool {
 		return r.Failed() && r.Fix == fault.Remedy{Repair: fault.MakePrivate, Path: agent.Config.Path}
 	})
-	return slices.Concat(config, slices.Concat(each...), c.report(agent, c.probe(ctx, agent, reached, readable)))
+	skip := check.Client.Is(check.Skip, "%s's own check was skipped", agent.Spec().Label)
+	switch {
+	case c.noProbe:
+		skip.Detail += " (--no-probe)"
+	case readable && agent.OnPath():
+		skip.Detail += ", since it would copy a config that others can read"
+	default:
+		return nil
+	}
+	return []check.Result{skip}
+}
+
+// checkConfig reports whether the agent can use its config. If the agent is asked, it decides,
+// and the mistakes that ccp knows only explain its answer.
+func (c *checker) checkConfig(
+	ctx context.Context, r *clients.Runner, survey clients.Survey, ask bool,
+) (results []check.Result, usable bool) {
+	results = survey.Problems
+	var answer []check.Result
+	if loader, ok := r.Client.(clients.ConfigLoader); ok && ask {
+		answer = loader.LoadConfig(ctx, r)
+	}
+	known, broken := check.FirstFailure(results)
+	switch {
+	case answer == nil || answer[0].Status == check.Skip:
+		if !broken && c.written == nil {
+			results = append(results, configParses(r.Agent, survey))
+		}
+		return results, !broken
+	case answer[0].Failed():
+		if broken {
+			answer[0].Fix = known.Fix
+		}
+		return append(results, answer...), false
+	}
+	for i, problem := range results {
+		if problem.Failed() {
+			results[i] = problem.Means("it loads all the same, though ccp expected otherwise")
+			results[i].Status = check.Warn
+		}
+	}
+	return append(results, answer...), !survey.Unread
+}
+
+// checkEach makes ccp's own checks side by side, and has the agent connect too. A URL is tried by both at
+// once, so that a silent one is waited for once. A program is not, as two of it may be in each other's way.
+func (c *checker) checkEach(ctx context.Context, r *clients.Runner, checks []*serverCheck, ask bool) {
+	probe := func(wanted func(*serverCheck) bool) {
+		asked := slices.DeleteFunc(slices.Clone(checks), func(s *serverCheck) bool {
+			return !ask || s.access < agentOnly || !wanted(s)
+		})
+		if len(asked) == 0 {
+			return
+		}
+		for i, answer := range r.Probe(ctx, r, names(asked)) {
+			asked[i].answer = answer
+		}
+	}
+	limited := !c.deadline.IsZero()
+	early := func(s *serverCheck) bool { return !limited && !s.startsProgram() }
+	var wg sync.WaitGroup
+	for _, s := range checks {
+		wg.Go(func() {
+			c.checkServer(ctx, s)
+			c.progress(label(s.agent, slices.Clone(s.results)))
+		})
+	}
+	probe(early)
+	wg.Wait()
+	// The agent would wait past the user's limit for a server that has missed it.
+	probe(func(s *serverCheck) bool { return !early(s) && (!limited || !s.timedOut) })
+}
+
+func names(checks []*serverCheck) []string {
+	var list []string
+	for _, s := range checks {
+		list = append(list, s.name)
+	}
+	return list
+}
+
+// afterWriting runs a manifest's probes and, if the agent does not connect, asks whether its config is why.
+func (c *checker) afterWriting(ctx context.Context, r *clients.Runner, checks []*serverCheck) []check.Result {
+	asked := slices.DeleteFunc(slices.Clone(checks), func(s *serverCheck) bool { return s.answer.Status == "" })
+	if len(asked) == 0 {
+		return nil
+	}
+	var results []check.Result
+	loader, ok := r.Client.(clients.ConfigLoader)
+	if ok && slices.ContainsFunc(asked, func(s *serverCheck) bool { return s.answer.Status != check.OK }) {
+		results = slices.DeleteFunc(loader.LoadConfig(ctx, r), func(r check.Result) bool { return !r.Failed() })
+	}
+	return append(results, r.RunListed(ctx, c.probes, names(asked))...)
 }
 
 // narrow leaves only the servers that were just written in a survey.
@@ -95,12 +206,26 @@ func (c *checker) narrow(s *clients.Survey) {
 	}
 }
 
-// report marks results as the agent's, shows them as progress and returns them.
+// report shows an agent's results as progress, and returns them.
 func (c *checker) report(agent clients.Agent, results []check.Result) []check.Result {
-	for i := range results {
+	c.progress(label(agent, results))
+	return results
+}
+
+// label marks results as the agent's, and says what each rests on unless it says so already.
+func label(agent clients.Agent, results []check.Result) []check.Result {
+	for i, r := range results {
 		results[i].Client = agent.ID()
+		if r.Basis != "" || r.Status == check.Skip {
+			continue
+		}
+		switch r.Layer {
+		case check.Network, check.TLS, check.Protocol, check.Auth, check.Tools:
+			results[i].Basis = check.Connection
+		default:
+			results[i].Basis = check.Files
+		}
 	}
-	c.progress(results)
 	return results
 }
 
@@ -140,6 +265,8 @@ func (c *checker) entries(agent clients.Agent, survey clients.Survey) []entry {
 		}
 		if i := slices.IndexFunc(survey.Servers, func(f *clients.Found) bool { return f.Name == e.name }); i >= 0 {
 			e.found = survey.Servers[i]
+			e.found.Agent = agent.Settings(e.found)
+			e.gate, e.gated = gateOf(agent.Env, e.found.Server)
 		} else if r, ok := survey.Ignored[e.name]; ok {
 			e.ignored = &r
 		}
@@ -163,33 +290,4 @@ func (c *checker) entries(agent clients.Agent, survey clients.Survey) []entry {
 		add(entry{name: name})
 	}
 	return list
-}
-
-// justifiesProbe reports whether r shows that ccp got as far as a server's tools or, for a new entry, got
-// any answer. Asking the agent about others could send a token astray, or wait for a silent server.
-func (c *checker) justifiesProbe(r check.Result) bool {
-	answered := r.Layer == check.Network && !r.Failed()
-	return r.Status != check.Skip && (r.Layer == check.Tools || c.written != nil && answered)
-}
-
-// probe asks the agent's own program about some servers.
-func (c *checker) probe(ctx context.Context, agent clients.Agent, entries []entry, readable bool) []check.Result {
-	skip := func(why string) []check.Result {
-		return []check.Result{check.Client.Is(check.Skip, "%s's own check was skipped%s", agent.Spec().Label, why)}
-	}
-	switch {
-	case c.noProbe:
-		return skip(" (--no-probe)")
-	case len(entries) == 0 || !agent.OnPath():
-		return nil
-	case readable:
-		return skip(", since it would copy a config that others can read")
-	}
-	runner := &clients.Runner{Agent: agent}
-	var names []string
-	for _, e := range entries[:min(len(entries), maxProbed)] {
-		names = append(names, e.name)
-		runner.Secrets = append(runner.Secrets, e.found.Secrets()...)
-	}
-	return slices.Concat(runner.RunListed(ctx, c.probes, names), agent.Probe(ctx, runner, names))
 }

@@ -3,6 +3,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -21,11 +22,14 @@ import (
 	"ccp/pkg/plan"
 )
 
+// ccpdTimeout is how long ccpd may take, unless the user sets a limit.
+const ccpdTimeout = 5 * time.Second
+
 // Options say what to check and repair.
 type Options struct {
 	Clients []string      // only these agents; none for all that are here
 	Profile string        // only the agents' profile of this name
-	Timeout time.Duration // for all servers together
+	Timeout time.Duration // for all servers together; 0 to wait as each agent does
 	NoProbe bool          // start no agent program
 	Stdio   bool          // also start stdio servers
 	Fix     bool          // make the automatic repairs, then check again
@@ -47,24 +51,17 @@ type Doctor struct {
 type Outcome struct {
 	Checks []check.Result `json:"checks"` // in layer order, after any repairs
 	Fixed  []string       `json:"fixed"`
+	// Unchecked is the servers of which it is not known whether they work, each after its agent's id.
+	Unchecked []string `json:"unchecked"`
 	// SetAside is each file or folder in which a repair kept something of the user's.
 	SetAside []string `json:"set_aside"`
-}
-
-// Err returns the root cause with its fix, or nil if no check failed.
-func (o *Outcome) Err() error {
-	cause, failed := check.FirstFailure(o.Checks)
-	if !failed {
-		return nil
-	}
-	return fault.Drifted.Errorf("root cause (%s): %s", cause.Layer, describe(cause)).Fix(cause.Fix)
 }
 
 // Run makes the checks, and the repairs and report if asked. A failed check is not an error. Once the
 // first checks have ended there is an outcome even beside an error, so that no repair goes unreported.
 func (d *Doctor) Run(ctx context.Context) (*Outcome, error) {
-	if d.Timeout <= 0 {
-		return nil, fault.Usage.Errorf("--timeout must be more than zero")
+	if d.Timeout < 0 {
+		return nil, fault.Usage.Errorf("--timeout must not be negative")
 	}
 	start := time.Now()
 	results, targets, err := d.checkAll(ctx)
@@ -75,6 +72,7 @@ func (d *Doctor) Run(ctx context.Context) (*Outcome, error) {
 	if d.Fix && d.repairAll(ctx, targets, out) {
 		out.Checks, _, err = d.checkAll(ctx)
 	}
+	out.Unchecked = unchecked(out.Checks)
 	if err == nil && d.Report != "" {
 		err = d.writeReport(out, time.Since(start))
 	}
@@ -111,8 +109,11 @@ func (d *Doctor) checkAll(ctx context.Context) ([]check.Result, targets, error) 
 
 	defer d.Progress(nil)
 	c := &checker{
-		dialer: d.Dialer, records: records, policy: layers, deadline: time.Now().Add(d.Timeout),
+		dialer: d.Dialer, records: records, policy: layers,
 		noProbe: d.NoProbe, stdio: d.Stdio, progress: d.collect(),
+	}
+	if d.Timeout > 0 {
+		c.deadline = time.Now().Add(d.Timeout)
 	}
 	c.progress(general)
 	sections := make([][]check.Result, len(targets)+1)
@@ -120,7 +121,7 @@ func (d *Doctor) checkAll(ctx context.Context) ([]check.Result, targets, error) 
 	for i, t := range targets {
 		wg.Go(func() { sections[i] = d.checkTarget(ctx, c, ledger, t) })
 	}
-	governanceCtx, cancel := context.WithDeadline(ctx, c.deadline)
+	governanceCtx, cancel := context.WithTimeout(ctx, cmp.Or(d.Timeout, ccpdTimeout))
 	defer cancel()
 	sections[len(targets)] = d.checkGovernance(governanceCtx, targets.governed())
 	c.progress(sections[len(targets)])
@@ -163,7 +164,10 @@ func (d *Doctor) checkTarget(ctx context.Context, c *checker, ledger *plan.Ledge
 	if !d.NoProbe && !broken {
 		results = append(results, askAgent(ctx, t.Agent, hook)...)
 	}
-	return append(servers, c.report(t.Agent, results)...)
+	// An agent that is asked about its config and about the hook may make one complaint twice.
+	results = slices.DeleteFunc(label(t.Agent, results), func(r check.Result) bool { return slices.Contains(servers, r) })
+	c.progress(results)
+	return append(servers, results...)
 }
 
 // changedEntries warns of entries that are no longer as ccp wrote them, unless their failure says so already.
@@ -196,5 +200,8 @@ func askAgent(ctx context.Context, agent clients.Agent, hook *clients.Hook) []ch
 	start := time.Now()
 	results := agent.Examine(ctx, &clients.Runner{Agent: agent}, hook)
 	results[0].Took = time.Since(start)
+	for i := range results {
+		results[i].Basis = check.AgentAnswer
+	}
 	return results
 }

@@ -26,13 +26,15 @@ func FindEntry(agents []clients.Agent, records []installs.Record, name string) (
 	if err != nil {
 		return clients.Agent{}, nil, err
 	}
-	results, usable := c.checkEntry(e)
-	if usable {
+	results, access := c.checkEntry(e)
+	if e.found.LeaveSSE != "" && access == connect {
+		results = []check.Result{check.Config.Is(check.Skip, "its transport is legacy SSE, which ccp does not speak")}
+	} else if access == connect {
 		return e.agent, e.found, nil
 	}
 	r, failed := check.FirstFailure(results)
 	if !failed {
-		r = results[0]
+		r = results[len(results)-1]
 	}
 	return clients.Agent{}, nil, fault.Drifted.Errorf("%s was not contacted: %s", name, r.Detail).
 		Fix(cmp.Or(r.Fix, fault.Manual("use it through the agent")))
@@ -43,6 +45,7 @@ func (c *checker) entryNamed(agents []clients.Agent, name string) (entry, error)
 	var ids, others []string
 	var unread []error
 	for _, agent := range agents {
+		agent = inRealFolder(agent)
 		survey := agent.Inspect(agent)
 		if r, _ := check.FirstFailure(survey.Problems); survey.Unread {
 			unread = append(unread, fault.Usage.Errorf("%s", r.Detail).Fix(r.Fix))

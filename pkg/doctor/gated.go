@@ -15,6 +15,7 @@ import (
 	"ccp/pkg/enforce"
 	"ccp/pkg/home"
 	"ccp/pkg/home/plugins"
+	"ccp/pkg/home/program"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/mcp/servercheck"
 	"ccp/pkg/mcp/signin"
@@ -25,11 +26,15 @@ import (
 // Upstream returns the server that an entry leads to: for a gate, the one behind
 // it, with the credentials that the gate would send.
 func Upstream(d mcpconn.Dialer, entry clients.Server) (mcpconn.Target, error) {
-	gate, gated := entry.Gate()
+	gate, gated := gateOf(d.Env, entry)
 	if !gated {
 		return entry.Target, nil
 	}
-	env, target := gate.Env(d.Env), gate.Upstream
+	env, target := gate.Env(d.ProgramEnv(mcpconn.Target{Agent: entry.Agent})), gate.Upstream
+	target.Agent = clients.GateReach().Network("the gate", env, target.URL)
+	if target.URL == "" {
+		target.Agent.Env = env.Without(gate.Withhold...)
+	}
 	var err error
 	if target.Headers, err = gate.Headers(env); err != nil {
 		return target, err
@@ -42,29 +47,50 @@ func Upstream(d mcpconn.Dialer, entry clients.Server) (mcpconn.Target, error) {
 	return target, nil
 }
 
+// gateOf returns the arguments of an entry that runs this ccp's gate, under whatever name, or
+// would if its program were not missing. Any other program is a server like the rest.
+func gateOf(env host.Env, entry clients.Server) (clients.GateArgs, bool) {
+	gate, ok := entry.GateArgs()
+	if !ok {
+		return gate, false
+	}
+	path := entry.Command[0]
+	if filepath.Base(path) == path {
+		path, _ = mcpconn.Dialer{Env: env}.ProgramEnv(entry.Target).LookPath(path)
+	}
+	if !filepath.IsAbs(path) {
+		return gate, false
+	}
+	if !clients.Exists(path) {
+		return entry.Gate()
+	}
+	ccpHome, _ := env.CCPHome()
+	return gate, program.IsCCP(ccpHome, env.OS, path)
+}
+
 // checkGateProgram fails if the copy of ccp that a gated entry runs is missing.
 func checkGateProgram(e entry) []check.Result {
-	gate, gated := e.found.Gate()
-	if !gated || !filepath.IsAbs(e.found.Command[0]) || clients.Exists(e.found.Command[0]) {
+	if !e.gated || !filepath.IsAbs(e.found.Command[0]) || clients.Exists(e.found.Command[0]) {
 		return nil
 	}
-	program := e.found.Command[0]
-	r := check.Config.Is(check.Fail, "the copy of ccp that runs its gate is missing from %s", program)
-	if ccpHome, _ := gate.Env(e.agent.Env).CCPHome(); filepath.Dir(program) == home.Programs.In(ccpHome) {
+	path := e.found.Command[0]
+	r := check.Config.Is(check.Fail, "the copy of ccp that runs its gate is missing from %s", path)
+	if ccpHome, _ := e.gate.Env(e.agent.Env).CCPHome(); filepath.Dir(path) == home.Programs.In(ccpHome) {
 		return []check.Result{r.With(fault.Remedy{Repair: fault.CopyProgram, Path: ccpHome})}
 	}
 	return []check.Result{r.Do("give ccp's path in %s", e.found.File)}
 }
 
 // checkGated checks the server behind a gate as the gate would use it, without starting one.
-func (c *checker) checkGated(ctx context.Context, e entry, gate clients.GateArgs) []check.Result {
+func (c *checker) checkGated(ctx context.Context, e entry) (results []check.Result, tools []string) {
+	gate := e.gate
 	target, err := Upstream(c.dialer, e.found.Server)
 	if err != nil {
 		failure := check.Config.Failure(err, "correct the entry in "+e.found.File)
-		return append(servercheck.Skipped("it was not contacted"), failure)
+		return append(servercheck.Skipped("it was not contacted"), failure), nil
 	}
 	defer settle(target)
-	env := gate.Env(c.dialer.Env)
+	env := gate.Env(e.found.Agent.Env)
 	layers, policyErr := gatePolicy(ctx, env, gate.Name, target.URL)
 	spec := servercheck.Check{Target: target, HiddenBy: func(tool string) (setting, file string) {
 		if _, hidden := layers.Hidden(gate.Name, tool); hidden {
@@ -75,17 +101,17 @@ func (c *checker) checkGated(ctx context.Context, e entry, gate clients.GateArgs
 	if target.Auth != nil {
 		spec.SignIn = loginStep(gate.Name)
 	}
-	results, tools := spec.Run(ctx, c.dialer)
+	results, tools = spec.Run(ctx, c.dialer)
 	if target.Auth != nil && !results[mcpconn.Auth].Failed() {
 		results[mcpconn.Auth] = c.checkSignIn(ctx, env, gate.Name, target, results[mcpconn.Auth])
 	}
 	if policyErr != nil {
-		return append(results, check.Policy.Failure(policyErr, "run 'ccp pull'").Means("its gate denies every call"))
+		return append(results, check.Policy.Failure(policyErr, "run 'ccp pull'").Means("its gate denies every call")), tools
 	}
 	if tools != nil && len(layers.Pins(gate.Name)) > 0 {
 		results = append(results, c.checkPins(ctx, gate.Name, target, layers)...)
 	}
-	return append(results, c.deniedTools(e.name, tools)...)
+	return results, tools
 }
 
 // gatePolicy loads the policy as a server's gate does.
@@ -130,7 +156,7 @@ func (c *checker) checkSignIn(
 	if token := target.Auth.Token(ctx); token.IsZero() { // as when the keyring is locked
 		return check.Auth.Failure(target.Auth.GiveUp(token, nil), login)
 	}
-	_, err = c.dialer.Offer(ctx, mcpconn.Target{URL: target.URL})
+	_, err = c.dialer.Offer(ctx, mcpconn.Target{URL: target.URL, Agent: target.Agent})
 	if e, ok := errors.AsType[*mcpconn.Error](err); ok && e.Stage == mcpconn.Auth {
 		return check.Auth.Is(check.OK, "the server accepts the sign-in")
 	}

@@ -39,13 +39,13 @@ func (d *Doctor) checkHook(ctx context.Context, ledger *plan.Ledger, agent clien
 		results = append(results, check.Hook.Is(check.Fail, "%s itself does not load the skill %s", label, name).
 			With(rollout.LoadSkill(agent)))
 	}
-	for _, complaint := range c.Complaints {
-		r := check.Config.Is(check.Warn, "%s rejects a setting", label)
-		if complaint.File != "" {
-			r.Detail += " in " + complaint.File
+	for i := range results {
+		if c.Asked {
+			results[i].Basis = check.AgentAnswer
 		}
-		r.Said = complaint.Reason
-		results = append(results, r.Do("correct it; %s may be ignoring the whole file", label))
+	}
+	for _, complaint := range c.Complaints {
+		results = append(results, complaint.Warning(label))
 	}
 	return results, len(c.Faults) == 0
 }

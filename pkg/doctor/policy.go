@@ -58,11 +58,11 @@ func (d *Doctor) unbound(targets targets) []check.Result {
 }
 
 // deniedTools names each rule that denies some of a server's tools whatever the arguments.
-func (c *checker) deniedTools(server string, tools []string) []check.Result {
+func (c *checker) deniedTools(e entry, tools []string) []check.Result {
 	var rules []policy.Source
 	denied := map[policy.Source][]string{}
 	for _, tool := range tools {
-		if d, hidden := c.policy.Hidden(server, tool); hidden {
+		if d, hidden := c.policy.Hidden(e.name, tool); hidden {
 			if denied[d.Rule] == nil {
 				rules = append(rules, d.Rule)
 			}
@@ -71,9 +71,11 @@ func (c *checker) deniedTools(server string, tools []string) []check.Result {
 	}
 	var results []check.Result
 	for _, rule := range rules {
-		results = append(results, check.Policy.Is(check.Warn,
-			"the rule at %v denies %s, and a gate hides what is denied", rule, ui.Some(denied[rule], 5)).
-			Do("if that is not meant, have the rule changed in the %s policy", rule.Layer))
+		r := check.Policy.Is(check.OK, "the rule at %v denies %s", rule, ui.Some(denied[rule], 5))
+		if e.gated {
+			r.Detail += ", which its gate hides"
+		}
+		results = append(results, r)
 	}
 	return results
 }

@@ -3,6 +3,7 @@ package doctor
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,7 +30,7 @@ func (d *Doctor) writeReport(out *Outcome, took time.Duration) error {
 		fmt.Fprintf(&b, "**Root cause** (%s): %s\n\n", cause.Layer, escape(describe(cause)))
 		fmt.Fprintf(&b, "**Fix:** %s\n\n", escape(cause.Fix.String()))
 	} else {
-		b.WriteString("No check failed.\n\n")
+		b.WriteString(escape(out.passed()) + "\n\n")
 	}
 	identity, bundle, receipt := "not enrolled", "none", "none"
 	if id := status.Identity; id != nil {
@@ -59,10 +60,22 @@ func (d *Doctor) writeReport(out *Outcome, took time.Duration) error {
 	for _, path := range out.SetAside {
 		row("Set aside in", path)
 	}
-	b.WriteString("\n## Checks\n\n| Status | Layer | Agent | Server | Detail | Fix | Took |\n")
-	b.WriteString("|---|---|---|---|---|---|--:|\n")
-	for _, c := range out.Checks {
-		row(string(c.Status), string(c.Layer), c.Client, c.Server, c.Detail, c.Fix.String(), milliseconds(c.Took))
+	table := func(statuses ...check.Status) {
+		b.WriteString("| Status | Layer | Agent | Server | Detail | Fix | Rests on | Took |\n")
+		b.WriteString("|---|---|---|---|---|---|---|--:|\n")
+		for _, status := range statuses {
+			for _, c := range withStatus(out.Checks, status) {
+				row(string(c.Status), string(c.Layer), c.Client, c.Server, c.Detail, c.Fix.String(),
+					string(c.Basis), milliseconds(c.Took))
+			}
+		}
+	}
+	b.WriteString("\n## Checks\n\n")
+	table(check.Fail, check.Warn, check.OK)
+	if skipped := len(withStatus(out.Checks, check.Skip)); skipped > 0 {
+		fmt.Fprintf(&b, "\n<details><summary>%s skipped</summary>\n\n", ui.Count(skipped, "check"))
+		table(check.Skip)
+		b.WriteString("\n</details>\n")
 	}
 	if err := safefile.Write(d.Env.Abs(d.Report), []byte(b.String()), safefile.Private); err != nil {
 		return fmt.Errorf("write the report: %w", err)
@@ -70,12 +83,8 @@ func (d *Doctor) writeReport(out *Outcome, took time.Duration) error {
 	return nil
 }
 
-// describe returns a result's detail with what it is about.
-func describe(r check.Result) string {
-	if about := strings.TrimSpace(r.Client + " " + r.Server); about != "" {
-		return about + ": " + r.Detail
-	}
-	return r.Detail
+func withStatus(results []check.Result, status check.Status) []check.Result {
+	return slices.DeleteFunc(slices.Clone(results), func(r check.Result) bool { return r.Status != status })
 }
 
 func milliseconds(d time.Duration) string {

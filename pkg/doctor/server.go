@@ -1,17 +1,16 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"net/url"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"ccp/clients"
 	"ccp/pkg/base/check"
-	"ccp/pkg/base/fault"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/home/installs"
 	"ccp/pkg/mcp/mcpconn"
@@ -26,47 +25,101 @@ type entry struct {
 	ignored *check.Result    // if it is in a place that the agent does not read
 	record  *installs.Record // nil unless a code paid for it
 	issued  installs.Server
+	gated   bool // it runs ccp's gate
+	gate    clients.GateArgs
 }
 
-// checkServer returns a server's results from the config layer on. broken says that its agent's config is.
-func (c *checker) checkServer(ctx context.Context, e entry, broken bool) []check.Result {
+// An access says how far an entry may be checked.
+type access int
+
+const (
+	leftAlone  access = iota // it is unused, or unsafe to contact
+	notStarted               // a stdio server, without --stdio
+	agentOnly                // ccp cannot connect as the agent does
+	connect
+)
+
+// checkServer makes ccp's own checks of an entry whose config has been checked.
+func (c *checker) checkServer(ctx context.Context, s *serverCheck) {
 	start := time.Now()
-	ctx, cancel := context.WithDeadline(ctx, c.deadline)
-	defer cancel()
-	results := []check.Result{check.Config.Is(check.Skip, "not checked, because the agent cannot use its config")}
-	usable := false
-	if !broken {
-		results, usable = c.checkEntry(e)
+	if s.access > leftAlone && s.startsProgram() && s.found.Plugin == "" {
+		if r, failed := s.checkProgram(); failed {
+			s.results[len(s.results)-1] = r
+		}
 	}
-	if !usable {
-		results = append(results, servercheck.Skipped("it was not contacted")...)
-	} else if gate, gated := e.found.Gate(); gated {
-		results = append(results, c.checkGated(ctx, e, gate)...)
+	if s.access == connect {
+		s.results = append(s.results, c.connect(ctx, s)...)
 	} else {
-		results = append(results, c.checkDirect(ctx, e)...)
+		s.results = append(s.results, servercheck.Skipped("it was not contacted")...)
 	}
-	cause, failed := check.FirstFailure(results)
-	if failed && e.found != nil && e.found.Required && e.found.Off == nil {
-		results = append(results, cause.Layer.Is(check.Fail,
-			"it is marked required, so %s will not start at all while it fails", e.agent.Spec().Label).
-			With(fault.Remedy{Repair: fault.MakeOptional, Path: e.found.File}))
+	if s.access > leftAlone && s.tools == nil {
+		s.results = append(s.results, s.emptyAllowlists()...)
 	}
-	for i := range results {
-		results[i].Server = e.name
+	for i := range s.results {
+		s.results[i].Server = s.name
 	}
-	results[0].Took = time.Since(start)
+	s.results[0].Took = time.Since(start)
+}
+
+// connect gives a server as long as its agent would, unless the user has set a limit.
+func (c *checker) connect(ctx context.Context, s *serverCheck) (results []check.Result) {
+	limit := s.agent.StartupTimeout(s.found)
+	deadline := cmp.Or(c.deadline, time.Now().Add(limit))
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	if s.gated {
+		results, s.tools = c.checkGated(ctx, s.entry)
+	} else {
+		results, s.tools = c.checkDirect(ctx, s.entry)
+	}
+	i := slices.IndexFunc(results, check.Result.Failed)
+	s.timedOut = i >= 0 && !time.Now().Before(deadline)
+	switch {
+	case s.found.LeaveSSE != "":
+		return s.asSSE(results)
+	case s.timedOut && c.deadline.IsZero() && (s.startsProgram() || s.found.StartupTimeout > 0):
+		results[i] = results[i].Means(fmt.Sprintf("%s waits %v for it", s.agent.Spec().Label, limit)).
+			Do("if it is only slow, %s; otherwise %s", s.waitLonger(), results[i].Fix.Step)
+	}
+	return append(results, c.deniedTools(s.entry, s.tools)...)
+}
+
+// asSSE says what a check over streamable HTTP shows about an entry that uses legacy SSE.
+func (s *serverCheck) asSSE(results []check.Result) []check.Result {
+	failure, _ := check.FirstFailure(results)
+	switch {
+	case s.tools != nil:
+		r := check.Config.Is(check.Fail, "the entry uses legacy SSE, but the server speaks streamable HTTP")
+		s.results[len(s.results)-1] = r.Do("%s", s.found.LeaveSSE).From(check.Connection)
+	case failure.Layer == check.Protocol:
+		s.results[len(s.results)-1] = check.Config.Is(check.Skip, "ccp cannot connect as the agent does, "+
+			"because its transport is legacy SSE")
+		return servercheck.Skipped("ccp does not speak legacy SSE")
+	}
 	return results
 }
 
-// checkEntry checks the config layer, and reports whether the server may be contacted.
-func (c *checker) checkEntry(e entry) (results []check.Result, usable bool) {
+// emptyAllowlists finds the settings that hide every tool, which takes no list of tools to see.
+func (e entry) emptyAllowlists() []check.Result {
+	var results []check.Result
+	for _, f := range e.found.Filters {
+		if f.Only && len(f.Patterns) == 0 {
+			r := check.Tools.Is(check.Fail, "%s hides all of its tools from the model", f.Setting)
+			results = append(results, r.Do("change %s in %s", f.Setting, f.File).From(check.Files))
+		}
+	}
+	return results
+}
+
+// checkEntry checks the config layer. The last result says how far the server can be checked.
+func (c *checker) checkEntry(e entry) ([]check.Result, access) {
 	f, ours := e.found, e.record != nil || slices.Contains(c.written, e.name)
 	// What keeps the user's own entry out of use may be their choice. For ccp's it is a failure.
-	unused := func(r check.Result) ([]check.Result, bool) {
+	unused := func(r check.Result) ([]check.Result, access) {
 		if ours {
 			r.Status = check.Fail
 		}
-		return []check.Result{r}, false
+		return []check.Result{r}, leftAlone
 	}
 	switch {
 	case f == nil && e.ignored != nil:
@@ -80,26 +133,28 @@ func (c *checker) checkEntry(e entry) (results []check.Result, usable bool) {
 	case f.Off != nil && !f.Shadows:
 		return unused(*f.Off)
 	}
-	results = slices.Concat(f.Problems, c.checkToken(e), checkGateProgram(e))
+	results := slices.Concat(f.Problems, c.checkToken(e), checkGateProgram(e))
 	if _, failed := check.FirstFailure(results); failed {
-		return results, false
+		return results, leftAlone
 	}
-	switch gate, _ := f.Gate(); {
+	last, how := check.Config.Is(check.OK, "the entry is in %s", f.File), connect
+	switch {
 	case f.Off != nil:
 		return unused(*f.Off)
+	case f.URL == "" && len(f.Command) == 0:
+		return unused(check.Config.Is(check.Skip, "the entry has neither a url nor a command"))
+	case f.URL != "" && f.ExposesCredential():
+		last, how = check.TLS.Is(check.Warn, "it sends a credential over plain http to another machine, "+
+			"so ccp did not contact it").Do("use the server's https URL").From(check.Files), leftAlone
+	case e.startsProgram() && !c.stdio:
+		last, how = check.Config.Is(check.Skip, "a stdio server is started only with --stdio").With(startStdio), notStarted
 	case f.Opaque != "":
-		r := check.Config.Is(check.Skip, "ccp cannot connect as the agent does, because %s", f.Opaque)
-		if ours {
-			r = r.Do("undo that change to the entry in %s", f.File)
-		}
-		return unused(r)
-	case f.URL == "" && gate.Upstream.URL == "" && !c.stdio:
-		return append(results, checkProgram(e)), false
+		last, how = check.Config.Is(check.Skip, "ccp cannot connect as the agent does, because %s", f.Opaque), agentOnly
 	case f.Shadows:
-		r := check.Config.Is(check.Warn, "the %s entry in %s shadows your own", f.Scope, f.File)
-		return append(results, r.Do("rename one of the two, unless that is meant")), true
+		results = append(results, check.Config.Is(check.Warn, "the %s entry in %s shadows your own", f.Scope, f.File).
+			Do("rename one of the two, unless that is meant"))
 	}
-	return append(results, check.Config.Is(check.OK, "the entry is in %s", f.File)), true
+	return append(results, last), how
 }
 
 // renewal returns the step that gets the entry anew.
@@ -108,17 +163,6 @@ func (e entry) renewal() string {
 		return "add it again"
 	}
 	return e.record.Renewal()
-}
-
-// checkProgram looks for a stdio server's program without starting it.
-func checkProgram(e entry) check.Result {
-	name := e.found.Command[0]
-	if _, onPath := e.agent.Env.LookPath(name); onPath || clients.Exists(e.agent.Env.Abs(name)) {
-		return check.Config.Is(check.Skip, "a stdio server is started only with --stdio")
-	}
-	name, _, _ = strings.Cut(filepath.Base(name), " ") // the rest of a command line may hold a secret
-	return check.Config.Is(check.Warn, "its program, %s, is not on this PATH", name).
-		Do("install it, or give its full path in %s", e.found.File)
 }
 
 // checkToken finds an entry that would send a publisher's token to a URL that it
@@ -150,6 +194,7 @@ func (c *checker) checkToken(e entry) []check.Result {
 	case f.URL != e.issued.URL:
 		return []check.Result{check.Config.Is(check.Fail, "the entry was changed, and now leads to %s", address(f.URL)).
 			Do("set its url back to %s in %s", e.issued.URL, f.File)}
+	case len(f.Suspects) > 0:
 	case f.Token().IsZero():
 		return []check.Result{check.Config.Is(check.Fail, "the entry has lost its Authorization header").
 			Do("%s", e.renewal())}
@@ -183,7 +228,7 @@ func (e entry) hiddenBy(tool string) (setting, file string) {
 }
 
 // checkDirect connects to a server that is behind no gate.
-func (c *checker) checkDirect(ctx context.Context, e entry) []check.Result {
+func (c *checker) checkDirect(ctx context.Context, e entry) (results []check.Result, tools []string) {
 	now := time.Now()
 	spec := servercheck.Check{
 		Target: e.found.Target, Tools: e.issued.Tools, FirstCall: e.issued.FirstCall, HiddenBy: e.hiddenBy,
@@ -200,10 +245,15 @@ func (c *checker) checkDirect(ctx context.Context, e entry) []check.Result {
 			spec.WhyRefused = "the token " + e.record.Expiry(now)
 		}
 	}
-	results, tools := spec.Run(ctx, c.dialer)
+	for _, suspect := range e.found.Suspects {
+		if slices.Contains(suspect.Explains, check.Auth) {
+			spec.WhyRefused, spec.SignIn = "the credential was not sent as it was meant to be", suspect.Fix.Step
+		}
+	}
+	results, tools = spec.Run(ctx, c.dialer)
 	if e.hasIssuedToken() && e.record.Due(now) && results[mcpconn.Auth].Status == check.OK {
 		r := check.Auth.Is(check.Warn, "the server accepts the token, but the tokens %s", e.record.Expiry(now))
 		results[mcpconn.Auth] = r.Do("%s", e.renewal())
 	}
-	return append(results, c.deniedTools(e.name, tools)...)
+	return results, tools
 }

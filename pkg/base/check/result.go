@@ -43,6 +43,16 @@ const (
 	Skip Status = "skip"
 )
 
+// A Basis says what a result rests on.
+type Basis string
+
+// The bases.
+const (
+	AgentAnswer Basis = "agent"      // what the agent's own program said
+	Files       Basis = "files"      // what ccp read on disk
+	Connection  Basis = "connection" // what ccp's own connection showed
+)
+
 // A Result is one check. Its text holds no secret.
 type Result struct {
 	Layer  Layer  `json:"layer"`
@@ -54,8 +64,9 @@ type Result struct {
 	Fix fault.Remedy `json:"fix"`
 	// Said is what a server or an agent said about it, redacted. Being someone
 	// else's text, it stays out of reports.
-	Said string        `json:"said,omitempty"`
-	Took time.Duration `json:"-"`
+	Said  string        `json:"said,omitempty"`
+	Basis Basis         `json:"basis,omitempty"`
+	Took  time.Duration `json:"-"`
 }
 
 // Sort puts results in the order of their layers, so that the first failure is the
@@ -99,6 +110,12 @@ func (r Result) Means(consequence string) Result {
 // About returns r as a result about one server.
 func (r Result) About(server string) Result {
 	r.Server = server
+	return r
+}
+
+// From returns r with what it rests on.
+func (r Result) From(basis Basis) Result {
+	r.Basis = basis
 	return r
 }
 

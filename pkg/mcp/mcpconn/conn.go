@@ -30,6 +30,8 @@ const (
 	ClientName = "ccp"
 	// maxTools is the most tools that a server may list.
 	maxTools = 10_000
+	// initializeRevision is the last revision whose handshake is initialize.
+	initializeRevision = "2025-11-25"
 )
 
 // A Target is an MCP server: a URL for streamable HTTP, or a command for stdio.
@@ -41,6 +43,8 @@ type Target struct {
 	Command []string
 	Env     map[string]secret.Value
 	Dir     string
+
+	Agent *AgentSettings // nil to connect in ccp's own way
 }
 
 // A Dialer opens connections.
@@ -61,10 +65,19 @@ type Conn struct {
 // Open connects to t. The connection ends when ctx does. Credentials go to t's
 // origin alone.
 func (d Dialer) Open(ctx context.Context, t Target) (*Conn, error) {
-	return d.open(ctx, t, mcp.ClientOptions{})
+	if t.URL != "" {
+		return d.open(ctx, t, mcp.ClientOptions{}, "")
+	}
+	// Many programs end or stay silent at a request that comes before initialize.
+	conn, err := d.open(ctx, t, mcp.ClientOptions{}, initializeRevision)
+	if e, ok := errors.AsType[*Error](err); ok && e.Answered {
+		return d.open(ctx, t, mcp.ClientOptions{}, "")
+	}
+	return conn, err
 }
 
-func (d Dialer) open(ctx context.Context, t Target, options mcp.ClientOptions) (*Conn, error) {
+// open offers the given revision, or else the newest.
+func (d Dialer) open(ctx context.Context, t Target, options mcp.ClientOptions, revision string) (*Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	l, err := d.link(ctx, t)
 	if err != nil {
@@ -72,14 +85,16 @@ func (d Dialer) open(ctx context.Context, t Target, options mcp.ClientOptions) (
 		return nil, err
 	}
 	c := &Conn{target: t, link: l, life: ctx, cancel: cancel}
-	return c.handshake(ctx, l, options)
+	return c.handshake(ctx, l, options, revision)
 }
 
 // handshake offers the server only what options has handlers for. It closes c if it fails.
-func (c *Conn) handshake(ctx context.Context, over mcp.Transport, options mcp.ClientOptions) (_ *Conn, err error) {
+func (c *Conn) handshake(
+	ctx context.Context, over mcp.Transport, options mcp.ClientOptions, revision string,
+) (_ *Conn, err error) {
 	options.Capabilities = &mcp.ClientCapabilities{}
 	client := mcp.NewClient(&mcp.Implementation{Name: ClientName, Version: host.Version}, &options)
-	c.session, err = client.Connect(ctx, over, nil)
+	c.session, err = client.Connect(ctx, over, &mcp.ClientSessionOptions{ProtocolVersion: revision})
 	if err != nil {
 		defer c.cancel()
 		return nil, c.explain(ctx, err, Protocol)
@@ -158,7 +173,7 @@ func (c *Conn) explain(ctx context.Context, err error, stage Stage) error {
 		if p := c.overHTTP(); p != nil && !p.responded.Load() {
 			return c.target.unreachable(p.url, ctx.Err())
 		}
-		return c.target.gaveUp(ctx, stage)
+		return c.target.gaveUp(ctx, stage, c.link.lastWords())
 	}
 	if errors.Is(err, mcp.ErrConnectionClosed) && c.link != nil && c.link.life.Err() != nil {
 		err = context.Cause(c.link.life)
@@ -167,7 +182,7 @@ func (c *Conn) explain(ctx context.Context, err error, stage Stage) error {
 		return failure
 	}
 	if answer, ok := errors.AsType[*jsonrpc.Error](err); ok {
-		e := &Error{Stage: stage, Said: answer.Message}
+		e := &Error{Stage: stage, Said: answer.Message, Answered: true}
 		return c.target.fail(e, "the server answers with error %d", answer.Code)
 	}
 	return c.target.notMCP(err)

@@ -32,6 +32,7 @@ type Error struct {
 	Challenge []string // its WWW-Authenticate headers
 	Cause     string   // in ccp's words
 	Said      string   // in the server's
+	Answered  bool     // the server answered with an MCP error
 }
 
 func (e *Error) Error() string { return strings.TrimSuffix(e.Cause+": "+e.Said, ": ") }
@@ -65,11 +66,11 @@ func (t Target) notMCP(why error) *fault.Error {
 }
 
 // gaveUp is the failure of a request whose context ended before the answer came.
-func (t Target) gaveUp(ctx context.Context, stage Stage) *fault.Error {
+func (t Target) gaveUp(ctx context.Context, stage Stage, said string) *fault.Error {
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return t.fail(&Error{Stage: min(stage, Protocol)}, "the request was cancelled")
 	}
-	return t.fail(&Error{Stage: stage}, "the server did not answer in time").Hint(askOperator)
+	return t.fail(&Error{Stage: stage, Said: said}, "the server did not answer in time").Hint(askOperator)
 }
 
 // unreachable is the failure of a request to u that got no response.
@@ -77,11 +78,12 @@ func (t Target) unreachable(u *url.URL, err error) *fault.Error {
 	if failure, ok := errors.AsType[*fault.Error](err); ok && errors.As(failure, new(*Error)) {
 		return failure // The server was reached, and refused the sign-in.
 	}
-	err = httpx.Explain(u, err)
 	e := &Error{Stage: Network}
+	err = httpx.Explain(u, err)
 	if cause, ok := errors.AsType[*httpx.Error](err); ok && cause.TLS {
 		e.Stage = TLS
 	}
+	err = t.Agent.explain(u, e.Stage, err)
 	return t.fail(e, "%v", err).Fix(fault.Remedies(err)...)
 }
 

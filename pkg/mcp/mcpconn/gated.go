@@ -23,7 +23,7 @@ func (d Dialer) OpenGated(ctx context.Context, t Target, g Gated) (*Conn, error)
 		options.ElicitationHandler = g.elicit
 	}
 	if g.Serve == nil {
-		return d.open(ctx, t, options)
+		return d.open(ctx, t, options, "")
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	in, requests := io.Pipe()
@@ -39,7 +39,7 @@ func (d Dialer) OpenGated(ctx context.Context, t Target, g Gated) (*Conn, error)
 		cancel()
 		<-done // The gate has the server's process to end.
 	}}
-	return c.handshake(ctx, &mcp.IOTransport{Reader: replies, Writer: requests}, options)
+	return c.handshake(ctx, &mcp.IOTransport{Reader: replies, Writer: requests}, options, "")
 }
 
 // elicit fills in a form whose one field is a boolean, and declines any other.

@@ -83,22 +83,26 @@ type exchange struct {
 	cancel context.CancelFunc
 }
 
-// checkURL refuses a URL that would expose a credential. [Dialer.Open] does not, so
-// that doctor can examine an entry that an agent already uses this way.
-func (t Target) checkURL() error {
-	parse := httpx.ParseURL
-	if len(t.Headers) > 0 || len(t.Secrets()) > 0 {
-		parse = httpx.ParseSecureURL
+// checkURL refuses a URL that would expose a credential.
+func (t Target) checkURL() (*url.URL, error) {
+	if len(t.Headers) == 0 && len(t.Secrets()) == 0 {
+		return httpx.ParseURL("the server's URL", t.URL)
 	}
-	_, err := parse("the server's URL", t.URL)
-	return err
+	u, err := httpx.ParseSecureURL("the server's URL", t.URL)
+	if err == nil && u.Scheme == "http" && t.ProxyTakesLoopback() != nil && !httpx.IsLoopback(t.Agent.Proxy) {
+		return nil, t.ProxyTakesLoopback()
+	}
+	return u, err
+}
+
+// ExposesCredential reports whether ccp refuses t's URL because it is plain http to another machine.
+func (t Target) ExposesCredential() bool {
+	_, err := t.checkURL()
+	return err != nil && fault.CodeOf(err) == fault.Refused
 }
 
 func (d Dialer) httpPipe(ctx context.Context, t Target, to Receiver, kind clientKind) (Pipe, error) {
-	u, err := httpx.ParseURL("the server's URL", t.URL)
-	if errors.Is(err, httpx.ErrUserInfo) { // That is for checkURL to refuse.
-		u, err = url.Parse(t.URL)
-	}
+	u, err := t.checkURL()
 	if err != nil {
 		return nil, err
 	}
@@ -121,6 +125,9 @@ func (d Dialer) httpClient(t Target) (client *http.Client, closeIdle func()) {
 	transport, closeIdle := d.Transport, func() {}
 	if transport == nil {
 		network := httpx.NewTransport()
+		if t.Agent != nil {
+			t.Agent.configure(network)
+		}
 		transport, closeIdle = network, network.CloseIdleConnections
 	}
 	if t.Auth != nil {

@@ -3,12 +3,12 @@ package mcpconn
 import (
 	"context"
 	"encoding/json"
-	"io"
 	"net"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"ccp/pkg/base/host"
 	"ccp/pkg/base/rawjson"
 	"ccp/pkg/mcp/wire"
 )
@@ -18,6 +18,8 @@ import (
 type link struct {
 	target Target
 	pipe   Pipe
+	env    host.Env   // of a stdio server
+	output outputTail // of a stdio server
 	events chan event
 	life   context.Context // Its cause says why the connection ended.
 	end    context.CancelCauseFunc
@@ -31,10 +33,10 @@ type event struct {
 }
 
 func (d Dialer) link(ctx context.Context, t Target) (_ *link, err error) {
-	l := &link{target: t, events: make(chan event)}
+	l := &link{target: t, env: d.ProgramEnv(t), events: make(chan event)}
 	l.life, l.end = context.WithCancelCause(ctx)
 	if t.URL == "" {
-		l.pipe, err = d.stdioPipe(ctx, t, l, io.Discard)
+		l.pipe, err = d.stdioPipe(ctx, t, l, &l.output)
 	} else {
 		l.pipe, err = d.httpPipe(ctx, t, l, ownClient)
 	}
@@ -76,7 +78,24 @@ func (l *link) Fail(id rawjson.Value, err error) {
 }
 
 func (l *link) End(exit error) {
-	l.end(l.target.ProgramEnded(exit).Hint("run the entry's command in a terminal to see why"))
+	status := "exit status 0"
+	if exit != nil {
+		status = exit.Error()
+	}
+	failure := &Error{Stage: Protocol, Said: l.lastWords()}
+	step := "correct what its last words name, or run the entry's command in a terminal"
+	if failure.Said == "" {
+		step = "run the entry's command in a terminal to see why"
+	}
+	l.end(l.target.fail(failure, "the server's program ended: %s", status).Hint("%s", step))
+}
+
+// lastWords returns the end of what a stdio server has printed.
+func (l *link) lastWords() string {
+	if l == nil {
+		return ""
+	}
+	return l.output.lastWords(append(l.target.Secrets(), secretVariables(l.env)...))
 }
 
 func (l *link) Connect(context.Context) (mcp.Connection, error) { return l, nil }

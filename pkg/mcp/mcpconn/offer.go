@@ -17,9 +17,6 @@ type Offer struct {
 // Offer connects to t and reads its offer. A [Conn] would drop what the SDK has
 // no field for.
 func (d Dialer) Offer(ctx context.Context, t Target) (o Offer, err error) {
-	if err := t.checkURL(); t.URL != "" && err != nil {
-		return o, err
-	}
 	l, err := d.link(ctx, t)
 	if err != nil {
 		return o, err
@@ -29,7 +26,7 @@ func (d Dialer) Offer(ctx context.Context, t Target) (o Offer, err error) {
 	abilities := rawjson.Obj("elicitation", rawjson.Obj(), "roots", rawjson.Obj(), "sampling", rawjson.Obj())
 	client := rawjson.Obj("name", ClientName, "version", host.Version)
 	var meta rawjson.Value
-	params := rawjson.Obj("protocolVersion", "2025-11-25", "capabilities", abilities, "clientInfo", client)
+	params := rawjson.Obj("protocolVersion", initializeRevision, "capabilities", abilities, "clientInfo", client)
 	hello, err := l.ask(ctx, wire.Initialize, params)
 	if failedAt(err, Protocol) { // The server may know only 2026-07-28.
 		meta = wire.OwnMeta("2026-07-28", client, abilities)
@@ -81,7 +78,7 @@ func (l *link) ask(ctx context.Context, method string, params rawjson.Value) (ra
 	for {
 		e, err := l.next(ctx)
 		if ctx.Err() != nil {
-			return nil, l.target.gaveUp(ctx, Network)
+			return nil, l.target.gaveUp(ctx, Network, l.lastWords())
 		}
 		if err != nil {
 			return nil, err

@@ -35,9 +35,6 @@ func (d Dialer) Pipe(ctx context.Context, t Target, to Receiver, stderr io.Write
 	if t.URL == "" {
 		return d.stdioPipe(ctx, t, to, stderr)
 	}
-	if err := t.checkURL(); err != nil {
-		return nil, err
-	}
 	return d.httpPipe(ctx, t, to, otherClient)
 }
 

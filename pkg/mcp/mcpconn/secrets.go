@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"ccp/pkg/base/host"
 	"ccp/pkg/base/secret"
 )
 
@@ -51,3 +52,14 @@ func (t Target) Secrets() []secret.Value {
 
 // Redact masks t's credentials in text that its server or an agent sent.
 func (t Target) Redact(text string) string { return secret.Redact(text, t.Secrets()...) }
+
+// secretVariables returns the credentials in a program's environment, which it may print.
+func secretVariables(env host.Env) []secret.Value {
+	var found []secret.Value
+	for _, pair := range env.Vars {
+		if name, value, _ := strings.Cut(pair, "="); secret.InSetting(name, value) {
+			found = append(found, secret.New(value))
+		}
+	}
+	return found
+}

@@ -10,23 +10,23 @@ import (
 	"syscall"
 
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
 	"ccp/pkg/mcp/wire"
 )
 
-// command prepares the process of a stdio server.
-func (d Dialer) command(ctx context.Context, t Target) (*exec.Cmd, error) {
+// ProgramEnv returns the variables and the folder that t's program gets.
+func (d Dialer) ProgramEnv(t Target) host.Env {
 	env := d.Env
+	if t.Agent != nil {
+		env = t.Agent.Env
+	}
 	for name, value := range t.Env {
 		env = env.With(name + "=" + value.Reveal())
 	}
 	if t.Dir != "" {
 		env.Dir = env.Abs(t.Dir)
 	}
-	cmd, err := env.Command(ctx, t.Command...)
-	if err != nil {
-		return nil, t.cannotStart(err)
-	}
-	return cmd, nil
+	return env
 }
 
 func (t Target) cannotStart(err error) error {
@@ -45,9 +45,9 @@ func (t Target) ProgramEnded(exit error) *fault.Error {
 }
 
 func (d Dialer) stdioPipe(ctx context.Context, t Target, to Receiver, stderr io.Writer) (Pipe, error) {
-	cmd, err := d.command(ctx, t)
+	cmd, err := d.ProgramEnv(t).Command(ctx, t.Command...)
 	if err != nil {
-		return nil, err
+		return nil, t.cannotStart(err)
 	}
 	// Wait would close cmd.StdoutPipe with the last answers unread.
 	stdout, childOut, err := os.Pipe()

@@ -53,18 +53,43 @@ func (c Check) Run(ctx context.Context, dialer mcpconn.Dialer) (results []check.
 	if err == nil {
 		return results, tools
 	}
-	e, ok := errors.AsType[*mcpconn.Error](err)
-	if !ok {
-		e = &mcpconn.Error{Cause: err.Error()}
+	if c.proxyIsToBlame(ctx, dialer, failureOf(err)) {
+		err = c.ProxyTakesLoopback()
 	}
+	e := failureOf(err)
 	r := layers[e.Stage].Failure(err, "ask the server's operator")
 	r.Detail, r.Said = e.Cause, e.Said
 	if e.Stage == mcpconn.Auth {
 		r = c.explainRefusal(r, e)
+	} else if a := c.Agent; a != nil && a.Proxy != nil && e.Status > 500 {
+		r = r.Means("through the proxy "+a.Proxy.Host).Do("if only the proxy cannot reach it, add its host to %s; "+
+			"otherwise %s", a.NoProxyVar, r.Fix.Step)
 	}
 	results[e.Stage] = r
 	copy(results[e.Stage+1:], Skipped("it did not get past " + string(r.Layer))[e.Stage+1:])
 	return results, tools
+}
+
+func failureOf(err error) *mcpconn.Error {
+	if e, ok := errors.AsType[*mcpconn.Error](err); ok {
+		return e
+	}
+	return &mcpconn.Error{Cause: err.Error()}
+}
+
+// proxyIsToBlame reports whether a server on this machine fares differently without the agent's proxy.
+func (c Check) proxyIsToBlame(ctx context.Context, dialer mcpconn.Dialer, seen *mcpconn.Error) bool {
+	if c.ProxyTakesLoopback() == nil || seen.Stage == mcpconn.Tool {
+		return false
+	}
+	direct := *c.Agent
+	direct.Proxy, c.Agent = nil, &direct
+	conn, err := dialer.Open(ctx, c.Target)
+	if err == nil {
+		conn.Close()
+		return true
+	}
+	return seen.Stage == mcpconn.Network || failureOf(err).Stage != seen.Stage || failureOf(err).Status != seen.Status
 }
 
 // connect fills in each stage's result as it is passed.
@@ -133,7 +158,7 @@ func (c Check) hiddenTools(tools []string) (r check.Result, some bool) {
 		}
 	}
 	r = check.Tools.Is(status, "the server works, but %s hides %s from the model", setting, ui.Some(hidden, 5))
-	return r.Do("change %s in %s", setting, file), len(hidden) > 0
+	return r.Do("change %s in %s", setting, file).From(check.Files), len(hidden) > 0
 }
 
 // Clock returns a warning, and true, if this machine's clock is too far ahead of or

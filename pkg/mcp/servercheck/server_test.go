@@ -83,7 +83,7 @@ func TestEachFaultIsNamedInItsLayer(t *testing.T) {
 		{"healthy", secure.URL, trusting(time.Now()), Check{Tools: []string{"b"}, FirstCall: "a"}, check.Tools,
 			check.OK, "3 tools listed, and a works"},
 		{"refused", closed.URL, nil, Check{}, check.Network, check.Fail, "cannot connect"},
-		{"DNS", "http://mcp.corp.invalid", func(tr *http.Transport) {
+		{"DNS", "https://mcp.corp.invalid", func(tr *http.Transport) {
 			tr.DialContext = func(context.Context, string, string) (net.Conn, error) {
 				return nil, &net.OpError{Op: "dial", Err: &net.DNSError{Err: "no such host"}}
 			}

@@ -1,0 +1,84 @@
+package mcpconn
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+
+	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/httpx"
+)
+
+// AgentSettings are how an agent reaches one server, where that differs from ccp's own way.
+type AgentSettings struct {
+	Label string
+	// Env is what the agent passes on to a program, before the entry's own variables.
+	Env host.Env
+
+	Proxy      *url.URL // nil for none
+	ProxyVar   string   // the variable that names Proxy
+	NoProxyVar string   // the variable that lists the hosts to reach without it
+
+	CAFiles []string // trusted beside the system's certificate authorities
+	CAVar   string   // the variable in which to name such a file
+}
+
+// configure gives a transport the agent's proxy and certificate authorities.
+func (a *AgentSettings) configure(transport *http.Transport) {
+	transport.Proxy = http.ProxyURL(a.Proxy)
+	if len(a.CAFiles) == 0 {
+		return
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool()
+	}
+	for _, path := range a.CAFiles {
+		pem, _ := os.ReadFile(path) // The server is then untrusted, and the fix names the variable.
+		roots.AppendCertsFromPEM(pem)
+	}
+	transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+}
+
+// ProxyTakesLoopback returns the failure of a server on this machine whose requests the agent gives to
+// a proxy. It is nil for any other server.
+func (t Target) ProxyTakesLoopback() *fault.Error {
+	u, err := url.Parse(t.URL)
+	if err != nil || t.Agent == nil || t.Agent.Proxy == nil || !httpx.IsLoopback(u) {
+		return nil
+	}
+	a := t.Agent
+	return t.fail(&Error{Stage: Network},
+		"%s sends requests for %s, which is on this machine, to the proxy %s from %s",
+		a.Label, u.Host, a.Proxy.Host, a.ProxyVar).Hint("%s", a.bypassStep(u))
+}
+
+func (a *AgentSettings) bypassStep(u *url.URL) string {
+	if a.NoProxyVar != strings.ToUpper(a.NoProxyVar) {
+		return "add " + u.Hostname() + " to " + a.NoProxyVar + ", which " + a.Label + " reads in place of NO_PROXY"
+	}
+	return "set " + a.NoProxyVar + " to include " + u.Hostname() + ", in the environment that starts " + a.Label
+}
+
+// explain restates the failure of a request in terms of the agent's settings, or returns it as it is.
+func (a *AgentSettings) explain(u *url.URL, stage Stage, err error) error {
+	switch {
+	case a == nil:
+	case errors.As(err, new(x509.UnknownAuthorityError)) && a.CAVar != "":
+		return fault.Unreachable.Errorf("%s", err.Error()).Hint("%s", a.TrustStep())
+	case stage == Network && a.Proxy != nil:
+		return fault.Unreachable.Errorf("%s (%s uses the proxy %s from %s)", err.Error(), a.Label, a.Proxy.Host,
+			a.ProxyVar).Hint("correct %s, or %s", a.ProxyVar, a.bypassStep(u))
+	}
+	return err
+}
+
+// TrustStep tells the user how to have the agent trust a private certificate authority.
+func (a *AgentSettings) TrustStep() string {
+	return "set " + a.CAVar + " to the file of your company's CA, in the environment that starts " + a.Label
+}
