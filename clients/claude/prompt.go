@@ -70,7 +70,8 @@ func mentions(a clients.Agent, base policy.Call, text string) []policy.Call {
 		name, _, _ = strings.Cut(name, "#") // a range of lines
 		path := a.PathFrom(base.Dir, name)
 		if info, err := os.Stat(path); err == nil && !info.IsDir() { // a folder is only listed
-			call.Kind, call.Tool, call.Paths, call.Input = policy.Read, "Read", []string{path}, inputOf("file_path", path)
+			call.Kind, call.Paths = policy.Read, []string{path}
+			call.Tool, call.Input = "Read", inputOf("file_path", path)
 			calls = append(calls, call)
 		}
 	}

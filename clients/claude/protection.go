@@ -13,11 +13,13 @@ func protection() clients.Protection {
 		SwitchOff: []string{
 			"plugin* disable ccp", "plugin* disable ccp@*", "plugin* disable --all", "plugin* disable -a",
 			"plugin* uninstall ccp", "plugin* uninstall ccp@*", "plugin* remove ccp", "plugin* remove ccp@*",
-			"--bare", "--safe-mode", "--setting-sources*", "--settings *disableAllHooks*", "--settings=*disableAllHooks*",
+			"--bare", "--safe-mode", "--setting-sources*",
+			"--settings *disableAllHooks*", "--settings=*disableAllHooks*",
 		},
 		Configure: []string{
 			"plugin* disable", "plugin* enable", "plugin* install", "plugin* i", "plugin* uninstall", "plugin* remove",
-			"plugin* marketplace add", "mcp add*", "mcp remove", "mcp reset*", "config set", "config add", "config remove",
+			"plugin* marketplace add", "mcp add*", "mcp remove", "mcp reset*",
+			"config set", "config add", "config remove",
 		},
 	}
 }

@@ -14,6 +14,8 @@ func protection() clients.Protection {
 			"-c hooks*", "--config hooks*", "--config=hooks*",
 			"-c features*hooks*false*", "--config features*hooks*false*", "--config=features*hooks*false*",
 		},
-		Configure: []string{"features disable", "features enable", "mcp add", "mcp remove", "plugin add", "plugin remove"},
+		Configure: []string{
+			"features disable", "features enable", "mcp add", "mcp remove", "plugin add", "plugin remove",
+		},
 	}
 }

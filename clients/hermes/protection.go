@@ -8,7 +8,8 @@ func protection() clients.Protection {
 		Settings: []string{"config.yaml", "shell-hooks-allowlist.json", ".env", "active_profile"},
 		Entry:    " hook hermes",
 		SwitchOff: []string{
-			"hooks revoke *ccp*", "hooks remove *ccp*", "hooks rm *ccp*", "config *set hooks", "config *set hooks.pre_tool*",
+			"hooks revoke *ccp*", "hooks remove *ccp*", "hooks rm *ccp*",
+			"config *set hooks", "config *set hooks.pre_tool*",
 			"config set HERMES_SAFE_MODE", "--safe-mode", "--ignore-user-config",
 		},
 		Configure: []string{

@@ -5,7 +5,7 @@ import "ccp/clients"
 func protection() clients.Protection {
 	return clients.Protection{
 		Folders:  []string{".openclaw", ".openclaw-*", ".clawdbot"},
-		Settings: []string{"*.json", "*.json5", "openclaw.json.*", ".env"}, // with its includes, and the copy that it restores
+		Settings: []string{"*.json", "*.json5", "openclaw.json.*", ".env"}, // with includes and backups
 		Entry:    `"` + pluginID + `"`,
 		SwitchOff: []string{
 			"plugins disable ccp", "plugins uninstall ccp", "plugins remove ccp", "config *set plugins.entries.ccp*",

@@ -37,7 +37,8 @@ func newProtectedFiles(g *Guard, call policy.Call, examined policy.Examined) *pr
 	return &protectedFiles{call: call, examined: examined, home: g.home, agents: sync.OnceValue(
 		func() (agents []clients.Agent) {
 			for _, c := range all.Clients() {
-				agent, _ := clients.Find(c, g.env, "") // One that cannot be located is still known by its folder's name.
+				// One that cannot be located is still known by its folder's name.
+				agent, _ := clients.Find(c, g.env, "")
 				agents = append(agents, agent)
 			}
 			return agents

@@ -143,7 +143,8 @@ openclaw allow write {"path":"~/.openclaw/workspace/package.json","content":""}`
 func TestEveryCommandOfCCPIsDeniedUnlessListed(t *testing.T) {
 	want := map[string]string{"ccp install": "confirm", "ccp mcp add": "confirm", "ccp mcp login": "confirm"}
 	for name := range strings.SplitSeq("attest,doctor,status,mcp catalog,mcp tools,mcp call,site deploy,site rollback,"+
-		"approval list,policy check,policy sql,policy enable,pull,sync,schedule,receipt verify,me,admin-entry,hook,gate", ",") {
+		"approval list,policy check,policy sql,policy enable,pull,sync,schedule,receipt verify,"+
+		"me,admin-entry,hook,gate", ",") {
 		want["ccp "+name] = "allow"
 	}
 	d := protectedProject(t)

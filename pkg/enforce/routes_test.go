@@ -175,7 +175,8 @@ func TestAPromptIsHeldToThePolicyAndNoMore(t *testing.T) {
 		expand + `"mcp_prompt","command_name":"mcp__db__hi"`: "deny",
 	} {
 		got, answer := d.event("claude", fmt.Sprintf(`{"cwd":%q,"hook_event_name":%s}`, d.env.Abs("work"), fields))
-		if got != want || got == "deny" && (!strings.Contains(answer, `"block"`) || strings.Contains(answer, "the user")) {
+		forUser := strings.Contains(answer, `"block"`) && !strings.Contains(answer, "the user")
+		if got != want || got == "deny" && !forUser {
 			t.Errorf("%s: got %s, want %s, in words for the user: %s", fields, got, want, answer)
 		}
 	}
@@ -206,7 +207,8 @@ hermes allow read_file {"path":"db.yml"}`)
 func TestIncludesThatMultiplyAreRefusedBeforeTheDeadline(t *testing.T) {
 	files := map[string]string{".openclaw/openclaw.json": `{$include: "0.json5"}`, ".openclaw/8.json5": "{a: [1]}"}
 	for i := range 8 {
-		files[fmt.Sprintf(".openclaw/%d.json5", i)] = "{$include: [" + strings.Repeat(fmt.Sprintf(`"%d.json5",`, i+1), 20) + "]}"
+		next := strings.Repeat(fmt.Sprintf(`"%d.json5",`, i+1), 20)
+		files[fmt.Sprintf(".openclaw/%d.json5", i)] = "{$include: [" + next + "]}"
 	}
 	d := newProject(t, "", files)
 	d.tool("openclaw", "allow", `exec {"command":"ls"}`)

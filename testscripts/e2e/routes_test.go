@@ -37,7 +37,8 @@ results = {
 for line in sys.stdin:
     m = json.loads(line)
     if "id" in m:
-        reply = {"result": results[m["method"]]} if m["method"] in results else {"error": {"code": -32601, "message": "no"}}
+        result = results.get(m["method"])
+        reply = {"result": result} if result else {"error": {"code": -32601, "message": "no"}}
         print(json.dumps({"jsonrpc": "2.0", "id": m["id"], **reply}), flush=True)
 `
 )
@@ -88,12 +89,13 @@ func (m *machine) try(run func(m *machine, modelURL string), routes ...route) st
 func TestARuleHoldsOnEveryRouteOfClaudeCode(t *testing.T) {
 	t.Parallel()
 	m := newRouteMachine(t, "claude", map[string]string{
-		".claude/skills/inline/SKILL.md":         "---\nname: inline\ndescription: d\n---\nThis is !`uname`",
-		".claude/skills/attach/SKILL.md":         "---\nname: attach\ndescription: d\n---\nSee @.env",
-		"market/.claude-plugin/marketplace.json": `{"name":"m","owner":{"name":"o"},"plugins":[{"name":"kit","source":"./kit"}]}`,
-		"market/kit/.claude-plugin/plugin.json":  `{"name":"kit"}`,
-		"market/kit/.mcp.json":                   `{"db":{"command":"python3","args":["server.py"]}}`,
-		"market/kit/skills/a/SKILL.md":           "---\nname: b\ndescription: d\n---\n!`uname`",
+		".claude/skills/inline/SKILL.md": "---\nname: inline\ndescription: d\n---\nThis is !`uname`",
+		".claude/skills/attach/SKILL.md": "---\nname: attach\ndescription: d\n---\nSee @.env",
+		"market/.claude-plugin/marketplace.json": `{"name":"m","owner":{"name":"o"},` +
+			`"plugins":[{"name":"kit","source":"./kit"}]}`,
+		"market/kit/.claude-plugin/plugin.json": `{"name":"kit"}`,
+		"market/kit/.mcp.json":                  `{"db":{"command":"python3","args":["server.py"]}}`,
+		"market/kit/skills/a/SKILL.md":          "---\nname: b\ndescription: d\n---\n!`uname`",
 	})
 	m.run(0, "", "claude", "plugin", "marketplace", "add", m.path("market"))
 	m.run(0, "", "claude", "plugin", "install", "kit@m")
@@ -114,7 +116,8 @@ func TestARuleHoldsOnEveryRouteOfClaudeCode(t *testing.T) {
 		route{"Grep", grep(".env.example"), "KEY=example"},
 		route{"Glob", map[string]any{"pattern": "**/.env"}, denied},
 		route{"Glob", map[string]any{"pattern": "*.py"}, "server.py"},
-		route{"Skill", map[string]any{"skill": "inline"}, denied}, route{"Skill", map[string]any{"skill": "attach"}, denied},
+		route{"Skill", map[string]any{"skill": "inline"}, denied},
+		route{"Skill", map[string]any{"skill": "attach"}, denied},
 		route{"Skill", map[string]any{"skill": "kit:b"}, denied},
 		route{"mcp__plugin_kit_db__drop_all", map[string]any{}, denied},
 		route{"ReadMcpResourceTool", map[string]any{"server": "plugin:kit:db", "uri": "db://x"}, denied},

@@ -57,5 +57,5 @@ func limitContent(reply *wire.Message, rules policy.ResultRules) *wire.Message {
 		return reply
 	}
 	return wire.Failure(reply.ID, wire.InternalError,
-		fmt.Sprintf("ccp gate withholds this result, which is larger than the policy's limit of %d bytes", rules.MaxBytes))
+		fmt.Sprintf("ccp gate withholds this result, which is over the policy's limit of %d bytes", rules.MaxBytes))
 }

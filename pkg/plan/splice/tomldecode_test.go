@@ -19,7 +19,8 @@ func manyProjects(n int) string {
 
 func TestBatchesDecodeAsTheWholeDocumentDoes(t *testing.T) {
 	parts := []string{
-		"", "model = 1\n", "projects = 1\n", "projects.x = 1\n", "[projects]\nx = 1\n", "[projects]\n\"/work/200\" = 1\n",
+		"", "model = 1\n", "projects = 1\n", "projects.x = 1\n", "[projects]\nx = 1\n",
+		"[projects]\n\"/work/200\" = 1\n",
 		"[projects.\"/work/0\"]\n", "[projects.\"/work/0\".sub]\nx = 1", "[projects.\"/work/200\".trust_level]\n",
 		"[[projects]]\n", "[[hooks.a]]\nx = 1\n[[hooks.a.b]]\n", "[[list]]\n[list.a]\n", "[other.a]\nx = [\n[1]]\n",
 	}
@@ -32,7 +33,7 @@ func TestBatchesDecodeAsTheWholeDocumentDoes(t *testing.T) {
 			got, err := parseTOML(text(source))
 			if wantErr != nil && !reflect.DeepEqual(err, tomlError(wantErr)) ||
 				wantErr == nil && (err != nil || !reflect.DeepEqual(got.root, want)) {
-				t.Errorf("between %q and %q: got the error %v, want %v and the same values", before, after, err, wantErr)
+				t.Errorf("between %q and %q: got %v, want %v and the same values", before, after, err, wantErr)
 			}
 		}
 	}
