@@ -41,9 +41,9 @@ func (Client) Spec() *clients.Spec {
 			PassEnv:        "env_vars",
 			LosesHyphens:   true,
 			TimeoutUnit:    time.Second,
-			Inherited: strings.Fields("HOME LOGNAME PATH SHELL USER __CF_USER_TEXT_ENCODING LANG LC_ALL TERM TMPDIR TZ " +
-				"CODEX_CA_CERTIFICATE SSL_CERT_FILE NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE " +
-				"GIT_SSL_CAINFO PIP_CERT"),
+			Inherited: strings.Fields("HOME LOGNAME PATH SHELL USER __CF_USER_TEXT_ENCODING LANG LC_ALL " +
+				"TERM TMPDIR TZ CODEX_CA_CERTIFICATE SSL_CERT_FILE NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE " +
+				"CURL_CA_BUNDLE GIT_SSL_CAINFO PIP_CERT"),
 			Settings: map[string]clients.Shape{
 				"enabled":                      clients.Is[bool],
 				"required":                     clients.Is[bool],

@@ -57,7 +57,8 @@ func checkLines(console *ui.Console, results []check.Result) []string {
 		if r.Said != "" {
 			lines = append(lines, indent+console.Paint(ui.Dim, ui.Sprintf("it says: %s", r.Said)))
 		}
-		if fix := r.Fix.String(); fix != "" && r.Status != check.Skip && (r.Fix != last.Fix || r.Server != last.Server) {
+		repeated := r.Fix == last.Fix && r.Server == last.Server
+		if fix := r.Fix.String(); fix != "" && r.Status != check.Skip && !repeated {
 			lines, last = append(lines, indent+console.Paint(colour, "fix: ")+ui.Clean(fix)), r
 		}
 	}

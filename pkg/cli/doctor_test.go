@@ -211,6 +211,8 @@ var traps = []struct {
 		"permission fail: .env"},
 	{"hermes", "include", []breakage{edit("    url:", "    tools: {include: [get_*]}\n    url:")},
 		"tools fail: tools.include hides validate_site"},
+	{"hermes", "include as text", []breakage{edit("    url:", "    tools: {include: get_*}\n    url:")},
+		"tools fail: tools.include hides validate_site"},
 	{"hermes", "exclude", []breakage{edit("    url:", "    tools: {exclude: [validate_*]}\n    url:")},
 		"tools fail: tools.exclude hides validate_site"},
 	{"hermes", "second document", []breakage{edit("", "---\nx: 1\n")}, "config fail: config.yaml:"},

@@ -165,7 +165,9 @@ func (d *Doctor) checkTarget(ctx context.Context, c *checker, ledger *plan.Ledge
 		results = append(results, askAgent(ctx, t.Agent, hook)...)
 	}
 	// An agent that is asked about its config and about the hook may make one complaint twice.
-	results = slices.DeleteFunc(label(t.Agent, results), func(r check.Result) bool { return slices.Contains(servers, r) })
+	results = slices.DeleteFunc(label(t.Agent, results), func(r check.Result) bool {
+		return slices.Contains(servers, r)
+	})
 	c.progress(results)
 	return append(servers, results...)
 }

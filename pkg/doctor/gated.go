@@ -106,7 +106,8 @@ func (c *checker) checkGated(ctx context.Context, e entry) (results []check.Resu
 		results[mcpconn.Auth] = c.checkSignIn(ctx, env, gate.Name, target, results[mcpconn.Auth])
 	}
 	if policyErr != nil {
-		return append(results, check.Policy.Failure(policyErr, "run 'ccp pull'").Means("its gate denies every call")), tools
+		r := check.Policy.Failure(policyErr, "run 'ccp pull'").Means("its gate denies every call")
+		return append(results, r), tools
 	}
 	if tools != nil && len(layers.Pins(gate.Name)) > 0 {
 		results = append(results, c.checkPins(ctx, gate.Name, target, layers)...)

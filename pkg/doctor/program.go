@@ -61,7 +61,8 @@ func (e entry) programSuspects(failure check.Result) []clients.Suspect {
 	for value := range maps.Values(e.found.Env) {
 		values = append(values, value.Reveal())
 	}
-	if slices.ContainsFunc(values, func(v string) bool { return strings.HasPrefix(v, "~") || strings.Contains(v, "=~/") }) {
+	hasTilde := func(v string) bool { return strings.HasPrefix(v, "~") || strings.Contains(v, "=~/") }
+	if slices.ContainsFunc(values, hasTilde) {
 		found.Suspect(clients.Suspect{Words: []string{"~", "ENOENT", "No such file", "not exist"}},
 			"write the full path in place of ~ in "+file, "its args or env have a ~, which only a shell expands")
 	}

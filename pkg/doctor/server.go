@@ -53,7 +53,7 @@ func (c *checker) checkServer(ctx context.Context, s *serverCheck) {
 		s.results = append(s.results, servercheck.Skipped("it was not contacted")...)
 	}
 	if s.access > leftAlone && s.tools == nil {
-		s.results = append(s.results, s.emptyAllowlists()...)
+		s.results = append(s.results, s.allHidden()...)
 	}
 	for i := range s.results {
 		s.results[i].Server = s.name
@@ -99,16 +99,21 @@ func (s *serverCheck) asSSE(results []check.Result) []check.Result {
 	return results
 }
 
-// emptyAllowlists finds the settings that hide every tool, which takes no list of tools to see.
-func (e entry) emptyAllowlists() []check.Result {
+// allHidden finds the settings that hide every tool, which takes no list of tools to see.
+func (e entry) allHidden() []check.Result {
 	var results []check.Result
 	for _, f := range e.found.Filters {
-		if f.Only && len(f.Patterns) == 0 {
-			r := check.Tools.Is(check.Fail, "%s hides all of its tools from the model", f.Setting)
-			results = append(results, r.Do("change %s in %s", f.Setting, f.File).From(check.Files))
+		// No tool is called *, so only a pattern for all of them matches it.
+		if f.Only && len(f.Patterns) == 0 || !f.Only && f.Hides("*") {
+			results = append(results, hidesAll(f))
 		}
 	}
 	return results
+}
+
+func hidesAll(f clients.Filter) check.Result {
+	return check.Tools.Is(check.Fail, "%s hides all of its tools from the model", f.Setting).
+		Do("change %s in %s", f.Setting, f.File).From(check.Files)
 }
 
 // checkEntry checks the config layer. The last result says how far the server can be checked.
@@ -147,9 +152,11 @@ func (c *checker) checkEntry(e entry) ([]check.Result, access) {
 		last, how = check.TLS.Is(check.Warn, "it sends a credential over plain http to another machine, "+
 			"so ccp did not contact it").Do("use the server's https URL").From(check.Files), leftAlone
 	case e.startsProgram() && !c.stdio:
-		last, how = check.Config.Is(check.Skip, "a stdio server is started only with --stdio").With(startStdio), notStarted
+		last, how = check.Config.Is(check.Skip, "a stdio server is started only with --stdio").
+			With(startStdio), notStarted
 	case f.Opaque != "":
-		last, how = check.Config.Is(check.Skip, "ccp cannot connect as the agent does, because %s", f.Opaque), agentOnly
+		last, how = check.Config.Is(check.Skip, "ccp cannot connect as the agent does, because %s",
+			f.Opaque), agentOnly
 	case f.Shadows:
 		results = append(results, check.Config.Is(check.Warn, "the %s entry in %s shadows your own", f.Scope, f.File).
 			Do("rename one of the two, unless that is meant"))

@@ -69,7 +69,13 @@ func (s *serverCheck) agentConnects() {
 		}
 	}
 	_, failed := check.FirstFailure(s.results)
-	if s.answer.Status == check.Warn && len(s.tools) > 0 && !failed {
+	if s.answer.Status != check.Warn || failed {
+		return
+	}
+	allowlist := slices.IndexFunc(s.found.Filters, func(f clients.Filter) bool { return f.Only })
+	if s.tools == nil && allowlist >= 0 {
+		s.results = append(s.results, hidesAll(s.found.Filters[allowlist]))
+	} else if len(s.tools) > 0 {
 		s.answer = check.Tools.Is(check.Fail, "%s itself connects, but accepts none of the server's tools", label).
 			Do("ask the server's operator to correct the tools' names and input schemas").From(check.AgentAnswer)
 	}
@@ -92,8 +98,8 @@ func (s *serverCheck) explainAnswer() {
 	case proxy != nil:
 		s.results = append(s.results, check.Network.Failure(proxy, "").From(check.Files))
 	case s.found.URL != "" && strings.Contains(said, "cert") && s.found.Agent.CAVar != "":
-		s.results = append(s.results, check.TLS.Is(check.Fail, "%s does not accept the server's certificate", spec.Label).
-			Do("%s", s.found.Agent.TrustStep()).From(check.AgentAnswer))
+		r := check.TLS.Is(check.Fail, "%s does not accept the server's certificate", spec.Label)
+		s.results = append(s.results, r.Do("%s", s.found.Agent.TrustStep()).From(check.AgentAnswer))
 	case s.found.URL != "" && strings.Contains(said, "auth") && signIn != "":
 		s.answer = s.answer.Do("%s", signIn)
 	}

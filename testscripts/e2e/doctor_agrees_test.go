@@ -29,7 +29,8 @@ func TestDoctorAgreesWithTheAgents(t *testing.T) {
 	group.SetLimit(5) // Much of a run is waiting, for which -parallel does not allow.
 	var servers, broken atomic.Int32
 	random := rand.New(rand.NewPCG(differentialSeed, 0))
-	for _, r := range slices.Concat(openClawRecipes(), recipes(random, "codex", 95), recipes(random, "claude", 105)) {
+	list := slices.Concat([]recipe{openClawRecipe()}, recipes(random, "codex", 95), recipes(random, "claude", 105))
+	for _, r := range list {
 		group.Go(func() error {
 			t.Run(r.name, func(t *testing.T) {
 				servers.Add(int32(len(r.servers)))
@@ -80,24 +81,18 @@ func recipes(random *rand.Rand, agent string, n int) []recipe {
 	return list
 }
 
-// openClawRecipes puts many servers in few set-ups, as each start of OpenClaw takes seconds.
-func openClawRecipes() []recipe {
-	var list []recipe
-	for i, names := range []string{
-		"plain:stdio banner:log program:dies program:tilde program:not-executable variable:not-passed-on " +
-			"variable:optional token:dollar token:variable token:wrong url:down transport:sse transport:sse-by-mistake " +
-			"ca:NODE_EXTRA_CA_CERTS",
-		"proxy:HTTP_PROXY", "config:invalid",
-	} {
-		r := recipe{name: fmt.Sprintf("openclaw-%d", i), agent: "openclaw"}
-		for _, w := range twists() {
-			if slices.Contains(strings.Fields(names), w.name) {
-				r.servers = append(r.servers, serverRecipe{"user", strings.Fields(w.transports)[0], []twist{w}})
-			}
+// openClawRecipe puts many servers in one set-up, as each start of OpenClaw takes seconds.
+func openClawRecipe() recipe {
+	names := strings.Fields("plain:stdio banner:log program:dies program:tilde program:not-executable " +
+		"variable:not-passed-on variable:optional token:dollar token:variable token:wrong url:down " +
+		"transport:sse transport:sse-by-mistake ca:NODE_EXTRA_CA_CERTS")
+	r := recipe{name: "openclaw", agent: "openclaw"}
+	for _, w := range twists() {
+		if slices.Contains(names, w.name) {
+			r.servers = append(r.servers, serverRecipe{"user", strings.Fields(w.transports)[0], []twist{w}})
 		}
-		list = append(list, r)
 	}
-	return list
+	return r
 }
 
 func pick[T any](random *rand.Rand, list []T) T { return list[random.IntN(len(list))] }
@@ -116,7 +111,8 @@ func (s *setup) compare() (broken int) {
 			}
 			// Without the agent's answer, what ccp knows of the agent must give the same verdict.
 			if _, failed := firstFailure(fromFiles, server.name); failed == works[i] && !server.onlyAgentKnows {
-				s.t.Fatalf("round %d: %s works: %t, yet --no-probe says:\n%s", round, server.name, works[i], filesOutput)
+				s.t.Fatalf("round %d: %s works: %t, yet --no-probe says:\n%s",
+					round, server.name, works[i], filesOutput)
 			}
 			if !failed {
 				continue

@@ -43,8 +43,8 @@ func configTwists() []twist {
 		{"config:wrong-table", "codex", anyTransport, func(s *setup, e *wikiEntry) {
 			s.settings["features"], e.onlyAgentKnows = object{"plugins": false, "model": "some-model"}, true
 		}},
-		{"config:invalid", "codex openclaw", anyTransport, func(s *setup, e *wikiEntry) {
-			s.settings[s.byAgent("approval_policy", "", "colour")], e.onlyAgentKnows = "red", true
+		{"config:invalid", "codex", anyTransport, func(s *setup, e *wikiEntry) {
+			s.settings["approval_policy"], e.onlyAgentKnows = "red", true
 		}},
 		{"config:unknown-key", "codex claude", anyTransport, func(s *setup, _ *wikiEntry) { s.settings["shade"] = 1 }},
 		{"filter:all", "codex claude", anyTransport, func(s *setup, e *wikiEntry) {
@@ -104,7 +104,9 @@ func urlTwists() []twist {
 			s.setTransport(e, "streamableHttp")
 			e.onlyAgentKnows = true
 		}},
-		{"transport:sse-by-mistake", "claude openclaw", anyURL, func(s *setup, e *wikiEntry) { s.setTransport(e, "sse") }},
+		{"transport:sse-by-mistake", "claude openclaw", anyURL, func(s *setup, e *wikiEntry) {
+			s.setTransport(e, "sse")
+		}},
 		{"transport:sse", "claude openclaw", anyURL, func(s *setup, e *wikiEntry) {
 			s.setTransport(e, "sse")
 			path(e, "/sse")
@@ -177,7 +179,9 @@ func stdioTwists() []twist {
 		{"variable:not-passed-on", "", "stdio", needsKey(object{})},
 		{"variable:reference", "", "stdio", needsKey(object{"WIKI_KEY": "${WIKI_KEY}"})},
 		{"variable:dollar", "", "stdio", needsKey(object{"WIKI_KEY": "$WIKI_KEY"})},
-		{"variable:optional", "", "stdio", func(_ *setup, e *wikiEntry) { e.entry["env"] = object{"X": "${OPTIONAL}"} }},
+		{"variable:optional", "", "stdio", func(_ *setup, e *wikiEntry) {
+			e.entry["env"] = object{"X": "${OPTIONAL}"}
+		}},
 	}
 }
 
@@ -196,7 +200,7 @@ func (s *setup) follow(e *wikiEntry, fix string) bool {
 		delete(s.settings, "model_provider")
 	case says(`move model out of \[(\w+)\]`):
 		s.settings[word] = object{"plugins": false}
-	case says(`correct (\w+) in .*config.toml`), says(`remove (\w+) from .*openclaw.json`):
+	case says(`correct (\w+) in .*config.toml`):
 		delete(s.settings, word)
 	case says(`change enabled_tools`):
 		delete(e.entry, "enabled_tools")

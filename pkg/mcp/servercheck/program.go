@@ -29,7 +29,8 @@ func Program(env host.Env, command []string, file string) (r check.Result, faile
 		return fail("correct cwd in "+file+", with no ~ in it", "its working folder, %s, does not exist", env.Dir)
 	case found:
 	case strings.HasPrefix(name, "~"):
-		return fail("write the full path in place of ~ in "+file, "its command starts with ~, which only a shell expands")
+		return fail("write the full path in place of ~ in "+file,
+			"its command starts with ~, which only a shell expands")
 	case hasSpace && (startsWithProgram || filepath.Base(firstWord) == firstWord):
 		return fail("keep only the program in command, and move the rest to args in "+file,
 			"its command is a whole line, which is taken for the name of one program")
