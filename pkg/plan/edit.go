@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/safefile"
@@ -85,7 +84,7 @@ func (e *edit) checkWritable(l *Ledger, info fs.FileInfo) error {
 		return fault.Usage.Errorf("%s is externally managed (%s)", e.file.Path, e.file.Managed).
 			Hint("make the change where that file is generated, or stop managing it, then run this again")
 	case info == nil:
-		e.scaffold.Made = cmp.Or(e.scaffold.Made, l.toMake(e.target))
+		e.scaffold.Made = cmp.Or(e.scaffold.Made, toMake(e.target, l.made()))
 	case !safefile.Writable(e.target, info):
 		return fault.Usage.Errorf("%s is read-only", e.target).
 			Hint("make it writable, or if a tool generates it, make the change there; then run this again")
@@ -100,18 +99,27 @@ func (e *edit) checkWritable(l *Ledger, info fs.FileInfo) error {
 
 // toMake returns the highest folder that ccp creates, or has created, in order to
 // have path. Whichever item is removed last then takes it along.
-func (l *Ledger) toMake(path string) string {
+func toMake(path string, made map[string]bool) string {
 	for dir := filepath.Dir(path); dir != path; path, dir = dir, filepath.Dir(dir) {
 		if _, err := os.Lstat(dir); err == nil {
 			break
 		}
 	}
-	for _, s := range l.Files {
-		if s.Made != "" && strings.HasPrefix(path, s.Made+string(filepath.Separator)) {
-			path = s.Made
+	for at, dir := path, filepath.Dir(path); dir != at; at, dir = dir, filepath.Dir(dir) {
+		if made[dir] {
+			path = dir
 		}
 	}
 	return path
+}
+
+// made returns the files and folders that ccp created.
+func (l *Ledger) made() map[string]bool {
+	made := map[string]bool{}
+	for _, s := range l.Files {
+		made[s.Made] = true
+	}
+	return made
 }
 
 func remove(doc *splice.Doc, r Record) (Step, error) {

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/home"
@@ -28,7 +27,8 @@ type Ledger struct {
 
 	path    string
 	unlock  func()
-	unsaved bool // it has adopted an item since it was saved
+	unsaved bool             // it has adopted an item since it was saved
+	byPath  map[string][]int // indexes of Records; nil until it is needed
 	stored
 }
 
@@ -119,9 +119,11 @@ func (l *Ledger) Adopt(it Item) {
 
 // Disown forgets the records in scope, and leaves their entries where they are.
 func (l *Ledger) Disown(scope Scope) error {
+	var slots []Slot
 	for _, r := range l.Owned(scope) {
-		l.drop(r.Slot)
+		slots = append(slots, r.Slot)
 	}
+	l.drop(slots...)
 	return l.save()
 }
 
@@ -163,22 +165,53 @@ func (l *Ledger) WasDamaged() bool {
 	return l.Damaged || err == nil
 }
 
+// in returns the indexes of the records of one file or folder.
+func (l *Ledger) in(path string) []int {
+	if l.byPath == nil {
+		l.byPath = make(map[string][]int, len(l.Records))
+		for i := range l.Records {
+			at := l.Records[i].File.Path
+			l.byPath[at] = append(l.byPath[at], i)
+		}
+	}
+	return l.byPath[path]
+}
+
 func (l *Ledger) find(s Slot) int {
-	return slices.IndexFunc(l.Records, func(r Record) bool { return r.is(s) })
+	for _, i := range l.in(s.File.Path) {
+		if l.Records[i].is(s) {
+			return i
+		}
+	}
+	return -1
 }
 
 func (l *Ledger) put(r Record) {
 	if i := l.find(r.Slot); i >= 0 {
 		l.Records[i] = r
-	} else {
-		l.Records = append(l.Records, r)
+		return
 	}
+	l.byPath[r.File.Path] = append(l.byPath[r.File.Path], len(l.Records))
+	l.Records = append(l.Records, r)
 }
 
-func (l *Ledger) drop(s Slot) {
-	l.Records = slices.DeleteFunc(l.Records, func(r Record) bool { return r.is(s) })
-	if !slices.ContainsFunc(l.Records, func(r Record) bool { return r.File.Path == s.File.Path }) {
-		delete(l.Files, s.File.Path)
+// drop takes one pass over the records, however many slots it is given.
+func (l *Ledger) drop(slots ...Slot) {
+	dropped := map[int]bool{}
+	for _, s := range slots {
+		dropped[l.find(s)] = true
+	}
+	kept := l.Records[:0]
+	for i, r := range l.Records {
+		if !dropped[i] {
+			kept = append(kept, r)
+		}
+	}
+	l.Records, l.byPath = kept, nil
+	for _, s := range slots {
+		if len(l.in(s.File.Path)) == 0 {
+			delete(l.Files, s.File.Path)
+		}
 	}
 }
 

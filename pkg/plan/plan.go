@@ -101,10 +101,14 @@ func (l *Ledger) Plan(scope Scope, items []Item) (*Plan, error) {
 		}
 		return p.edits[i]
 	}
+	wanted := make(map[string][]Item, len(items))
+	for _, it := range items {
+		wanted[it.File.Path] = append(wanted[it.File.Path], it)
+	}
 	var trees []Item
 	for _, r := range l.Owned(scope) {
 		switch {
-		case slices.ContainsFunc(items, func(it Item) bool { return it.is(r.Slot) }):
+		case slices.ContainsFunc(wanted[r.File.Path], func(it Item) bool { return it.is(r.Slot) }):
 		case r.IsTree():
 			trees = append(trees, Item{Slot: r.Slot})
 		default:
@@ -120,8 +124,9 @@ func (l *Ledger) Plan(scope Scope, items []Item) (*Plan, error) {
 			e.file, e.items = it.File, append(e.items, it)
 		}
 	}
+	made := l.made()
 	for _, it := range trees {
-		f, err := l.planFolder(it)
+		f, err := l.planFolder(it, made)
 		if err != nil {
 			return nil, err
 		}

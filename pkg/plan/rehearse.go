@@ -49,7 +49,7 @@ func (e *edit) rehearse(ctx context.Context, l *Ledger) error {
 		return fmt.Errorf("it is mounted from elsewhere and cannot be made private: %w", err)
 	}
 	if i := slices.IndexFunc(e.steps, Step.losesWork); i >= 0 {
-		e.asideMade = l.toMake(AsideDir(e.steps[i].Home))
+		e.asideMade = toMake(AsideDir(e.steps[i].Home), l.made())
 	}
 	if err := e.setAside(); err != nil {
 		return err

@@ -71,7 +71,7 @@ func treeState(diffs []frost.Finding, found []frost.Observation) State {
 }
 
 // planFolder compares a folder with an item, which has no tree for a removal.
-func (l *Ledger) planFolder(it Item) (*folder, error) {
+func (l *Ledger) planFolder(it Item, made map[string]bool) (*folder, error) {
 	var had, want []frost.Artifact
 	f := &folder{step: Step{Slot: it.Slot, Action: Remove, item: it}, made: l.Files[it.File.Path].Made}
 	i := l.find(it.Slot)
@@ -112,7 +112,7 @@ func (l *Ledger) planFolder(it Item) (*folder, error) {
 		f.step.State, f.step.Action = Missing, Add
 	}
 	if info == nil && f.made == "" {
-		f.made = l.toMake(filepath.Join(f.parent(), filepath.Base(it.File.Path)))
+		f.made = toMake(filepath.Join(f.parent(), filepath.Base(it.File.Path)), made)
 	}
 	return f, nil
 }
@@ -135,6 +135,7 @@ func (p *Plan) applyFolders(ctx context.Context) error {
 	area := stagingArea{}
 	failed := area.fill(ctx, p.folders)
 	var errs []error
+	var dropped []Slot
 	touched := map[string]bool{}
 	for _, f := range p.folders {
 		s, err := &f.step, failed[f]
@@ -148,13 +149,13 @@ func (p *Plan) applyFolders(ctx context.Context) error {
 		case err != nil:
 			errs = append(errs, err)
 		case s.drops():
-			l.drop(s.Slot)
-			changed = true
+			dropped, changed = append(dropped, s.Slot), true
 		case !slices.Equal(l.Records[l.find(s.Slot)].Files, s.record.Files):
 			l.put(s.record)
 			changed = true
 		}
 	}
+	l.drop(dropped...)
 	area.discard()
 	for dir := range touched {
 		errs = append(errs, safefile.SyncDir(dir))
