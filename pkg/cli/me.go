@@ -80,7 +80,8 @@ func printMe(c *ui.Console, me *frost.MyData) {
 	for _, e := range me.Evidence[:min(len(me.Evidence), listedReceipts)] {
 		r := e.Receipt
 		c.Printf("  %s  %-9s  bundle version %d, %s, %s\n", r.Time, r.Outcome(), r.BundleVersion,
-			ui.Count(len(me.ObservationSets[e.ObservationSet]), "file"), ui.Count(len(r.Findings), "finding"))
+			ui.Count(len(me.ObservationSets[e.ObservationSet])+e.Attestation.Summarized(), "file"),
+			ui.Count(len(r.Findings), "finding"))
 	}
 	if len(me.Evidence) > 0 {
 		c.Printf("'ccp me --json' gives every one in full, with its receipt.\n")

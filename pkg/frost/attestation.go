@@ -36,8 +36,9 @@ type Attestation struct {
 
 	Places       []Place       `json:"places"` // every place looked at, even if empty
 	Observations []Observation `json:"observations,omitempty"`
-	Notes        []Finding     `json:"notes,omitempty"`   // x. observations; their places need not be in Places
-	History      []Repair      `json:"history,omitempty"` // oldest first
+	Summaries    []Summary     `json:"summaries,omitempty"` // of the observations that are not listed
+	Notes        []Finding     `json:"notes,omitempty"`     // x. observations; their places need not be in Places
+	History      []Repair      `json:"history,omitempty"`   // oldest first
 	Coverage
 
 	Signature Signature `json:"signature"`
@@ -165,7 +166,7 @@ func (a *Attestation) Validate() error {
 			return invalid(what, "the repair of %.200q has a malformed time, code, place or path", r.Path)
 		}
 	}
-	return nil
+	return a.checkSummaries()
 }
 
 func (p Place) valid() bool { return isName(string(p), 32, "-_") }
@@ -189,7 +190,8 @@ func (a *Attestation) canonical() []byte {
 	c := newCanon(domainAttestation, a.Format, 120*len(a.Observations)).bytes(a.Authority[:]).bytes(a.KeyID[:]).
 		bytes(a.Nonce[:]).int(int64(a.Time)).str(a.Channel).bytes(a.BundleID[:]).bool(a.NoModes).
 		places(a.Places)
-	return append(c.observations(a.Observations).findings(a.Notes).history(a.History), a.fields()...)
+	c = c.observations(a.Observations).findings(a.Notes).history(a.History)
+	return append(c, a.fields()...).summaries(a.Summaries)
 }
 
 // ObservationSet returns a digest of a's observations alone, under which a

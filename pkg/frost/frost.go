@@ -13,6 +13,7 @@
 package frost
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -105,21 +106,27 @@ func Decode(data []byte, v any) error {
 	return nil
 }
 
+// Encode returns a message's JSON and a line break. It does not escape HTML, which would
+// make a host's text up to six times as long as it was sent.
+func Encode(v any) ([]byte, error) {
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(v)
+	return data.Bytes(), err
+}
+
 // CheckLists is the check that [Decode] makes first, for JSON that something
 // else will parse.
 func CheckLists(data []byte) error {
-	// Every item of a long list takes more than 24 bytes.
-	if limit := min(1024+len(data)/24, maxListItems); listItems(data) > limit {
-		return invalid("JSON", "more than %d list items in %d bytes", limit, len(data))
-	}
-	return nil
+	_, _, err := Measure(data)
+	return err
 }
 
-// listItems counts the commas between array elements.
-func listItems(data []byte) int {
-	var n int
+// Measure is [CheckLists] that also returns the number of list items, and how deep the text nests.
+func Measure(data []byte) (items, depth int, err error) {
 	inArray := make([]bool, 1, 8)
-	for i := 0; i < len(data); i++ {
+	for i := 0; i < len(data) && depth <= 10_000; i++ { // json.Unmarshal refuses more
 		switch c := data[i]; c {
 		case '"':
 			for i++; i < len(data) && data[i] != '"'; i++ {
@@ -128,17 +135,18 @@ func listItems(data []byte) int {
 				}
 			}
 		case '[', '{':
-			if len(inArray) > 10_000 {
-				return n // json.Unmarshal refuses this depth
-			}
-			inArray = append(inArray, c == '[')
+			inArray, depth = append(inArray, c == '['), max(depth, len(inArray))
 		case ']', '}':
 			inArray = inArray[:max(1, len(inArray)-1)]
 		case ',':
 			if inArray[len(inArray)-1] {
-				n++
+				items++
 			}
 		}
 	}
-	return n
+	// Every item of a long list takes more than 24 bytes.
+	if limit := min(1024+len(data)/24, maxListItems); items > limit {
+		err = invalid("JSON", "more than %d list items in %d bytes", limit, len(data))
+	}
+	return items, depth, err
 }

@@ -2,6 +2,7 @@ package frost
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -12,35 +13,57 @@ func (p Place) Graded(kind Kind) bool {
 	return kind == KindSkill || p == PlaceBundle && (kind == KindHook || kind == KindPolicy)
 }
 
+// A list of findings ends at either limit.
+const (
+	MaxFindings     = 1000
+	maxFindingBytes = 256 << 10
+)
+
+// MoreFindings stands for the findings at a place that are not listed. Its detail starts with their number.
+const MoreFindings Code = CodePrefixCCP + "more_findings"
+
+// A listLimit is the room that is left in a list.
+type listLimit struct{ items, bytes int }
+
+func (l *listLimit) take(bytes int) bool {
+	if l.items == 0 || bytes > l.bytes {
+		return false
+	}
+	l.items, l.bytes = l.items-1, l.bytes-bytes
+	return true
+}
+
 // Grade compares what a host saw with the bundle that it names, and returns
 // the findings sorted by place, path and code. It reads only a's BundleID,
-// NoModes, Places, Observations and Notes, so a host can plan repairs from an
-// unsigned attestation.
+// NoModes, Places, Observations, Summaries and Notes, so a host can grade an
+// unsigned attestation. Past [MaxFindings], it counts them in [MoreFindings].
 //
 // When bundle is the zero value or has another id, the verdict is [Unknown]
 // and only x.ccp notes are findings. An attestation that omits the bundle root
 // has the finding [Missing] at path ".".
 func Grade(bundle Verified, a *Attestation) (Verdict, []Finding) {
-	findings := []Finding{}
+	g := grader{
+		bundle: bundle, noModes: a.NoModes, room: listLimit{MaxFindings, maxFindingBytes},
+		findings: []Finding{}, unlisted: map[Place]int64{},
+	}
 	for _, n := range a.Notes {
 		if strings.HasPrefix(string(n.Code), CodePrefixCCP) {
-			findings = append(findings, n)
+			g.add(n)
 		}
 	}
 	known := !bundle.IsZero() && bundle.ID() == a.BundleID
 	if known {
-		if !slices.Contains(a.Places, PlaceBundle) {
-			findings = append(findings, Finding{Code: Missing, Path: ".", Place: PlaceBundle})
-		}
-		for _, place := range a.Places {
-			findings = gradePlace(findings, bundle, a, place)
-		}
+		g.gradePlaces(a)
 	}
-	slices.SortFunc(findings, func(x, y Finding) int {
+	for place, n := range g.unlisted {
+		g.findings = append(g.findings,
+			Finding{Code: MoreFindings, Path: ".", Place: place, Detail: fmt.Sprintf("%d more, not listed", n)})
+	}
+	slices.SortFunc(g.findings, func(x, y Finding) int {
 		return cmp.Or(cmp.Compare(x.Place, y.Place), cmp.Compare(x.Path, y.Path), cmp.Compare(x.Code, y.Code),
 			cmp.Compare(x.Detail, y.Detail))
 	})
-	findings = slices.Compact(findings)
+	findings := slices.Compact(g.findings)
 	switch {
 	case !known:
 		return Unknown, findings
@@ -50,38 +73,83 @@ func Grade(bundle Verified, a *Attestation) (Verdict, []Finding) {
 	return Compliant, findings
 }
 
-func gradePlace(findings []Finding, bundle Verified, a *Attestation, place Place) []Finding {
-	found := func(code Code, path string) {
-		findings = append(findings, Finding{Code: code, Path: path, Place: place})
+type grader struct {
+	bundle   Verified
+	noModes  bool
+	room     listLimit
+	findings []Finding
+	unlisted map[Place]int64
+}
+
+func (g *grader) add(f Finding) {
+	if g.room.take(len(f.Path) + len(f.Detail)) {
+		g.findings = append(g.findings, f)
+	} else {
+		g.unlisted[f.Place]++
 	}
-	artifacts := bundle.Artifacts()
+}
+
+func (g *grader) gradePlaces(a *Attestation) {
+	if !slices.Contains(a.Places, PlaceBundle) {
+		g.add(Finding{Code: Missing, Path: ".", Place: PlaceBundle})
+	}
+	var strays []*Observation
+	byPlace := a.byPlace()
+	for _, place := range a.Places {
+		var summary Summary
+		if i := slices.IndexFunc(a.Summaries, func(s Summary) bool { return s.Place == place }); i >= 0 {
+			summary = a.Summaries[i]
+		}
+		strays = append(strays, g.gradePlace(place, byPlace[place], summary)...)
+	}
+	// These come last, so that a folder of them cannot crowd out a changed hook.
+	for _, o := range strays {
+		g.add(Finding{Code: Unexpected, Path: o.Path, Place: o.Place})
+	}
+}
+
+// gradePlace returns the observations that are of no graded artifact.
+func (g *grader) gradePlace(place Place, observations []*Observation, summary Summary) (strays []*Observation) {
+	found := func(code Code, path string) { g.add(Finding{Code: code, Path: path, Place: place}) }
+	artifacts := g.bundle.Artifacts()
 	seen := make([]bool, len(artifacts))
 	// Each observation is judged alone, so a second one cannot hide the first.
-	for i := range a.Observations {
-		o := &a.Observations[i]
-		if o.Place != place || o.Path == "docs" || strings.HasPrefix(o.Path, "docs/") {
-			continue
-		}
-		at, ok := bundle.index(o.Path)
-		if !ok || !place.Graded(artifacts[at].Kind) {
-			if !IsLitter(o.Path) {
-				found(Unexpected, o.Path)
+	for _, o := range observations {
+		at, graded := g.bundle.gradedAt(place, o.Path)
+		if !graded {
+			if !isIgnored(o.Path) {
+				strays = append(strays, o)
 			}
 			continue
 		}
 		seen[at] = true
-		want := &artifacts[at]
-		if o.Type != TypeRegular || o.Size != want.Size || o.SHA256 != want.SHA256 {
+		if !o.sameContent(&artifacts[at]) {
 			found(Modified, o.Path)
 		}
-		if o.Type == TypeRegular && !a.NoModes && o.Mode != want.Mode {
+		if o.Type == TypeRegular && !g.noModes && o.Mode != artifacts[at].Mode {
 			found(ModeMismatch, o.Path)
 		}
 	}
-	for at := range artifacts {
-		if !seen[at] && place.Graded(artifacts[at].Kind) {
-			found(Missing, artifacts[at].Path)
+	for _, path := range summary.Absent {
+		if at, graded := g.bundle.gradedAt(place, path); graded && !seen[at] {
+			seen[at] = true
+			found(Missing, path)
 		}
 	}
-	return findings
+	if summary.Others > 0 {
+		g.unlisted[place] += summary.Others
+	}
+	eachUnseen := func(do func(Artifact)) {
+		for at := range artifacts {
+			if !seen[at] && place.Graded(artifacts[at].Kind) {
+				do(artifacts[at])
+			}
+		}
+	}
+	if summary.Files == 0 {
+		eachUnseen(func(f Artifact) { found(Missing, f.Path) })
+	} else if digest, files := digestFiles(g.noModes, eachUnseen); digest != summary.SHA256 || files != summary.Files {
+		found(Modified, ".")
+	}
+	return strays
 }

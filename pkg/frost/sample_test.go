@@ -98,6 +98,7 @@ func newSample(t testing.TB) *sample {
 		{Place: "codex", ID: "codex", Asked: true},
 		{Place: "openclaw-2", ID: "openclaw", Profile: "work", Reason: NoProgram},
 	}}
+	a.Summaries = []Summary{{Place: PlaceBundle, SHA256: Digest{7}, Files: 1, Absent: []string{"hooks/b"}, Others: 2}}
 	a.Signature = s.host.sign(a.canonical())
 	s.receipt.Format, s.receipt.Attestation, s.receipt.Coverage = a.Format, a.Digest(), a.Coverage
 	must(t, s.receipt.Sign(s.receiptKey))

@@ -140,6 +140,7 @@ func (h *Host) attest(ctx context.Context, agents []clients.Agent, o AttestOptio
 		return nil, err
 	}
 	a.History = history.Repairs
+	a.Summarize(out.manifest)
 	if err := a.Sign(key); err != nil {
 		return nil, err
 	}

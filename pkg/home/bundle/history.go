@@ -21,15 +21,32 @@ const (
 	CodeFloorReset frost.Code = frost.CodePrefixCCP + "floor_reset"
 )
 
-// AddHistory keeps repairs for the next attestation. It gives each pull a file of its
+// AddHistory keeps repairs for the next attestation. It gives each pull files of its
 // own, so that an attestation can clear exactly what it sent without a lock.
 func (s Store) AddHistory(repairs []frost.Repair) error {
-	if len(repairs) == 0 {
-		return nil
+	repairs = repairs[:min(len(repairs), frost.MaxHistory)]
+	pull := rand.Text()[:8]
+	for part := 0; len(repairs) > 0; part++ {
+		n := max(1, fitting(repairs))
+		name := fmt.Sprintf("%d-%s-%03d.json", repairs[0].Time, pull, part)
+		if err := safefile.SaveState(filepath.Join(s.historyDir(), name), format, repairs[:n]); err != nil {
+			return err
+		}
+		repairs = repairs[n:]
 	}
-	name := fmt.Sprintf("%d-%s.json", repairs[0].Time, rand.Text()[:8])
-	return safefile.SaveState(filepath.Join(s.historyDir(), name), format,
-		repairs[:min(len(repairs), frost.MaxHistory)])
+	return nil
+}
+
+// fitting returns how many of the repairs one attestation carries, and still passes a proxy's limit of 1 MB.
+func fitting(repairs []frost.Repair) int {
+	room := 512 << 10
+	for i, r := range repairs {
+		room -= 100 + len(r.Path)
+		if room < 0 {
+			return i
+		}
+	}
+	return len(repairs)
 }
 
 // A History is the repairs that no attestation has reported yet, oldest first.
@@ -60,10 +77,11 @@ func (s Store) History(now frost.Time) (History, error) {
 		case err != nil:
 			return h, err
 		}
-		if len(h.Repairs)+len(repairs) > frost.MaxHistory {
+		all := append(h.Repairs, repairs...) //nolint:gocritic // it is kept only if it fits
+		if len(h.Repairs) > 0 && fitting(all) < len(all) {
 			break
 		}
-		h.Repairs, h.files = append(h.Repairs, repairs...), append(h.files, path)
+		h.Repairs, h.files = all, append(h.files, path)
 	}
 	return h, nil
 }
