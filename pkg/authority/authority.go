@@ -86,6 +86,11 @@ func open(ctx context.Context, at store.Location) (*Service, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("the database in %s is damaged: %w", at, err), db.Close())
 	}
+	if now := time.Now(); !now.Before(trust.Root().Time.Time()) { // or else it is this clock that is wrong
+		if err := db.CorrectFloor(ctx, now); err != nil {
+			return nil, errors.Join(err, db.Close())
+		}
+	}
 	return &Service{Now: time.Now, store: db, url: a.URL, trust: trust}, nil
 }
 
@@ -95,7 +100,7 @@ func (s *Service) Close() error { return s.store.Close() }
 // URL returns the base URL that invites carry.
 func (s *Service) URL() string { return s.url }
 
-// Health checks that the database answers.
+// Health checks that the database could store an attestation.
 func (s *Service) Health(ctx context.Context) (frost.Health, error) {
 	return frost.Health{Status: "ok", Time: s.now()}, s.store.Ping(ctx)
 }

@@ -27,7 +27,14 @@ const (
 // Backup writes one moment of the authority to w, while it goes on serving. It
 // works in the empty private folder scratch.
 func (s *Service) Backup(ctx context.Context, w io.Writer, scratch string) error {
-	if err := s.store.Snapshot(ctx, scratch); err != nil {
+	return s.backUp(ctx, s.store.Snapshot, w, scratch)
+}
+
+// A BackupFunc does what [Service.Backup] does.
+type BackupFunc func(ctx context.Context, w io.Writer, scratch string) error
+
+func (s *Service) backUp(ctx context.Context, snapshot store.SnapshotFunc, w io.Writer, scratch string) error {
+	if err := snapshot(ctx, scratch); err != nil {
 		return err
 	}
 	database, err := os.Open(store.DatabaseFile(scratch))
@@ -124,26 +131,36 @@ func (s *Service) verifyBundles(ctx context.Context) error {
 func (b *Backup) Close() error { return b.service.Close() }
 
 // Restore makes the store at a location hold b, as [store.Store.Restore] says.
-// If an authority is there already, it first has to pass consent.
-func (b *Backup) Restore(ctx context.Context, at store.Location, consent func(existing *Service) error) error {
+// If an authority is there already, it first has to pass consent, and is then given
+// to save while nothing can write to it.
+func (b *Backup) Restore(
+	ctx context.Context, at store.Location, consent func() error, save func(existing BackupFunc) error,
+) error {
 	existing, err := open(ctx, at)
-	if err == nil {
-		if existing.trust.Authority() != b.Trust.Authority() {
-			err = fault.Usage.Errorf("%s holds another authority than the backup's", at).
-				Hint("restore to an empty --dir or --database")
-		} else {
-			err = consent(existing)
-		}
-		if err := errors.Join(err, existing.Close()); err != nil {
+	if errors.Is(err, store.ErrNotFound) {
+		db, err := at.Create(ctx)
+		if err != nil {
 			return err
 		}
-	} else if !errors.Is(err, store.ErrNotFound) {
+		appeared := func(store.SnapshotFunc) error {
+			return fault.Failed.Errorf("%s got an authority meanwhile", at).Hint("run this again")
+		}
+		return errors.Join(db.Restore(ctx, b.service.store, b.service.Now(), appeared), db.Close())
+	} else if err != nil {
 		return fault.CodeOf(err).Wrap(err).
 			Hint("if it is damaged, move it aside, or restore to an empty --dir or --database")
 	}
-	db, err := at.Create(ctx)
-	if err != nil {
+	defer existing.Close()
+	if existing.trust.Authority() != b.Trust.Authority() {
+		return fault.Usage.Errorf("%s holds another authority than the backup's", at).
+			Hint("restore to an empty --dir or --database")
+	}
+	if err := consent(); err != nil {
 		return err
 	}
-	return errors.Join(db.Restore(ctx, b.service.store, time.Now()), db.Close())
+	return existing.store.Restore(ctx, b.service.store, b.service.Now(), func(snapshot store.SnapshotFunc) error {
+		return save(func(ctx context.Context, w io.Writer, scratch string) error {
+			return existing.backUp(ctx, snapshot, w, scratch)
+		})
+	})
 }

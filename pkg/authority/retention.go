@@ -7,7 +7,20 @@ import (
 	"time"
 )
 
-const retainEvery = time.Hour
+const (
+	retainEvery = time.Hour
+	// maxQuiet is the longest time without a receipt that is not taken for a jump of the clock.
+	maxQuiet = 7 * 24 * time.Hour
+)
+
+// sweepHistory does not go by this machine's clock alone, since what it deletes is gone for good.
+func (s *Service) sweepHistory(ctx context.Context, keep time.Duration) (deleted int, err error) {
+	now, err := s.store.ConfirmedTime(ctx, s.now(), min(keep, maxQuiet))
+	if err != nil {
+		return 0, err
+	}
+	return s.store.SweepHistory(ctx, now, keep)
+}
 
 // Retain deletes history older than keep, now and then hourly, until stop is
 // called. Each key's latest receipt stays. With keep 0, everything does.
@@ -16,7 +29,7 @@ func (s *Service) Retain(ctx context.Context, keep time.Duration, log *slog.Logg
 	var sweeper sync.WaitGroup
 	sweeper.Go(func() {
 		for keep > 0 && ctx.Err() == nil {
-			deleted, err := s.store.SweepHistory(ctx, s.now(), keep)
+			deleted, err := s.sweepHistory(ctx, keep)
 			if deleted > 0 {
 				log.Info("deleted old history", "attestations", deleted, "retention", keep.String())
 			}

@@ -3,9 +3,7 @@ package authority
 import (
 	"context"
 	"strings"
-	"time"
 
-	"ccp/pkg/authority/store"
 	"ccp/pkg/frost"
 )
 
@@ -46,15 +44,23 @@ func (s *Service) CheckOperator(ctx context.Context, token string) error {
 	return nil
 }
 
-// NewSession returns what a browser keeps for life in place of a staff token.
-func (s *Service) NewSession(ctx context.Context, token string, life time.Duration) (string, error) {
+// NewSession returns what a browser keeps in place of a staff token.
+func (s *Service) NewSession(ctx context.Context, token string) (string, error) {
 	if err := s.CheckStaff(ctx, token); err != nil {
 		return "", err
 	}
-	return store.NewSession(token, frost.At(s.Now().Add(life))), nil
+	return s.store.NewSession(ctx, token, s.now())
 }
 
 // IsSession reports whether text is from [Service.NewSession], and has not ended.
 func (s *Service) IsSession(ctx context.Context, text string) (bool, error) {
 	return s.store.IsSession(ctx, text, s.now())
+}
+
+// EndSession ends a session on every replica. Any other text causes no write.
+func (s *Service) EndSession(ctx context.Context, text string) error {
+	if is, err := s.IsSession(ctx, text); !is {
+		return err
+	}
+	return s.store.EndSession(ctx, text)
 }

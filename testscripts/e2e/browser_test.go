@@ -41,6 +41,7 @@ func (m *machine) newBrowser() *browser {
 		}
 	}
 	args := strings.Fields("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --password-store=basic")
+	args = append(args, "--enable-features=BackForwardCache") // as people have it
 	if os.Geteuid() == 0 {
 		args = append(args, "--no-sandbox")
 	}
@@ -49,7 +50,7 @@ func (m *machine) newBrowser() *browser {
 	var started struct{ SessionID string }
 	b.do("POST", "", fields{"capabilities": fields{"alwaysMatch": fields{
 		"timeouts":           fields{"implicit": 10_000},
-		"goog:chromeOptions": fields{"binary": program, "args": args, "prefs": fields{"download.default_directory": m.path("downloads")}},
+		"goog:chromeOptions": fields{"binary": program, "args": args, "excludeSwitches": []string{"disable-back-forward-cache"}, "prefs": fields{"download.default_directory": m.path("downloads")}},
 	}}}, &started)
 	b.session += "/" + started.SessionID
 	m.t.Cleanup(func() { b.do("DELETE", "", nil, nil) })

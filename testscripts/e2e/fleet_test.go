@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -83,8 +84,28 @@ func TestFleetPagesInChromium(t *testing.T) {
 		t.Errorf("the export is %q", text)
 	}
 
+	var cookie struct{ Name, Value string }
+	b.do("GET", "/cookie/ccpd_fleet", nil, &cookie)
+	replica := m.serve()
+	statusOfCopy := func() int {
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, replica.URL+"/fleet", nil)
+		m.must(err)
+		req.Header.Set("Cookie", cookie.Name+"="+cookie.Value)
+		resp, err := http.DefaultClient.Do(req)
+		m.must(err)
+		m.must(resp.Body.Close())
+		return resp.StatusCode
+	}
+	before := statusOfCopy()
 	b.click(".sign-out button")
 	b.find("#token")
+	if after := statusOfCopy(); before != http.StatusOK || after != http.StatusUnauthorized {
+		t.Errorf("a copy of the cookie got %d before signing out, and %d after", before, after)
+	}
+	for range 3 {
+		b.do("POST", "/back", fields{}, nil)
+		b.shows("h1", "Sign in")
+	}
 	b.open(d.URL + "/fleet")
 	b.shows("h1", "Sign in")
 }

@@ -30,7 +30,7 @@ func (a *app) backupCommand() *cobra.Command {
 			}
 			defer service.Close()
 			path := a.env.Abs(args[0])
-			if err := writeBackup(cmd.Context(), service, path); err != nil {
+			if err := writeBackup(cmd.Context(), service.Backup, path); err != nil {
 				return err
 			}
 			a.ui.Result(struct {
@@ -43,7 +43,7 @@ func (a *app) backupCommand() *cobra.Command {
 }
 
 // writeBackup lets path appear only once it is whole and on disk.
-func writeBackup(ctx context.Context, service *authority.Service, path string) error {
+func writeBackup(ctx context.Context, backUp authority.BackupFunc, path string) error {
 	const fix = "name another file"
 	if err := checkAbsent("backup", path, fix); err != nil {
 		return err
@@ -56,7 +56,7 @@ func writeBackup(ctx context.Context, service *authority.Service, path string) e
 	const name = "backup"
 	err = batch.Add(name, safefile.Private, func(w io.Writer) error {
 		out := bufio.NewWriter(w)
-		return errors.Join(service.Backup(ctx, out, batch.Dir()), out.Flush())
+		return errors.Join(backUp(ctx, out, batch.Dir()), out.Flush())
 	})
 	if err := errors.Join(err, batch.Sync(), checkAbsent("backup", path, fix)); err != nil {
 		return err
@@ -102,11 +102,10 @@ func (a *app) restore(ctx context.Context, path string) error {
 	defer backup.Close()
 
 	r := restoreResult{Dir: at.String(), URL: backup.URL, Made: frost.At(backup.Made)}
-	err = backup.Restore(ctx, at, func(existing *authority.Service) error {
-		if err := a.ui.Confirm(ctx, "%s already holds this authority. Replace its data with the backup of %s?", at,
-			r.Made); err != nil {
-			return err
-		}
+	consent := func() error {
+		return a.ui.Confirm(ctx, "%s already holds this authority. Replace its data with the backup of %s?", at, r.Made)
+	}
+	err = backup.Restore(ctx, at, consent, func(existing authority.BackupFunc) error {
 		beside := filepath.Dir(path)
 		if !at.IsPostgres() {
 			beside = at.Dir

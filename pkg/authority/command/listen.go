@@ -36,8 +36,8 @@ func (o *listenOptions) register(cmd *cobra.Command) {
 	f.IntVar(&o.rate, "rate-limit", 0,
 		"allow each client address `N` requests a second, in bursts of ten times that; -1 for no limit (default "+
 			humanize.Comma(server.DefaultRateLimit)+", and no limit for loopback)")
-	f.StringVar(&o.requestSize, "max-request-size", humanize.IBytes(frost.MaxAttestationBytes),
-		"refuse an attestation larger than `SIZE`")
+	f.StringVar(&o.requestSize, "max-request-size", humanize.IBytes(server.DefaultRequestBytes),
+		"refuse an attestation larger than `SIZE`, at most 128MiB; above the default, allow 16 times that in memory")
 	f.BoolVar(&o.verbose, "log-requests", false, "log every request, not only changes and refusals")
 }
 
@@ -46,10 +46,7 @@ func (o *listenOptions) limits() (l server.Limits, err error) {
 	if err != nil || size < 1<<10 || size > frost.MaxAttestationBytes {
 		return l, fault.Usage.Errorf("--max-request-size is %q; want a size from 1KiB to 128MiB", o.requestSize)
 	}
-	l.Rate = min(o.rate, 1<<24)
-	if size < frost.MaxAttestationBytes {
-		l.RequestBytes = int64(size)
-	}
+	l.Rate, l.RequestBytes = min(o.rate, 1<<24), int64(size)
 	for _, text := range o.proxies {
 		prefix, err := netip.ParsePrefix(text)
 		if addr, addrErr := netip.ParseAddr(text); addrErr == nil {

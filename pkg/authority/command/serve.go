@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net"
 	"net/url"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -45,6 +46,9 @@ func (a *app) serve(ctx context.Context, edge listenOptions, fleet fleetSettings
 	secure, err := a.tlsConfig(edge, log, time.Now)
 	if err := cmp.Or(limitsErr, err); err != nil {
 		return err
+	}
+	if a.env.Get("GOMEMLIMIT") == "" { // or garbage could grow to the size of what requests hold
+		defer debug.SetMemoryLimit(debug.SetMemoryLimit(limits.HeapBytes()))
 	}
 	service, err := a.open(ctx)
 	if err != nil {

@@ -19,9 +19,8 @@ const (
 	pathSignOut   = pathFleet + "/sign-out"
 	pathExport    = pathFleet + "/export"
 
-	sessionCookie   = "ccpd_fleet"
-	sessionLifetime = 12 * time.Hour
-	pageHosts       = 100
+	sessionCookie = "ccpd_fleet"
+	pageHosts     = 100
 )
 
 func (h *rest) fleetRoutes() []route {
@@ -70,7 +69,7 @@ func (h *rest) signInForm(w *reply, host, problem string) error {
 
 func (h *rest) postSignIn(w *reply, r *http.Request) error {
 	token, host := formToken(w, r), r.PostFormValue("host")
-	session, err := h.NewSession(r.Context(), token, sessionLifetime)
+	session, err := h.NewSession(r.Context(), token)
 	if _, refused := errors.AsType[*frost.Error](err); refused {
 		return h.signInForm(w, host, "That is not this server's support token.")
 	} else if err != nil {
@@ -80,11 +79,17 @@ func (h *rest) postSignIn(w *reply, r *http.Request) error {
 	if frost.CheckName(host) == nil {
 		to = pathFleetHost + host
 	}
-	h.setSession(w, r, session, sessionLifetime, to)
+	h.setSession(w, r, session, store.SessionLifetime, to)
 	return nil
 }
 
 func (h *rest) postSignOut(w *reply, r *http.Request) error {
+	for _, cookie := range r.CookiesNamed(sessionCookie) {
+		if err := h.EndSession(r.Context(), cookie.Value); err != nil {
+			return err
+		}
+	}
+	w.Header().Set("Clear-Site-Data", `"cache"`) // or Back shows the last page again
 	h.setSession(w, r, "", -time.Second, pathFleet)
 	return nil
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -43,8 +45,11 @@ func (h *rest) mcpEndpoint() endpoint {
 			return w.rpcError(http.StatusForbidden, jsonrpc.ID{}, jsonrpc.CodeInvalidRequest,
 				"pages of another origin may not call this server")
 		}
-		body, release, err := h.readLarge(w, r, frost.MaxMCPRequestBytes)
-		defer release()
+		body, err := w.receive(r, min(h.limits.requestBytes(), frost.MaxMCPRequestBytes))
+		state := &mcpRequest{usage: &w.usage}
+		if err == nil {
+			body, state.arguments, err = splitArguments(body)
+		}
 		if refused, ok := errors.AsType[*frost.Error](err); ok {
 			return w.rpcError(refused.Code.Status(), jsonrpc.ID{}, jsonrpc.CodeInvalidRequest, refused.Message)
 		}
@@ -57,9 +62,6 @@ func (h *rest) mcpEndpoint() endpoint {
 			return w.rpcError(http.StatusBadRequest, jsonrpc.ID{}, jsonrpc.CodeInvalidRequest,
 				"the body is not one JSON-RPC request")
 		}
-		if err := frost.CheckLists(body); err != nil {
-			return w.rpcError(http.StatusBadRequest, call.ID, jsonrpc.CodeInvalidRequest, err.Error())
-		}
 		if err := checkHeaders(r.Header, call); err != nil {
 			return w.rpcError(http.StatusBadRequest, call.ID, mcp.CodeHeaderMismatch, err.Error())
 		}
@@ -67,12 +69,45 @@ func (h *rest) mcpEndpoint() endpoint {
 			return w.rpcError(http.StatusNotFound, call.ID, jsonrpc.CodeMethodNotFound,
 				"this server opens no streams, and its tools never change")
 		}
-		r = r.Clone(r.Context())
+		r = r.Clone(context.WithValue(r.Context(), mcpRequestKey{}, state))
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		r.Header.Set("Accept", "application/json, text/event-stream") // the SDK wants both, and only JSON is sent
-		sdk.ServeHTTP(w, r)
+		sdk.ServeHTTP(buffered{w}, r)
 		return nil
 	}
+}
+
+// maxEnvelopeBytes bounds what the SDK parses. It does so several times, at a cost that grows with the nesting.
+const maxEnvelopeBytes = 16 << 10
+
+// An mcpRequest is what a tool gets from its request's context, past the SDK.
+type mcpRequest struct {
+	*usage
+	arguments []byte // nil if they were left in the message
+}
+
+type mcpRequestKey struct{}
+
+// splitArguments takes a tool's arguments out of a message that is too large for the SDK.
+func splitArguments(body []byte) (envelope, arguments []byte, err error) {
+	if len(body) <= maxEnvelopeBytes {
+		return body, nil, nil
+	}
+	var message struct {
+		Params struct {
+			Arguments json.RawMessage `json:"arguments"`
+		} `json:"params"`
+	}
+	if err := unmarshal(body, &message); err != nil {
+		return nil, nil, err
+	}
+	arguments = message.Params.Arguments
+	if len(arguments) == 0 || len(body)-len(arguments) > maxEnvelopeBytes {
+		return nil, nil, frost.CodeTooLarge.Errorf("apart from a tool's arguments, a request is at most %d KiB",
+			maxEnvelopeBytes>>10)
+	}
+	at := bytes.Index(body, arguments)
+	return slices.Concat(body[:at], []byte("{}"), body[at+len(arguments):]), body[at : at+len(arguments)], nil
 }
 
 // ownOrigin reports whether r is from no web page, or from one of this server's.

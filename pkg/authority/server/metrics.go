@@ -56,12 +56,21 @@ func newMetrics() *metrics {
 }
 
 func (h *rest) getMetrics(w *reply, r *http.Request) error {
+	if err := w.work(smallCost); err != nil { // for gathering and compressing
+		return err
+	}
 	h.metrics.handler.ServeHTTP(w, r)
 	return nil
 }
 
 // attest is [authority.Service.Attest], counted.
-func (h *rest) attest(ctx context.Context, a *frost.Attestation) (*frost.Receipt, error) {
+func (h *rest) attest(ctx context.Context, u *usage, a *frost.Attestation) (*frost.Receipt, error) {
+	// Each place is compared with the whole bundle, however short the request.
+	if len(a.Places) > fewPlaces && u.lane == u.small {
+		if err := u.work(smallCost + 1); err != nil {
+			return nil, err
+		}
+	}
 	receipt, err := h.Attest(ctx, a)
 	if err == nil {
 		h.metrics.attestations.WithLabelValues(receipt.Outcome()).Inc()
@@ -75,7 +84,9 @@ func (h *rest) observed(pattern string, serve endpoint) http.Handler {
 	seconds := h.metrics.seconds.WithLabelValues(pattern)
 	unlimited := pattern == frost.PathHealth
 	return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		w, start, client := newReply(rw), time.Now(), h.limits.client(r)
+		w, r, done := newReply(rw, r, h.memory)
+		defer done()
+		start, client := time.Now(), h.limits.client(r)
 		h.metrics.inFlight.Inc()
 		defer func() {
 			took, status := time.Since(start), cmp.Or(w.status, http.StatusOK)

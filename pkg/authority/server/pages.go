@@ -111,7 +111,11 @@ func formToken(w *reply, r *http.Request) string {
 
 // postMePage sets no cookie.
 func (h *rest) postMePage(w *reply, r *http.Request) error {
-	me, err := h.ReadBy(r.Context(), formToken(w, r), pageReceipts)
+	token := formToken(w, r)
+	if err := w.workOnHistory(); err != nil {
+		return err
+	}
+	me, err := h.ReadBy(r.Context(), token, pageReceipts)
 	if refused, ok := errors.AsType[*frost.Error](err); ok {
 		return h.tokenForm(w, refused.Code.Status(), "That read token is unknown or has expired.")
 	} else if err != nil {

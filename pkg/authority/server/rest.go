@@ -4,18 +4,12 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"net/url"
 	"strconv"
 	"time"
-
-	fastjson "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/sync/semaphore"
 
 	"ccp/pkg/authority"
 	"ccp/pkg/frost"
@@ -26,7 +20,7 @@ type rest struct {
 	*authority.Service
 	limits Limits
 	log    *slog.Logger
-	bodies *semaphore.Weighted // bytes of large requests in memory
+	memory *memory
 	base   *url.URL
 	routes []route
 
@@ -83,7 +77,7 @@ func (h *rest) getLatest(w *reply, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return w.encoded(http.StatusOK, manifest)
+	return w.manifest(manifest)
 }
 
 func (h *rest) getBundle(w *reply, r *http.Request) error {
@@ -96,7 +90,7 @@ func (h *rest) getBundle(w *reply, r *http.Request) error {
 		return err
 	}
 	w.immutable()
-	return w.encoded(http.StatusOK, manifest)
+	return w.manifest(manifest)
 }
 
 func (h *rest) getBlob(w *reply, r *http.Request) error {
@@ -113,17 +107,23 @@ func (h *rest) getBlob(w *reply, r *http.Request) error {
 	if r.Method == http.MethodHead {
 		return nil
 	}
+	if err := w.startDownload(sizes[0]); err != nil {
+		return err
+	}
 	return h.CopyBlob(r.Context(), w, digest)
 }
 
 func (h *rest) postBlobs(w *reply, r *http.Request) error {
 	var req frost.BlobsRequest
-	if err := decodeSmall(r, &req); err != nil {
+	if err := w.decodeSmall(r, &req); err != nil {
 		return err
 	}
 	// The sizes are read first, so that an unknown digest is a refusal and not a cut stream.
 	sizes, total, err := h.FrameSizes(r.Context(), req.Digests, frost.MaxBatch)
 	if err != nil {
+		return err
+	}
+	if err := w.startDownload(total); err != nil {
 		return err
 	}
 	w.describe(frost.ContentTypeBlobs, total)
@@ -145,7 +145,7 @@ func (h *rest) getName(w *reply, r *http.Request) error {
 
 func (h *rest) postInvite(w *reply, r *http.Request) error {
 	var req frost.InviteRequest
-	if err := decodeSmall(r, &req); err != nil {
+	if err := w.decodeSmall(r, &req); err != nil {
 		return err
 	}
 	asked := authority.InviteRequest{
@@ -165,7 +165,7 @@ func (h *rest) postInvite(w *reply, r *http.Request) error {
 
 func (h *rest) postEnroll(w *reply, r *http.Request) error {
 	enrolled, err := h.enroll(r.Context(), r.Header, func() (req frost.EnrollRequest, err error) {
-		err = decodeSmall(r, &req)
+		err = w.decodeSmall(r, &req)
 		return req, err
 	})
 	if err != nil {
@@ -194,14 +194,14 @@ func (h *rest) enroll(
 
 func (h *rest) postMe(w *reply, r *http.Request) error {
 	var req frost.MeRequest
-	err := decodeSmall(r, &req)
+	err := w.decodeSmall(r, &req)
 	if err != nil {
 		return err
 	}
 	var answer any
 	if req.Purpose == frost.PurposeReadToken {
 		answer, err = h.GrantRead(r.Context(), &req)
-	} else {
+	} else if err = w.workOnHistory(); err == nil {
 		answer, err = h.MyData(r.Context(), &req)
 	}
 	if err != nil {
@@ -211,50 +211,53 @@ func (h *rest) postMe(w *reply, r *http.Request) error {
 }
 
 func (h *rest) postAttest(w *reply, r *http.Request) error {
-	body, release, err := h.readLarge(w, r, frost.MaxAttestationBytes)
-	defer release()
+	body, err := w.receive(r, h.limits.requestBytes())
 	if err != nil {
 		return err
 	}
 	var a frost.Attestation
-	if err := decodeAttestation(body, &a); err != nil {
-		return frost.Refusal(err)
+	if err := unmarshal(body, &a); err != nil {
+		return err
 	}
-	receipt, err := h.attest(r.Context(), &a)
+	receipt, err := h.attest(r.Context(), &w.usage, &a)
 	if err != nil {
 		return err
 	}
 	return w.json(http.StatusOK, receipt)
 }
 
-// decodeAttestation is frost.Decode at twice the speed, for the one message
-// that a server reads all day. Its signature covers the fields, never the JSON.
-func decodeAttestation(data []byte, a *frost.Attestation) error {
-	if err := frost.CheckLists(data); err != nil {
-		return err
-	} else if err := fastjson.Unmarshal(data, a, jsontext.AllowDuplicateNames(true)); err != nil {
-		return fmt.Errorf("%w JSON: %w", frost.ErrInvalid, err)
-	}
-	return nil
-}
-
 func (w *reply) json(status int, v any) error {
-	data, err := json.Marshal(v)
+	data, err := frost.Encode(v)
 	if err != nil {
 		return err
 	}
-	return w.encoded(status, append(data, '\n'))
+	return w.send(status, "application/json", data)
 }
 
-func (w *reply) encoded(status int, data []byte) error {
-	return w.send(status, "application/json", data)
+// manifest sends JSON that all requests share, so it takes no memory.
+func (w *reply) manifest(data []byte) error {
+	w.describe("application/json", int64(len(data)))
+	_, err := w.Write(data)
+	return err
 }
 
 func (w *reply) send(status int, contentType string, data []byte) error {
 	w.describe(contentType, int64(len(data)))
 	w.WriteHeader(status)
-	_, err := w.Write(data)
+	_, err := buffered{w}.Write(data)
 	return err
+}
+
+// buffered is a reply whose data was made for it, and counts as its memory while the client reads.
+type buffered struct{ *reply }
+
+func (w buffered) Write(data []byte) (int, error) {
+	if len(data) > chunkBytes {
+		if err := w.buffers.take(w.ctx, &w.buffer, int64(len(data))); err != nil {
+			return 0, err
+		}
+	}
+	return w.reply.Write(data)
 }
 
 func (w *reply) describe(contentType string, size int64) {
@@ -268,7 +271,7 @@ func (w *reply) immutable() { w.Header().Set("Cache-Control", "public, max-age=3
 func jsonEndpoint[In, Out any](method func(context.Context, *In) (Out, error)) endpoint {
 	return func(w *reply, r *http.Request) error {
 		var in In
-		if err := decodeSmall(r, &in); err != nil {
+		if err := w.decodeSmall(r, &in); err != nil {
 			return err
 		}
 		out, err := method(r.Context(), &in)

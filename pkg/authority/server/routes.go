@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/semaphore"
-
 	"ccp/pkg/authority"
 	"ccp/pkg/frost"
 )
@@ -41,7 +39,7 @@ func (h *rest) routeTable() []route {
 	const get, post = http.MethodGet, http.MethodPost
 	return []route{
 		{tierPublic, get, "/", "a page about this server", h.getHome},
-		{tierPublic, get, frost.PathHealth, "liveness", h.getHealth},
+		{tierPublic, get, frost.PathHealth, "whether attestations can be stored", h.getHealth},
 		{tierPublic, get, pathMetrics, "Prometheus metrics", h.getMetrics},
 		{tierPublic, get, frost.PathBootstrap, "this server described for programs", h.getBootstrap},
 		{tierPublic, get, frost.PathTrust, "the chain of trust roots", h.getTrust},
@@ -71,11 +69,15 @@ func (h *rest) routeTable() []route {
 // to log, which may be nil. If the authority's URL has a path, it answers with
 // or without that prefix, as reverse proxies differ on stripping it.
 func Handler(s *authority.Service, limits Limits, log *slog.Logger) http.Handler {
+	return newHandler(s, limits, newMemory(limits), log)
+}
+
+func newHandler(s *authority.Service, limits Limits, mem *memory, log *slog.Logger) http.Handler {
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
 	h := &rest{
-		Service: s, limits: limits, log: log, bodies: semaphore.NewWeighted(bodyBudget), base: &url.URL{},
+		Service: s, limits: limits, log: log, memory: mem, base: &url.URL{},
 		metrics: newMetrics(),
 	}
 	if base, err := url.Parse(s.URL()); err == nil {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -14,6 +15,9 @@ import (
 
 // structuredBytes is the largest result that is repeated as structured content.
 const structuredBytes = 64 << 10
+
+// replyCopies is how often a result is in memory on its way through the SDK.
+const replyCopies = 8
 
 // A tool is served over MCP, and described in the bootstrap document.
 type tool struct {
@@ -30,6 +34,7 @@ type argument struct {
 
 // A toolCall is a tool's input, and what it returns apart from its content.
 type toolCall struct {
+	*usage
 	header    http.Header
 	arguments json.RawMessage
 	readToken string
@@ -39,7 +44,7 @@ func (c *toolCall) decode(v any) error {
 	if len(c.arguments) == 0 {
 		return nil
 	}
-	return decode(c.arguments, nil, v)
+	return unmarshal(c.arguments, v)
 }
 
 func (h *rest) tools() []tool {
@@ -94,17 +99,22 @@ func (t tool) describe() *mcp.Tool {
 
 func (h *rest) toolHandler(t tool) mcp.ToolHandler {
 	return func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		call, result := &toolCall{header: req.Extra.Header, arguments: req.Params.Arguments}, &mcp.CallToolResult{}
+		request, result := ctx.Value(mcpRequestKey{}).(*mcpRequest), &mcp.CallToolResult{}
+		call := &toolCall{usage: request.usage, header: req.Extra.Header, arguments: req.Params.Arguments}
+		if request.arguments != nil {
+			call.arguments = request.arguments
+		}
 		value, err := t.run(ctx, call)
 		if err != nil {
 			result.IsError, value = true, frost.ErrorReply{Error: h.public(err, t.name, ctx.Err() != nil)}
 		} else if call.readToken != "" {
 			result.Meta = mcp.Meta{frost.MetaReadToken: call.readToken}
 		}
-		data, err := json.Marshal(value)
+		data, err := frost.Encode(value)
 		if err != nil {
 			return nil, err
 		}
+		data = bytes.TrimSpace(data)
 		result.Content = []mcp.Content{&mcp.TextContent{Text: string(data)}}
 		if len(data) <= structuredBytes {
 			result.StructuredContent = json.RawMessage(data)
@@ -142,9 +152,16 @@ func (h *rest) bundleTool(ctx context.Context, c *toolCall) (any, error) {
 		return nil, err
 	}
 	if len(args.Digests) > 0 {
+		if err := c.work(replyCopies * frost.ChunkBytes); err != nil {
+			return nil, err
+		}
 		return h.BlobChunk(ctx, args.Digests, args.Offset)
 	}
-	return h.LatestJSON(ctx, cmp.Or(args.Channel, frost.DefaultChannel))
+	manifest, err := h.LatestJSON(ctx, cmp.Or(args.Channel, frost.DefaultChannel))
+	if err != nil {
+		return nil, err
+	}
+	return manifest, c.work(replyCopies * int64(len(manifest)))
 }
 
 func (h *rest) attestTool(ctx context.Context, c *toolCall) (any, error) {
@@ -155,7 +172,7 @@ func (h *rest) attestTool(ctx context.Context, c *toolCall) (any, error) {
 	if args.Attestation == nil {
 		return nil, frost.CodeBadRequest.Errorf("the argument attestation is required")
 	}
-	return h.attest(ctx, args.Attestation)
+	return h.attest(ctx, c.usage, args.Attestation)
 }
 
 func (h *rest) meTool(ctx context.Context, c *toolCall) (any, error) {
@@ -167,6 +184,9 @@ func (h *rest) meTool(ctx context.Context, c *toolCall) (any, error) {
 		return nil, frost.CodeBadRequest.Errorf("the argument request is required")
 	}
 	if args.Request.Purpose != frost.PurposeReadToken {
+		if err := c.workOnHistory(); err != nil {
+			return nil, err
+		}
 		return h.MyData(ctx, args.Request)
 	}
 	grant, err := h.GrantRead(ctx, args.Request)

@@ -23,7 +23,7 @@ type Limits struct {
 	// Rate is requests a second for each client address, and no limit if
 	// negative. The default spares loopback, which may be a proxy for everyone.
 	Rate int
-	// RequestBytes lowers the protocol's limit on an attestation.
+	// RequestBytes is the limit on an attestation, in place of [DefaultRequestBytes].
 	RequestBytes int64
 	// Proxies are the peers whose X-Forwarded-For is believed.
 	Proxies []netip.Prefix

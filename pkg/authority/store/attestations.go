@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,6 +19,8 @@ type record struct {
 	set                          frost.Digest
 	observations                 []frost.Observation
 	attestationJSON, receiptJSON []byte
+	findingsJSON                 []byte    // nil if there are none
+	findingSet                   any       // their digest, or nil
 	insert                       statement // changes a row unless the nonce was used before
 }
 
@@ -27,16 +28,21 @@ type record struct {
 // key has used that nonce before.
 func (s *Store) AddAttestation(ctx context.Context, a *frost.Attestation, receipt *frost.Receipt) error {
 	r := &record{receipt: receipt, set: a.ObservationSet(), observations: a.Observations}
-	rest := *a
+	rest, restOfReceipt := *a, *receipt
 	rest.Observations = nil
-	var errs [2]error
-	r.attestationJSON, errs[0] = json.Marshal(&rest)
-	r.receiptJSON, errs[1] = json.Marshal(receipt)
+	var errs [3]error
+	if len(receipt.Findings) > 0 {
+		r.findingsJSON, errs[0] = frost.Encode(receipt.Findings)
+		digest := frost.Sum(r.findingsJSON)
+		r.findingSet, restOfReceipt.Findings = digest[:], nil
+	}
+	r.attestationJSON, errs[1] = frost.Encode(&rest)
+	r.receiptJSON, errs[2] = frost.Encode(&restOfReceipt)
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}
 	err := s.records.do(ctx, r, func(ctx context.Context, records []*record) error {
-		return s.update(ctx, func(t tx) error { return t.addRecords(ctx, records) })
+		return s.health.note(s.update(ctx, func(t tx) error { return t.addRecords(ctx, records) }))
 	})
 	if err == nil && !r.insert.hit {
 		return ErrConflict
@@ -53,12 +59,19 @@ func (t tx) addRecords(ctx context.Context, records []*record) error {
 		if i > 0 && r.set == records[i-1].set {
 			continue
 		}
-		data, err := json.Marshal(r.observations)
+		data, err := frost.Encode(r.observations)
 		if err != nil {
 			return err
 		}
 		inserts = append(inserts, &statement{query: `INSERT INTO observation_sets (digest, observations) VALUES ($1, $2)
 			ON CONFLICT DO NOTHING`, args: []any{r.set[:], data}})
+	}
+	slices.SortFunc(records, func(a, b *record) int { return bytes.Compare(a.findingsJSON, b.findingsJSON) })
+	for _, r := range records {
+		if r.findingSet != nil {
+			inserts = append(inserts, &statement{query: `INSERT INTO finding_sets (digest, findings) VALUES ($1, $2)
+				ON CONFLICT DO NOTHING`, args: []any{r.findingSet, r.findingsJSON}})
+		}
 	}
 	slices.SortFunc(records, func(a, b *record) int {
 		return cmp.Or(bytes.Compare(a.receipt.KeyID[:], b.receipt.KeyID[:]),
@@ -67,12 +80,12 @@ func (t tx) addRecords(ctx context.Context, records []*record) error {
 	for _, r := range records {
 		// A key's arrival times keep rising, even if this replica's clock is behind another's.
 		r.insert.query = `INSERT INTO attestations
-			(key_id, nonce, received_at, arrival, verdict, observation_set, attestation, receipt)
+			(key_id, nonce, received_at, arrival, verdict, observation_set, attestation, receipt, finding_set)
 			VALUES ($1, $2, $3, COALESCE((SELECT MAX(arrival) + 1 FROM attestations WHERE key_id = $1
-			AND arrival >= $4), $4), $5, $6, $7, $8) ON CONFLICT DO NOTHING`
+			AND arrival >= $4), $4), $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING`
 		r.insert.args = []any{
 			r.receipt.KeyID[:], r.receipt.Nonce[:], int64(r.receipt.Time), time.Now().UnixNano(),
-			string(r.receipt.Verdict), r.set[:], r.attestationJSON, r.receiptJSON,
+			string(r.receipt.Verdict), r.set[:], r.attestationJSON, r.receiptJSON, r.findingSet,
 		}
 		inserts = append(inserts, &r.insert)
 	}

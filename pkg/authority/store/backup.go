@@ -45,25 +45,36 @@ func tables() ([]string, error) {
 // Snapshot copies one moment of s into a new SQLite database in dir, whatever
 // s's own engine. It does not hold up writers.
 func (s *Store) Snapshot(ctx context.Context, dir string) error {
-	to, err := Create(ctx, dir)
-	if err != nil {
-		return err
-	}
-	err = to.update(ctx, func(t tx) error { return t.replaceWith(ctx, s) })
-	return errors.Join(err, to.Close())
+	return s.atOneMoment(ctx, func(moment *sql.Tx) error { return snapshot(ctx, moment, dir) })
 }
 
-// replaceWith makes every table a copy of from's.
-func (t tx) replaceWith(ctx context.Context, from *Store) error {
-	names, err := tables()
-	if err != nil {
-		return err
-	}
-	moment, err := from.read.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
+// A SnapshotFunc does what [Store.Snapshot] does.
+type SnapshotFunc func(ctx context.Context, dir string) error
+
+func (s *Store) atOneMoment(ctx context.Context, read func(*sql.Tx) error) error {
+	moment, err := s.read.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
 	if err != nil {
 		return err
 	}
 	defer moment.Rollback() //nolint:errcheck // it only read
+	return read(moment)
+}
+
+func snapshot(ctx context.Context, moment *sql.Tx, dir string) error {
+	to, err := Create(ctx, dir)
+	if err != nil {
+		return err
+	}
+	err = to.update(ctx, func(t tx) error { return t.replaceWith(ctx, moment) })
+	return errors.Join(err, to.Close())
+}
+
+// replaceWith makes every table a copy of what moment sees.
+func (t tx) replaceWith(ctx context.Context, moment *sql.Tx) error {
+	names, err := tables()
+	if err != nil {
+		return err
+	}
 	for _, table := range slices.Backward(names) {
 		if _, err := t.exec(`DELETE FROM ` + table); err != nil {
 			return err
@@ -134,8 +145,9 @@ type carriedOver struct {
 // Restore replaces everything in s with backup's, all or nothing. Open invites,
 // approvals and read tokens are void afterwards, and the version floor is past
 // any version that can have been issued. If s holds the authority already, its
-// rotations, revocations and staff tokens are kept.
-func (s *Store) Restore(ctx context.Context, backup *Store, now time.Time) error {
+// rotations, revocations and staff tokens are kept, and save is called first. Every other write
+// waits from before that call until the end, so save can copy all that was ever acknowledged.
+func (s *Store) Restore(ctx context.Context, backup *Store, now time.Time, save func(SnapshotFunc) error) error {
 	restored, err := backup.Authority(ctx)
 	if err != nil {
 		return err
@@ -148,13 +160,22 @@ func (s *Store) Restore(ctx context.Context, backup *Store, now time.Time) error
 		return ErrOtherAuthority
 	}
 	return s.update(ctx, func(t tx) error {
+		if err := t.excludeWriters(); err != nil {
+			return err
+		}
 		var kept carriedOver
 		if exists {
+			// It reads in this transaction, as waiting writers may have every other session of a pooler.
+			err := save(func(ctx context.Context, dir string) error { return snapshot(ctx, t.Tx, dir) })
+			if err != nil {
+				return err
+			}
 			if kept, err = t.carriedOver(live.Chain.Roots); err != nil {
 				return err
 			}
 		}
-		if err := t.replaceWith(ctx, backup); err != nil {
+		err := backup.atOneMoment(ctx, func(moment *sql.Tx) error { return t.replaceWith(ctx, moment) })
+		if err != nil {
 			return err
 		}
 		if exists {
@@ -166,7 +187,7 @@ func (s *Store) Restore(ctx context.Context, backup *Store, now time.Time) error
 			}
 		}
 		for _, void := range []string{
-			`invites WHERE key_id IS NULL`, `approval_requests`, `approval_grants`, `read_tokens`,
+			`invites WHERE key_id IS NULL`, `approval_requests`, `approval_grants`, `read_tokens`, `fleet_sessions`,
 		} {
 			if _, err := t.exec(`DELETE FROM ` + void); err != nil {
 				return err
@@ -180,6 +201,29 @@ func (s *Store) Restore(ctx context.Context, backup *Store, now time.Time) error
 		}
 		return t.claim(`UPDATE authority SET version_floor = $1, next_receipt_key = ''`,
 			max(now.UnixMilli(), highest+1, kept.floor+1))
+	})
+}
+
+// excludeWriters makes every other write wait for this transaction, however long it pauses.
+func (t tx) excludeWriters() error {
+	if t.postgres {
+		if _, err := t.Exec(`SET LOCAL idle_in_transaction_session_timeout = 0`); err != nil {
+			return err
+		}
+	}
+	return t.exclude(lockWrites)
+}
+
+// CorrectFloor lowers a version floor that a restore took from a clock that was far ahead.
+func (s *Store) CorrectFloor(ctx context.Context, now time.Time) error {
+	epoch, err := s.Epoch(ctx)
+	if err != nil || epoch.Floor <= now.AddDate(0, 1, 0).UnixMilli() {
+		return err
+	}
+	return s.update(ctx, func(t tx) error {
+		_, err := t.exec(`UPDATE authority SET version_floor = $1 WHERE version_floor = $2`,
+			now.UnixMilli(), epoch.Floor)
+		return err
 	})
 }
 

@@ -63,7 +63,7 @@ func TestAnUpgradeKeepsWhereAHostHadDrifted(t *testing.T) {
 		for _, table := range slices.Backward(names) {
 			s.do(t, `DROP TABLE `+table)
 		}
-		s.do(t, `DELETE FROM schema_migrations WHERE version > 2`)
+		s.do(t, `DELETE FROM `+s.versions+` WHERE version > 2`)
 		for _, released := range []string{"0001_first_tables.sql", "0002_fleet.sql"} {
 			script, err := migrations.ReadFile("migrations/" + released)
 			must(t, err)

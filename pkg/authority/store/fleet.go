@@ -89,6 +89,7 @@ func (s *Store) Fleet(ctx context.Context, q FleetQuery, now frost.Time) (FleetP
 	}
 	f := fleetSQL{
 		FleetQuery: q, postgres: s.postgres, recent: int64(now) - page.SilentAfter, latest: map[string]int64{},
+		future: now.Time().Add(replayWindow).Unix(),
 	}
 	err := s.read.scan(ctx, `SELECT channel, MAX(version) FROM bundles GROUP BY channel`, nil,
 		func(rows *sql.Rows) error {
@@ -200,6 +201,7 @@ type fleetSQL struct {
 	FleetQuery
 	postgres bool
 	recent   int64            // the time of the oldest receipt that counts
+	future   int64            // a receipt after this was given under a wrong clock
 	latest   map[string]int64 // by channel
 	args     []any
 }
@@ -220,11 +222,11 @@ func (f *fleetSQL) state() string {
 		latest = "CASE h.channel " + cases.String() + "ELSE 0 END"
 	}
 	return fmt.Sprintf(`CASE WHEN h.revoked_at <> 0 THEN 'r' WHEN h.last_verdict = 'uninstalled' THEN 'x'
-		WHEN h.attested_at < %d THEN 's'
+		WHEN h.attested_at NOT BETWEEN %d AND %d THEN 's'
 		WHEN h.last_verdict <> 'compliant' THEN CASE WHEN h.last_verdict = 'drifted' THEN 'd' ELSE 'u' END
 		WHEN h.drifted_places <> '' THEN 'd'
 		WHEN h.attested_version < %s OR h.attested_channel <> h.channel THEN 'b' ELSE 'c' END`, max(f.recent, 1),
-		latest)
+		f.future, latest)
 }
 
 // enrolled picks each name's active key or, if it has none, the last that it had.

@@ -131,18 +131,29 @@ func TestHistoryCrossesKeys(t *testing.T) {
 	})
 }
 
-func TestAPassEndsWithItsTimeOrItsToken(t *testing.T) {
-	onBothEngines(t, func(t *testing.T, s *Store) {
+func TestASessionEndsWithItsTimeItsTokenOrSigningOut(t *testing.T) {
+	onBothLocations(t, func(t *testing.T, at Location) {
+		s, replica := createAt(t, at), createAt(t, at)
 		s.do(t, `INSERT INTO authority (id, url, receipt_key) VALUES (1, '', '')`)
-		must(t, s.SetSupportToken(t.Context(), "old"))
-		must(t, s.SetSupportToken(t.Context(), "new"))
-		for text, want := range map[string]bool{
-			NewSession("new", 11): true, NewSession("new", 10): false, NewSession("old", 11): false,
-			"9" + NewSession("new", 11): false, session(nil, 11): false, "": false, "new": false,
-		} {
-			if got, err := s.IsSession(t.Context(), text, 10); err != nil || got != want {
-				t.Errorf("%q: %v, %v", text, got, err)
+		start := func(token string, at frost.Time) string {
+			session, err := s.NewSession(t.Context(), token, at)
+			must(t, err)
+			return session
+		}
+		wantLive := func(what, session string, now frost.Time, want bool) {
+			if got, err := replica.IsSession(t.Context(), session, now); err != nil || got != want {
+				t.Errorf("%s: %v, %v", what, got, err)
 			}
 		}
+		must(t, s.SetSupportToken(t.Context(), "new"))
+		wantLive("from a clock far ahead", start("new", today+threeYears), today, false)
+		live, ended := start("new", today), start("new", today)
+		must(t, s.EndSession(t.Context(), ended))
+		wantLive("live", live, today, true)
+		wantLive("signed out", ended, today, false)
+		wantLive("too old", live, today+13*60*60, false)
+		wantLive("of a replaced token", start("old", today), today, false)
+		wantLive("the token itself", "new", today, false)
+		wantLive("empty", "", today, false)
 	})
 }

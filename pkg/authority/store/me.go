@@ -19,7 +19,11 @@ var ErrCursor = errors.New("the cursor is not one that this server gave out")
 // [ErrConflict] if the key has used the nonce before.
 func (s *Store) SpendNonce(ctx context.Context, keyID frost.KeyID, nonce frost.Nonce, now, until frost.Time) error {
 	return s.update(ctx, func(t tx) error {
-		if _, err := t.exec(`DELETE FROM request_nonces WHERE keep_until < $1`, now); err != nil {
+		// The newest of the expired ones stay: if the clock has jumped ahead, they have not expired.
+		_, err := t.exec(`DELETE FROM request_nonces WHERE keep_until <
+			(SELECT MAX(keep_until) FROM request_nonces WHERE keep_until < $1) - $2`,
+			now, int64(replayWindow.Seconds()))
+		if err != nil {
 			return err
 		}
 		return t.claim(`INSERT INTO request_nonces (key_id, nonce, keep_until) VALUES ($1, $2, $3)
@@ -112,17 +116,22 @@ func (s *Store) Evidence(
 			return errPageFull
 		}
 		var e frost.Evidence
-		var set, attestation, receipt []byte
+		var set, attestation, receipt, findings []byte
 		var setBytes int
-		if err := rows.Scan(&arrival, &nonce, &set, &attestation, &receipt, &setBytes); err != nil {
+		if err := rows.Scan(&arrival, &nonce, &set, &attestation, &receipt, &findings, &setBytes); err != nil {
 			return err
 		}
 		if err := errors.Join(json.Unmarshal(attestation, &e.Attestation),
 			json.Unmarshal(receipt, &e.Receipt)); err != nil {
 			return err
 		}
+		if findings != nil {
+			if err := json.Unmarshal(findings, &e.Receipt.Findings); err != nil {
+				return err
+			}
+		}
 		copy(e.ObservationSet[:], set)
-		bytes += len(attestation) + len(receipt)
+		bytes += len(attestation) + len(receipt) + len(findings)
 		if !counted[e.ObservationSet] {
 			counted[e.ObservationSet], bytes = true, bytes+setBytes
 		}
@@ -132,7 +141,8 @@ func (s *Store) Evidence(
 	// One key at a time, so that each page is read in the order of an index.
 	for ; err == nil && key < uint(len(ids)); key, arrival = key+1, math.MaxInt64 {
 		err = s.read.scan(ctx,
-			`SELECT a.arrival, a.nonce, a.observation_set, a.attestation, a.receipt, length(o.observations)
+			`SELECT a.arrival, a.nonce, a.observation_set, a.attestation, a.receipt,
+			(SELECT f.findings FROM finding_sets f WHERE f.digest = a.finding_set), length(o.observations)
 			FROM attestations a JOIN observation_sets o ON o.digest = a.observation_set
 			WHERE a.key_id = $1 AND (a.arrival, a.nonce) < ($2, $3) ORDER BY a.arrival DESC, a.nonce DESC LIMIT $4`,
 			[]any{ids[key], arrival, nonce, limit + 1}, add)

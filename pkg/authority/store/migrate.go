@@ -28,11 +28,11 @@ func (s *Store) migrate(ctx context.Context) error {
 		if err := t.exclude(lockSchema); err != nil {
 			return err
 		}
-		if _, err := t.Exec(`CREATE TABLE IF NOT EXISTS schema_migrations (version BIGINT PRIMARY KEY)`); err != nil {
+		if _, err := t.Exec(`CREATE TABLE IF NOT EXISTS ` + s.versions + ` (version BIGINT PRIMARY KEY)`); err != nil {
 			return err
 		}
 		var version int
-		if err := t.row(`SELECT COALESCE(MAX(version), 0) FROM schema_migrations`).Scan(&version); err != nil {
+		if err := t.row(`SELECT COALESCE(MAX(version), 0) FROM ` + s.versions).Scan(&version); err != nil {
 			return err
 		}
 		if version > len(files) {
@@ -52,7 +52,7 @@ func (s *Store) migrate(ctx context.Context) error {
 					return fmt.Errorf("%s: %w", files[version], err)
 				}
 			}
-			if _, err := t.exec(`INSERT INTO schema_migrations (version) VALUES ($1)`, version+1); err != nil {
+			if _, err := t.exec(`INSERT INTO `+s.versions+` (version) VALUES ($1)`, version+1); err != nil {
 				return err
 			}
 		}

@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"net/url"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"ccp/pkg/base/fault"
@@ -22,17 +22,24 @@ const (
 	postgresWriters = 4
 	connectTimeout  = 10 * time.Second
 
-	// Only "off" acknowledges a commit before it is on disk. The other values
-	// are the administrator's choices about standbys. A process that hangs in a
-	// transaction must not hold its locks against the other replicas for ever.
-	sessionSettings = `SELECT
-		set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false),
-		set_config('default_transaction_isolation', 'read committed', false),
-		set_config('idle_in_transaction_session_timeout', '5min', false),
-		set_config('jit', 'off', false)`
-	// Writers find rows by key. A plan that was made while a table was small is
-	// kept, and would otherwise read all of it for each row until the next ANALYZE.
-	writerSettings = sessionSettings + `, set_config('enable_seqscan', 'off', false)`
+	// startWriting begins each write. Its settings last for the transaction, as a pooler may give the
+	// next one another session.
+	//
+	// Only "off" acknowledges a commit before it is on disk; the other values are the administrator's
+	// choices about standbys. A process that hangs in a transaction must not hold its locks against
+	// the other replicas for ever. Writers find rows by key: a plan that was made while a table was
+	// small is kept, and would otherwise read all of it for each row until the next ANALYZE.
+	startWriting = `SELECT
+		set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true),
+		set_config('idle_in_transaction_session_timeout', '5min', true),
+		set_config('jit', 'off', true),
+		set_config('enable_seqscan', 'off', true),
+		pg_advisory_xact_lock_shared($1)`
+
+	// Many programs call their list of migrations by the plain name. It is ccpd's in its own SQLite file,
+	// and in a PostgreSQL database that has ccpd's tables and no list by the other name.
+	plainVersions = "schema_migrations"
+	ownVersions   = "ccpd_migrations"
 )
 
 // A Location says where a store is: in the PostgreSQL database at URL, if
@@ -104,31 +111,59 @@ func (l Location) openPostgres(ctx context.Context, create bool) (*Store, error)
 		return nil, errURL()
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
-	connect := func(settings string) *sql.DB {
-		return stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-			_, err := conn.Exec(ctx, settings)
+	s, made, err := connectPostgres(ctx, config)
+	switch {
+	case err != nil:
+		return nil, fault.Unreachable.Errorf("%s: %w", l, err).
+			Hint("check the database's URL, and that PostgreSQL is running")
+	case !made && !create:
+		return nil, errors.Join(ErrNotFound, s.Close())
+	}
+	err = s.migrate(ctx)
+	if refused, ok := errors.AsType[*pgconn.PgError](err); ok && refused.Code == "42P07" { // duplicate_table
+		err = fault.Usage.Errorf("another program has a table that ccpd needs: %s", refused.Message).
+			Hint("give ccpd a database of its own, or a schema that comes first in its user's search_path")
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", l, err), s.Close())
+	}
+	return s, nil
+}
+
+// connectPostgres also reports whether the database has ccpd's tables.
+func connectPostgres(ctx context.Context, config *pgx.ConnConfig) (s *Store, made bool, err error) {
+	conn, err := pgx.ConnectConfig(ctx, config)
+	if err != nil {
+		return nil, false, err
+	}
+	defer func() { _ = conn.Close(ctx) }()
+	var backend int64
+	var own, plain bool
+	err = conn.QueryRow(ctx, `SELECT pg_backend_pid(), to_regclass('`+ownVersions+`') IS NOT NULL,
+		to_regclass('`+plainVersions+`') IS NOT NULL AND to_regclass('observation_sets') IS NOT NULL`,
+		pgx.QueryExecModeExec).Scan(&backend, &own, &plain)
+	if err != nil {
+		return nil, false, err
+	}
+	var options []stdlib.OptionOpenDB
+	// A pooler makes up the process id that it announces. Nothing may be left in its sessions.
+	if backend != int64(conn.PgConn().PID()) {
+		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	} else {
+		options = append(options, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+			_, err := conn.Exec(ctx, `SET jit = off`)
 			return err
 		}))
 	}
-	s := &Store{
-		read:     newPool(connect(sessionSettings), readers),
-		write:    newPool(connect(writerSettings), postgresWriters),
-		postgres: true,
+	s = &Store{
+		read:     newPool(stdlib.OpenDB(*config, options...), readers, true),
+		write:    newPool(stdlib.OpenDB(*config), postgresWriters, true),
+		postgres: true, versions: ownVersions,
 	}
-	var made bool
-	switch err = s.write.db.QueryRowContext(ctx, `SELECT to_regclass('schema_migrations') IS NOT NULL`).Scan(&made); {
-	case err != nil:
-		err = fault.Unreachable.Errorf("%s: %w", l, err).
-			Hint("check the database's URL, and that PostgreSQL is running")
-	case !made && !create:
-		err = ErrNotFound
-	default:
-		if err = s.migrate(ctx); err == nil {
-			return s, nil
-		}
-		err = fmt.Errorf("%s: %w", l, err)
+	if plain && !own {
+		s.versions = plainVersions
 	}
-	return nil, errors.Join(err, s.Close())
+	return s, own || plain, nil
 }
 
 // A lock orders transactions that have no row in common. SQLite needs none, as it has
@@ -138,6 +173,7 @@ type lock int64
 const (
 	lockSchema lock = 0x63637064_00000001 + iota // "ccpd", to stay clear of other programs' locks
 	lockHistory
+	lockWrites // every write shares it, and a restore holds it alone
 )
 
 // exclude holds l alone until the transaction ends.

@@ -17,7 +17,9 @@ import (
 func TestPostgresCommitsAreDurable(t *testing.T) {
 	at := postgresLocation(t)
 	createAt(t, at).do(t, `ALTER DATABASE postgres SET synchronous_commit = off`)
-	if got := createAt(t, at).value(t, `SHOW synchronous_commit`); got != "on" {
+	var got string
+	must(t, createAt(t, at).update(t.Context(), func(t tx) error { return t.row(`SHOW synchronous_commit`).Scan(&got) }))
+	if got != "on" {
 		t.Errorf("synchronous_commit is %s", got)
 	}
 }

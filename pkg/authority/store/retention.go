@@ -19,8 +19,21 @@ const (
 // An age orders attestations, oldest first.
 type age struct{ received, arrival int64 }
 
-// SweepHistory deletes the attestations older than keep, and the observation
-// sets that only they named. It spares each key's latest, and any that could
+// ConfirmedTime returns a time, no later than now, that has surely been reached even if the clock is wrong.
+// Each receipt shows that a host's clock agreed. A host may share the wrong clock, so a gap between
+// receipts counts as maxGap at most, until those after it span a day.
+func (s *Store) ConfirmedTime(ctx context.Context, now frost.Time, maxGap time.Duration) (frost.Time, error) {
+	const latest = `SELECT COALESCE(MAX(received_at), 0) FROM attestations WHERE received_at <= $1`
+	var newest, dayBefore frost.Time
+	if err := s.read.row(ctx, latest, now).Scan(&newest); err != nil {
+		return 0, err
+	}
+	err := s.read.row(ctx, latest, newest-24*60*60).Scan(&dayBefore)
+	return min(newest, dayBefore+frost.Time(maxGap/time.Second)), err
+}
+
+// SweepHistory deletes the attestations older than keep, and the
+// lists that only they named. It spares each key's latest, and any that could
 // be replayed. It works in small commits with pauses, so it may be stopped at
 // any point, and run by several replicas at once.
 func (s *Store) SweepHistory(ctx context.Context, now frost.Time, keep time.Duration) (deleted int, err error) {
@@ -56,18 +69,18 @@ func (t tx) sweep(from, to age) (deleted int, err error) {
 		AND (received_at, arrival) <= ($3, $4)
 		AND EXISTS (SELECT 1 FROM attestations n WHERE n.key_id = attestations.key_id
 		AND n.arrival > attestations.arrival)
-		RETURNING observation_set`, from.received, from.arrival, to.received, to.arrival)
+		RETURNING observation_set, finding_set`, from.received, from.arrival, to.received, to.arrival)
 	if err != nil {
 		return 0, err
 	}
 	defer rows.Close()
-	sets := map[string]bool{}
+	sets, findingSets := map[string]bool{}, map[string]bool{}
 	for ; rows.Next(); deleted++ {
-		var set []byte
-		if err := rows.Scan(&set); err != nil {
+		var set, findingSet []byte
+		if err := rows.Scan(&set, &findingSet); err != nil {
 			return 0, err
 		}
-		sets[string(set)] = true
+		sets[string(set)], findingSets[string(findingSet)] = true, true
 	}
 	if err := rows.Err(); err != nil {
 		return 0, err
@@ -75,6 +88,13 @@ func (t tx) sweep(from, to age) (deleted int, err error) {
 	for set := range sets {
 		_, err := t.exec(`DELETE FROM observation_sets WHERE digest = $1 AND NOT EXISTS (SELECT 1 FROM attestations
 			WHERE observation_set = $1)`, []byte(set))
+		if err != nil {
+			return 0, err
+		}
+	}
+	for set := range findingSets {
+		_, err := t.exec(`DELETE FROM finding_sets WHERE digest = $1 AND NOT EXISTS (SELECT 1 FROM attestations
+			WHERE finding_set = $1)`, []byte(set))
 		if err != nil {
 			return 0, err
 		}

@@ -62,7 +62,7 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(err, write.db.Close())
 	}
-	s := &Store{read: read, write: write}
+	s := &Store{read: read, write: write, versions: plainVersions}
 	if err := s.migrate(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), s.Close())
 	}
@@ -77,5 +77,5 @@ func openPool(path, more string, connections int) (*pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newPool(db, connections), nil
+	return newPool(db, connections, false), nil
 }

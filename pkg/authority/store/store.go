@@ -25,6 +25,8 @@ var (
 type Store struct {
 	read, write *pool
 	postgres    bool
+	versions    string // the table that lists the applied migrations
+	health      health
 	records     batcher[*record]
 	standings   batcher[*statement]
 }
@@ -32,22 +34,17 @@ type Store struct {
 // Close releases the database. Calls in progress finish or fail.
 func (s *Store) Close() error { return errors.Join(s.read.db.Close(), s.write.db.Close()) }
 
-// Ping checks that the database answers.
-func (s *Store) Ping(ctx context.Context) error {
-	var id int
-	return s.read.row(ctx, `SELECT id FROM authority`).Scan(&id)
-}
-
 // A pool is a set of connections that prepares each statement once.
 type pool struct {
 	db         *sql.DB
+	postgres   bool     // whose driver decides what to prepare
 	statements sync.Map // SQL text to *sql.Stmt
 }
 
-func newPool(db *sql.DB, connections int) *pool {
+func newPool(db *sql.DB, connections int, postgres bool) *pool {
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
-	return &pool{db: db}
+	return &pool{db: db, postgres: postgres}
 }
 
 func (p *pool) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
@@ -83,12 +80,18 @@ func (r row) Scan(dest ...any) error {
 
 // row looks up one row by key.
 func (p *pool) row(ctx context.Context, query string, args ...any) row {
-	stmt, err := p.prepare(ctx, query)
-	if err = errors.Join(err, ctx.Err()); err != nil {
+	if err := ctx.Err(); err != nil {
 		return row{err: err}
 	}
-	// Watching ctx costs a goroutine, which is more than the lookup.
-	return row{row: stmt.QueryRowContext(context.WithoutCancel(ctx), args...)}
+	ctx = context.WithoutCancel(ctx) // watching it costs a goroutine, which is more than the lookup
+	if p.postgres {
+		return row{row: p.db.QueryRowContext(ctx, query, args...)}
+	}
+	stmt, err := p.prepare(ctx, query)
+	if err != nil {
+		return row{err: err}
+	}
+	return row{row: stmt.QueryRowContext(ctx, args...)}
 }
 
 // A tx is a write transaction that prepares each statement once.
@@ -156,11 +159,20 @@ func (s *Store) update(ctx context.Context, fn func(tx) error) error {
 		return err
 	}
 	defer conn.Close()
-	t, err := conn.BeginTx(ctx, nil)
+	var options sql.TxOptions
+	if s.postgres {
+		options.Isolation = sql.LevelReadCommitted
+	}
+	t, err := conn.BeginTx(ctx, &options)
 	if err != nil {
 		return err
 	}
 	defer t.Rollback() //nolint:errcheck // a no-op after Commit
+	if s.postgres {
+		if _, err := t.ExecContext(ctx, startWriting, lockWrites); err != nil {
+			return err
+		}
+	}
 	if err := fn(tx{t, conn, map[string]*sql.Stmt{}, s.postgres}); err != nil {
 		return err
 	}

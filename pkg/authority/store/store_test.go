@@ -21,7 +21,8 @@ func TestCommitsAreDurable(t *testing.T) {
 func TestNewerSchemaIsRefused(t *testing.T) { onBothLocations(t, newerSchemaIsRefused) }
 
 func newerSchemaIsRefused(t *testing.T, at Location) {
-	createAt(t, at).do(t, `INSERT INTO schema_migrations VALUES (9000)`)
+	s := createAt(t, at)
+	s.do(t, `INSERT INTO `+s.versions+` VALUES (9000)`)
 	if _, err := at.Open(t.Context()); err == nil || !strings.Contains(err.Error(), "schema 9000") {
 		t.Errorf("got %v", err)
 	}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"net"
 	"net/url"
 	"os"
 	"os/exec"
@@ -74,4 +75,33 @@ func StartPostgres(bin string, flags ...string) (source string, stop func(), err
 	}
 	stop()
 	return "", nil, fmt.Errorf("postgres did not start:\n%s", &said)
+}
+
+// PgBouncer starts a pooler in transaction mode, with two sessions, in front of a
+// database from [Postgres]. It returns the URL that leads through it.
+func PgBouncer(t testing.TB, database string) string {
+	t.Helper()
+	argv := []string{Tool(t, "pgbouncer"), "pgbouncer.ini"}
+	if os.Geteuid() == 0 { // as for PostgreSQL
+		argv = append([]string{"unshare", "--map-user=1000", "--map-group=1000"}, argv...)
+	}
+	u, err := url.Parse(database)
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := u.Query().Get("host")
+	WriteFile(t, filepath.Join(dir, "pgbouncer.ini"), "[databases]\npostgres = user=postgres host="+dir+
+		"\n[pgbouncer]\nlisten_port = 6432\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 2\n"+
+		"server_round_robin = 1\nunix_socket_dir = "+dir+"\n")
+	cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
+	cmd.Dir, cmd.Env = dir, []string{"LC_ALL=C"}
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = cmd.Wait() })
+	WaitFor(t, "PgBouncer to listen", func() bool {
+		conn, err := net.Dial("unix", filepath.Join(dir, ".s.PGSQL.6432"))
+		return err == nil && conn.Close() == nil
+	})
+	return strings.Replace(database, "port=5432", "port=6432", 1)
 }
