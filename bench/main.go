@@ -72,6 +72,9 @@ func run(names []string, runs int, listWrong bool) error {
 		return fault.Usage.Errorf("-runs must be 1 or more")
 	}
 	all := append(comparisons(), comparison{name: verdictsName}, comparison{name: allCommandsName})
+	for _, g := range growths() {
+		all = append(all, comparison{name: "growth/" + g.name, growth: &g})
+	}
 	chosen, err := choose(all, names)
 	if err != nil {
 		return err
@@ -84,7 +87,12 @@ func run(names []string, runs int, listWrong bool) error {
 
 	printHeader(os.Stdout, runs)
 	var missed []string
+	var growing []*growth
 	for _, c := range chosen {
+		if c.growth != nil {
+			growing = append(growing, c.growth)
+			continue
+		}
 		if c.name == allCommandsName {
 			if err := r.timeAllCommands(os.Stdout, runs); err != nil {
 				return err
@@ -110,6 +118,11 @@ func run(names []string, runs int, listWrong bool) error {
 			missed = append(missed, c.name)
 		}
 	}
+	notLinear, err := r.printGrowth(os.Stdout, growing, runs)
+	if err != nil {
+		return err
+	}
+	missed = append(missed, notLinear...)
 	if missed != nil {
 		return fault.Drifted.Errorf("missed the target: %s", strings.Join(missed, ", "))
 	}

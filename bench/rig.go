@@ -29,6 +29,8 @@ type comparison struct {
 	latency func(r *rig, runs int) (ours, peer time.Duration, err error)
 	// server, in place of the contenders, gives what ccpd takes for one request.
 	server func(r *rig, runs int) (ours, peer cost, err error)
+	// growth, in place of all those, is a row of the table of sizes.
+	growth *growth
 }
 
 // A contender sets up one run in an empty home, which is not timed.
