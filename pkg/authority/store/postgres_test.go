@@ -18,7 +18,8 @@ func TestPostgresCommitsAreDurable(t *testing.T) {
 	at := postgresLocation(t)
 	createAt(t, at).do(t, `ALTER DATABASE postgres SET synchronous_commit = off`)
 	var got string
-	must(t, createAt(t, at).update(t.Context(), func(t tx) error { return t.row(`SHOW synchronous_commit`).Scan(&got) }))
+	show := func(t tx) error { return t.row(`SHOW synchronous_commit`).Scan(&got) }
+	must(t, createAt(t, at).update(t.Context(), show))
 	if got != "on" {
 		t.Errorf("synchronous_commit is %s", got)
 	}
