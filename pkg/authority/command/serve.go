@@ -47,7 +47,12 @@ func (a *app) serve(ctx context.Context, edge listenOptions, fleet fleetSettings
 	if err := cmp.Or(limitsErr, err); err != nil {
 		return err
 	}
-	if a.env.Get("GOMEMLIMIT") == "" { // or garbage could grow to the size of what requests hold
+	// The heap is usually tiny, so collecting it less often saves CPU. The limit keeps
+	// that garbage from multiplying what large requests hold.
+	if a.env.Get("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(400))
+	}
+	if a.env.Get("GOMEMLIMIT") == "" {
 		defer debug.SetMemoryLimit(debug.SetMemoryLimit(limits.HeapBytes()))
 	}
 	service, err := a.open(ctx)
