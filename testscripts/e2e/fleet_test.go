@@ -102,10 +102,17 @@ func TestFleetPagesInChromium(t *testing.T) {
 	if after := statusOfCopy(); before != http.StatusOK || after != http.StatusUnauthorized {
 		t.Errorf("a copy of the cookie got %d before signing out, and %d after", before, after)
 	}
-	for range 3 {
+	b.open(d.URL + "/fleet")
+	b.shows("h1", "Sign in")
+
+	// Chromium keeps a page for Back if it was left before the cookie changed.
+	b.enter("#token", strings.TrimSpace(string(token)))
+	b.click("#hosts a")
+	b.find("#history")
+	b.click(".sign-out button")
+	b.find("#token")
+	for range 2 {
 		b.do("POST", "/back", fields{}, nil)
 		b.shows("h1", "Sign in")
 	}
-	b.open(d.URL + "/fleet")
-	b.shows("h1", "Sign in")
 }
