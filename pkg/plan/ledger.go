@@ -220,7 +220,7 @@ func (l *Ledger) save() error {
 		return nil
 	}
 	if l.Damaged {
-		if err := os.Rename(l.path, l.damagedPath()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := safefile.Rename(l.path, l.damagedPath()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		l.Damaged = false

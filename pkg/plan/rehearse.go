@@ -45,6 +45,9 @@ func (e *edit) rehearse(ctx context.Context, l *Ledger) error {
 		return err
 	}
 	unlock()
+	if err := safefile.CheckNotInUse(e.target); err != nil {
+		return err
+	}
 	if err := safefile.CheckMounted(e.target, staged, e.mode); err != nil {
 		return fmt.Errorf("it is mounted from elsewhere and cannot be made private: %w", err)
 	}

@@ -193,7 +193,7 @@ func (f *folder) apply(area stagingArea, touched map[string]bool) error {
 	}
 	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
 		touched[filepath.Dir(dir)] = true
-		return os.Rename(area.dirOf(f), dir)
+		return safefile.Rename(area.dirOf(f), dir)
 	}
 	return f.repair.PutBack(area.dirOf(f), &aside)
 }

@@ -31,7 +31,7 @@ func CommitText(temp, target string) error {
 
 // RemoveText deletes a file, or empties it if it is a mount point.
 func RemoveText(path string) error {
-	if err := os.Remove(path); !errors.Is(err, syscall.EBUSY) {
+	if err := remove(path); !errors.Is(err, syscall.EBUSY) {
 		return err
 	}
 	return os.Truncate(path, 0)

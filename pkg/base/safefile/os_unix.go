@@ -68,3 +68,7 @@ func Writable(path string, info fs.FileInfo) bool {
 func Alive(pid int) bool {
 	return pid > 0 && !errors.Is(unix.Kill(pid, 0), unix.ESRCH)
 }
+
+func mayBeInUse(error) bool { return false }
+
+func openAlone(string) error { return nil }

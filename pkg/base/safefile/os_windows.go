@@ -108,3 +108,23 @@ func Alive(pid int) bool {
 	_ = p.Release()
 	return true
 }
+
+// mayBeInUse includes a denial of access, which is what replacing an open file gives.
+func mayBeInUse(err error) bool {
+	return errors.Is(err, windows.ERROR_SHARING_VIOLATION) || errors.Is(err, windows.ERROR_ACCESS_DENIED)
+}
+
+// openAlone fails if the file at path is open, or may not be deleted.
+func openAlone(path string) error {
+	name, err := windows.UTF16PtrFromString(path)
+	if err != nil {
+		return err
+	}
+	h, err := windows.CreateFile(name, windows.DELETE, 0, nil, windows.OPEN_EXISTING, windows.FILE_ATTRIBUTE_NORMAL, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return windows.CloseHandle(h)
+}

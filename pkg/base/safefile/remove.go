@@ -18,8 +18,10 @@ func Remove(path string) error {
 			_ = os.Remove(filepath.Join(dir, e.Name()))
 		}
 	}
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+	if err := remove(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
 }
+
+func remove(path string) error { return retryInUse(func() error { return os.Remove(path) }) }

@@ -34,7 +34,11 @@ func SaveState(path string, format int, v any) error {
 // LoadState reads what [SaveState] wrote. A missing file is fs.ErrNotExist, a
 // damaged one is [ErrCorrupt], and one of a later format is refused.
 func LoadState(path string, format int, v any) error {
-	raw, err := os.ReadFile(path)
+	var raw []byte
+	err := retryInUse(func() (err error) { // as it is for a moment while another process replaces it
+		raw, err = os.ReadFile(path)
+		return err
+	})
 	if err != nil {
 		return err
 	}

@@ -58,7 +58,7 @@ func Stage(temp, target string, data []byte, mode fs.FileMode) error {
 
 // Commit renames temp over target and makes the rename durable.
 func Commit(temp, target string) error {
-	if err := os.Rename(temp, target); err != nil {
+	if err := Rename(temp, target); err != nil {
 		return err
 	}
 	return SyncDir(filepath.Dir(target))

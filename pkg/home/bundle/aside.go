@@ -84,7 +84,7 @@ func (a *Aside) Take(root, path string) error {
 		if info != nil && info.IsDir() {
 			_ = os.Chmod(from, 0o700)
 		}
-		err = os.Rename(from, to)
+		err = safefile.Rename(from, to)
 	}
 	a.taken = a.taken || err == nil
 	return err
@@ -136,7 +136,7 @@ func (s Store) remove(ctx context.Context, name string, to *Aside) error {
 	}
 	// Renamed first, so that a kill leaves no half version to be examined.
 	trash := s.versions(safefile.BatchPrefix + name)
-	if err := os.Rename(s.versions(name), trash); err != nil {
+	if err := safefile.Rename(s.versions(name), trash); err != nil {
 		return err
 	}
 	if os.RemoveAll(trash) == nil {

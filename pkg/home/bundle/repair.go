@@ -89,7 +89,7 @@ func (r Repair) PutBack(staged string, aside *Aside) error {
 				err = r.makeWritable(root, filepath.Dir(name), touched)
 			}
 			if err == nil {
-				err = os.Rename(filepath.Join(staged, name), filepath.Join(r.Dir, name))
+				err = safefile.Rename(filepath.Join(staged, name), filepath.Join(r.Dir, name))
 			}
 		}
 		if err != nil {

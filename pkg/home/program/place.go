@@ -2,6 +2,7 @@ package program
 
 import (
 	"context"
+	"crypto/rand"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -139,12 +140,23 @@ func (p placement) replace(next Stamp, oldVersion string) error {
 		return err
 	}
 	if p.goos == "windows" { // a running program can be renamed there, and not replaced
-		_ = os.Remove(path + ".old")
-		_ = os.Rename(path, path+".old")
+		moveAside(path)
 	} else if info, _ := os.Lstat(path); info != nil && info.IsDir() {
 		_ = os.Remove(path)
 	}
 	return safefile.Commit(staged, path)
+}
+
+// moveAside gives the copy a new name each time, since a gate may still be running an earlier one.
+func moveAside(path string) {
+	dir, name := filepath.Split(path)
+	entries, _ := os.ReadDir(dir)
+	for _, e := range entries {
+		if strings.HasPrefix(e.Name(), name+".old") {
+			_ = os.Remove(filepath.Join(dir, e.Name()))
+		}
+	}
+	_ = safefile.Rename(path, path+".old-"+rand.Text()[:10]) // there may be no copy yet
 }
 
 // versionOf runs a program, and returns "" unless it answers as a ccp that can serve as the hook.
