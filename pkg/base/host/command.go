@@ -25,8 +25,7 @@ func (e Env) Command(ctx context.Context, argv ...string) (*exec.Cmd, error) {
 	cmd := exec.CommandContext(ctx, path, argv[1:]...)
 	cmd.Env, cmd.Dir = e.ChildVars(), e.Dir
 	cmd.WaitDelay = time.Second // a grandchild may keep the pipes open
-	groupChildren(cmd)
-	return cmd, nil
+	return cmd, adapt(cmd)
 }
 
 // A Capture keeps the start of a child's output and drops the rest.

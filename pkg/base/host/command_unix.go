@@ -7,9 +7,13 @@ import (
 	"syscall"
 )
 
-// groupChildren makes a cancellation reach what the child has started, since
+// adapt makes a cancellation reach what the child has started, since
 // many programs are launchers for another.
-func groupChildren(cmd *exec.Cmd) {
+func adapt(cmd *exec.Cmd) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	return nil
 }
+
+// OwnConsole does nothing, as only Windows has consoles.
+func OwnConsole(*exec.Cmd) {}

@@ -42,7 +42,9 @@ func Program(env host.Env, command []string, file string) (r check.Result, faile
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return fail("name the program itself in "+file, "its command, %s, is a folder", path)
 	}
-	if _, err := exec.LookPath(path); err != nil {
+	if _, err := exec.LookPath(path); err != nil && env.OS == "windows" {
+		return fail("put its interpreter before it in "+file, "its program, %s, is not an .exe or .cmd file", path)
+	} else if err != nil {
 		return fail("run 'chmod +x "+path+"'", "its program, %s, is not executable", path)
 	}
 	runner := interpreter(path)
