@@ -23,6 +23,7 @@ type job struct {
 	start  [][]string // once the files are written and any earlier job is stopped
 	stop   []string
 	reload []string // once the files are gone; may be nil
+	busy   []int    // the exit codes of a start that may work a moment later
 }
 
 // job describes the schedule. Its name is unique to the CCP_HOME.
@@ -115,11 +116,18 @@ func launchdAgent(name, dir string, argv []string, seconds int64) job {
 </plist>
 `, name, args.String(), seconds)},
 		probe: []string{"launchctl", "print", domain},
-		start: [][]string{{"launchctl", "bootstrap", domain, filepath.Join(dir, file)}},
-		stop:  []string{"launchctl", "bootout", domain + "/" + name},
+		start: [][]string{
+			{"launchctl", "enable", domain + "/" + name}, // a disabled job cannot be loaded
+			{"launchctl", "bootstrap", domain, filepath.Join(dir, file)},
+		},
+		stop: []string{"launchctl", "bootout", domain + "/" + name},
+		// bootout returns before the job is gone. Until then, bootstrap gives EIO or EALREADY.
+		busy: []int{5, 37},
 	}
 }
 
+// windowsTask runs argv in a console with no window. A task has no setting for that, short of
+// another kind of logon, which needs an administrator and cannot read the user's credentials.
 func windowsTask(name, dir string, argv []string, seconds int64) (job, error) {
 	words := make([]string, len(argv))
 	for i, arg := range argv {
@@ -150,12 +158,12 @@ func windowsTask(name, dir string, argv []string, seconds int64) (job, error) {
   </Settings>
   <Actions Context="User">
     <Exec>
-      <Command>%s</Command>
-      <Arguments>%s</Arguments>
+      <Command>%%SystemRoot%%\System32\conhost.exe</Command>
+      <Arguments>--headless %s</Arguments>
     </Exec>
   </Actions>
 </Task>
-`, seconds, seconds/10, words[0], strings.Join(words[1:], " ")))
+`, seconds, seconds/10, strings.Join(words, " ")))
 	file := name + ".xml"
 	return job{
 		manager: "Windows task", dir: dir, files: map[string]string{file: text},

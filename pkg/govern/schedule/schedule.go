@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -129,7 +131,7 @@ func (s Scheduler) install(ctx context.Context, every time.Duration) (*Schedule,
 		return nil, err
 	}
 	for _, argv := range j.start {
-		if err := s.run(ctx, argv); err != nil {
+		if err := s.runWhenFree(ctx, argv, j.busy); err != nil {
 			return nil, err
 		}
 	}
@@ -210,6 +212,18 @@ func (s Scheduler) Remove(ctx context.Context) ([]plan.Step, error) {
 		_ = s.run(ctx, j.reload) // Stop has reported a manager that does not answer
 	}
 	return steps, os.RemoveAll(s.statePath())
+}
+
+// runWhenFree runs a command again while it exits with a busy code, for longer than the 20 seconds
+// that launchd gives a job to end.
+func (s Scheduler) runWhenFree(ctx context.Context, argv []string, busy []int) error {
+	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(250 * time.Millisecond) {
+		err := s.run(ctx, argv)
+		exit, exited := errors.AsType[*exec.ExitError](err)
+		if !exited || !slices.Contains(busy, exit.ExitCode()) || time.Now().After(deadline) {
+			return err
+		}
+	}
 }
 
 func (s Scheduler) run(ctx context.Context, argv []string) error {

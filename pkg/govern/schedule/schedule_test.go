@@ -97,6 +97,7 @@ func TestXMLKeepsAwkwardPaths(t *testing.T) {
 	s := scratch(t, "darwin", awkward)
 	var got struct {
 		Args      []string `xml:"dict>array>string"`
+		Command   string   `xml:"Actions>Exec>Command"`
 		Arguments string   `xml:"Actions>Exec>Arguments"`
 	}
 	j, err := s.job(time.Hour)
@@ -112,8 +113,26 @@ func TestXMLKeepsAwkwardPaths(t *testing.T) {
 	text, err := unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().String(j.files[s.name()+".xml"])
 	must(t, err)
 	must(t, xml.Unmarshal([]byte(strings.Replace(text, "UTF-16", "UTF-8", 1)), &got))
-	if !strings.Contains(got.Arguments, `"--home" "`+s.Home+`"`) {
-		t.Errorf("the task's arguments are %s", got.Arguments)
+	want := `--headless "` + s.Hook().Program + `" "sync" "--home" "` + s.Home + `" "--scheduled"`
+	if got.Command != `%SystemRoot%\System32\conhost.exe` || got.Arguments != want {
+		t.Errorf("the task runs %s %s", got.Command, got.Arguments)
+	}
+}
+
+func TestLaunchdIsGivenTimeToDropTheOldJob(t *testing.T) {
+	s := scratch(t, "darwin", "ccp")
+	const launchctl = `#!/bin/sh
+case $1 in
+bootout) echo going >"$HOME/job" ;;
+bootstrap) read -r job <"$HOME/job"; echo "${job:+after }$job" >"$HOME/job"; [ "$job" != going ] || exit 5 ;;
+esac`
+	must(t, os.WriteFile(filepath.Join(s.Env.Get("PATH"), "launchctl"), []byte(launchctl), 0o700))
+	for _, every := range []time.Duration{time.Hour, time.Minute} {
+		_, err := s.Install(t.Context(), every)
+		must(t, err)
+	}
+	if got := read(t, s.Env.Dir, "job"); got != "after after going\n" {
+		t.Errorf("the job is %q", got)
 	}
 }
 
