@@ -22,7 +22,7 @@ var embedded embed.FS
 func Publisher() []byte { return []byte(publisher) }
 
 // WriteBundle writes the example governance bundle to dir, which it creates if
-// need be. Hooks get mode 0755 and other files 0644, whatever the umask. It
+// need be. Shell scripts get mode 0755 and other files 0644, whatever the umask. It
 // overwrites nothing: a file that is already there is an error.
 func WriteBundle(dir string) error {
 	if err := writeBundle(dir); err != nil {
@@ -45,7 +45,7 @@ func writeBundle(dir string) error {
 			return err
 		}
 		mode := fs.FileMode(0o644)
-		if filepath.Dir(name) == "hooks" {
+		if filepath.Ext(name) == ".sh" {
 			mode = 0o755
 		}
 		return os.Chmod(filepath.Join(dir, name), mode)

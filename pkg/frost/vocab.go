@@ -30,6 +30,10 @@ const (
 // CodePrefixCCP starts the codes of ccp's own notes, which are findings.
 const CodePrefixCCP = "x.ccp."
 
+// CodeBundleRefused notes that a newer bundle does not work on the host. It is outside x.ccp, so it
+// is no finding: the bundle that the host kept is still the one that it is graded on.
+const CodeBundleRefused Code = "x.ccp-pull.bundle_refused"
+
 // IsExtension reports whether c has the form x.<tenant>.<term>.
 func (c Code) IsExtension() bool {
 	rest, ok := strings.CutPrefix(string(c), "x.")

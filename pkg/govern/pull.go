@@ -41,6 +41,8 @@ type PullOptions struct {
 	// OfferToReplace asks the user about each server of their own that has the name
 	// of the bundle's. Without it, even --yes replaces none.
 	OfferToReplace bool
+
+	attestsNext bool // the caller attests whatever the outcome
 	// ResetFloor accepts the server's bundle even if it is older than, or
 	// differs from, one accepted before. The next attestation reports it.
 	ResetFloor bool
@@ -117,6 +119,10 @@ func (h *Host) pull(ctx context.Context, choice *rollout.Choice, o PullOptions) 
 	stop()
 	if pulled == nil {
 		h.repairFromDisk(ctx, o, err)
+		if errors.Is(err, errNotActivated) && !o.attestsNext && !h.IsJob() {
+			// The admin must learn that this machine lacks the bundle. Any later attestation says so too.
+			_, _ = h.Attest(ctx, AttestOptions{})
+		}
 		return nil, err
 	}
 	var replace []plan.Slot

@@ -73,7 +73,7 @@ func (h *Host) Sync(ctx context.Context, o SyncOptions) (Synced, error) {
 			return Synced{}, err
 		}
 	}
-	pulled, pullErr := h.Pull(ctx, PullOptions{User: o.User})
+	pulled, pullErr := h.Pull(ctx, PullOptions{User: o.User, attestsNext: true})
 	attested, err := h.Attest(ctx, AttestOptions{})
 	var verdict frost.Verdict
 	if err == nil {

@@ -2,6 +2,7 @@ package govern
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"ccp/pkg/base/fault"
@@ -18,9 +19,7 @@ import (
 
 const refusalFormat = 1
 
-// codeRefused is outside x.ccp, so it is recorded and is no finding: the bundle
-// that the host kept is still the one that it is graded on.
-const codeRefused frost.Code = "x.ccp-pull.bundle_refused"
+var errNotActivated = errors.New("it was not activated")
 
 // A refusedBundle is why the newest bundle is not the active one.
 type refusedBundle struct {
@@ -54,8 +53,8 @@ func (h *Host) load(ctx context.Context, staged bundle.Active, b frost.Verified)
 }
 
 func (r refusedBundle) err() error {
-	return fault.Failed.Errorf("bundle version %d does not work on this machine, so it was not activated: %s",
-		r.Version, r.Cause).
+	return fault.Failed.Errorf("bundle version %d does not work on this machine, so %w: %s",
+		r.Version, errNotActivated, r.Cause).
 		Hint("what was in force stays in force; install what it needs or tell the admin, then run 'ccp pull'")
 }
 
@@ -66,7 +65,7 @@ func (h *Host) refusal() (frost.Finding, error) {
 		return frost.Finding{}, nil
 	}
 	return frost.Finding{
-		Code: codeRefused, Path: fmt.Sprintf("version %d", r.Version), Place: frost.PlaceBundle,
+		Code: frost.CodeBundleRefused, Path: fmt.Sprintf("version %d", r.Version), Place: frost.PlaceBundle,
 		Detail: r.Part + " failed its trial",
 	}, r.err()
 }

@@ -48,7 +48,7 @@ func Read(ctx context.Context, env host.Env, dir string) (*Folder, error) {
 		return nil, fault.Usage.Wrap(err).Hint("name a folder that holds hooks/, policies/, skills/ or docs/")
 	}
 	r := &reader{Folder: &Folder{root: root}, env: env, buffer: make([]byte, bufferBytes)}
-	r.skills = map[string]string{}
+	r.skills, r.starts = map[string]string{}, map[string][]byte{}
 	if err := r.read(ctx); err != nil {
 		return nil, errors.Join(err, root.Close())
 	}
@@ -62,6 +62,7 @@ type reader struct {
 	problems []*frost.ArtifactError
 	policies []policy.File
 	skills   map[string]string // the file of each name
+	starts   map[string][]byte // the first bytes of each hook, by path
 }
 
 func byPath(a, b frost.Artifact) int { return strings.Compare(a.Path, b.Path) }
@@ -83,6 +84,7 @@ func (r *reader) read(ctx context.Context) error {
 	if len(r.problems) == 0 {
 		r.checkSkillFolders()
 		r.parsePolicies()
+		r.warnOfSystems()
 	}
 	if len(r.problems) > 0 {
 		return refusal(r.problems)

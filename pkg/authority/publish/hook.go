@@ -25,6 +25,11 @@ func (r *reader) checkHook(ctx context.Context, a *frost.Artifact, head []byte) 
 	if r.env.OS == "windows" && (script || isProgram(head)) {
 		a.Mode = frost.ModeExecutable // the file system has no execute bit to read
 	}
+	if hooks.IsWindowsScript(a.Path) && !script {
+		a.Mode = frost.ModePlain // so that no other system runs it, whatever its release of ccp
+		return nil
+	}
+	r.starts[a.Path] = bytes.Clone(head[:min(len(head), maxShebang)])
 	refuse := func(fix, cause string) error { return problem(a.Path, fix, "is a hook that cannot start: %s", cause) }
 	const addShebang = `start it with a line such as "#!/bin/sh"`
 	switch {
@@ -54,7 +59,7 @@ func (r *reader) checkHook(ctx context.Context, a *frost.Artifact, head []byte) 
 	case path.Base(words[0]) == "env" && len(words) > 2 && !strings.HasPrefix(words[1], "-"):
 		return refuse(`write "#!/usr/bin/env -S PROGRAM ARGUMENTS"`,
 			"Linux would pass env its program and arguments as one word")
-	case r.env.OS == "windows":
+	case r.env.OS == "windows" || !hooks.IsFor(r.env.OS, *a): // this machine cannot speak for the hook's
 		return nil
 	}
 	if info, err := os.Stat(words[0]); err != nil || info.IsDir() {
@@ -85,10 +90,49 @@ func isData(name string) bool {
 	}, strings.ToLower(path.Ext(name)))
 }
 
-// isProgram recognises ELF, Mach-O (thin or universal) and PE files.
-func isProgram(head []byte) bool {
-	return slices.ContainsFunc([]string{"\x7fELF", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe", "MZ"},
-		func(magic string) bool {
-			return bytes.HasPrefix(head, []byte(magic))
-		})
+func isProgram(head []byte) bool { return compiledFor(head) != "" }
+
+// compiledFor returns the system of an ELF, Mach-O (thin or universal) or PE file.
+func compiledFor(head []byte) string {
+	for magic, goos := range map[string]string{
+		"\x7fELF": "linux", "\xcf\xfa\xed\xfe": "darwin", "\xca\xfe\xba\xbe": "darwin", "MZ": "windows",
+	} {
+		if bytes.HasPrefix(head, []byte(magic)) {
+			return goos
+		}
+	}
+	return ""
+}
+
+// warnOfSystems names each hook that a system would run and may not be able to start.
+func (r *reader) warnOfSystems() {
+	for _, system := range []struct{ goos, name string }{
+		{"linux", "Linux"}, {"darwin", "macOS"}, {"windows", "Windows"},
+	} {
+		for _, a := range hooks.For(system.goos, r.Artifacts) {
+			obstacle := obstacleOn(system.goos, r.starts[a.Path])
+			if obstacle == "" || system.goos == "windows" && hooks.IsWindowsScript(a.Path) {
+				continue
+			}
+			r.Warnings = append(r.Warnings, fmt.Sprintf(
+				"%[1]s %[2]s. A %[3]s machine that cannot start it refuses the whole bundle, policies included; "+
+					"if you have any, add a version for %[3]s (docs/hooks.md, \"Mixed systems\")",
+				a.Path, obstacle, system.name))
+		}
+	}
+}
+
+// obstacleOn says why a system may not start a hook that begins with head, or returns "".
+func obstacleOn(goos string, head []byte) string {
+	if own := compiledFor(head); own != "" && own != goos {
+		return "is compiled for another system"
+	}
+	by := hooks.Interpreter(string(head))
+	if goos != "windows" || len(by) == 0 {
+		return ""
+	}
+	if name := path.Base(by[0]); slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh", "awk", "perl"}, name) {
+		return "needs " + name + ", which Windows does not come with"
+	}
+	return ""
 }

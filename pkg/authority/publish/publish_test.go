@@ -87,7 +87,7 @@ policies/base.toml policy 0644
 servers.toml policy 0644
 skills/a/.env.example skill 0644
 skills/a/SKILL.md skill 0644
-[.github README.md] 2
+[.github README.md] 3
 `
 	if got.String() != want || folder.Artifacts[0].SHA256 != frost.Sum([]byte(finder)) {
 		t.Errorf("got\n%s", got.String())
@@ -205,4 +205,23 @@ func TestContentThatChangesAfterItsCheckIsNotPublished(t *testing.T) {
 	}
 	must(t, os.WriteFile(filepath.Join(source, "docs/a"), []byte("checked"), 0o644))
 	must(t, release.Publish(ctx, service))
+}
+
+func TestAHookThatASystemCannotStartIsNamed(t *testing.T) {
+	sh := file{"hooks/a.sh", 0o755, "#!/bin/sh\n"}
+	for want, files := range map[string][]file{
+		"hooks/a.sh needs sh, which Windows":                 {sh, {"hooks/b.cmd", 0o644, "exit 0"}},
+		"hooks/a is compiled for another system. A macOS ma": {{"hooks/a", 0o755, "\x7fELF"}, {"hooks/a.exe", 0o755, "MZ"}},
+		"": {
+			sh, {"hooks/a.ps1", 0o755, bom + "exit 0\r\n"}, {"hooks/b.unix.sh", 0o755, "#!/bin/sh\n"},
+			{"hooks/c.windows.py", 0o755, "#!/not/here/python3\n"},
+		},
+	} {
+		folder, err := Read(t.Context(), testenv.Scratch(t), tree(t, files...))
+		must(t, err)
+		must(t, folder.Close())
+		if len(folder.Warnings) != min(len(want), 1) || !strings.HasPrefix(strings.Join(folder.Warnings, ""), want) {
+			t.Errorf("got %q, want %q", folder.Warnings, want)
+		}
+	}
 }

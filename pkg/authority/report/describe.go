@@ -22,6 +22,10 @@ func Describe(h store.Host, now frost.Time) string {
 		return "has never attested"
 	case h.State == store.Silent, h.State == store.Revoked:
 		return "no current verdict"
+	case h.Refused != "" && h.State == store.Drifted:
+		return ui.Count(h.Findings, "finding") + "; refused " + h.Refused
+	case h.Refused != "" && (h.State == store.Behind || h.State == store.Unknown):
+		return "refused " + h.Refused
 	case h.State == store.Unknown:
 		return "has no bundle that is published here"
 	case h.State == store.Uninstalled:

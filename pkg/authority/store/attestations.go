@@ -19,15 +19,16 @@ type record struct {
 	set                          frost.Digest
 	observations                 []frost.Observation
 	attestationJSON, receiptJSON []byte
-	findingsJSON                 []byte    // nil if there are none
-	findingSet                   any       // their digest, or nil
+	findingsJSON                 []byte // nil if there are none
+	findingSet                   any    // their digest, or nil
+	refused                      string
 	insert                       statement // changes a row unless the nonce was used before
 }
 
 // AddAttestation durably stores a with its receipt. It is [ErrConflict] if the
 // key has used that nonce before.
 func (s *Store) AddAttestation(ctx context.Context, a *frost.Attestation, receipt *frost.Receipt) error {
-	r := &record{receipt: receipt, set: a.ObservationSet(), observations: a.Observations}
+	r := &record{receipt: receipt, set: a.ObservationSet(), observations: a.Observations, refused: refusedIn(a)}
 	rest, restOfReceipt := *a, *receipt
 	rest.Observations = nil
 	var errs [3]error
@@ -95,7 +96,7 @@ func (t tx) addRecords(ctx context.Context, records []*record) error {
 	var updates []*statement
 	for _, r := range records {
 		if r.insert.hit {
-			updates = append(updates, latestOf(r.receipt))
+			updates = append(updates, latestOf(r.receipt, r.refused))
 		}
 	}
 	return t.execAll(ctx, updates)
@@ -104,7 +105,7 @@ func (t tx) addRecords(ctx context.Context, records []*record) error {
 // latestOf makes r its key's latest receipt. A place stays drifted until a receipt grades it
 // again, or covers all of the host's agents; format 1 cannot say that it does. The column is
 // edited in one statement, as jobs that share a key attest at the same time.
-func latestOf(r *frost.Receipt) *statement {
+func latestOf(r *frost.Receipt, refused string) *statement {
 	args := []any{r.KeyID[:], int64(r.Time), r.Channel, r.BundleVersion, r.Outcome(), int64(len(r.Findings))}
 	param := func(text string) string {
 		args = append(args, text)
@@ -120,9 +121,19 @@ func latestOf(r *frost.Receipt) *statement {
 		}
 	}
 	query := `UPDATE identities SET attested_at = $2, attested_channel = $3, attested_version = $4,
-		last_verdict = $5, last_findings = $6, drifted_places = ` + earlier + ` || ` + param(driftedIn(r)) + `
-		WHERE key_id = $1`
+		last_verdict = $5, last_findings = $6, drifted_places = ` + earlier + ` || ` + param(driftedIn(r)) + `,
+		refused = ` + param(refused) + ` WHERE key_id = $1`
 	return &statement{query: query, args: args}
+}
+
+// refusedIn returns what a host says of a bundle that it would not activate, or "".
+func refusedIn(a *frost.Attestation) string {
+	for _, note := range a.Notes {
+		if note.Code == frost.CodeBundleRefused {
+			return strings.ReplaceAll(note.Path+": "+note.Detail, "\x00", "") // which PostgreSQL refuses in text
+		}
+	}
+	return ""
 }
 
 // driftedIn marks each place in which r graded some findings.

@@ -51,7 +51,8 @@ type Host struct {
 	DriftedPlaces []string      `json:"drifted_places,omitempty"` // had findings when last looked at
 	BundleChannel string        `json:"bundle_channel,omitempty"`
 	BundleVersion int64         `json:"bundle_version"`
-	LatestVersion int64         `json:"latest_version"` // on Channel, now
+	LatestVersion int64         `json:"latest_version"`    // on Channel, now
+	Refused       string        `json:"refused,omitempty"` // a newer bundle that does not work there, and why
 	InviteExpires frost.Time    `json:"invite_expires,omitzero"`
 }
 
@@ -156,7 +157,7 @@ func (s *Store) listHosts(ctx context.Context, f fleetSQL) (hosts []Host, next s
 		state := f.state()
 		part := `SELECT name_key, name, ` + state +
 			` AS state, channel, label, key_id, attested_at, last_verdict, last_findings,
-			attested_channel, attested_version, drifted_places, 0 AS expires_at ` + f.enrolled()
+			attested_channel, attested_version, drifted_places, refused, 0 AS expires_at ` + f.enrolled()
 		if f.State != "" {
 			part += ` AND ` + state + ` = ` + f.arg(f.State.letter())
 		}
@@ -167,7 +168,7 @@ func (s *Store) listHosts(ctx context.Context, f fleetSQL) (hosts []Host, next s
 			`SELECT * FROM (SELECT name_key, name, 'i' AS state, channel, '' AS label, key_id,
 			0 AS attested_at, '' AS last_verdict,
 			0 AS last_findings, '' AS attested_channel, 0 AS attested_version, '' AS drifted_places,
-			expires_at `+f.invited()+page+`) v`)
+			'' AS refused, expires_at `+f.invited()+page+`) v`)
 	}
 	hosts = []Host{}
 	err = s.read.scan(ctx, fmt.Sprintf(`%s ORDER BY 1 LIMIT %d`, strings.Join(parts, ` UNION ALL `), f.Limit+1), f.args,
@@ -177,7 +178,7 @@ func (s *Store) listHosts(ctx context.Context, f fleetSQL) (hosts []Host, next s
 			var keyID []byte
 			err := rows.Scan(&nameKey, &h.Name, &letter, &h.Channel, &h.Label, &keyID, &h.Attested, &h.LastVerdict,
 				&h.Findings,
-				&h.BundleChannel, &h.BundleVersion, &drifted, &h.InviteExpires)
+				&h.BundleChannel, &h.BundleVersion, &drifted, &h.Refused, &h.InviteExpires)
 			h.DriftedPlaces = placesIn(drifted)
 			copy(h.KeyID[:], keyID)
 			for _, state := range States {

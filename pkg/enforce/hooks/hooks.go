@@ -14,9 +14,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
+	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -58,11 +57,7 @@ type Set struct {
 	HyphensLost bool
 }
 
-func (s Set) programs() []frost.Artifact {
-	return slices.DeleteFunc(slices.Clone(s.Files), func(a frost.Artifact) bool {
-		return path.Dir(a.Path) != "hooks" || !a.Mode.Executable()
-	})
-}
+func (s Set) programs() []frost.Artifact { return For(s.Env.OS, s.Files) }
 
 // inWorkingCopy returns the set in a copy of the bundle, where hooks may write. If
 // there can be none, as on a full disk, they run in the bundle itself.
@@ -172,23 +167,35 @@ func (p program) answer(ctx context.Context, e event) (Answer, error) {
 	return answer, err
 }
 
+// command prepares the hook's process.
+func (p program) command(ctx context.Context, e event) (*exec.Cmd, error) {
+	file := filepath.Join(p.Root, p.name)
+	env := p.Env.With("CCP_BUNDLE_ROOT="+p.Root, projectVar+"="+e.project, insideVar+"=1",
+		"PYTHONUTF8=1", "PYTHONIOENCODING=utf-8") // Python would read the event in the user's code page
+	env.Dir = p.Root // not the project, whose files an interpreter might load
+	if p.forClaude && isFolder(e.Dir) {
+		env.Dir = e.Dir
+	}
+	if env.OS != "windows" {
+		return env.Command(ctx, file)
+	}
+	argv, err := windowsCommand(env, file)
+	if err != nil {
+		return nil, err
+	}
+	cmd, err := env.With(hookFileVar+"="+file).Command(ctx, argv...)
+	if err == nil && isPowerShell(file) {
+		host.OwnConsole(cmd)
+	}
+	return cmd, err
+}
+
 func (p program) run(ctx context.Context, e event) (Answer, error) {
 	input, err := marshal(e)
 	if err != nil {
 		return Answer{}, err
 	}
-	argv := []string{filepath.Join(p.Root, p.name)}
-	if p.Env.OS == "windows" { // which does not read "#!"
-		if by := interpreter(argv[0]); len(by) > 0 {
-			argv = slices.Concat([]string{path.Base(by[0])}, by[1:], argv)
-		}
-	}
-	env := p.Env.With("CCP_BUNDLE_ROOT="+p.Root, projectVar+"="+e.project, insideVar+"=1")
-	env.Dir = p.Root // not the project, whose files an interpreter might load
-	if p.forClaude && isFolder(e.Dir) {
-		env.Dir = e.Dir
-	}
-	cmd, err := env.Command(ctx, argv...)
+	cmd, err := p.command(ctx, e)
 	if err != nil {
 		return Answer{}, fmt.Errorf("%s cannot start: %w", p.name, err)
 	}
@@ -200,9 +207,9 @@ func (p program) run(ctx context.Context, e event) (Answer, error) {
 	switch exit := cmd.ProcessState.ExitCode(); {
 	case ctx.Err() != nil:
 		return Answer{}, fmt.Errorf("%s did not finish within %v", p.name, Deadline)
-	case cmd.ProcessState == nil && errors.Is(err, fs.ErrNotExist) && len(interpreter(argv[0])) > 0:
+	case cmd.ProcessState == nil && errors.Is(err, fs.ErrNotExist) && len(interpreter(cmd.Path)) > 0:
 		return Answer{},
-			fmt.Errorf("%s cannot start: its interpreter %s is not installed", p.name, interpreter(argv[0])[0])
+			fmt.Errorf("%s cannot start: its interpreter %s is not installed", p.name, interpreter(cmd.Path)[0])
 	case cmd.ProcessState == nil:
 		return Answer{}, fmt.Errorf("%s cannot start: %w", p.name, errors.Unwrap(err))
 	case exit == exitDeny:

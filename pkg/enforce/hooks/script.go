@@ -101,7 +101,7 @@ func SyntaxError(ctx context.Context, env host.Env, file string) string {
 		argv = append(argv, "-O", "extglob") // the script may turn it on
 	}
 	if env.OS == "windows" {
-		argv[0] = path.Base(argv[0])
+		argv[0], _ = findInterpreter(env, path.Base(argv[0])) // without one, nothing starts
 	}
 	cmd, err := env.Command(ctx, append(argv, file)...)
 	if err != nil {
@@ -116,7 +116,7 @@ func SyntaxError(ctx context.Context, env host.Env, file string) string {
 	return cmp.Or(complaint, "the shell does not say where")
 }
 
-// interpreter returns the program and arguments of a script's first line, less any env.
+// interpreter is [Interpreter] for a file.
 func interpreter(file string) []string {
 	f, err := os.Open(file)
 	if err != nil {
@@ -125,7 +125,12 @@ func interpreter(file string) []string {
 	defer func() { _ = f.Close() }()
 	head := make([]byte, 256)
 	n, _ := f.Read(head)
-	line, _, _ := strings.Cut(string(head[:n]), "\n")
+	return Interpreter(string(head[:n]))
+}
+
+// Interpreter returns the program and arguments of a script's first line, less any env.
+func Interpreter(text string) []string {
+	line, _, _ := strings.Cut(text, "\n")
 	line, script := strings.CutPrefix(line, "#!")
 	if !script {
 		return nil

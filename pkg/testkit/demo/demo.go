@@ -149,6 +149,7 @@ func (d *demo) serve(ctx context.Context) error {
 		return err
 	}
 	upload, _ := d.publisher.Upload(project, rand.Text())
+	ccp, setUp := d.inScratchHome()
 	// Past the console, which would mask the code and the invite.
 	_, _ = fmt.Fprintf(d.ui.Out, `
 URL     %[1]s
@@ -160,20 +161,34 @@ Upload  %[5]s
 To try them in a scratch home, from the repository in another terminal:
 
   go build ./cmd/ccp
-  try() { env -i HOME=%[6]s CCP_KEYRING=file ./ccp "$@"; }
-  try install %[1]s --client codex --no-probe    # paste a code
-  try install %[1]s --client codex --no-probe    # paste the other, to replace the tokens
-  try site deploy %[7]s --input-ref %[5]s    # open the page that it names, and press Submit
-  try install    # paste the invite
-  try attest
+  %[6]s
+  %[9]s install %[1]s --client codex --no-probe    # paste a code
+  %[9]s install %[1]s --client codex --no-probe    # paste the other, to replace the tokens
+  %[9]s site deploy %[7]s --input-ref %[5]s    # open the page that it names, and press Submit
+  %[9]s install    # paste the invite
+  %[9]s attest
 
 A code works once, for %[8]d minutes. Press Enter for a new one, and a later upload to deploy with --replace.
 Press Ctrl-C to stop the servers and delete that home.
-`, d.publisher.URL, d.publisher.NewCode(), d.publisher.NewCode(), invite, upload, shell.Quote(d.developer.Dir),
-		project, int(contract.CodeLifetime.Minutes()))
+`, d.publisher.URL, d.publisher.NewCode(), d.publisher.NewCode(), invite, upload, setUp,
+		project, int(contract.CodeLifetime.Minutes()), ccp)
 	go d.giveMore()
 	<-ctx.Done()
 	return nil
+}
+
+// inScratchHome returns the word that runs ccp in the scratch home, after some lines for sh or PowerShell.
+func (d *demo) inScratchHome() (ccp, setUp string) {
+	if d.developer.OS != "windows" {
+		return "try", "try() { env -i HOME=" + shell.Quote(d.developer.Dir) + ` CCP_KEYRING=file ./ccp "$@"; }`
+	}
+	lines := []string{"Remove-Item Env:CCP_*, Env:CODEX_*, Env:CLAUDE_*, Env:HERMES_*, Env:OPENCLAW_*"}
+	for _, variable := range d.developer.With("PATH=").Vars {
+		name, value, _ := strings.Cut(variable, "=")
+		lines = append(lines, "$env:"+name+" = '"+strings.ReplaceAll(value, "'", "''")+"'")
+	}
+	lines = append(lines, "# Close this PowerShell window afterwards.")
+	return `.\ccp`, strings.Join(lines, "\n  ")
 }
 
 // project is the site that the demo's uploads are for.

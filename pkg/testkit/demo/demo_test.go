@@ -15,7 +15,7 @@ func TestStory(t *testing.T) {
 	var out bytes.Buffer
 	exit := Run(t.Context(), nil, &ui.Console{Out: &out, Err: &out})
 	story := regexp.MustCompile(`(?s)# My laptop.*Bearer ccpv_\[redacted\].*is compliant` +
-		`.*is drifted.*modified +hooks/guard.sh.*repaired.*is compliant`)
+		`.*is drifted.*modified +hooks/guard.(sh|cmd).*repaired.*is compliant`)
 	if exit != 0 || !story.Match(out.Bytes()) {
 		t.Fatalf("exit %d:\n%s", exit, &out)
 	}

@@ -66,8 +66,11 @@ func (d *demo) tamper(ctx context.Context) error {
 		return err
 	}
 	d.say("Someone replaces the company's hook with one that allows everything.")
-	hook := filepath.Join(status.Bundle.Root, "hooks", "guard.sh")
-	if err := safefile.Write(hook, []byte("#!/bin/sh\nexit 0\n"), 0o755); err != nil {
+	hook, text := "guard.sh", "#!/bin/sh\nexit 0\n"
+	if d.developer.OS == "windows" {
+		hook, text = "guard.cmd", "@exit /b 0\r\n"
+	}
+	if err := safefile.Write(filepath.Join(status.Bundle.Root, "hooks", hook), []byte(text), 0o755); err != nil {
 		return err
 	}
 	return d.show(ctx, fault.Drifted, "", "ccp", "attest")
