@@ -53,7 +53,7 @@ func verdicts(ts *testscript.TestScript, neg bool, args []string) {
 		"hermes":   {envelope, "terminal", `{"decision":"block","reason":"`, "2"},
 		"openclaw": {`{"event":{"toolName":%q,"params":{"command":%q}}}`, "exec", `{"block":true,"blockReason":"`, "0"},
 	}
-	vars := []string{"HOME=" + ts.Getenv("HOME"), "GORACE=" + ts.Getenv("GORACE")}
+	vars := []string{"HOME=" + ts.Getenv("HOME"), "USERPROFILE=" + ts.Getenv("HOME"), "GORACE=" + ts.Getenv("GORACE")}
 	env := host.Env{Dir: ts.MkAbs("."), OS: runtime.GOOS, Vars: vars}
 	for _, id := range all.IDs() {
 		p, home := protocols[id], ts.Getenv("CCP_HOME")

@@ -19,6 +19,7 @@ import (
 
 	ccpd "ccp/pkg/authority/command"
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/cli"
 	"ccp/pkg/testkit/testenv"
@@ -45,10 +46,11 @@ var commands = map[string]func(*testscript.TestScript, bool, []string){
 }
 
 func TestScripts(t *testing.T) {
+	params := testscript.Params{Dir: "."}
 	if runtime.GOOS == "windows" {
-		t.Skip("the stories use sh scripts and Unix modes")
+		params = testscript.Params{Files: windowsStories()}
 	}
-	runStories(t, testscript.Params{Dir: "."})
+	runStories(t, params)
 }
 
 func runStories(t *testing.T, params testscript.Params) {
@@ -70,6 +72,9 @@ func setup(e *testscript.Env) error {
 	e.Setenv("PATH", programs+string(os.PathListSeparator)+bin)
 	e.Setenv("CCP_HOME", filepath.Join(home, ".config", "ccp"))
 	e.Setenv("GORACE", "atexit_sleep_ms=0")
+	if runtime.GOOS == "windows" { // where its default is another
+		e.Setenv("HERMES_HOME", filepath.Join(home, ".hermes"))
+	}
 	scripts, _ := filepath.Glob(filepath.Join(bin, "*"))
 	for _, script := range scripts {
 		if err := os.Chmod(script, 0o755); err != nil {
@@ -100,12 +105,18 @@ func exits(ts *testscript.TestScript, neg bool, args []string) {
 	}
 }
 
-// mode wants a file's permission bits.
+// mode wants a file's permission bits. On Windows, a private mode stands for an ACL.
 func mode(ts *testscript.TestScript, neg bool, args []string) {
 	usage(ts, !neg && len(args) == 2, "mode OCTAL FILE")
 	info, err := os.Stat(ts.MkAbs(args[1]))
 	ts.Check(err)
-	if got := fmt.Sprintf("%04o", info.Mode().Perm()); got != args[0] {
+	if runtime.GOOS == "windows" {
+		private, err := safefile.IsPrivate(ts.MkAbs(args[1]))
+		ts.Check(err)
+		if args[0] == "0600" && !private {
+			ts.Fatalf("%s is not private", args[1])
+		}
+	} else if got := fmt.Sprintf("%04o", info.Mode().Perm()); got != args[0] {
 		ts.Fatalf("%s has mode %s, want %s", args[1], got, args[0])
 	}
 }
