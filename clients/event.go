@@ -10,6 +10,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"ccp/pkg/policy"
+	"ccp/pkg/policy/program"
 	"ccp/pkg/policy/shell"
 )
 
@@ -97,6 +98,9 @@ func (in Input) Texts(keys ...string) []string {
 func (a Agent) PathFrom(dir, path string) string {
 	env := a.Env
 	env.Dir = dir
+	if env.OS == "windows" && !strings.HasPrefix(path, "~") {
+		return filepath.Clean(program.WindowsPath(dir, path))
+	}
 	return filepath.Clean(env.Expand(path))
 }
 

@@ -46,6 +46,8 @@ func (Client) ReadEvent(a clients.Agent, data []byte) ([]policy.Call, error) {
 	}
 	argument := func(key string) string { return clients.Arguments(call).Text(key) }
 	switch e.Tool {
+	case "PowerShell":
+		call.Language = program.PowerShell
 	case "Grep":
 		call.Search = grep(argument("glob"), argument("type"))
 	case "Glob":

@@ -18,6 +18,7 @@ import (
 	"ccp/clients"
 	"ccp/pkg/plan"
 	"ccp/pkg/policy"
+	"ccp/pkg/policy/program"
 )
 
 func promptCalls(a clients.Agent, e event) ([]policy.Call, error) {
@@ -81,6 +82,7 @@ func mentions(a clients.Agent, base policy.Call, text string) []policy.Call {
 // skillCalls returns the commands that loading a skill runs, and the files that it attaches.
 func skillCalls(a clients.Agent, base policy.Call, name, args string) ([]policy.Call, error) {
 	inline := regexp.MustCompile("(?s:```!\\s*(.*?)```)|(?m:(?:^|\\s)!`([^`]+)`)")
+	inPowerShell := regexp.MustCompile(`(?mi)^shell:\W*powershell`)
 	calls := mentions(a, base, args)
 	for _, s := range findSkills(a, base.Dir, strings.TrimPrefix(strings.TrimSpace(name), "/")) {
 		data, err := plan.ReadFile(s.path)
@@ -93,6 +95,10 @@ func skillCalls(a clients.Agent, base policy.Call, name, args string) ([]policy.
 			call := clients.AsShell(base, strings.TrimSpace(m[1]+m[2]))
 			call.Tool, call.Input = "Bash", inputOf("command", call.Command)
 			calls = append(calls, call)
+			if inPowerShell.MatchString(text) { // which it is only where that tool is switched on
+				call.Tool, call.Language = "PowerShell", program.PowerShell
+				calls = append(calls, call)
+			}
 		}
 	}
 	return calls, nil

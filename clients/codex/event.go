@@ -20,6 +20,8 @@ func (Client) ReadEvent(a clients.Agent, data []byte) ([]policy.Call, error) {
 	switch name, isMCP := strings.CutPrefix(e.Tool, "mcp__"); {
 	case isMCP:
 		call = asMCP(call, name, a.ServerNames())
+	case call.Kind == policy.Shell:
+		call.Language = language(a.Env)
 	case name == "read_mcp_resource":
 		call = clients.AsRequest(call, strings.TrimSpace(clients.Arguments(call).Text("server")), policy.ReadResource)
 	case name == "list_mcp_resources", name == "list_mcp_resource_templates":

@@ -13,6 +13,7 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/policy"
+	"ccp/pkg/policy/program"
 	"ccp/pkg/policy/shell"
 )
 
@@ -70,6 +71,11 @@ func (Client) ReadEvent(a clients.Agent, data []byte) ([]policy.Call, error) {
 func ownTool(a clients.Agent, call policy.Call) policy.Call {
 	input := clients.Arguments(call)
 	switch call.Tool {
+	case "exec":
+		call.Language, _ = program.LanguageOf(a.Env.Get("SHELL"))
+		if a.Env.OS == "windows" {
+			call.Language = program.PowerShell
+		}
 	case "process", "terminal":
 		return clients.AsTyped(call, typed(input))
 	case "view_image", "image", "pdf":

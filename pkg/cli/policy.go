@@ -8,11 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ccp/clients"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/enforce"
 	"ccp/pkg/policy"
 	"ccp/pkg/policy/database"
+	"ccp/pkg/policy/program"
 )
 
 func policyCommand(a *app) *cobra.Command {
@@ -24,6 +26,7 @@ func policyCommand(a *app) *cobra.Command {
 type policyCheckOptions struct {
 	clients, files       []string
 	command, read, write string
+	shell                string
 }
 
 func policyCheckCommand(a *app) *cobra.Command {
@@ -43,6 +46,8 @@ With no call, check that the policy loads.`,
 	cmd.Flags().StringArrayVar(&o.files, "file", nil,
 		"use this `FILE`, and any .toml files after it, in place of the policy in force; as one layer")
 	cmd.Flags().StringVar(&o.command, "command", "", "decide this shell command `LINE`")
+	cmd.Flags().StringVar(&o.shell, "shell", "",
+		"read the command as this `SHELL` does: bash, powershell or cmd (default bash; powershell on Windows)")
 	cmd.Flags().StringVar(&o.read, "read", "", "decide reading this `PATH`")
 	cmd.Flags().StringVar(&o.write, "write", "", "decide writing this `PATH`")
 	return cmd
@@ -76,15 +81,25 @@ func (o policyCheckOptions) call(a *app, args []string) (*policy.Call, error) {
 		}
 		calls = append(calls, &policy.Call{Kind: policy.MCP, Server: args[0], Tool: args[1], Input: input})
 	}
+	language, known := program.LanguageOf(o.shell)
+	if o.shell == "" && a.env.OS == "windows" {
+		language = program.PowerShell
+	} else if o.shell != "" && (!known || o.command == "") {
+		return nil, fault.Usage.Errorf("--shell must be bash, powershell or cmd, and goes with --command")
+	}
 	given := map[policy.Kind]string{policy.Shell: o.command, policy.Read: o.read, policy.Write: o.write}
 	for kind, value := range given {
 		if value == "" {
 			continue
 		}
 		if kind != policy.Shell {
-			value = a.env.Expand(value)
+			value = clients.Agent{Env: a.env}.PathFrom(a.env.Dir, value)
 		}
-		calls = append(calls, new(enforce.OwnCall(kind, value)))
+		call := enforce.OwnCall(kind, value)
+		if kind == policy.Shell {
+			call.Language = language
+		}
+		calls = append(calls, &call)
 	}
 	switch len(calls) {
 	case 0:

@@ -15,6 +15,7 @@ import (
 func Machine(env host.Env) policy.Machine {
 	home, _ := env.Home() // with none, ~ is the root
 	m := policy.Machine{Home: home, FoldCase: env.OS == "darwin" || env.OS == "windows", Disk: disk{}}
+	m.Windows = env.OS == "windows"
 	for _, name := range []string{"TMPDIR", "TEMP"} {
 		if dir := env.Get(name); filepath.IsAbs(dir) {
 			m.Temp = append(m.Temp, filepath.ToSlash(dir))
@@ -23,6 +24,9 @@ func Machine(env host.Env) policy.Machine {
 	// A script may reach ccp's files, or an agent's, through the variables that place them.
 	m.Variables = map[string]string{}
 	names := []string{"XDG_CONFIG_HOME"}
+	if m.Windows {
+		names = append(names, "APPDATA", "LOCALAPPDATA", "TEMP", "TMP", "PROGRAMDATA", "SYSTEMROOT", "ONEDRIVE")
+	}
 	for _, spec := range all.Specs() {
 		names = append(names, spec.Vars...)
 	}

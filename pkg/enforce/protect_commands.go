@@ -59,7 +59,8 @@ func protectTyping(call policy.Call, effects *program.Effects) policy.Decision {
 	hides := func(spec *clients.Spec) bool { return spec.ID == call.Client && spec.Protection.HidesTyping }
 	isOperand := func(arg string) bool { return !strings.HasPrefix(arg, "-") }
 	waits := func(c program.Command) bool {
-		return program.IsShell(c.Program) && !slices.ContainsFunc(c.Args, isOperand)
+		_, isShell := program.LanguageOf(c.Program)
+		return isShell && !slices.ContainsFunc(c.Args, isOperand)
 	}
 	if effects.Unreadable != program.HiddenScript || strings.ContainsAny(call.Command, "|<") ||
 		!slices.ContainsFunc(all.Specs(), hides) || !slices.ContainsFunc(effects.Commands, waits) {

@@ -4,6 +4,8 @@ package policy
 import (
 	"encoding/json"
 	"strings"
+
+	"ccp/pkg/policy/program"
 )
 
 // A Kind is what a tool does, in one spelling for every agent.
@@ -46,6 +48,8 @@ type Call struct {
 	// ByUser says that the user typed it, which confirms it.
 	ByUser bool `json:"-"`
 
+	// Language is that of Command. It is Bash if it is empty.
+	Language program.Language `json:"shell,omitempty"`
 	// Search says which files below Paths a search tool reads.
 	Search *Search `json:"-"`
 	// Workspace is the folder that the agent works in, where Dir is only this call's.
@@ -61,6 +65,7 @@ type Machine struct {
 	Temp      []string          // its folders for temporary files, besides /tmp and the like
 	Variables map[string]string // that a script finds set
 	FoldCase  bool              // file names and programs are the same in any case
+	Windows   bool              // paths are as on Windows
 	Disk      Disk              // nil to take paths as they are spelt
 }
 

@@ -1,11 +1,14 @@
 package policy
 
 import (
+	"cmp"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"ccp/pkg/policy/batch"
+	"ccp/pkg/policy/powershell"
 	"ccp/pkg/policy/program"
 	"ccp/pkg/policy/shell"
 )
@@ -30,13 +33,23 @@ func (s *subject) effects() *program.Effects {
 	}
 	place := program.Place{
 		Dir: filepath.ToSlash(s.Dir), Home: filepath.ToSlash(s.Machine.Home), Variables: s.Machine.Variables,
-		Project: s.project, Exists: s.disk.exists,
+		Project: s.project, Exists: s.disk.exists, Windows: s.Machine.Windows,
 	}
 	if s.Machine.Disk != nil {
 		place.ReadDir = s.disk.readDir
 	}
-	s.script = shell.Read(s.Command, place)
+	s.script = program.Trace(cmp.Or(s.Language, program.Bash), s.Command, place, readerOf)
 	return s.script
+}
+
+func readerOf(language program.Language, t *program.Tracer) program.Shell {
+	switch language {
+	case program.PowerShell:
+		return powershell.New(t)
+	case program.Cmd:
+		return batch.New(t)
+	}
+	return shell.New(t)
 }
 
 // runs looks for a command that one of the patterns matches, and none of the exceptions.
@@ -70,7 +83,8 @@ func (s *subject) forProgram(patterns []commandPattern, name string, surer bool)
 		applies := !surer || p.except || slices.ContainsFunc(p.words[1:], isPlainWord)
 		if name != "" {
 			applies = anyAlternative(p.words[0], func(word string) bool {
-				return glob(s.Machine.spell(program.Name(word)), name)
+				word = program.Name(word) // a cmdlet's name is in lower case on every system
+				return glob(s.Machine.spell(word), name) || strings.Contains(word, "-") && glob(foldCase(word), name)
 			})
 		}
 		if applies {
@@ -113,6 +127,12 @@ func (s *subject) matchCommand(c program.Command, patterns []commandPattern) str
 // an exception it leaves out flags that are not in effect, such as --dry-run=false.
 func argumentSpellings(c program.Command, forException bool) []string {
 	args := []string{}
+	if c.AnyCase {
+		for _, arg := range c.Args {
+			args = append(args, foldCase(arg))
+		}
+		return args
+	}
 	pastFlags := false
 	for _, arg := range c.Args {
 		name, value, hasValue := strings.Cut(arg, "=")
@@ -148,7 +168,12 @@ func (s *subject) matchWords(p commandPattern, c program.Command, args []string)
 		if word == "~" || strings.HasPrefix(word, "~/") {
 			word = filepath.ToSlash(s.Machine.Home) + word[1:]
 		}
-		matches := func(arg string) bool { return glob(word, arg) }
+		if c.AnyCase {
+			word = foldCase(word)
+		}
+		matches := func(arg string) bool { // PowerShell takes the start of a parameter's name for it
+			return glob(word, arg) || c.AnyCase && len(arg) > 1 && arg[0] == '-' && strings.HasPrefix(word, arg)
+		}
 		for _, arg := range args {
 			alike := func(same []string) bool {
 				return slices.Contains(same, arg) && slices.ContainsFunc(same, matches)
@@ -163,7 +188,7 @@ func (s *subject) matchWords(p commandPattern, c program.Command, args []string)
 	for _, word := range p.words[1:] {
 		matches := anyAlternative(word, func(word string) bool {
 			arg := present(word)
-			if parts := flagParts(word); arg == "" && parts != nil &&
+			if parts := flagParts(word); arg == "" && parts != nil && !c.AnyCase &&
 				!slices.ContainsFunc(parts, func(part string) bool { return present(part) == "" }) {
 				arg = word
 			}

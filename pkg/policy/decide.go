@@ -115,7 +115,11 @@ type subject struct {
 }
 
 func newSubject(c Call) *subject {
-	return &subject{Call: c, tool: Fold(c.Tool), disk: cachedDisk{disk: c.Machine.Disk}, evidence: map[*rule]evidence{}}
+	if c.Machine.Windows {
+		c = withWindowsPaths(c)
+	}
+	disk := cachedDisk{disk: c.Machine.Disk, windows: c.Machine.Windows}
+	return &subject{Call: c, tool: Fold(c.Tool), disk: disk, evidence: map[*rule]evidence{}}
 }
 
 func (s *subject) onServer(patterns []string) match {

@@ -5,6 +5,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"ccp/pkg/policy/program"
 )
 
 // A Disk answers questions about files.
@@ -20,6 +22,7 @@ type Disk interface {
 // A cachedDisk asks the disk about each file once in a call. With no disk, it takes paths as spelt.
 type cachedDisk struct {
 	disk    Disk
+	windows bool
 	files   map[string]resolved
 	folders map[string][]fs.DirEntry
 }
@@ -32,10 +35,14 @@ type resolved struct {
 // resolve follows the links in an absolute path, and .. as the system does.
 func (d *cachedDisk) resolve(name string) (string, bool) {
 	name = filepath.ToSlash(name)
+	volume := filepath.VolumeName(name)
+	if d.windows {
+		name = program.WindowsPath("", name)
+		volume = program.Volume(name)
+	}
 	if d.disk == nil {
 		return path.Clean(name), true
 	}
-	volume := filepath.VolumeName(name)
 	at := resolved{volume + "/", true}
 	var missing []string // the parts below the last that exists
 	for part := range strings.SplitSeq(name[len(volume):], "/") {
@@ -48,10 +55,13 @@ func (d *cachedDisk) resolve(name string) (string, bool) {
 		case !at.exists:
 			missing = append(missing, part)
 		default:
-			at = d.file(path.Join(at.path, part))
+			at = d.file(strings.TrimSuffix(at.path, "/") + "/" + part)
 		}
 	}
-	return path.Join(at.path, strings.Join(missing, "/")), at.exists
+	if len(missing) > 0 {
+		at.path = strings.TrimSuffix(at.path, "/") + "/" + strings.Join(missing, "/")
+	}
+	return at.path, at.exists
 }
 
 // file resolves a path whose folder has no link in it.
@@ -61,7 +71,8 @@ func (d *cachedDisk) file(name string) resolved {
 	}
 	info, err := d.disk.Lstat(name)
 	found := resolved{name, err == nil}
-	if err == nil && info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) != 0 { // a Windows junction is irregular
+	mayBeShort := d.windows && strings.Contains(path.Base(name), "~")                     // as in PROGRA~1
+	if err == nil && (mayBeShort || info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) != 0) { // a Windows junction is irregular
 		found.path, found.exists = d.disk.Resolve(name)
 		found.path = filepath.ToSlash(found.path)
 	}
@@ -93,13 +104,18 @@ func (d *cachedDisk) readDir(name string) ([]fs.DirEntry, error) {
 
 // repository returns the nearest folder at or above dir that holds .git, or "".
 func (d *cachedDisk) repository(dir string) string {
-	for len(dir) < maxPathBytes && !d.exists(dir+"/.git") && dir != path.Dir(dir) {
-		dir = path.Dir(dir)
+	for len(dir) < maxPathBytes && !d.exists(dir+"/.git") && dir != parent(dir) {
+		dir = parent(dir)
 	}
 	if !d.exists(dir + "/.git") {
 		return ""
 	}
 	return dir
+}
+
+func parent(dir string) string {
+	volume := program.Volume(dir)
+	return volume + path.Dir("/"+dir[len(volume):])
 }
 
 // maxPathBytes is the longest path that a system opens.

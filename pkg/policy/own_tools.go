@@ -55,6 +55,9 @@ func readOwnTools(t table) ownTools {
 func withExceptions(t table, key string) []string {
 	patterns := texts(t, key)
 	for i, pattern := range patterns {
+		if key == "path" {
+			pattern = withSlashes(pattern)
+		}
 		patterns[i] = plainSpaces(pattern)
 		if key != "command" && key != "runs_output_of" {
 			checkGlob(t, key, pattern)
@@ -94,6 +97,9 @@ func readPaths(t table) []string {
 	patterns := withExceptions(t, "path")
 	for _, pattern := range patterns {
 		first, below, _ := strings.Cut(strings.TrimPrefix(pattern, "!"), "/")
+		if problem := windowsProblem(first, below); problem != "" {
+			t.Fail("path", "the path %q can never match: %s", pattern, problem)
+		}
 		if first == projectFolder || first == tempFolder || first == "~" {
 			first = ""
 		}
@@ -106,7 +112,7 @@ func readPaths(t table) []string {
 	// A file's name may really have a special space in it.
 	for _, written := range texts(t, "path") {
 		if plainSpaces(written) != written {
-			patterns = append(patterns, written)
+			patterns = append(patterns, withSlashes(written))
 		}
 	}
 	return patterns

@@ -88,7 +88,7 @@ func (s *subject) uses() []program.Use {
 // project returns the repository that the agent works in, or else its folder. The home folder and
 // those above it are no project, and then it returns "".
 func (s *subject) project() string {
-	dir := path.Clean(filepath.ToSlash(cmp.Or(s.Workspace, s.Dir)))
+	dir := program.Clean(filepath.ToSlash(cmp.Or(s.Workspace, s.Dir)))
 	home, _ := s.disk.resolve(s.Machine.Home)
 	for _, candidate := range []string{s.disk.repository(dir), dir} {
 		if resolved, _ := s.disk.resolve(candidate); candidate != "" && !hasPrefix(s.split(home), s.split(resolved)) {
@@ -139,7 +139,14 @@ func (s *subject) appendPath(list []pathPattern, text string) []pathPattern {
 		starts = slices.DeleteFunc([]string{s.project()}, func(dir string) bool { return dir == "" })
 	case first == tempFolder:
 		starts = append([]string{"/tmp", "/var/tmp", "/dev/shm"}, s.Machine.Temp...)
-	case first == "" || filepath.IsAbs(text):
+		if s.Machine.Windows {
+			starts = append(starts, s.windowsFolder("TEMP"), program.WindowsPath(s.Dir, "/tmp"))
+		}
+	case percentName(first) != "":
+		starts = slices.DeleteFunc([]string{s.windowsFolder(percentName(first))}, func(dir string) bool { return dir == "" })
+	case first == "" && s.Machine.Windows:
+		starts, below = s.onDrives(text)
+	case first == "" || program.HasDrive(first):
 		starts = []string{first}
 	default:
 		return append(list, pathPattern{rest: s.split("**/" + text), relative: true})

@@ -119,7 +119,7 @@ func (m *machine) turn(id string, steps ...step) (prompt string, shown []string)
 // utilities returns a folder of links to system programs, among which is no agent.
 func (m *machine) utilities() string {
 	dir := m.t.TempDir()
-	for _, name := range strings.Fields("sh bash env cat ps uname") {
+	for _, name := range strings.Fields("sh bash env cat dirname ps uname") {
 		if path, ok := system.LookPath(name); ok {
 			m.check(os.Symlink(path, filepath.Join(dir, name)))
 		}

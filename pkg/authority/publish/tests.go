@@ -19,12 +19,13 @@ import (
 	"ccp/pkg/enforce"
 	"ccp/pkg/home/bundle"
 	"ccp/pkg/policy"
+	"ccp/pkg/policy/program"
 )
 
 // Every test runs on this imagined machine, which has no files.
 const (
-	testHome    = "/home/user"
-	testProject = testHome + "/project"
+	testHome        = "/home/user"
+	testWindowsHome = "C:/Users/user"
 )
 
 const testsFolder = "tests"
@@ -80,7 +81,7 @@ func (r *reader) addTests(name string, info fs.FileInfo) error {
 }
 
 func readTest(t tomltable.Table) test {
-	t.Only("name", "command", "read", "write", "server", "tool", "args", "url", "cwd", "expect", "rule")
+	t.Only("name", "command", "shell", "read", "write", "server", "tool", "args", "url", "cwd", "expect", "rule")
 	call, described := readCall(t)
 	result := TestResult{File: t.File(), Line: t.Line(""), Name: cmp.Or(t.Text("name"), described)}
 	result.Expect = t.Text("expect")
@@ -99,7 +100,16 @@ func readCall(t tomltable.Table) (call policy.Call, described string) {
 		t.Fail("", "a test needs exactly one of command, read, write and server")
 		return call, ""
 	}
-	key, value, dir := given[0], t.Text(given[0]), testPath(testProject, t.Text("cwd"))
+	key, value := given[0], t.Text(given[0])
+	language, known := program.LanguageOf(t.Text("shell"))
+	if t.Has("shell") && (!known || key != "command") {
+		t.Fail("shell", "shell must be bash, powershell or cmd, and goes with command")
+	}
+	machine := policy.Machine{Home: testHome}
+	if language != "" || program.HasDrive(t.Text("cwd")) || key != "command" && program.HasDrive(value) {
+		machine = policy.Machine{Home: testWindowsHome, Windows: true, FoldCase: true}
+	}
+	dir := testPath(machine, machine.Home+"/project", t.Text("cwd"))
 	for _, other := range []string{"tool", "args", "url"} {
 		if t.Has(other) && key != "server" {
 			t.Fail(other, "%s goes with server, not with %s", other, key)
@@ -112,9 +122,9 @@ func readCall(t tomltable.Table) (call policy.Call, described string) {
 		call = readServerCall(t)
 		described = call.Server + " " + call.Tool
 	default:
-		call, described = enforce.OwnCall(policy.Kind(key), testPath(dir, value)), key+" "+value
+		call, described = enforce.OwnCall(policy.Kind(key), testPath(machine, dir, value)), key+" "+value
 	}
-	call.Dir, call.Machine = dir, policy.Machine{Home: testHome}
+	call.Dir, call.Machine, call.Language = dir, machine, language
 	return call, described
 }
 
@@ -138,14 +148,11 @@ func readServerCall(t tomltable.Table) policy.Call {
 }
 
 // testPath makes a path absolute on the imagined machine.
-func testPath(dir, name string) string {
+func testPath(machine policy.Machine, dir, name string) string {
 	if name == "~" || strings.HasPrefix(name, "~/") {
-		return path.Join(testHome, name[1:])
+		name = machine.Home + name[1:]
 	}
-	if path.IsAbs(name) {
-		return path.Clean(name)
-	}
-	return path.Join(dir, name)
+	return path.Clean(program.Absolute(dir, name))
 }
 
 // Test runs the folder's tests against its policies and hooks. A rule in audit mode

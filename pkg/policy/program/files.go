@@ -60,8 +60,6 @@ func (c call) files() {
 			}
 		}
 		c.unfamiliar(c.args)
-	case in("pwsh powershell", name) && len(parse(c.args, "").operands) == 0:
-		c.markRun(c.Input)
 	case name == "dd":
 		for _, arg := range c.args {
 			key, file, _ := strings.Cut(arg, "=")

@@ -11,8 +11,9 @@ import (
 
 // Limits past which a script is unreadable.
 const (
-	maxDepth = 100       // of scripts, functions and runners inside one another
-	maxWork  = 1_000_000 // words, folder entries and the like
+	MaxScript = 4 << 20   // bytes
+	maxDepth  = 100       // of scripts, functions and runners inside one another
+	maxWork   = 1_000_000 // words, folder entries and the like
 )
 
 // Why a script is unreadable.
@@ -25,6 +26,7 @@ const (
 // A Place is where a script starts. Its paths have forward slashes.
 type Place struct {
 	Dir, Home string
+	Windows   bool
 	Variables map[string]string // that are known to be set outside the script
 	Project   func() string
 	Exists    func(path string) bool
@@ -38,6 +40,8 @@ type Command struct {
 	Dir     string
 	// OutputRuns says that what it prints or downloads is run as code.
 	OutputRuns bool
+	// AnyCase says that it takes its arguments in any case, and that a flag is a whole word.
+	AnyCase bool
 }
 
 // Effects are everything that a script may do, on any of its branches.
@@ -68,7 +72,8 @@ type Tracer struct {
 	Effects
 	Place Place
 
-	shell   Shell
+	readers Readers
+	shells  map[Language]Shell
 	outputs []output
 	written map[string]string // what the script put in files, by path
 	seen    map[Use]bool
@@ -79,9 +84,52 @@ type Tracer struct {
 // A Shell reads the script of a child shell, and returns what it prints. args start at $0.
 type Shell func(script string, args []string, at Site) string
 
-// NewTracer returns a tracer that gives the scripts of sh -c and the like to shell.
-func NewTracer(place Place, shell Shell) *Tracer {
-	return &Tracer{Place: place, shell: shell, written: map[string]string{}, seen: map[Use]bool{}}
+// A Language is that of a shell.
+type Language string
+
+// The languages that can be read.
+const (
+	Bash       Language = "bash"
+	PowerShell Language = "powershell"
+	Cmd        Language = "cmd"
+)
+
+// LanguageOf returns the language of a shell that is given by its name or its path.
+func LanguageOf(shell string) (language Language, known bool) {
+	switch name := strings.ToLower(Name(shell)); {
+	case in(powerShells, name):
+		return PowerShell, true
+	case name == "cmd":
+		return Cmd, true
+	default:
+		return "", IsShell(name)
+	}
+}
+
+const powerShells = "pwsh powershell pwsh-preview"
+
+// Readers returns the reader of a language.
+type Readers func(Language, *Tracer) Shell
+
+// Trace returns all that a script may do.
+func Trace(language Language, script string, place Place, readers Readers) *Effects {
+	t := &Tracer{
+		Place: place, readers: readers, shells: map[Language]Shell{}, written: map[string]string{}, seen: map[Use]bool{},
+	}
+	t.Script(language, script, nil, Site{Dir: place.Dir, Input: Unknown})
+	return &t.Effects
+}
+
+// Script takes in the script of a child shell, and returns what it prints.
+func (t *Tracer) Script(language Language, script string, args []string, at Site) string {
+	if t.shells[language] == nil {
+		t.shells[language] = t.readers(language, t)
+	}
+	return t.shells[language](script, args, at)
+}
+
+func (t *Tracer) shell(script string, args []string, at Site) string {
+	return t.Script(Bash, script, args, at)
 }
 
 // GiveUp records why a part of the script cannot be read.
@@ -159,6 +207,9 @@ func (c call) trace() string {
 	if printed, ok := c.printer(); ok {
 		return printed
 	}
+	if printed, ok := c.windowsProgram(); ok {
+		return printed
+	}
 	switch name := c.name; {
 	case name == "git":
 		return c.git()
@@ -187,7 +238,13 @@ func IsShell(name string) bool { return in("sh bash dash zsh ksh ash fish csh tc
 
 // Name returns the name that a program is known by.
 func Name(word string) string {
-	name := strings.TrimSuffix(path.Base(word), ".exe")
+	name := path.Base(word)
+	if at := strings.LastIndexByte(name, '\\'); at > 0 && at < len(name)-1 {
+		name = name[at+1:]
+	}
+	if extension := path.Ext(name); in(".exe .cmd .bat .com", strings.ToLower(extension)) {
+		name = strings.TrimSuffix(name, extension)
+	}
 	if at := strings.IndexByte(name, '@'); at > 0 { // npx prisma@latest
 		return name[:at]
 	}

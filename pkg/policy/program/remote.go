@@ -85,6 +85,9 @@ func (c call) container() string {
 func mount(f flag) (from, to string) {
 	if in("-v --volume", f.name) {
 		from, to, _ = strings.Cut(strings.TrimPrefix(f.value, "="), ":")
+		if below, rest, ok := strings.Cut(to, ":/"); ok && len(from) == 1 { // C:\work:/app
+			from, to = from+":"+strings.ReplaceAll(below, `\`, "/"), "/"+rest
+		}
 		to, _, _ = strings.Cut(to, ":")
 	} else if f.name == "--mount" {
 		for field := range strings.SplitSeq(f.value, ",") {

@@ -2,7 +2,6 @@ package program
 
 import (
 	"path"
-	"path/filepath"
 	"strings"
 )
 
@@ -56,7 +55,10 @@ const remoteRoot = "/\uE002"
 
 // Absolute returns where a name is, from a folder.
 func Absolute(dir, name string) string {
-	if path.IsAbs(name) || filepath.IsAbs(name) || strings.HasPrefix(name, Unknown) {
+	if HasDrive(dir) || strings.HasPrefix(dir, "//") && (HasDrive(name) || strings.Contains(name, `\`)) {
+		return WindowsPath(dir, name)
+	}
+	if path.IsAbs(name) || HasDrive(name) && strings.HasPrefix(dir, Unknown) || strings.HasPrefix(name, Unknown) {
 		return name
 	}
 	return dir + "/" + name
@@ -113,6 +115,9 @@ func (t *Tracer) Use(u Use, at Site) {
 	if name == "" || len(name) > maxPath && len(path.Clean(name)) > maxPath {
 		return
 	}
+	if t.Place.Windows {
+		name = strings.ReplaceAll(name, `\`, "/")
+	}
 	if strings.HasPrefix(name, Unknown) {
 		t.useListed(u, at)
 	}
@@ -123,7 +128,7 @@ func (t *Tracer) Use(u Use, at Site) {
 	if folder, ok := strings.CutSuffix(u.Path, "/*"); ok && u.Access&Delete != 0 {
 		t.Use(Use{Path: folder + "/", Access: Delete}, at)
 	}
-	if at.Unlikely && !path.IsAbs(name) {
+	if at.Unlikely && !path.IsAbs(name) && !HasDrive(name) {
 		u.Access = guessed(u.Access)
 	}
 	if !strings.HasPrefix(u.Path, Unknown) {
@@ -176,6 +181,9 @@ func (t *Tracer) useListed(u Use, at Site) {
 }
 
 func (t *Tracer) record(u Use) {
+	if t.Place.Windows {
+		u.Path = WindowsPath(t.Place.Dir, u.Path)
+	}
 	if u.Access != 0 && !t.seen[u] && t.Spend(1+len(u.Path)/64) {
 		t.seen[u] = true
 		t.Uses = append(t.Uses, u)

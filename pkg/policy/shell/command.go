@@ -211,7 +211,7 @@ func (r *reader) changeDir(builtin string, args []string) {
 	if builtin == "pushd" {
 		r.set("DIRSTACK", list(append([]string{from}, r.Get("DIRSTACK").List...)))
 	}
-	dir := path.Clean(program.Absolute(from, to))
+	dir := program.Clean(program.Absolute(from, to))
 	if strings.HasPrefix(program.Absolute(from, to), unknown) && !strings.HasPrefix(dir, unknown) { // .. from there
 		dir = program.NotEmpty
 	}

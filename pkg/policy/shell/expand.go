@@ -34,6 +34,10 @@ func (r *reader) Get(name string) expand.Variable {
 	case "$", "RANDOM", "0":
 		return str(program.NotEmpty)
 	}
+	if folder := program.WindowsFolder(name, r.Place.Home); r.Place.Windows && folder != "" &&
+		name == strings.ToUpper(name) {
+		return str(folder)
+	}
 	if usual := program.Conventional(name); usual != "" {
 		return str(usual)
 	}

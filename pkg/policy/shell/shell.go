@@ -3,7 +3,6 @@
 package shell
 
 import (
-	"path"
 	"slices"
 	"strings"
 
@@ -11,9 +10,6 @@ import (
 
 	"ccp/pkg/policy/program"
 )
-
-// maxBytes is the longest script that is read.
-const maxBytes = 4 << 20
 
 const unknown = program.Unknown
 
@@ -34,17 +30,15 @@ type function struct {
 	running int
 }
 
-// Read returns all that a Bash script may do. One that is not Bash is read as zsh.
-func Read(text string, place program.Place) *program.Effects {
-	r := &reader{functions: map[string]*function{}, printed: &strings.Builder{}}
-	r.Tracer = program.NewTracer(place, r.childShell)
+// New returns the reader of the Bash scripts that a tracer meets. One that is not Bash is read as zsh.
+func New(t *program.Tracer) program.Shell {
+	r := &reader{Tracer: t, functions: map[string]*function{}, printed: &strings.Builder{}}
 	r.variables = variables{values: map[string][]value{}, isList: map[string]bool{}, spend: r.Spend}
-	for name, text := range place.Variables {
+	for name, text := range t.Place.Variables {
 		r.set(name, str(text))
 	}
-	r.set("HOME", str(place.Home))
-	r.childShell(text, nil, program.Site{Dir: place.Dir, Input: unknown})
-	return &r.Effects
+	r.set("HOME", str(t.Place.Home))
+	return r.childShell
 }
 
 // childShell reads a script whose changes to variables do not outlast it, and returns what it prints.
@@ -94,7 +88,7 @@ func (r *reader) print(text string) {
 }
 
 func (r *reader) script(text string) {
-	if len(text) > maxBytes {
+	if len(text) > program.MaxScript {
 		r.Exhaust()
 	}
 	if !r.Spend(1 + len(text)/64) {
@@ -356,4 +350,4 @@ func isLongCount(word *syntax.Word) bool {
 	return ok && len(last) > len("9999}") && strings.Trim(word.Lit(), "{}.0123456789") == ""
 }
 
-func (r *reader) dir() string { return path.Clean(r.Get("PWD").Str) }
+func (r *reader) dir() string { return program.Clean(r.Get("PWD").Str) }

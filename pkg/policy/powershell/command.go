@@ -1,0 +1,325 @@
+package powershell
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"ccp/pkg/policy/program"
+)
+
+// An argument is a value, a parameter, or both as in -Name:value.
+type argument struct {
+	name string // as written, with its dash
+	value
+}
+
+func (r *reader) arguments(nodes []*node) (args []argument) {
+	input := r.input
+	r.input = nil
+	defer func() { r.input = input }()
+	for _, n := range nodes {
+		switch v := r.eval(n); {
+		case n.kind == parameter:
+			args = append(args, argument{n.text, r.all(n.parts)})
+		case n.kind == verbatim:
+			args = append(args, argument{value: texts(program.SplitWindows(program.ExpandPercent(n.text, r.getenv))...)})
+		case n.kind == splat && v.fields != nil:
+			for _, key := range slices.Sorted(maps.Keys(v.fields)) {
+				args = append(args, argument{"-" + key, v.fields[key]})
+			}
+		case n.kind == splat && len(v.ways) == 1:
+			for _, item := range v.items() {
+				if strings.HasPrefix(item, "-") {
+					args = append(args, argument{name: item})
+				} else {
+					args = append(args, argument{value: texts(item)})
+				}
+			}
+		default:
+			args = append(args, argument{value: v})
+		}
+	}
+	return args
+}
+
+// words returns arguments as a program receives them.
+func (r *reader) words(args []argument) value {
+	all := texts()
+	for _, arg := range args {
+		v := arg.value
+		if arg.name != "" && v.ways == nil {
+			v = texts(arg.name)
+		} else if arg.name != "" {
+			v = r.apply("+", texts(arg.name+":"), v)
+		}
+		all = r.appended(all, v)
+	}
+	return all
+}
+
+func (r *reader) command(n *node) (printed value) {
+	args := r.arguments(n.parts)
+	if args == nil {
+		return value{}
+	}
+	head, args := args[0], args[1:]
+	if head.block != nil {
+		return r.invoke(head.block, args)
+	}
+	for _, name := range head.items() {
+		r.Nested(func() { printed = r.either(r.named(name, args), printed) })
+	}
+	return printed
+}
+
+// named reads a call of a function, a cmdlet, a script or a program.
+func (r *reader) named(name string, args []argument) (printed value) {
+	key := strings.ToLower(name)
+	if target, ok := r.aliases[key]; ok {
+		name, key = target, strings.ToLower(target)
+	}
+	if strings.HasPrefix(key, "microsoft.powershell.") { // the module's name may come first
+		key = key[strings.LastIndexAny(key, `\/`)+1:]
+	}
+	if body := r.functions[key]; body != nil {
+		printed = r.invoke(body, args)
+		if cmdletOf(key) == "" && !strings.Contains(key, "-") { // the definition may be on another branch
+			r.program(name, args)
+		}
+		if signatureOf(cmdletOf(key)).positions == "" {
+			return printed
+		}
+	}
+	if strings.HasSuffix(key, ".ps1") {
+		r.inEachDir(func(at program.Site) {
+			text, _ := r.ReadFile(slashes(name), at)
+			printed = r.invoke(newNode(block, "", r.parse(text).parts...), args)
+		})
+	}
+	cmdlet := cmdletOf(key)
+	if cmdlet == "" {
+		return r.appended(printed, r.program(name, args))
+	}
+	c := call{reader: r, name: cmdlet, args: args, bound: r.bind(args, signatureOf(cmdlet))}
+	// These are aliases in some versions and on some systems, and programs in the others.
+	if in("curl wget sc", key) ||
+		in("rm rmdir cp mv ls cat mkdir tee sort diff kill", key) && (!r.Place.Windows || c.hasUnknown) {
+		r.program(name, args)
+	}
+	return c.read()
+}
+
+func (r *reader) program(name string, args []argument) value {
+	if language, _ := program.LanguageOf(name); language == program.PowerShell {
+		for _, arg := range args {
+			if arg.block != nil { // pwsh { ... }
+				return r.invoke(arg.block, nil)
+			}
+		}
+	}
+	return r.native(r.appended(texts(name), r.words(args)))
+}
+
+// native reads a program and its arguments.
+func (r *reader) native(words value) (printed value) {
+	r.inEachDir(func(at program.Site) {
+		for _, way := range words.ways {
+			var argv []string
+			for i, word := range way {
+				if word = r.home(r.checked(word)); i == 0 {
+					argv = append(argv, slashes(word))
+					continue
+				}
+				if !r.Place.Windows && strings.HasPrefix(word, `.\`) {
+					word = slashes(word)
+				}
+				if word == "*" || strings.HasSuffix(word, "/*") {
+					at.Patterns = append(at.Patterns, word)
+				}
+				matches := r.Expand(word, at.Dir, false)
+				if r.Place.Windows && !slices.Contains(matches, word) { // where it is up to the program
+					argv = append(argv, word)
+				}
+				argv = append(argv, matches...)
+			}
+			printed = r.either(printed, r.lines(r.Run(argv, at)))
+		}
+	})
+	return printed
+}
+
+func (r *reader) lines(printed string) value {
+	r.Spend(len(printed) / 256)
+	if printed = strings.TrimSuffix(printed, "\n"); printed == "" {
+		return value{}
+	}
+	return texts(strings.Split(printed, "\n")...)
+}
+
+// checked returns a word that a command is given. One that stands for too many ends the reading.
+func (r *reader) checked(word string) string {
+	if strings.Contains(word, tooMany) {
+		r.Exhaust()
+	}
+	return word
+}
+
+func slashes(name string) string { return strings.ReplaceAll(name, `\`, "/") }
+
+func (r *reader) home(name string) string {
+	if name == "~" || strings.HasPrefix(name, "~/") || strings.HasPrefix(name, `~\`) {
+		return r.Place.Home + slashes(name[1:])
+	}
+	return name
+}
+
+// paths returns the files that a value names. What is in the registry or the like is left out.
+func (r *reader) paths(v value, at program.Site) (names []string) {
+	for _, name := range v.items() {
+		if provider, rest, ok := strings.Cut(name, "::"); ok && strings.HasSuffix(strings.ToLower(provider), "filesystem") {
+			name = rest
+		}
+		drive, below, hasDrive := strings.Cut(name, ":")
+		switch drive = strings.ToLower(drive); {
+		case name == "", hasDrive && in("env variable alias function hklm hkcu registry cert wsman", drive):
+			continue
+		case hasDrive && drive == "temp":
+			name = r.Place.Getenv("TEMP") + "/" + below
+		}
+		names = append(names, r.Expand(slashes(r.home(r.checked(name))), at.Dir, true)...)
+	}
+	return names
+}
+
+// inEachDir calls read for each folder that the script may be in.
+func (r *reader) inEachDir(read func(at program.Site)) {
+	at := r.site
+	if r.input != nil {
+		at.Input = r.input.text()
+		r.Spend(len(at.Input) / 256)
+	}
+	for _, key := range []string{currentDir, failedDir} {
+		for _, dir := range r.variables[key].items() {
+			if at.Dir = r.checked(dir); r.Spend(1) {
+				read(at)
+			}
+		}
+		at.Unlikely = true
+	}
+}
+
+func (r *reader) changeDir(to value) {
+	var dirs value
+	failed := r.variables[failedDir]
+	for _, from := range r.get(currentDir).items() {
+		for _, name := range r.paths(to, program.Site{Dir: from}) {
+			dir := program.Absolute(from, name)
+			if !isUnknown(dir) {
+				dir = program.Clean(dir)
+			}
+			if !r.Created(dir) && !r.Place.Exists(dir) && failed.ways == nil {
+				failed = texts(from)
+			}
+			dirs = r.either(dirs, texts(dir))
+		}
+	}
+	if dirs.ways != nil {
+		r.set(currentDir, dirs)
+		r.set(failedDir, failed)
+	}
+}
+
+// scripts reads each text that a value may be as a script.
+func (r *reader) scripts(v value) (printed value) {
+	input := r.input
+	r.input = nil
+	for _, way := range v.ways {
+		printed = r.either(printed, r.script(r.checked(strings.Join(way, "\n"))))
+	}
+	r.input = input
+	return printed
+}
+
+// start reads a program whose arguments are joined into one line, which it splits again.
+func (r *reader) start(file, args value) value {
+	return r.native(r.combine(file, args, func(file, args []string) []string {
+		return slices.Concat(file, program.SplitWindows(strings.Join(args, " ")))
+	}))
+}
+
+func (r *reader) download(url value) value { return r.native(r.appended(texts("curl"), url)) }
+
+// A signature lists the parameters of a cmdlet in lower case. Of several that start alike, a
+// shortened name means the first.
+type signature struct {
+	positions string // those that take the arguments with no name, in order
+	switches  string
+	valued    string
+}
+
+// bound are a command's arguments by the names of their parameters.
+type bound struct {
+	given      map[string]value
+	rest       []argument
+	hasUnknown bool // a parameter is not in the signature
+}
+
+func (b bound) has(name string) bool {
+	v, ok := b.given[name]
+	return ok && !in("false 0", v.text())
+}
+
+func (s signature) find(written string) (name string, isSwitch bool) {
+	written = strings.ToLower(strings.TrimPrefix(written, "-"))
+	names := s.positions + " " + s.switches + " " + s.valued
+	for candidate := range strings.FieldsSeq(names) {
+		if candidate == written || !in(names, written) && strings.HasPrefix(candidate, written) {
+			return candidate, in(s.switches, candidate)
+		}
+	}
+	return "", true
+}
+
+func (r *reader) bind(args []argument, s signature) bound {
+	b := bound{given: map[string]value{}}
+	var unnamed []argument
+	for i := 0; i < len(args) && r.Spend(1+len(s.valued)/1024); i++ {
+		arg := args[i]
+		name, isSwitch := s.find(arg.name)
+		switch {
+		case arg.name == "" && arg.text() == "--":
+		case arg.name == "":
+			unnamed = append(unnamed, arg)
+		case name == "":
+			b.rest, b.hasUnknown = append(b.rest, arg), true
+			unnamed = append(unnamed, argument{})
+		default:
+			if arg.ways == nil && !isSwitch && i+1 < len(args) && args[i+1].name == "" {
+				i++
+				arg = args[i]
+			}
+			if in("literalpath lp pspath", name) && in(s.positions, "path") {
+				name = "path"
+			}
+			b.given[name] = arg.value
+		}
+	}
+	positions := slices.DeleteFunc(strings.Fields(s.positions), func(name string) bool {
+		_, given := b.given[name]
+		return given
+	})
+	unknowns := b.rest
+	b.rest = nil
+	for _, arg := range unnamed { // the rest keep their order, for $args
+		switch {
+		case arg.ways == nil && len(unknowns) > 0:
+			b.rest, unknowns = append(b.rest, unknowns[0]), unknowns[1:]
+		case len(positions) > 0:
+			b.given[positions[0]], positions = arg.value, positions[1:]
+		default:
+			b.rest = append(b.rest, arg)
+		}
+	}
+	return b
+}

@@ -1,0 +1,146 @@
+package powershell
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"ccp/pkg/testkit/testenv"
+)
+
+var mutants = flag.Int("mutants", 1500, "how many random variants of the scripts to compare with PowerShell")
+
+// oracle prints what PowerShell's parser makes of each script. It runs none of them.
+const oracle = `
+$scripts = [IO.File]::ReadAllText($env:SCRIPTS) | ConvertFrom-Json -DateKind String
+$all = foreach ($script in $scripts) {
+	$errors = $null
+	$tree = [Management.Automation.Language.Parser]::ParseInput($script, [ref]$null, [ref]$errors)
+	$commands = @(foreach ($c in $tree.FindAll({ $args[0] -is [Management.Automation.Language.CommandAst] }, $true)) {
+		, @(foreach ($e in $c.CommandElements) {
+			if ($e -is [Management.Automation.Language.StringConstantExpressionAst]) { $e.Value } else { '' }
+		})
+	})
+	@{ Valid = $errors.Count -eq 0; Commands = $commands }
+}
+ConvertTo-Json @($all) -Depth 4 -Compress -EscapeHandling EscapeNonAscii`
+
+type parsed struct {
+	Valid    bool
+	Commands [][]string // the plain words of each
+}
+
+func askPowerShell(t *testing.T, scripts []string) (all []parsed) {
+	pwsh, env := testenv.Tool(t, "pwsh"), testenv.Scratch(t)
+	file := filepath.Join(t.TempDir(), "scripts.json")
+	data, _ := json.Marshal(scripts)
+	testenv.WriteFile(t, file, string(data))
+	cmd := exec.CommandContext(t.Context(), pwsh, "-NoProfile", "-Command", oracle)
+	cmd.Env = env.With("SCRIPTS="+file, "PATH=/usr/bin:/bin", "POWERSHELL_TELEMETRY_OPTOUT=1").Vars
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil || json.Unmarshal(out, &all) != nil || len(all) != len(scripts) {
+		t.Fatalf("%v: %.500s %.500s", err, out, &stderr)
+	}
+	return all
+}
+
+func samples(t *testing.T) (scripts []string) {
+	for _, name := range []string{"testdata/syntax.txt", "../testdata/powershell.txt", "../testdata/baseline_windows.txt"} {
+		data, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for line := range strings.Lines(string(data)) {
+			scripts = append(scripts, strings.ReplaceAll(strings.TrimSpace(line), "⏎", "\n"))
+		}
+	}
+	return scripts
+}
+
+// commandsIn returns the words of each command, with "" for one that is not plain.
+func commandsIn(n *node) (all [][]string) {
+	if n.kind == command {
+		var words []string
+		for _, word := range n.parts {
+			if word.kind == literal || word.kind == parameter {
+				words = append(words, word.text)
+			} else {
+				words = append(words, "")
+			}
+		}
+		all = append(all, words)
+	}
+	for _, part := range n.parts {
+		all = append(all, commandsIn(part)...)
+	}
+	return all
+}
+
+// missing returns a command that PowerShell found and that a tree lacks.
+func missing(tree *node, theirs parsed) []string {
+	ours := commandsIn(tree)
+	for _, words := range theirs.Commands {
+		if slices.Contains(words, "--%") {
+			words = words[:slices.Index(words, "--%")]
+		}
+		if !slices.ContainsFunc(ours, func(found []string) bool {
+			return !slices.ContainsFunc(words, func(word string) bool {
+				word = strings.Map(plainPunctuation, word)
+				return word != "" && !slices.Contains(found, word)
+			})
+		}) {
+			return words
+		}
+	}
+	return nil
+}
+
+func TestItReadsWhatPowerShellReads(t *testing.T) {
+	scripts := samples(t)
+	for i, theirs := range askPowerShell(t, scripts) {
+		tree, ok, _ := parse(scripts[i])
+		if lost := missing(tree, theirs); !theirs.Valid || !ok || lost != nil {
+			t.Errorf("%q: valid for PowerShell %v, for us %v; missing %q", scripts[i], theirs.Valid, ok, lost)
+		}
+	}
+}
+
+// A script that PowerShell would run is either refused, or read with all its commands and their words.
+func TestNoRandomScriptHidesACommand(t *testing.T) {
+	seeds, random := samples(t), rand.New(rand.NewPCG(1, 2))
+	pieces := strings.Split("`~'~\"~$~(~)~{~}~[~]~@~#~<#~#>~;~|~&~,~.~:~-~>~=~ ~\n~\r~`\n~$(~--%~“~’~\u00a0~1~?~!~+~\\~ x ", "~")
+	var scripts []string
+	for range *mutants {
+		script := []rune(seeds[random.IntN(len(seeds))] + "; last a")
+		for range 1 + random.IntN(3) {
+			at, piece := random.IntN(len(script)), pieces[random.IntN(len(pieces))]
+			script = slices.Replace(script, at, at+random.IntN(2), []rune(piece)...)
+		}
+		scripts = append(scripts, string(script))
+	}
+	valid, refused := 0, 0
+	for i, theirs := range askPowerShell(t, scripts) {
+		if !theirs.Valid {
+			continue
+		}
+		valid++
+		tree, ok, _ := parse(scripts[i])
+		if !ok {
+			refused++
+		} else if lost := missing(tree, theirs); lost != nil {
+			t.Errorf("%q: missing %q in %q", scripts[i], lost, commandsIn(tree))
+		}
+	}
+	if t.Logf("%d valid, %d refused", valid, refused); valid < len(scripts)/10 || refused > valid/15 {
+		t.Error("too few scripts were compared")
+	}
+}
