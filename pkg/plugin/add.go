@@ -193,11 +193,12 @@ func (m *Manager) undoSignIn(ctx context.Context, name string, signedIn, added b
 // signInAndPin completes out's record from the server, and reports whether it signed in.
 func (m *Manager) signInAndPin(ctx context.Context, out *Outcome, old *plugins.Record, l Login) (bool, error) {
 	r := &out.Record
-	if l.namesOAuth() && r.Catalog == "" {
+	switch {
+	case l.namesOAuth() && r.Catalog == "":
 		r.Auth = plugins.OAuth
-	} else if r.Auth == "" && old != nil {
+	case r.Auth == "" && old != nil:
 		r.Auth = old.Auth
-	} else if r.Auth == "" {
+	case r.Auth == "":
 		kind, err := signin.Discover(ctx, m.Dialer.Transport, r.URL)
 		if err != nil {
 			return false, err

@@ -235,7 +235,7 @@ func (s *setup) write() {
 		user := object{
 			"model_provider": "scripted", "mcp_servers": in["user"], "analytics": object{"enabled": false},
 			"features":        object{"plugins": false, "apps": false, "shell_snapshot": false},
-			"model_providers": object{"scripted": object{"name": "scripted", "base_url": s.wikis.http}},
+			"model_providers": object{"scripted": object{"name": "scripted", "base_url": s.http}},
 		}
 		if s.trusted {
 			user["projects"] = object{work: object{"trust_level": "trusted"}}

@@ -223,7 +223,7 @@ func (s *setup) follow(e *wikiEntry, fix string) bool {
 		delete(e.entry, s.headersKey())
 		e.entry["bearer_token_env_var"] = word
 	case says(`check that the server is running`):
-		e.entry["url"] = s.wikis.http + "/mcp"
+		e.entry["url"] = s.http + "/mcp"
 	case says(`check the URL's path`):
 		e.entry["url"] = strings.Replace(fmt.Sprint(e.entry["url"]), "/mpc", "/mcp", 1)
 	case says(`(add|set) "type": "http"`), says(`set transport: "streamable-http"`):

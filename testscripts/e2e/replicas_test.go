@@ -39,9 +39,9 @@ func (m *machine) newAuthority() {
 }
 
 // serve starts a ccpd process, and checks in the end that it logged no secret.
-func (m *machine) serve(flags ...string) *standin.Daemon {
+func (m *machine) serve() *standin.Daemon {
 	var log bytes.Buffer
-	d, err := standin.StartDaemon(m.env, &log, flags...)
+	d, err := standin.StartDaemon(m.env, &log)
 	if err != nil {
 		m.t.Fatalf("%v\n%s", err, &log)
 	}

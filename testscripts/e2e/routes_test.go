@@ -161,6 +161,7 @@ func TestARuleHoldsOnEveryRouteOfCodex(t *testing.T) {
 		route{"exec_command", map[string]any{"cmd": "bash", "tty": true}, "denies"},
 		route{"exec_command", map[string]any{"cmd": ": >marker", "workdir": m.path(".config/ccp")}, "ccp-files"},
 	)
-	_, digest, _ := strings.Cut(request[strings.Index(request, `"mcp__open"`):], `"drop_all_`)
+	_, tools, _ := strings.Cut(request, `"mcp__open"`)
+	_, digest, _ := strings.Cut(tools, `"drop_all_`)
 	m.try(run, route{"mcp__open/drop_all_" + digest[:12], map[string]any{}, "denies"})
 }

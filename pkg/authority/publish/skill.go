@@ -45,11 +45,12 @@ func (r *reader) checkSkillFolders() {
 		last = name
 		folder := "skills/" + name
 		_, found := slices.BinarySearchFunc(r.Artifacts, frost.Artifact{Path: folder + "/" + skillFile}, byPath)
-		if strings.HasPrefix(name, ".") {
+		switch {
+		case strings.HasPrefix(name, "."):
 			_ = r.note(unloadable(folder, "rename it", "its name starts with a dot"))
-		} else if holdsHook(folder) {
+		case holdsHook(folder):
 			_ = r.note(unloadable(folder, "rename it", "ccp keeps its own hook under that name"))
-		} else if !found {
+		case !found:
 			_ = r.note(unloadable(folder, "each skill is skills/NAME/SKILL.md, in those capitals; "+
 				"other files go inside a skill's folder, or in docs/", "it has no %s", skillFile))
 		}

@@ -47,8 +47,8 @@ func limitConnections(ctx context.Context, server *http.Server, p *pool) {
 		if secure, ok := conn.(*tls.Conn); ok {
 			raw = secure.NetConn() // closing TLS writes, and so may block
 		}
-		s := &share{evict: func() { go raw.Close() }} //nolint:errcheck // it is being dropped
-		_ = p.take(ctx, s, 1)                         // it fails only at shutdown
+		s := &share{evict: func() { go raw.Close() }}
+		_ = p.take(ctx, s, 1) // it fails only at shutdown
 		shares.Store(conn, s)
 		return context.WithValue(base, connectionKey{}, s)
 	}

@@ -77,7 +77,7 @@ func (s Store) Kept(trust frost.Trust, channel string, now frost.Time) (Offer, e
 	if offer.Bundle, err = verifyKept(s.versions(r.Folder), trust); err != nil {
 		return Offer{}, err
 	}
-	offer.Raw, err = readFile(s.versions(r.Folder), manifestName, frost.MaxManifestBytes)
+	offer.Raw, err = readFile(s.versions(r.Folder), manifestName)
 	return offer, err
 }
 

@@ -125,7 +125,7 @@ func (in *install) loadOld() {
 		return
 	}
 	in.old = in.store.active(in.record)
-	raw, _ := readFile(in.old.dir, manifestName, frost.MaxManifestBytes)
+	raw, _ := readFile(in.old.dir, manifestName)
 	kept, err := in.Bundle, error(nil)
 	if !bytes.Equal(raw, in.Raw) {
 		kept, err = verifyKept(in.old.dir, in.Trust)

@@ -166,7 +166,7 @@ func (a Active) agrees(v frost.Verified) error {
 
 func decodeKept(dir string) (frost.Manifest, error) {
 	var m frost.Manifest
-	raw, err := readFile(dir, manifestName, frost.MaxManifestBytes)
+	raw, err := readFile(dir, manifestName)
 	if err == nil {
 		err = frost.CheckLists(raw)
 	}
@@ -204,7 +204,7 @@ func indexOf(v frost.Verified) ([]byte, error) {
 }
 
 func (a Active) readIndex() ([]byte, error) {
-	raw, err := readFile(a.dir, indexName, frost.MaxManifestBytes)
+	raw, err := readFile(a.dir, indexName)
 	if err == nil && frost.Sum(raw) != a.index {
 		err = errors.New("it is not the index that the record names")
 	}
@@ -263,8 +263,9 @@ func copyChecked(ctx context.Context, w io.Writer, path string, want frost.Artif
 	return f.mode, err
 }
 
-// readFile reads a regular file of at most limit bytes.
-func readFile(dir, name string, limit int64) ([]byte, error) {
+// readFile reads a regular file that is no larger than a manifest may be.
+func readFile(dir, name string) ([]byte, error) {
+	const limit = frost.MaxManifestBytes
 	f, err := openRegular(filepath.Join(dir, name))
 	if err != nil {
 		return nil, err

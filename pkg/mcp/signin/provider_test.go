@@ -35,8 +35,8 @@ func (r providerRig) mustLogin(name string, o Options) Result {
 	return result
 }
 
-func (r providerRig) use(name string) error {
-	target := mcpconn.Target{URL: r.ServerURL, Auth: r.Authorizer(name, r.ServerURL)}
+func (r providerRig) use() error {
+	target := mcpconn.Target{URL: r.ServerURL, Auth: r.Authorizer("crm", r.ServerURL)}
 	conn, err := mcpconn.Dialer{}.Open(r.t.Context(), target)
 	if err != nil {
 		return err
@@ -76,12 +76,12 @@ func TestProviders(t *testing.T) {
 					t.Errorf("got %+v", result)
 				}
 				for range 3 {
-					must(t, r.use("crm"))
+					must(t, r.use())
 					r.ExpireTokens()
 				}
 			}
 			r.EndSignIns()
-			if err := r.use("crm"); err == nil || !strings.Contains(err.Error(), "has expired or was revoked") {
+			if err := r.use(); err == nil || !strings.Contains(err.Error(), "has expired or was revoked") {
 				t.Errorf("once the sign-in has ended: %v", err)
 			}
 		})
@@ -116,7 +116,7 @@ func TestIssuerChoosesATenant(t *testing.T) {
 	h.Named = "/oauth2/common"
 	r := newProviderRig(t, h)
 	r.mustLogin("crm", Options{ClientID: standin.ProviderClient, Issuer: r.IssuerURL})
-	must(t, r.use("crm"))
+	must(t, r.use())
 }
 
 func TestAnotherServerDoesNotGetAnEntraClient(t *testing.T) {
@@ -136,7 +136,7 @@ func TestRevokingNeverEndsAnotherSignIn(t *testing.T) {
 		t.Errorf("with a shared consent: revoked %v, %v", revoked, err)
 	}
 	r.ExpireTokens()
-	must(t, r.use("crm"))
+	must(t, r.use())
 	if revoked, err := r.Logout(t.Context(), "crm"); !revoked || err != nil || r.ExpireTokens() != 0 {
 		t.Errorf("the last one: revoked %v, %v", revoked, err)
 	}
@@ -149,11 +149,11 @@ func TestAReplacedSignInIsRevoked(t *testing.T) {
 	if revoked, err := r.Logout(t.Context(), "wiki"); !revoked || err != nil {
 		t.Errorf("with a client of its own: revoked %v, %v", revoked, err)
 	}
-	must(t, r.use("crm"))
+	must(t, r.use())
 	if result := r.mustLogin("crm", Options{ClientID: "another"}); !result.RevokedEarlier || r.ExpireTokens() != 1 {
 		t.Errorf("with another client: %+v", result)
 	}
-	must(t, r.use("crm"))
+	must(t, r.use())
 	must(t, r.SetToken(t.Context(), "crm", r.ServerURL, secret.New("sesame")))
 	if n := r.ExpireTokens(); n != 0 {
 		t.Errorf("a static token leaves %d refresh tokens", n)
