@@ -103,7 +103,7 @@ func (p *parser) unary() *node {
 	case p.at("["):
 		return p.typed()
 	default:
-		n := p.postfix(p.primary())
+		n := p.postfix(p.primary(), true)
 		if p.take("++") || p.take("--") {
 			return newNode(operator, "++", n)
 		}
@@ -118,7 +118,7 @@ func (p *parser) unary() *node {
 func (p *parser) typed() *node {
 	n := newNode(typeName, p.brackets())
 	if p.at("::") || p.at(".") {
-		return p.postfix(n)
+		return p.postfix(n, true)
 	}
 	if p.nextKeyword("param") != "" {
 		p.expect("(")
@@ -191,7 +191,7 @@ func (p *parser) table() *node {
 }
 
 // postfix reads the members, calls and indexes that follow a value.
-func (p *parser) postfix(n *node) *node {
+func (p *parser) postfix(n *node, inExpression bool) *node {
 	for {
 		switch before := p.rest; {
 		case p.take("["), p.take("?["):
@@ -201,7 +201,9 @@ func (p *parser) postfix(n *node) *node {
 		case p.at(".."):
 			return n
 		case p.take("."), p.take("::"), p.take("?."):
-			p.skipLines()
+			if inExpression {
+				p.skipLines()
+			}
 			name := newNode(literal, p.takeWhile(isName))
 			if name.text == "" && !p.atAny(`$('"`) {
 				p.rest = before

@@ -94,8 +94,8 @@ func missing(tree *node, theirs parsed) []string {
 		}
 		if !slices.ContainsFunc(ours, func(found []string) bool {
 			return !slices.ContainsFunc(words, func(word string) bool {
-				word = strings.Map(plainPunctuation, word)
-				return word != "" && !slices.Contains(found, word)
+				return word != "" && !slices.Contains(found, word) &&
+					!slices.Contains(found, strings.Map(plainPunctuation, word))
 			})
 		}) {
 			return words
