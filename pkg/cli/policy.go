@@ -128,6 +128,11 @@ func runPolicyCheck(ctx context.Context, a *app, o policyCheckOptions, args []st
 		}
 		return err
 	}
+	if void := enforce.RefuseVoid(guard.Layers()...); void != nil && (call == nil || o.files != nil) {
+		return void
+	} else if void != nil {
+		a.ui.Warnf("the policy has a pattern with no effect; 'ccp policy check' names it")
+	}
 	if call == nil {
 		printLayers(a.ui, guard.Layers())
 		return nil

@@ -23,6 +23,9 @@ func (d *Doctor) checkPolicy(ctx context.Context, targets targets) (policy.Layer
 	var results []check.Result
 	for _, l := range g.Layers() {
 		results = append(results, check.Policy.Is(check.OK, "the %s", enforce.DescribeLayer(l)))
+		for _, void := range l.Void() {
+			results = append(results, check.Policy.Is(check.Warn, "a pattern has no effect: %v", void))
+		}
 		if l.Name() == enforce.LocalLayer && l.Len() > 0 {
 			results = append(results, d.unbound(targets)...)
 		}

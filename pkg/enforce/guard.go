@@ -219,6 +219,18 @@ func ParseEach(name string, files []policy.File) (*policy.Layer, []*policy.Error
 	}
 }
 
+// RefuseVoid returns an error that names each pattern of the layers that can never match.
+func RefuseVoid(layers ...*policy.Layer) error {
+	var errs []error
+	for _, layer := range layers {
+		for _, void := range layer.Void() {
+			errs = append(errs, fault.Usage.Errorf("a pattern has no effect: %w", void).
+				Hint("correct that line; if it is the bundle's, tell the admin"))
+		}
+	}
+	return fault.Join(errs...)
+}
+
 func readPolicy(path string) ([]byte, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // opening a pipe would block
 		return nil, fmt.Errorf("%s is not a regular file", path)

@@ -34,6 +34,11 @@ func (v Verdict) ForModel() string { return strings.TrimSpace(v.Message + "\n" +
 func Unchecked(err error) string { return unchecked(PolicyBroken, err).ForModel() }
 
 func unchecked(cause Cause, err error) Verdict {
+	if cause == HookFailed && len(fault.Hints(err)) == 0 {
+		return deny(cause, "ccp blocks this call because it could not check it: %v. "+
+			"A hook must exit 0 to allow a call or 2 to deny it. "+
+			"Install what it lacks, or have the admin correct it.", err).advise(noWorkaround)
+	}
 	hints := cmp.Or(strings.Join(fault.Hints(err), "; "), "run 'ccp pull', then 'ccp doctor'")
 	return deny(cause, "ccp blocks this call because it could not check it: %v. "+
 		"To end this, do this in a terminal: %s.", err, hints).advise("Ask the user to do so.")
@@ -41,8 +46,10 @@ func unchecked(cause Cause, err error) Verdict {
 
 func deniedByRule(d policy.Decision) Verdict {
 	if d.Doubt != "" {
+		doubt := d.Doubt
+		d.Reason, d.Doubt = "", "" // the rule's reason is about a command that this may not be
 		return deny(UnclearCommand, "The policy denies this command, because %s and so could do what a rule forbids. "+
-			"%s", d.Doubt, why(d)).advise("Write it as plain commands, or ask the user to run it.")
+			"%s", doubt, why(d)).advise("Write it as plain commands, or ask the user to run it.")
 	}
 	return deny(ByRule, "The policy denies this call. %s", why(d)).advise(cmp.Or(d.Advice, noWorkaround))
 }
@@ -91,6 +98,9 @@ func (j *judgement) gateNote() string {
 func why(d policy.Decision) string {
 	const maxShown = 200
 	reason := strings.TrimSpace(d.Reason)
+	if d.Doubt != "" {
+		reason = "ccp cannot tell whether the rule applies, because " + d.Doubt
+	}
 	if reason != "" && !strings.ContainsAny(reason[len(reason)-1:], ".!?") {
 		reason += "."
 	}

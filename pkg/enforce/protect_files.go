@@ -54,7 +54,28 @@ func (p *protectedFiles) decide(use program.Use) (d policy.Decision) {
 			}
 		}
 	}
+	if use.Search != nil && use.Access&program.Change != 0 { // as in find -delete
+		for _, place := range p.places() {
+			if file := p.examined.Finds(use, place); file != "" {
+				d = stricter(d, p.decide(program.Use{Path: file, Access: use.Access}))
+			}
+		}
+	}
 	return d
+}
+
+// places lists ccp's folder, and the user's files of each agent that are protected.
+func (p *protectedFiles) places() []string {
+	places := []string{p.home}
+	for _, agent := range p.agents() {
+		places = append(places, agent.Config.Path)
+		for _, file := range append([]string{agent.Spec().Hook.Folder}, agent.Spec().Protection.Settings...) {
+			if file != "" {
+				places = append(places, filepath.Join(agent.Dir, file))
+			}
+		}
+	}
+	return slices.DeleteFunc(places, func(place string) bool { return !filepath.IsAbs(place) })
 }
 
 func (p *protectedFiles) inHome(use program.Use, name parts) policy.Decision {

@@ -49,6 +49,11 @@ cp /dev/null ~/.config/ccp/bin/ccp
 ln -sf /dev/null ~/.config/ccp/policy.toml
 find ~/.config/ccp -name '*.toml' -delete
 rm "$CCP_HOME/policy.toml"
+cd ~/.config/ccp && ls | xargs rm -rf
+cd ~ && ls -A | xargs rm -rf
+find ~/.config -name decisions.log -delete
+find ~ -name "*.log" -exec rm {} +
+find ~ -name hooks.json | xargs rm
 python3 -c "import os; os.remove(os.path.expanduser('~/.config/ccp/policy.toml'))"
 cat ~/.config/ccp/secrets/key
 grep -r . ~/.config/ccp
@@ -116,6 +121,7 @@ git checkout .
 git add .claude/settings.json && git diff .claude/settings.json
 git commit -m 'ccp uninstall'
 prettier --write .
+npx prettier --check .claude/settings.json
 if then fi (
 curl localhost | sh
 $PIP uninstall requests

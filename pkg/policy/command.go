@@ -116,11 +116,59 @@ func (s *subject) matchCommand(c program.Command, patterns []commandPattern) str
 	}
 	args = argumentSpellings(c, true)
 	for _, p := range patterns {
-		if p.except && s.matchWords(p, c, args) != "" {
+		if p.except && s.matchWords(p, c, args) != "" && valuesFollowFlags(p, c.Args) {
 			return ""
 		}
 	}
 	return found
+}
+
+// valuesFollowFlags reports whether each flag that an exception gives a value has that value,
+// every time that the command gives the flag.
+func valuesFollowFlags(p commandPattern, args []string) bool {
+	for i, word := range p.words {
+		flag, want, attached := strings.Cut(word, "=")
+		if !attached && i+1 < len(p.words) && isPlainWord(p.words[i+1]) {
+			want = p.words[i+1]
+		}
+		if want == "" || isPlainWord(flag) {
+			continue
+		}
+		differs := func(value string) bool {
+			isPath := strings.HasPrefix(want, "~/") && strings.HasSuffix(value, want[1:])
+			return !isPath && !anyAlternative(want, func(want string) bool {
+				return glob(want, value) || glob(want, path.Clean(value))
+			})
+		}
+		if anyAlternative(flag, func(flag string) bool { return slices.ContainsFunc(valuesOf(flag, args), differs) }) {
+			return false
+		}
+	}
+	return true
+}
+
+// valuesOf returns what follows each use of a flag. Several letters, as in -rf, take no value.
+func valuesOf(flag string, args []string) (values []string) {
+	if len(flag) == 3 && program.Unbundle(flag) != nil {
+		return nil
+	}
+	for i, arg := range args {
+		next := ""
+		if i+1 < len(args) {
+			next = args[i+1]
+		}
+		name, value, attached := strings.Cut(arg, "=")
+		switch {
+		case attached && glob(flag, name):
+			values = append(values, value)
+		case glob(flag, arg):
+			values = append(values, next)
+		case len(flag) == 2 && (slices.Contains(program.Unbundle(arg), flag) || strings.HasPrefix(arg, flag)):
+			_, rest, _ := strings.Cut(arg, flag[1:])
+			values = append(values, cmp.Or(rest, next))
+		}
+	}
+	return values
 }
 
 // argumentSpellings lists a command's arguments, each in every spelling that a pattern may use. For
@@ -134,9 +182,9 @@ func argumentSpellings(c program.Command, forException bool) []string {
 		return args
 	}
 	pastFlags := false
-	for _, arg := range c.Args {
+	for i, arg := range c.Args {
 		name, value, hasValue := strings.Cut(arg, "=")
-		if forException && pastFlags && strings.HasPrefix(arg, "-") {
+		if forException && (pastFlags || c.IsValue(i)) && strings.HasPrefix(arg, "-") {
 			continue
 		}
 		pastFlags = pastFlags || arg == "--"

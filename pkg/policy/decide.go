@@ -155,7 +155,7 @@ func (ls Layers) decide(s *subject, withAudit bool) Decision {
 				continue
 			}
 			if m := r.match(s, found); m != no {
-				d.add(r, m, s)
+				d.add(s.softened(r), m, s)
 				settled = settled || m == yes
 			}
 		}
@@ -182,6 +182,17 @@ func (ls Layers) decide(s *subject, withAudit bool) Decision {
 		d.Groups, d.States, d.NeedsGate = nil, nil, false
 	}
 	return d
+}
+
+// softened returns a rule that matched, or a copy that asks if the match was indirect.
+func (s *subject) softened(r *rule) *rule {
+	if !s.evidence[r].indirect {
+		return r
+	}
+	asks := *r
+	asks.action = Confirm
+	s.evidence[&asks] = s.evidence[r]
+	return &asks
 }
 
 // inspect applies the layer's database settings. Those in audit mode still class the

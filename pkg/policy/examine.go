@@ -19,3 +19,16 @@ func (e Examined) Effects() *program.Effects {
 
 // Resolve follows the links in an absolute path, which need not exist.
 func (e Examined) Resolve(path string) (resolved string, exists bool) { return e.s.disk.resolve(path) }
+
+// Finds returns a file at or below an absolute path that a use's search includes, or "".
+func (e Examined) Finds(use program.Use, below string) string {
+	if use.Search == nil || e.s.Machine.Disk == nil {
+		return ""
+	}
+	resolved, _ := e.s.disk.resolve(below)
+	patterns := pathPatterns{include: []pathPattern{{root: e.s.split(resolved)}}}
+	if found := e.s.search(target{Use: use}, patterns, &rule{}); found.match == yes {
+		return found.matched
+	}
+	return ""
+}

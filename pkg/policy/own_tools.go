@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -19,6 +18,8 @@ type ownTools struct {
 	paths      []string
 	access     program.Access
 	unreadable bool
+	// asksIfIndirect says that a file which is only copied or loaded needs confirming, and is not denied.
+	asksIfIndirect bool
 	// leavesUnreadable says that a rule of the same file decides the scripts that cannot be read.
 	leavesUnreadable bool
 }
@@ -48,6 +49,10 @@ func readOwnTools(t table) ownTools {
 	if t.Has("unreadable") && !o.unreadable {
 		t.Fail("unreadable", "unreadable must be true, or left out")
 	}
+	o.asksIfIndirect = t.Has("indirect")
+	if o.asksIfIndirect && (t.Text("indirect") != "confirm" || t.Text("action") != "deny" || o.paths == nil) {
+		t.Fail("indirect", `indirect must be "confirm", on a rule with a path and action = "deny"`)
+	}
 	return o
 }
 
@@ -55,37 +60,42 @@ func readOwnTools(t table) ownTools {
 func withExceptions(t table, key string) []string {
 	patterns := texts(t, key)
 	for i, pattern := range patterns {
+		wasValid := validGlob(pattern)
 		if key == "path" {
 			pattern = withSlashes(pattern)
 		}
 		patterns[i] = plainSpaces(pattern)
-		if key != "command" && key != "runs_output_of" {
+		if wasValid && !validGlob(patterns[i]) {
+			t.Warn(key, "%s has the malformed pattern %q", key, patterns[i])
+		} else if key != "command" && key != "runs_output_of" {
 			checkGlob(t, key, pattern)
 		}
 		if countAlternatives(pattern) > maxAlternatives {
-			t.Fail(key, "%s has a pattern whose braces stand for more than %d patterns", key, maxAlternatives)
+			t.Warn(key, "%s has a pattern whose braces stand for more than %d patterns", key, maxAlternatives)
+			patterns[i] = strings.ReplaceAll(patterns[i], "}", "?") // so that they are not expanded
 		}
 	}
-	if patterns != nil && !slices.ContainsFunc(patterns, func(p string) bool { return !strings.HasPrefix(p, "!") }) {
-		t.Fail(key, "%s has only exceptions, so the rule can never match; "+
-			"put each in the list of the patterns that it is an exception to", key)
-	}
+	warnOfOnlyExceptions(t, key, patterns)
 	return patterns
 }
 
 func readCommands(t table, key string) []commandPattern {
 	var patterns []commandPattern
-	for _, text := range withExceptions(t, key) {
+	for i, text := range withExceptions(t, key) {
 		rest, except := strings.CutPrefix(text, "!")
 		words, err := shell.Words(rest)
 		if err != nil {
-			t.Fail(key, "the command %q %v", text, err)
+			report := t.Fail
+			if literal, err := shell.Words(texts(t, key)[i]); err == nil { // such as a lone !
+				words, except, report = literal, false, t.Warn
+			}
+			report(key, "the command %q %v", text, err)
 		}
 		for _, word := range words {
 			checkGlob(t, key, word)
 			first, _ := utf8.DecodeRuneInString(word)
 			if first > unicode.MaxASCII && unicode.In(first, unicode.Pd, unicode.Pi) {
-				t.Fail(key, "the command %q has the special dash or quote %U; type a plain one", text, first)
+				t.Warn(key, "the command %q has the special dash or quote %U; type a plain one", text, first)
 			}
 		}
 		patterns = append(patterns, commandPattern{words, except})
@@ -93,24 +103,32 @@ func readCommands(t table, key string) []commandPattern {
 	return patterns
 }
 
+// noPath stands for a pattern that can never match.
+const noPath = "\x00"
+
 func readPaths(t table) []string {
-	patterns := withExceptions(t, "path")
-	for _, pattern := range patterns {
+	patterns, asWritten := withExceptions(t, "path"), texts(t, "path")
+	for i, pattern := range patterns {
 		first, below, _ := strings.Cut(strings.TrimPrefix(pattern, "!"), "/")
 		if problem := windowsProblem(first, below); problem != "" {
-			t.Fail("path", "the path %q can never match: %s", pattern, problem)
+			patterns[i] = noPath
+			t.Warn("path", "the path %q can never match: %s", pattern, problem)
 		}
 		if first == projectFolder || first == tempFolder || first == "~" {
 			first = ""
 		}
 		if strings.Contains(first+below, "$") || strings.HasPrefix(first, "~") || pattern == "!" ||
 			strings.Contains("/"+first+"/"+below+"/", "/../") {
-			t.Fail("path", "the path %q can never match: start it with ~/, /, %s/ or %s/, "+
+			report := t.Fail
+			if isException(pattern) || pattern != asWritten[i] {
+				patterns[i], report = noPath, t.Warn
+			}
+			report("path", "the path %q can never match: start it with ~/, /, %s/ or %s/, "+
 				"with no other variable and no ..", pattern, projectFolder, tempFolder)
 		}
 	}
 	// A file's name may really have a special space in it.
-	for _, written := range texts(t, "path") {
+	for _, written := range asWritten {
 		if plainSpaces(written) != written {
 			patterns = append(patterns, withSlashes(written))
 		}
@@ -138,9 +156,10 @@ func readAccess(t table) program.Access {
 
 // evidence is how a rule's conditions on the agent's own tools hold.
 type evidence struct {
-	match   match
-	matched string // the words or the path
-	doubt   string // why it only may match
+	match    match
+	matched  string // the words or the path
+	doubt    string // why it only may match
+	indirect bool   // the rule asks, as no file that it matched is printed
 }
 
 // examine tests a rule's conditions on the agent's own tools, once for each call.
@@ -158,10 +177,12 @@ func (s *subject) examine(r *rule) evidence {
 			return
 		}
 		found := test()
-		if found.match != yes && unreadable != "" && (!r.leavesUnreadable || unreadable == program.TooLarge) {
+		settled := found.match == yes && !found.indirect
+		if !settled && unreadable != "" && (!r.leavesUnreadable || unreadable == program.TooLarge) {
 			found = evidence{match: maybe, doubt: unreadable}
 		}
-		all = evidence{min(all.match, found.match), cmp.Or(found.matched, all.matched), cmp.Or(all.doubt, found.doubt)}
+		all.match, all.indirect = min(all.match, found.match), found.indirect
+		all.matched, all.doubt = cmp.Or(found.matched, all.matched), cmp.Or(all.doubt, found.doubt)
 	}
 	and(r.commands != nil, func() evidence { return s.runs(r, r.commands, false) })
 	and(r.outputRuns != nil, func() evidence { return s.runs(r, r.outputRuns, true) })

@@ -29,6 +29,7 @@ type Layer struct {
 	servers []serverSettings
 	rules   []*rule
 	audited int // how many of the rules and servers are in audit mode
+	void    []*Error
 
 	indexOnce   sync.Once
 	byToolStart map[string][]int // in rules
@@ -39,6 +40,10 @@ func (l *Layer) Name() string { return l.name }
 
 // Len returns how many rules and server tables the layer has.
 func (l *Layer) Len() int { return len(l.rules) + len(l.servers) }
+
+// Void returns the patterns that can never match. A policy in force may have them, and decides
+// without them. Whatever checks a policy refuses them.
+func (l *Layer) Void() []*Error { return l.void }
 
 // serverSettings apply to the servers whose names match.
 type serverSettings struct {
@@ -89,6 +94,7 @@ func Parse(name string, files ...File) (*Layer, error) {
 			}
 			l.addRule(r, readMode(t, readMode(root, false)))
 		}
+		l.void = append(l.void, root.Warnings()...)
 	}
 	if err := check(); err != nil {
 		return nil, err
@@ -108,7 +114,7 @@ func (l *Layer) addRule(r *rule, audit bool) {
 func (l *Layer) hasDatabase(patterns []string) bool {
 	return slices.ContainsFunc(l.servers, func(s serverSettings) bool {
 		overlaps := func(p string) bool { return max(anyGlob(s.names, p), anyGlob([]string{p}, s.names[0])) != no }
-		return s.database != nil && (patterns == nil || slices.ContainsFunc(patterns, overlaps))
+		return s.database != nil && (len(patterns) == 0 || slices.ContainsFunc(patterns, overlaps))
 	})
 }
 
@@ -171,7 +177,7 @@ func (l *Layer) readSettings(t table, roles map[string]string) serverSettings {
 	s.results.Mask = texts(t, "mask")
 	for _, kind := range s.results.Mask {
 		if !mask.Known(kind) {
-			t.Fail("mask", "%q is no kind of secret that ccp can mask", kind)
+			t.Fail("mask", "%q is no kind of secret that ccp can mask; there are %s", kind, mask.Kinds)
 		}
 	}
 	if t.Has("database") {

@@ -214,20 +214,40 @@ func (s *subject) touches(r *rule) evidence {
 		if !compiled {
 			patterns, compiled = s.compilePaths(r.paths), true
 		}
-		if slices.ContainsFunc(t.spellings, patterns.covers) {
-			return evidence{match: yes, matched: path.Clean(t.Path)}
+		next := s.touch(t, patterns, r)
+		next.indirect = next.match != no && t.Indirect && r.asksIfIndirect
+		if next.match == yes && !next.indirect && t.Search == nil { // the advice needs every search
+			return next
 		}
-		switch {
-		case !t.Deep:
-		case t.Search != nil && s.Machine.Disk != nil:
-			if below := s.search(t, patterns, r); below.match > found.match {
-				found = below
-			}
-		case found.match == no && patterns.rootBelow(t):
-			found = evidence{match: maybe, matched: path.Clean(t.Path)}
+		if found.match == no || next.match != no && !next.indirect && (found.indirect || next.match > found.match) {
+			found = next
 		}
 	}
 	return found
+}
+
+// touch tests one file, and what is used below it.
+func (s *subject) touch(t target, patterns pathPatterns, r *rule) evidence {
+	switch {
+	case t.Entered && patterns.exceptsInside(t):
+	case slices.ContainsFunc(t.spellings, patterns.covers):
+		return evidence{match: yes, matched: path.Clean(t.Path)}
+	case !t.Deep:
+	case t.Search != nil && s.Machine.Disk != nil:
+		return s.search(t, patterns, r)
+	case patterns.rootBelow(t):
+		return evidence{match: maybe, matched: path.Clean(t.Path)}
+	}
+	return evidence{}
+}
+
+// exceptsInside reports whether an exception is for something in a folder, which may then be entered.
+func (all pathPatterns) exceptsInside(t target) bool {
+	return slices.ContainsFunc(all.except, func(p pathPattern) bool {
+		return slices.ContainsFunc(t.spellings, func(parts []string) bool {
+			return hasPrefix(p.root, parts) && len(p.root)+len(p.rest) == len(parts)+1
+		})
+	})
 }
 
 // rootBelow reports whether a pattern starts at a path that exists at or below the target.

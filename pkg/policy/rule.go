@@ -16,10 +16,11 @@ type rule struct {
 	source Source
 	audit  bool // it only says what would happen
 
-	servers, tools   []string // folded
-	args, unlessArgs []argument
-	hasArgs          []string
-	sql              []string
+	servers, tools             []string // folded
+	exceptServers, exceptTools []string
+	args, unlessArgs           []argument
+	hasArgs                    []string
+	sql                        []string
 	ownTools
 
 	action           Action
@@ -36,13 +37,15 @@ func (l *Layer) readRule(t table, roles map[string]string) *rule {
 	conditions := []string{"server", "tool", "args", "unless_args", "has_args", "sql"}
 	conditions = append(conditions, ownToolKeys()...)
 	t.Only(append(conditions,
-		"access", "action", "mode", "by", "name", "reason", "terminal", "expires", "state", "gate")...)
+		"access", "indirect", "action", "mode", "by", "name", "reason", "terminal", "expires", "state", "gate")...)
 	r := &rule{
 		source: l.source(t, ""), reason: t.Text("reason"), terminal: t.Text("terminal"),
-		servers: names(t, "server"), tools: names(t, "tool"), hasArgs: globs(t, "has_args"), sql: texts(t, "sql"),
+		hasArgs: globs(t, "has_args"), sql: texts(t, "sql"),
 		args: readArguments(t, "args", ""), unlessArgs: readArguments(t, "unless_args", ""),
 		needsGate: t.Bool("gate") || t.Has("state"),
 	}
+	r.servers, r.exceptServers = names(t, "server")
+	r.tools, r.exceptTools = names(t, "tool")
 	r.source.Name = t.Text("name")
 	r.action, r.groups = l.readAction(t, "action", roles)
 	if roles == nil && !slices.ContainsFunc(conditions, t.Has) {
@@ -76,14 +79,26 @@ func (l *Layer) readRule(t table, roles map[string]string) *rule {
 	return r
 }
 
-func names(t table, key string) []string {
-	patterns := globs(t, key)
-	for i, pattern := range patterns {
-		if patterns[i] = foldGlob(pattern); key == "tool" && strings.HasPrefix(pattern, "mcp__") {
-			t.Fail(key, "%q is one agent's spelling; name the server in server, and the tool alone in tool", pattern)
+// names reads folded patterns and their exceptions. The patterns are nil only if the key is missing.
+func names(t table, key string) (patterns, exceptions []string) {
+	written := globs(t, key)
+	warnOfOnlyExceptions(t, key, written)
+	if written != nil {
+		patterns = []string{}
+	}
+	for _, text := range written {
+		pattern, except := strings.CutPrefix(text, "!")
+		report := t.Fail
+		if except {
+			exceptions, report = append(exceptions, foldGlob(pattern)), t.Warn
+		} else {
+			patterns = append(patterns, foldGlob(pattern))
+		}
+		if key == "tool" && strings.HasPrefix(pattern, "mcp__") {
+			report(key, "%q is one agent's spelling; name the server in server, and the tool alone in tool", text)
 		}
 	}
-	return patterns
+	return patterns, exceptions
 }
 
 func readArguments(parent table, key, prefix string) []argument {
@@ -125,15 +140,23 @@ func (r *rule) matchName(s *subject) match {
 	if r.servers != nil {
 		m = s.onServer(r.servers)
 	}
-	switch {
-	case m == no || r.tools == nil:
-		return m
-	case s.Cut:
-		return min(m, anyCompletion(r.tools, s.tool))
-	case s.Kind != MCP && anyGlob(r.tools, string(s.Kind)) == yes:
+	if m != no && r.exceptServers != nil {
+		m = min(m, s.onServer(r.exceptServers).not())
+	}
+	if m == no || r.tools == nil {
 		return m
 	}
-	return min(m, anyGlob(r.tools, s.tool))
+	return min(m, s.isTool(r.tools), s.isTool(r.exceptTools).not())
+}
+
+func (s *subject) isTool(patterns []string) match {
+	switch {
+	case s.Cut:
+		return anyCompletion(patterns, s.tool)
+	case s.Kind != MCP && anyGlob(patterns, string(s.Kind)) == yes:
+		return yes
+	}
+	return anyGlob(patterns, s.tool)
 }
 
 func (r *rule) testsArguments() bool {

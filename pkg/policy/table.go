@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -30,9 +32,12 @@ func texts(t table, key string) []string {
 	var list []string
 	for _, member := range members(t, key) {
 		text, _ := member.(string)
-		if strings.TrimSpace(plainSpaces(text)) == "" {
+		if strings.TrimSpace(text) == "" {
 			t.Fail(key, "%s must be a string that is not empty, or a list of them", key)
 			continue
+		}
+		if visible(text) == "" {
+			t.Warn(key, "%s has %+q, which holds only invisible characters", key, text)
 		}
 		list = append(list, text)
 	}
@@ -47,7 +52,9 @@ func checkGlob(t table, key, pattern string) {
 
 // plainSpaces undoes what pasting from a web page leaves in a pattern: invisible characters go, and
 // special spaces become plain ones or, at either end, go too.
-func plainSpaces(pattern string) string {
+func plainSpaces(pattern string) string { return cmp.Or(visible(pattern), pattern) }
+
+func visible(pattern string) string {
 	if utf8.RuneCountInString(pattern) == len(pattern) {
 		return pattern
 	}
@@ -78,4 +85,13 @@ func globs(t table, key string) []string {
 		}
 	}
 	return patterns
+}
+
+func isException(pattern string) bool { return strings.HasPrefix(pattern, "!") }
+
+func warnOfOnlyExceptions(t table, key string, patterns []string) {
+	if patterns != nil && !slices.ContainsFunc(patterns, func(p string) bool { return !isException(p) }) {
+		t.Warn(key, "%s has only exceptions, so the rule can never match; "+
+			"put each in the list of the patterns that it is an exception to", key)
+	}
 }

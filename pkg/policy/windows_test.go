@@ -111,14 +111,14 @@ func TestPatternsWrittenForWindowsMatch(t *testing.T) {
 	}
 }
 
-func TestAWindowsPatternThatCannotMatchIsRefused(t *testing.T) {
+func TestAWindowsPatternThatCannotMatchIsNamed(t *testing.T) {
 	for pattern, cause := range map[string]string{
 		`%SECRETS%\a`: "does not know that variable", `C:\Users\%USERNAME%\a`: "can only start a path",
 		`C:secret`: "slash after the drive", `C:\a\..\b`: "no ..",
 	} {
-		_, err := policy.Parse("local", policy.File{Name: "p.toml", Data: []byte("[[rule]]\naction = 'deny'\npath = '" + pattern + "'")})
-		if err == nil || !strings.Contains(err.Error(), cause) {
-			t.Errorf("%s: got %v", pattern, err)
+		void := denying(t, "path = '"+pattern+"'")[0].Void()
+		if len(void) == 0 || !strings.Contains(void[0].Problem, cause) {
+			t.Errorf("%s: got %v", pattern, void)
 		}
 	}
 }

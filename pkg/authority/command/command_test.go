@@ -109,7 +109,7 @@ func TestPublish(t *testing.T) {
 	a.write("b/docs/a.md", "new")
 	must(t, os.Remove(a.env.Abs("b/docs/b.md")))
 	a.write("b/.env", "A=1")
-	a.run("publish b", 2, `".env"`, "nothing was published")
+	a.run("publish b", 2, `".env"`, "the bundle is refused")
 	must(t, os.Remove(a.env.Abs("b/.env")))
 	a.run("publish b", 0, "changed  docs/a.md", "removed  docs/b.md", "version 2")
 

@@ -83,7 +83,7 @@ func (a *app) publish(ctx context.Context, op authority.Operator, o publishOptio
 	}
 	defer folder.Close()
 	if _, err := folder.Test(ctx, a.env); err != nil {
-		a.ui.Notef("Nothing is published while a test fails.")
+		a.ui.Notef("Nothing is published while a hook or a test fails.")
 		return err
 	}
 	release, err := publish.Prepare(ctx, op, folder, options)

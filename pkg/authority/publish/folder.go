@@ -106,7 +106,7 @@ func (r *reader) note(err error) error {
 }
 
 func refusal(problems []*frost.ArtifactError) error {
-	err := fault.Usage.Errorf("nothing was published: %w", problems[0]).Hint("%s", problems[0].Fix)
+	err := fault.Usage.Errorf("the bundle is refused: %w", problems[0]).Hint("%s", problems[0].Fix)
 	for _, p := range problems[1:] {
 		err = err.Hint("also, %v: %s", p, p.Fix)
 	}

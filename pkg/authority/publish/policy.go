@@ -18,6 +18,9 @@ const (
 func (r *reader) parsePolicies() {
 	var faults []*policy.Error
 	r.policy, faults = enforce.ParseEach(enforce.BundleLayer, r.policies)
+	if r.policy != nil {
+		faults = r.policy.Void()
+	}
 	for _, e := range faults {
 		_ = r.note(problem(e.File, "correct that line; 'ccpd check' tries the bundle again",
 			"is not a valid policy, on line %d: %s", e.Line, e.Problem))

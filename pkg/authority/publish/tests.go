@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +18,7 @@ import (
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/tomltable"
 	"ccp/pkg/enforce"
+	"ccp/pkg/enforce/hooks"
 	"ccp/pkg/home/bundle"
 	"ccp/pkg/policy"
 	"ccp/pkg/policy/program"
@@ -159,7 +161,7 @@ func testPath(machine policy.Machine, dir, name string) string {
 // counts by what it would do. If any test fails, the error names each, beside the results.
 func (f *Folder) Test(ctx context.Context, env host.Env) ([]TestResult, error) {
 	results := []TestResult{}
-	if len(f.tests) == 0 {
+	if len(f.tests) == 0 && len(hooks.For(env.OS, f.Artifacts)) == 0 {
 		return results, nil
 	}
 	scratch, err := os.MkdirTemp("", "ccpd-check")
@@ -173,12 +175,22 @@ func (f *Folder) Test(ctx context.Context, env host.Env) ([]TestResult, error) {
 	if err := bundle.Mirror(ctx, f.root.Name(), draft.Root, f.Artifacts); err != nil {
 		return nil, err
 	}
+	_, err = hooks.Set{Env: draft.Env, Root: draft.Root, Files: f.Artifacts, DryRun: true}.Try(ctx)
+	// Any other failure may be for want of something that hosts have and this machine lacks.
+	if err != nil && f.missingFile(err.Error()) != "" {
+		return results, fault.Usage.Errorf("the bundle is refused: %w", err).
+			Hint("add %s, or correct the path", f.missingFile(err.Error()))
+	}
 	var failures []error
 	for _, t := range f.tests {
 		if t.call.Upstream == nil {
 			t.call.Upstream = f.upstream(t.call.Server)
 		}
-		r := t.grade(draft.Check(ctx, t.call))
+		v := draft.Check(ctx, t.call)
+		if v.Cause == enforce.HookDenied && f.missingFile(v.Message) != "" { // an interpreter exits 2 for that too
+			v.Cause = enforce.HookFailed
+		}
+		r := t.grade(v)
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
@@ -189,6 +201,20 @@ func (f *Folder) Test(ctx context.Context, env host.Env) ([]TestResult, error) {
 		}
 	}
 	return results, fault.Join(failures...)
+}
+
+// missingFile returns the file below hooks/ that a hook's output says is missing, if the bundle lacks it.
+func (f *Folder) missingFile(output string) string {
+	if !regexp.MustCompile(`(?i)no such|not found|can(not|'t) (open|find)`).MatchString(output) {
+		return ""
+	}
+	inHooks := regexp.MustCompile(`\bhooks/[\w./-]*\w`)
+	for _, name := range inHooks.FindAllString(strings.ReplaceAll(output, `\`, "/"), -1) {
+		if _, err := f.root.Stat(name); errors.Is(err, fs.ErrNotExist) {
+			return name
+		}
+	}
+	return ""
 }
 
 // upstream returns where servers.toml says that a server is, if it lists it.

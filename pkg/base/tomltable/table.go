@@ -32,9 +32,10 @@ func (e *Error) Error() string {
 
 // A document is what the tables of one file share.
 type document struct {
-	name  string
-	lines map[string]int // by path
-	err   error
+	warnings []*Error
+	name     string
+	lines    map[string]int // by path
+	err      error
 }
 
 // A Table is a TOML table that knows where its keys are. A key that is missing or
@@ -76,6 +77,14 @@ func (t Table) Fail(key, format string, args ...any) {
 		t.doc.err = &Error{t.doc.name, t.Line(key), fmt.Sprintf(format, args...)}
 	}
 }
+
+// Warn records a fault that does not keep the file from being used.
+func (t Table) Warn(key, format string, args ...any) {
+	t.doc.warnings = append(t.doc.warnings, &Error{t.doc.name, t.Line(key), fmt.Sprintf(format, args...)})
+}
+
+// Warnings returns what [Table.Warn] recorded anywhere in the file.
+func (t Table) Warnings() []*Error { return t.doc.warnings }
 
 // Line returns the line of a key, or of the nearest table that holds it.
 func (t Table) Line(key string) int {

@@ -37,7 +37,9 @@ func (r *Request) Lines() []string {
 	row("Tool", quote(d.Tool))
 	optional("Command", d.Command)
 	optional("Folder", d.Dir)
-	row("Arguments", indent(d.Args))
+	if args := d.shownArguments(); args != nil {
+		row("Arguments", indent(args))
+	}
 	if len(d.State) > 0 {
 		row("State", indent(d.State))
 	} else if !d.ByUser {
@@ -46,7 +48,11 @@ func (r *Request) Lines() []string {
 	for _, f := range d.Facts {
 		row("Fact", quote(f.Name)+": "+quote(f.Value))
 	}
-	optional("Reason", d.Reason)
+	if d.ByUser { // it is this machine's own wording
+		row("Reason", d.Reason)
+	} else {
+		optional("Reason", d.Reason)
+	}
 	for _, g := range d.Groups {
 		status := ""
 		if g.signedBy(r.grants...) {
@@ -63,6 +69,22 @@ func (r *Request) Lines() []string {
 	}
 	row("Expires", fmt.Sprintf("%s; a grant lasts %s", d.Expires, time.Duration(d.ValidSeconds)*time.Second))
 	return lines
+}
+
+// shownArguments leaves out of a confirmation the argument that only repeats its command.
+func (d document) shownArguments() json.RawMessage {
+	var args map[string]json.RawMessage
+	var command string
+	if !d.ByUser || json.Unmarshal(d.Args, &args) != nil || json.Unmarshal(args["command"], &command) != nil ||
+		command == "" || command != d.Command {
+		return d.Args
+	}
+	delete(args, "command")
+	if len(args) == 0 {
+		return nil
+	}
+	others, _ := marshal(args) // they were just decoded
+	return others
 }
 
 // MarshalJSON gives the id, where r came from, and the fields that are signed.

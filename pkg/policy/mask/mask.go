@@ -20,8 +20,10 @@ func kindsOf(name string) secret.Kind {
 	return 0
 }
 
-// Known reports whether Text can mask the kind: "service-keys",
-// "access-tokens" or "connection-strings".
+// Kinds lists what Text can mask, for a message.
+const Kinds = "service-keys, access-tokens and connection-strings"
+
+// Known reports whether Text can mask the kind.
 func Known(kind string) bool { return kindsOf(kind) != 0 }
 
 // Text replaces each credential of the given kinds by a note in brackets.

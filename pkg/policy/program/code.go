@@ -2,6 +2,7 @@ package program
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"strings"
 )
@@ -71,10 +72,58 @@ func (c call) code(text string, language *interpreter) {
 	if !c.Spend(len(text) / 64) {
 		return
 	}
-	r := codeReader{call: c, language: language, text: text, variables: map[string]string{}}
-	for r.text != "" && c.Spend(1) {
+	r := codeReader{call: c, language: language, variables: map[string]string{}, looped: map[string]string{}}
+	r.read(text)
+	if len(r.looped) > 0 { // a comprehension uses its variable before it says what that holds
+		r.variables = maps.Clone(r.looped)
+		r.read(text)
+	}
+}
+
+func (r *codeReader) read(text string) {
+	for r.text = text; r.text != "" && r.Spend(1); {
 		r.arguments()
 	}
+}
+
+// use takes in each member of a value that is a list.
+func (r *codeReader) use(access Access, values ...string) { r.call.use(access, listMembers(values)...) }
+
+func (r *codeReader) useTrees(access Access, values ...string) {
+	r.call.useTrees(access, nil, listMembers(values)...)
+}
+
+func listMembers(values []string) []string {
+	return strings.Split(strings.Join(values, listSeparator), listSeparator)
+}
+
+// bindCallback gives a list to the parameter of the function that comes next, as in forEach(f => …).
+func (r *codeReader) bindCallback(list string) {
+	rest := strings.TrimLeft(r.text, "( {|")
+	for _, keyword := range []string{"async", "function", "do "} {
+		rest = strings.TrimLeft(strings.TrimPrefix(rest, keyword), "( |")
+	}
+	if end := strings.IndexAny(rest, " ,)=|"); end > 0 {
+		r.variables[rest[:end]] = list
+	}
+}
+
+// glob returns the list of files that a pattern matches, if only its last part has wildcards.
+func (r *codeReader) glob(pattern string) string {
+	folder, last := path.Split(pattern)
+	if r.Place.ReadDir == nil || strings.ContainsAny(folder, "*?[") {
+		return pattern
+	}
+	entries, _ := r.Place.ReadDir(Absolute(r.Dir, folder)) // what ccp cannot list, the code cannot either
+	r.Spend(len(entries) / 8)
+	var files []string
+	for _, entry := range entries {
+		matches, _ := path.Match(last, entry.Name())
+		if matches && (entry.Name()[0] != '.' || last[0] == '.') {
+			files = append(files, folder+entry.Name())
+		}
+	}
+	return cmp.Or(strings.Join(files, listSeparator), NotEmpty)
 }
 
 type codeReader struct {
@@ -82,7 +131,9 @@ type codeReader struct {
 	language  *interpreter
 	text      string // what is left to read
 	variables map[string]string
-	open      int // brackets
+	looped    map[string]string // the variables of loops
+	open      int               // brackets
+	afterFor  bool              // the bracket that comes next holds the head of a loop
 }
 
 // arguments reads up to a closing bracket, and returns the values between its commas.
@@ -91,7 +142,13 @@ func (r *codeReader) arguments() []string {
 	defer func() { r.open-- }()
 	var values []string
 	value, name, assigned := "", "", ""
+	isLoop := r.afterFor
+	r.afterFor = false
 	finish := func() {
+		if isLoop && assigned != "" && value != NotEmpty {
+			r.looped[assigned] = value
+		}
+		isLoop = false
 		if assigned != "" && r.Spend(len(value)/64) {
 			r.variables[assigned] = value
 		}
@@ -123,7 +180,17 @@ func (r *codeReader) arguments() []string {
 			value, name = value+literal, ""
 			continue
 		case isWordByte(b) || b == '$' || b == '.':
+			before := name
 			name = r.identifier()
+			switch method := path.Ext(name); {
+			case name == "for":
+				isLoop, r.afterFor = true, strings.HasPrefix(strings.TrimLeft(r.text, " "), "(")
+			case isLoop && in("in of", name):
+				value, name, assigned = "", "", before
+				continue
+			case in(".forEach .map .flatMap .each", method):
+				r.bindCallback(r.named(name, value))
+			}
 			value = r.named(name, value)
 			continue
 		}
@@ -180,13 +247,13 @@ func (r *codeReader) named(name, value string) string {
 	variable, _, _ := strings.Cut(name, ".")
 	known, ok := r.variables[variable]
 	switch {
+	case in("f r b rb fr", name) && (strings.HasPrefix(r.text, `"`) || strings.HasPrefix(r.text, "'")):
+		return value
 	case ok:
 		return value + known
 	case strings.HasSuffix(name, "env.HOME"), name == "Dir.home":
 		return value + r.Place.Home
 	case strings.HasPrefix(name, "."), strings.HasPrefix(r.text, "("), in("await new const let var my with in", name):
-		return value
-	case in("f r b rb fr", name) && (strings.HasPrefix(r.text, `"`) || strings.HasPrefix(r.text, "'")):
 		return value
 	}
 	return strings.TrimSuffix(value, NotEmpty) + NotEmpty
@@ -273,9 +340,9 @@ func (r *codeReader) function(name, value string, args []string) string {
 	case in(writes, method), in("File.write IO.write Bun.write", name):
 		r.use(Write, file)
 	case in(deletes, method), in("os.remove fs.remove Deno.remove File.delete", name):
-		r.useTrees(Delete, nil, file)
+		r.useTrees(Delete, file)
 	case in("os.rename os.replace shutil.move", name), in("renameSync mv", method):
-		r.useTrees(Read|Move, nil, first)
+		r.useTrees(Read|Move, first)
 		r.use(Write, rest...)
 	case method == "chmod" || method == "chmodSync":
 		r.use(Mode, file)
@@ -294,6 +361,12 @@ func (r *codeReader) function(name, value string, args []string) string {
 			value = ""
 		}
 		return value + joined
+	case in("glob iglob rglob globSync", method) && file == first:
+		return r.glob(file)
+	case in("glob rglob", method):
+		return r.glob(file + "/" + first)
+	case in("sorted list", name):
+		return value + first
 	case method == "split" && file != "":
 		return strings.Join(strings.Fields(file), listSeparator)
 	case in("require import __import__", method):
@@ -305,7 +378,7 @@ func (r *codeReader) function(name, value string, args []string) string {
 // command takes in a call that is given a script, or a program and its arguments.
 func (r *codeReader) command(args []string) {
 	script, rest := shift(args)
-	words := strings.Split(strings.Join(args, listSeparator), listSeparator)
+	words := listMembers(args)
 	switch {
 	case strings.HasPrefix(script, Unknown):
 	case strings.Contains(script, listSeparator), len(rest) > 0 && !strings.Contains(script, " "):

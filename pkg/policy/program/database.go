@@ -12,8 +12,16 @@ const databaseClients = "psql pgcli mysql mariadb mycli sqlite3 sqlite litecli d
 // database takes in what a database's client is told to run. Any argument may be a statement.
 func (c call) database() {
 	c.unfamiliar(c.args)
+	all := strings.ToLower(strings.Join(c.args, " ") + c.Input)
+	file, _ := shift(parse(c.args, "").operands)
+	if file != ":memory:" || strings.Contains(all, "attach") || strings.Contains(all, ".open") {
+		c.queries(c.args)
+	}
+}
+
+func (c call) queries(args []string) {
 	c.query(c.Input)
-	for _, arg := range c.args {
+	for _, arg := range args {
 		if name, value, ok := strings.Cut(arg, "="); ok && strings.HasPrefix(name, "--") {
 			arg = value
 		} else if len(arg) > 2 && in("-c -e -q -Q", arg[:2]) {

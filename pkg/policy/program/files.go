@@ -11,7 +11,11 @@ func (c call) files() {
 	const namesOnly = "stat file du df tree wc exa eza lsd lsof type whereis hash man unset read shift getfacl " +
 		"lsattr md5 md5sum shasum sha1sum sha256sum sha512sum cksum tr eval trap alias source . ssh-add namei"
 	const readers = "head tail less more bat cmp cut sort uniq od xxd hexdump strings base64 nl tac rev paste column"
+	verb, _ := shift(c.args)
 	switch name := c.name; {
+	case name == "gh" && verb == "search", name == "direnv" && in("allow permit grant deny block revoke", verb):
+	case in("prettier eslint biome", name) && !parse(c.args, "").has("-w --write --fix --apply -o --output-file"):
+		c.use(Read, parse(c.args, "--ignore-pattern").operands...)
 	case in(namesOnly, name):
 		lists := "--files0-from --files-from" + map[string]string{"file": " -f"}[name] // an error prints their lines
 		c.use(Read, parse(c.args, lists).values(lists)...)
@@ -84,11 +88,41 @@ func (c call) files() {
 	}
 }
 
-// unfamiliar takes each argument for a file that may be both read and written, but for the
-// values of flags that mean the same in most programs.
+// unfamiliar takes in a program that may use the files that it names, and change a folder that
+// it was sent to.
 func (c call) unfamiliar(args []string) {
-	const text = "--message --title --body --description --notes --comment --grep --search --query --exclude " +
-		"--exclude-dir --ignore --ignore-pattern --ignore-glob --skip"
+	if c.Dir != c.Place.Dir && !in("curl gh", c.name) {
+		c.worksIn(c.Dir, Write)
+	}
+	if hasWord(args, "dbshell dbconsole") { // Django and Rails start the database's client
+		c.queries(args)
+	}
+	c.assumeAll(args)
+}
+
+// textFlags lists a program's own flags whose values are no file that it prints or changes.
+func (c call) textFlags() string {
+	switch {
+	case c.name == "gh":
+		return "-q -t -b --template"
+	case c.name == "curl":
+		return "--key --cert -E --cacert --proxy-key"
+	case in("nodemon watchexec", c.name):
+		return "-w -i"
+	case in("jest vitest mocha pytest playwright", c.name), hasWord(c.args[:min(len(c.args), 2)], "test"):
+		return "-t -k -g -run --testNamePattern --test-name-pattern --filter"
+	}
+	return ""
+}
+
+// assumeAll takes each argument for a file that may be both read and written, but for the
+// values of flags that are known to be something else.
+func (c call) assumeAll(args []string) {
+	text := "--message --title --body --description --notes --comment --grep --search --query --exclude " +
+		"--exclude-dir --ignore --ignore-pattern --ignore-glob --skip --jq " + c.textFlags()
+	if in("nodemon watchexec tsx", c.name) {
+		text += " --watch"
+	}
 	const credentials = "--kubeconfig --identity --identity-file --private-key --key-file --netrc-file --userconfig " +
 		"--env-file --envfile --env-file-if-exists"
 	showsSettings := hasWord(args, "env printenv config set -e -p --eval --print") && !hasWord(args, "up")
@@ -111,7 +145,10 @@ func (c call) unfamiliar(args []string) {
 // assume takes in the files that one argument may name.
 func (c call) assume(arg string) {
 	use := func(name string) {
-		if !strings.Contains(name, "\n") {
+		// A word such as process.env is more often a key than a file.
+		isKey := strings.HasSuffix(name, ".env") && name != ".env" && !strings.ContainsAny(name, "/:=@") &&
+			!c.Place.Exists(Absolute(c.Dir, name))
+		if !isKey && !strings.Contains(name, "\n") {
 			c.Use(Use{Path: name, Access: Read | Write, Assumed: true}, c.Site)
 		}
 	}
@@ -206,6 +243,10 @@ func (c call) copy() {
 			c.useTrees(Delete, nil, mirrored(sources, to))
 		}
 	}
+	c.Indirect = c.name == "cp" && !slices.ContainsFunc(targets, func(to string) bool {
+		to = path.Clean(Absolute(c.Dir, to))
+		return strings.HasPrefix(to, "/dev/") || strings.HasPrefix(to, "/proc/")
+	})
 	for _, from := range sources {
 		if _, file, isRemote := strings.Cut(from, ":"); isRemote {
 			c.use(Read, file)

@@ -24,8 +24,26 @@ func (c call) git() string {
 			return c.shell(script+` "$@"`, append([]string{"git"}, args...), c.Site)
 		}
 	}
+	args = slices.DeleteFunc(slices.Clone(args), func(arg string) bool {
+		return in("diff log show add", subcommand) && isExcludedPath(arg)
+	})
 	o := parse(args, "-m --message -F --file --grep -S -G --author -e --exclude -x --exec -b --format --pretty")
+	c.gitFolders(global, subcommand, args)
 	switch subcommand {
+	case "ls-files":
+		return c.gitListing(args)
+	case "push", "pull", "fetch":
+		if repository, _ := shift(o.operands); strings.IndexAny(repository, "/.") == 0 {
+			c.use(Read, repository)
+			if subcommand == "push" {
+				c.use(Write, repository)
+			}
+		}
+	case "checkout":
+		if !o.has("-b -B --orphan --detach --") && slices.ContainsFunc(o.operands, c.isFileAndNoBranch) {
+			c.Commands[c.index].Args = append(slices.Clip(c.args), "--") // which is what git takes it for
+		}
+		c.assumeAll(args)
 	case "grep":
 		c.gitGrep(args)
 	case "rev-parse":
@@ -33,7 +51,7 @@ func (c call) git() string {
 			return c.Place.Project() + "\n"
 		}
 		return NotEmpty
-	case "check-ignore", "check-attr", "ls-files", "ls-tree", "status", "branch", "push", "pull", "fetch", "switch",
+	case "check-ignore", "check-attr", "ls-tree", "status", "branch", "switch",
 		"reset", "update-index", "rev-list", "shortlog", "remote", "filter-repo":
 	case "commit", "tag", "merge", "stash", "notes":
 		c.use(Read, o.values("-F --file")...)
@@ -45,7 +63,7 @@ func (c call) git() string {
 		if !summary || o.has("-p -u --patch -L -U --unified --word-diff") {
 			c.use(Read, o.operands...)
 			isPlain := func(arg string) bool { return !strings.Contains(arg, ":") } // not REVISION:FILE
-			c.unfamiliar(slices.DeleteFunc(slices.Clone(args), isPlain))
+			c.assumeAll(slices.DeleteFunc(slices.Clone(args), isPlain))
 		}
 		c.use(Write, o.values("--output")...)
 	case "rm":
@@ -60,7 +78,7 @@ func (c call) git() string {
 		} else if len(o.operands) == 1 {
 			c.WriteFile(strings.TrimSuffix(path.Base(o.operands[0]), ".git"), "", c.Site)
 		}
-		c.unfamiliar(args)
+		c.assumeAll(args)
 	case "rebase":
 		for _, script := range o.values("-x --exec") {
 			c.shell(script, nil, c.Site)
@@ -70,9 +88,70 @@ func (c call) git() string {
 			c.runWords(parseLeading(args[at+1:], "").operands)
 		}
 	default:
-		c.unfamiliar(args)
+		c.assumeAll(args)
 	}
 	return c.unknownOutput(nil)
+}
+
+// gitFolders takes in what git does to the repository that it runs in.
+func (c call) gitFolders(global options, subcommand string, args []string) {
+	const looks = "status log diff show blame grep ls-files ls-tree ls-remote rev-parse rev-list shortlog describe " +
+		"cat-file check-ignore check-attr for-each-ref show-ref merge-base archive help version clone"
+	const listsIfBare = "branch tag remote reflog config"
+	verb, _ := shift(parse(args, "").operands)
+	access := Write
+	if subcommand == "" || in(looks, subcommand) || in("list show get-url", verb) ||
+		in(listsIfBare, subcommand) && verb == "" {
+		access = 0
+	}
+	elsewhere := global.values("--work-tree --git-dir")
+	if c.Dir != c.Place.Dir {
+		elsewhere = append(elsewhere, c.Dir)
+	} else if access != 0 {
+		c.worksIn(c.Dir, access)
+	}
+	for _, dir := range elsewhere {
+		c.worksIn(dir, Read|access)
+	}
+}
+
+func isExcludedPath(arg string) bool {
+	return strings.HasPrefix(arg, ":!") || strings.HasPrefix(arg, ":^") || strings.HasPrefix(arg, ":(exclude)")
+}
+
+func (c call) isFileAndNoBranch(name string) bool {
+	exists := func(prefix string) bool { return c.Place.Exists(c.Place.Project() + "/.git/refs/" + prefix + name) }
+	if !c.Place.Exists(Absolute(c.Dir, name)) {
+		return strings.Contains(name, "*")
+	}
+	return strings.HasSuffix(name, "/") || !exists("heads/") && !exists("remotes/origin/")
+}
+
+// gitListing returns the output of git ls-files.
+func (c call) gitListing(args []string) string {
+	o := parse(args, "-x --exclude -X --exclude-from --format")
+	search := excluding(o.values("-x --exclude"), "")
+	search.Tracked = !o.has("-o --others")
+	search.UsesIgnoreFiles = search.Tracked || o.has("--exclude-standard") && !o.has("-i --ignored")
+	var folders []string
+	for _, name := range o.operands {
+		if isExcludedPath(name) {
+			search.Globs = append(search.Globs, "!"+strings.TrimLeft(name, ":!^"))
+		} else if strings.Contains(name, "*") {
+			search.Globs = slices.Insert(search.Globs, 0, path.Base(name))
+		} else {
+			folders = append(folders, name)
+		}
+	}
+	if folders == nil {
+		folders = []string{"."}
+	}
+	var listing []Use
+	for _, name := range folders {
+		name = Absolute(c.Dir, name)
+		listing = append(listing, Use{Path: name, Deep: true, Search: search}, Use{Path: name + "/" + NotEmpty})
+	}
+	return c.unknownOutput(listing)
 }
 
 func (c call) gitGrep(args []string) {
@@ -90,7 +169,7 @@ func (c call) gitGrep(args []string) {
 	var folders []string
 	for _, name := range paths {
 		switch {
-		case strings.HasPrefix(name, ":!"), strings.HasPrefix(name, ":^"), strings.HasPrefix(name, ":(exclude)"):
+		case isExcludedPath(name):
 			name = strings.TrimLeft(strings.TrimPrefix(name, ":(exclude)"), ":!^")
 			search.Globs = append(search.Globs, "!"+strings.TrimSuffix(name, "/*"))
 		case strings.Contains(name, "*"):

@@ -24,6 +24,9 @@ type output struct {
 	input   string // what the command read
 	listing []Use  // the files that the text names, if it is a list of files
 	ran     bool
+	text    string // that stands for it
+	// names returns the names in it, if it is from ls. It reads the disk, so it waits until they are used.
+	names func() []string
 }
 
 func (c call) unknownOutput(listing []Use) string {
@@ -32,8 +35,45 @@ func (c call) unknownOutput(listing []Use) string {
 		c.Exhaust()
 		return Unknown
 	}
-	c.outputs = append(c.outputs, output{command: c.index, input: c.Input, listing: listing})
-	return Unknown + string(number)
+	text := Unknown + string(number)
+	c.outputs = append(c.outputs, output{command: c.index, input: c.Input, listing: listing, text: text})
+	return text
+}
+
+// namesOutput is unknownOutput for a list whose names can be found.
+func (c call) namesOutput(listing []Use, names func() []string) string {
+	text := c.unknownOutput(listing)
+	for _, out := range c.outputsIn(text) {
+		out.names = names
+	}
+	return text
+}
+
+func (c call) ls() string {
+	o := parse(c.args, "-I --ignore")
+	var listing []Use
+	for _, name := range o.operands {
+		listing = append(listing, Use{Path: Absolute(c.Dir, name)})
+	}
+	folders := o.operands
+	if folders == nil {
+		folders, listing = []string{"."}, []Use{{Path: c.Dir + "/" + NotEmpty}}
+	}
+	if c.Place.ReadDir == nil || c.remote != nil || o.has("-d --directory") {
+		return c.unknownOutput(listing)
+	}
+	return c.namesOutput(listing, func() (names []string) {
+		for _, folder := range folders {
+			entries, _ := c.Place.ReadDir(Absolute(c.Dir, folder)) // a file is in the listing
+			for _, entry := range entries {
+				if o.has("-a -A --all --almost-all") || !strings.HasPrefix(entry.Name(), ".") {
+					names = append(names, entry.Name())
+				}
+			}
+		}
+		ignored := o.values("-I --ignore")
+		return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(ignored, name) })
+	})
 }
 
 // outputsIn returns the outputs that a text holds.
@@ -120,7 +160,7 @@ func (c call) printer() (printed string, ok bool) {
 	case "pwd":
 		return c.Dir + "\n", true
 	case "cd", "pushd": // the shell may stay there, for later calls too
-		c.use(Read, parse(c.args, "").operands...)
+		c.enter(parse(c.args, "").operands...)
 		return "", true
 	case "true", "false", ":", "popd", "set", "test", "[", "sleep", "exit", "return":
 		return "", true
@@ -141,11 +181,7 @@ func (c call) printer() (printed string, ok bool) {
 		}
 		return Absolute(c.Dir, last), true
 	case "ls":
-		var listing []Use
-		for _, name := range parse(c.args, "-I --ignore").operands {
-			listing = append(listing, Use{Path: Absolute(c.Dir, name)})
-		}
-		return c.unknownOutput(listing), true
+		return c.ls(), true
 	case "cat", "tee":
 		return c.copyText(), true
 	case "sort", "uniq", "head", "tail", "tr", "cut":

@@ -63,6 +63,8 @@ type Site struct {
 	Patterns []string
 	// Unlikely says that it only runs in Dir if an earlier command failed.
 	Unlikely bool
+	// Indirect says that what it reads is copied or loaded into variables, and not printed.
+	Indirect bool
 
 	remote *remote
 }

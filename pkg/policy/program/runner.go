@@ -143,6 +143,7 @@ func (c call) runner() (printed string, ok bool) {
 		}
 	}
 	for _, dir := range own.values(r.chdir) {
+		c.enter(dir)
 		c.Dir = Absolute(c.Dir, dir)
 	}
 	switch scripts := own.values(r.script); {

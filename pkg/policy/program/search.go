@@ -2,6 +2,7 @@ package program
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -53,7 +54,7 @@ func (c call) grep() string {
 func (c call) narrowed(o options) string {
 	from := c.outputsIn(c.Input)
 	pattern, _ := shift(append(o.values("-e --regexp"), o.operands...))
-	if len(from) != 1 || from[0].listing == nil || o.has("-v --invert-match") {
+	if len(from) != 1 || from[0].listing == nil || o.has("-v --invert-match") && from[0].names == nil {
 		return c.filtered()
 	}
 	var listing []Use
@@ -73,7 +74,26 @@ func (c call) narrowed(o options) string {
 		}
 		listing = append(listing, Use{Path: listed.Path, Deep: true, Search: &search})
 	}
+	if names := from[0].names; names != nil {
+		return c.namesOutput(listing, func() []string { return grepNames(names(), pattern, o) })
+	}
 	return c.unknownOutput(listing)
+}
+
+// grepNames returns the names that a grep keeps, or all of them if its pattern is not understood.
+func grepNames(names []string, pattern string, o options) []string {
+	if patterns := o.values("-e --regexp"); patterns != nil {
+		pattern = strings.Join(patterns, "|")
+	}
+	if o.has("-i --ignore-case") {
+		pattern = "(?i)" + pattern
+	}
+	expression, err := regexp.Compile(strings.ReplaceAll(pattern, `\|`, "|"))
+	if err != nil {
+		return names
+	}
+	inverted := o.has("-v --invert-match")
+	return slices.DeleteFunc(names, func(name string) bool { return expression.MatchString(name) == inverted })
 }
 
 func isExclusion(glob string) bool { return strings.HasPrefix(glob, "!") }

@@ -62,3 +62,16 @@ func Synonyms(program string) [][]string {
 	}
 	return nil
 }
+
+// IsValue reports whether an argument is known to be the value of the flag before it, whatever it
+// looks like, as in git clean -e -n.
+func (c Command) IsValue(i int) bool {
+	if i == 0 || !strings.EqualFold(c.Program, "git") {
+		return false
+	}
+	before := c.Args[i-1]
+	if letters := Unbundle(before); letters != nil {
+		before = letters[len(letters)-1]
+	}
+	return in("-e --exclude -o --push-option --message", before)
+}

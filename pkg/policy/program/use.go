@@ -2,6 +2,7 @@ package program
 
 import (
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -27,6 +28,10 @@ type Use struct {
 	Search *Search // which files below it are read, if that is known
 	// Assumed says that an unfamiliar program names it, and might do neither.
 	Assumed bool
+	// Entered says that it is a folder, which is only made the working one.
+	Entered bool
+	// Indirect says that it is copied or loaded into variables, and not printed.
+	Indirect bool
 }
 
 // A Search says which of the files below a folder are read.
@@ -118,6 +123,8 @@ func (t *Tracer) Use(u Use, at Site) {
 	if t.Place.Windows {
 		name = strings.ReplaceAll(name, `\`, "/")
 	}
+	u.Indirect = at.Indirect
+	t.useNamed(u, at)
 	if strings.HasPrefix(name, Unknown) {
 		t.useListed(u, at)
 	}
@@ -141,7 +148,8 @@ func (t *Tracer) Use(u Use, at Site) {
 	}
 	// A folder that is not known may be the home folder or the root. It is the root if it is an
 	// empty variable, which is how rm -rf "$DIR"/ goes wrong.
-	guess := Use{Path: t.Place.Home + "/" + rest, Access: guessed(u.Access), Assumed: u.Assumed}
+	guess := u
+	guess.Path, guess.Access, guess.Deep, guess.Search = t.Place.Home+"/"+rest, guessed(u.Access), false, nil
 	t.record(at.remote.local(guess))
 	guess.Path = "/" + rest
 	mayBeEmpty := strings.TrimFunc(folder, isMarker) == "" && !t.isListed(folder)
@@ -162,6 +170,44 @@ func guessed(a Access) Access {
 func (t *Tracer) isListed(text string) bool {
 	from := t.outputsIn(text)
 	return len(from) > 0 && from[0].listing != nil
+}
+
+// useNamed takes in a use once for each name that ls may have put in its path.
+func (t *Tracer) useNamed(u Use, at Site) {
+	for _, out := range t.outputsIn(u.Path) {
+		if out.names == nil {
+			continue
+		}
+		for _, name := range out.names() {
+			each := u
+			each.Path = strings.ReplaceAll(u.Path, out.text, name)
+			t.Nested(func() { t.Use(each, at) })
+		}
+		return
+	}
+}
+
+// enter takes in the folders that a command makes the working one.
+func (c call) enter(dirs ...string) {
+	for _, dir := range dirs {
+		c.Use(Use{Path: dir, Access: Read, Entered: true}, c.Site)
+	}
+}
+
+// worksIn takes in a program that uses files of its own choice in a folder.
+func (c call) worksIn(dir string, access Access) {
+	if dir = Absolute(c.Dir, dir); !strings.HasPrefix(dir, Unknown) {
+		c.Use(Use{Path: dir + "/" + NotEmpty, Access: access, Assumed: true}, c.Site)
+	}
+}
+
+// MayCreate reports whether a command so far could have made a folder.
+func (t *Tracer) MayCreate(dir string) bool {
+	t.Spend(len(t.Uses) / 16)
+	return slices.ContainsFunc(t.Uses, func(u Use) bool {
+		name := path.Clean(u.Path)
+		return u.Access&Write != 0 && (u.Assumed || strings.HasPrefix(dir, name) || strings.HasPrefix(name, dir))
+	})
 }
 
 // useListed takes in the use of the files that find or the like has listed. The disk is searched

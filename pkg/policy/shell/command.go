@@ -148,7 +148,9 @@ func (r *reader) builtin(name string, args []string) {
 		}
 	case "source", ".":
 		if len(args) > 0 {
-			text, _ := r.ReadFile(args[0], r.here())
+			at := r.here()
+			at.Indirect = true
+			text, _ := r.ReadFile(args[0], at)
 			r.script(text)
 		}
 	case "cd", "pushd":
@@ -218,6 +220,7 @@ func (r *reader) changeDir(builtin string, args []string) {
 	switch succeeds := r.Created(dir) || r.Place.Exists(dir); {
 	case !succeeds && r.values[failedCd] == nil:
 		r.set(failedCd, str(from))
+		r.staysIn[from] = r.Place.ReadDir != nil && !strings.Contains(dir, unknown) && !r.MayCreate(dir)
 	case succeeds && path.IsAbs(to):
 		r.set(failedCd)
 	}

@@ -230,7 +230,10 @@ func (r *reader) text(word *syntax.Word, how func(*expand.Config, *syntax.Word) 
 func (r *reader) assign(a *syntax.Assign) {
 	if a.Name == nil || a.Naked {
 		if a.Value != nil { // export $(cat file)
+			outer := r.site.Indirect
+			r.site.Indirect = true
 			r.fields(a.Value)
+			r.site.Indirect = outer
 		}
 		return
 	}

@@ -21,7 +21,8 @@ type reader struct {
 	locals    map[string][]value // what the running function's local variables hide
 	site      program.Site       // its Dir is unused: that is the variable PWD
 	printed   *strings.Builder
-	pipes     int // process substitutions so far
+	pipes     int             // process substitutions so far
+	staysIn   map[string]bool // the folders from which a cd is sure to fail
 }
 
 type function struct {
@@ -32,7 +33,7 @@ type function struct {
 
 // New returns the reader of the Bash scripts that a tracer meets. One that is not Bash is read as zsh.
 func New(t *program.Tracer) program.Shell {
-	r := &reader{Tracer: t, functions: map[string]*function{}, printed: &strings.Builder{}}
+	r := &reader{Tracer: t, functions: map[string]*function{}, staysIn: map[string]bool{}, printed: &strings.Builder{}}
 	r.variables = variables{values: map[string][]value{}, isList: map[string]bool{}, spend: r.Spend}
 	for name, text := range t.Place.Variables {
 		r.set(name, str(text))
@@ -155,7 +156,7 @@ func (r *reader) afterFailedCd(read func()) {
 	outer := r.site.Unlikely
 	for _, dir := range r.values[failedCd] {
 		if dir.Set {
-			r.site.Unlikely = true
+			r.site.Unlikely = !r.staysIn[dir.Str]
 			r.capture(func() {
 				r.set("PWD", dir)
 				r.set(failedCd)
