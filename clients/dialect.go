@@ -24,12 +24,19 @@ func (s Server) isGate() bool {
 // WithGateVariables adds to an entry that runs the gate the variables that the gate needs
 // and would not get, and has the gate withhold those from a command behind it. For an agent
 // that passes an unset ${VAR} as plain text, it adds only the wanted ones.
-func (d Dialect) WithGateVariables(s Server, wanted func(name string) bool) Server {
+func (a Agent) WithGateVariables(s Server, wanted func(name string) bool) Server {
+	d := a.Spec().Dialect
 	g, gated := s.Gate()
 	if !gated || d.KeepsEnv {
 		return s
 	}
-	names := slices.DeleteFunc(gateVariables(), func(name string) bool {
+	names := gateVariables()
+	for _, name := range a.Spec().Reach.CAVars {
+		if !slices.Contains(names, name) && !matchesAny(d.Inherited, name) {
+			names = append(names, name)
+		}
+	}
+	names = slices.DeleteFunc(names, func(name string) bool {
 		_, set := s.Env[name]
 		// Only a name in capitals is filled in by every agent.
 		unusable := d.PassEnv == "" && (!wanted(name) || name != strings.ToUpper(name))

@@ -34,6 +34,8 @@ type Reach struct {
 
 	// SignIn is the step that signs the agent in to the server NAME.
 	SignIn string
+	// Remove is the command, if there is one, that takes the server NAME from the scope SCOPE.
+	Remove string
 }
 
 // windowsVariables are those without which no program runs on Windows, so every agent passes them on.
@@ -94,22 +96,19 @@ func matchesAny(globs []string, name string) bool {
 	})
 }
 
-// GateReach is how ccp's own gate connects to a URL.
-func GateReach() Reach {
-	return Reach{
-		CAVars: []string{"SSL_CERT_FILE"}, NoProxy: []string{"NO_PROXY", "no_proxy"}, NeverProxiesLocalServers: true,
-		HTTPProxy: []string{"HTTP_PROXY", "http_proxy"}, HTTPSProxy: []string{"HTTPS_PROXY", "https_proxy"},
+// CAFiles returns the files of certificate authorities that env names.
+func (r Reach) CAFiles(env host.Env) (files []string) {
+	for _, name := range r.CAVars {
+		if file := env.Get(name); file != "" {
+			files = append(files, env.Abs(file))
+		}
 	}
+	return files
 }
 
 // Network returns the certificate authorities and the proxy that the program called label uses for a URL.
 func (r Reach) Network(label string, env host.Env, address string) *mcpconn.AgentSettings {
-	s := &mcpconn.AgentSettings{Label: label, CAVar: cmp.Or(r.CAVars...), Env: env}
-	for _, name := range r.CAVars {
-		if file := env.Get(name); file != "" {
-			s.CAFiles = append(s.CAFiles, env.Abs(file))
-		}
-	}
+	s := &mcpconn.AgentSettings{Label: label, CAVar: cmp.Or(r.CAVars...), CAFiles: r.CAFiles(env), Env: env}
 	u, err := url.Parse(address)
 	if err != nil || u.Host == "" || r.NeverProxiesLocalServers && httpx.IsLoopback(u) {
 		return s

@@ -48,6 +48,7 @@ func (Client) Spec() *clients.Spec {
 		Reach: clients.Reach{
 			StartupTimeout: 30 * time.Second,
 			StartupVar:     "MCP_TIMEOUT",
+			Remove:         "claude mcp remove NAME --scope SCOPE",
 			CAVars:         []string{"NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"},
 			HTTPProxy:      proxies,
 			HTTPSProxy:     proxies,

@@ -29,7 +29,7 @@ func openPlugins(a *app) (*plugin.Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	signIns, err := signin.Open(a.env, a.transport)
+	signIns, err := signin.Open(a.env, all.GateTransport(a.env, a.transport))
 	show := func(changes []pin.Change) { printPinChanges(a.ui, changes) }
 	return &plugin.Manager{Machine: machine, Dialer: a.dialer(), SignIns: signIns, User: a.ui, Show: show}, err
 }

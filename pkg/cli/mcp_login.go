@@ -96,7 +96,7 @@ func (o loginOptions) run(ctx context.Context, a *app) error {
 		return nil
 	}
 	scopes := cmp.Or(strings.Join(result.Scopes, " "), "the issuer's default")
-	a.ui.Printf("Signed in to %s through %s. Scopes: %s.\n", o.Name, result.Issuer, scopes)
+	a.ui.Printf("Signed in to %s through %s. Scopes: %s.\n", o.Name, result.Through, scopes)
 	if result.RevokedEarlier {
 		a.ui.Printf("The earlier sign-in is revoked.\n")
 	}

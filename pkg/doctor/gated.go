@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"ccp/clients"
+	"ccp/clients/all"
 	"ccp/pkg/base/check"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
@@ -31,7 +32,7 @@ func Upstream(d mcpconn.Dialer, entry clients.Server) (mcpconn.Target, error) {
 		return entry.Target, nil
 	}
 	env, target := gate.Env(d.ProgramEnv(mcpconn.Target{Agent: entry.Agent})), gate.Upstream
-	target.Agent = clients.GateReach().Network("the gate", env, target.URL)
+	target.Agent = all.GateReach().Network("the gate", env, target.URL)
 	if target.URL == "" {
 		target.Agent.Env = env.Without(gate.Withhold...)
 	}
@@ -39,7 +40,7 @@ func Upstream(d mcpconn.Dialer, entry clients.Server) (mcpconn.Target, error) {
 	if target.Headers, err = gate.Headers(env); err != nil {
 		return target, err
 	}
-	store, err := signin.Open(env, d.Transport)
+	store, err := signin.Open(env, all.GateTransport(env, d.Transport))
 	if err != nil {
 		return target, err
 	}

@@ -61,9 +61,36 @@ func (m *Manager) earlier(r plugins.Record) (*plugins.Record, error) {
 	return old, err
 }
 
+// checkUnshadowed refuses a name for which an agent would use this project's entry, and not ccp's.
+func checkUnshadowed(name string, agents []clients.Agent) error {
+	for _, agent := range agents {
+		for _, f := range agent.Inspect(agent).Servers {
+			if f.Name == name && inProject(f) {
+				return fault.Usage.Errorf("%s has a %s entry named %s in %s, which it would use in place of ccp's",
+					agent.Spec().Label, f.Scope, name, f.File).
+					Hint("%s, then run this again; or add this under another name with --url", removalStep(agent, f))
+			}
+		}
+	}
+	return nil
+}
+
+func inProject(f *clients.Found) bool { return f.Scope == clients.Local || f.Scope == clients.Project }
+
+func removalStep(agent clients.Agent, f *clients.Found) string {
+	command := agent.Spec().Reach.Remove
+	if command == "" || plugins.CheckName(f.Name) != nil {
+		return "remove its entry from " + f.File
+	}
+	return "run '" + strings.NewReplacer("NAME", f.Name, "SCOPE", string(f.Scope)).Replace(command) + "'"
+}
+
 // DryRun returns what Add would write. It contacts nothing and writes nothing.
 func (m *Manager) DryRun(r plugins.Record, agents []clients.Agent) ([]plan.Step, error) {
 	if _, err := m.earlier(r); err != nil {
+		return nil, err
+	}
+	if err := checkUnshadowed(r.Name, agents); err != nil {
 		return nil, err
 	}
 	ledger, err := plan.Read(m.Home)
@@ -83,6 +110,9 @@ func (m *Manager) DryRun(r plugins.Record, agents []clients.Agent) ([]plan.Step,
 func (m *Manager) Add(ctx context.Context, r plugins.Record, l Login, agents []clients.Agent) (*Outcome, error) {
 	old, err := m.earlier(r)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkUnshadowed(r.Name, agents); err != nil {
 		return nil, err
 	}
 	if err := m.consent(ctx, r); err != nil {
@@ -199,7 +229,7 @@ func (m *Manager) signInAndPin(ctx context.Context, out *Outcome, old *plugins.R
 	case r.Auth == "" && old != nil:
 		r.Auth = old.Auth
 	case r.Auth == "":
-		kind, err := signin.Discover(ctx, m.Dialer.Transport, r.URL)
+		kind, err := signin.Discover(ctx, m.gateDialer().Transport, r.URL)
 		if err != nil {
 			return false, err
 		}

@@ -126,7 +126,7 @@ func (m *Manager) read(ctx context.Context, name, url string) (pin.Definitions, 
 	defer cancel()
 	auth := m.SignIns.Authorizer(name, url)
 	defer auth.Settle()
-	offer, err := m.Dialer.Offer(ctx, mcpconn.Target{URL: url, Auth: auth})
+	offer, err := m.gateDialer().Offer(ctx, mcpconn.Target{URL: url, Auth: auth})
 	if err != nil {
 		return pin.Definitions{}, err
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"ccp/clients/all"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/httpx"
 	"ccp/pkg/base/ui"
@@ -30,6 +31,11 @@ type Manager struct {
 }
 
 func (m *Manager) store() plugins.Store { return plugins.Store{Home: m.Home} }
+
+// gateDialer connects as a gate would.
+func (m *Manager) gateDialer() mcpconn.Dialer {
+	return mcpconn.Dialer{Env: m.Dialer.Env, Transport: all.GateTransport(m.Dialer.Env, m.Dialer.Transport)}
+}
 
 func notAdded(name string) error {
 	return fault.Usage.Errorf("no server named %s was added", name).Hint("'ccp status' lists those that were")
@@ -118,7 +124,7 @@ func (m *Manager) list(ctx context.Context, sources []string, otherWay string) (
 			return Listing{}, err
 		}
 	}
-	listing, err = Fetch(ctx, m.Dialer.Transport, sources)
+	listing, err = Fetch(ctx, m.gateDialer().Transport, sources)
 	for _, err := range listing.Unreadable {
 		m.User.Warnf("%s", fault.Describe(err))
 	}

@@ -105,8 +105,11 @@ func (m *Manager) gatedURL(ctx context.Context, name, signedIn string, agents []
 			if gated && g.Name == name && g.Upstream.URL != "" && !slices.Contains(urls, g.Upstream.URL) {
 				urls = append(urls, g.Upstream.URL)
 			} else if found.Name == name && found.URL != "" {
-				hint = "its entry does not run the gate, so the agent signs in by itself; " +
-					"'ccp mcp add NAME --url URL' changes that"
+				step := "run 'ccp mcp add NAME --url URL'"
+				if inProject(found) {
+					step = removalStep(agent, found) + ", then " + step
+				}
+				hint = "its entry does not run the gate, so the agent signs in by itself; to change that, " + step
 			}
 		}
 	}
@@ -131,8 +134,9 @@ func (m *Manager) signedIn(name string) bool {
 
 func (m *Manager) signIn(ctx context.Context, l Login) (signin.Result, error) {
 	if l.Token {
-		status, err := m.storeToken(ctx, l.Name, l.URL)
-		return signin.Result{Status: status}, err
+		result, err := m.storeToken(ctx, l.Name, l.URL)
+		m.noteUnrevoked(result)
+		return result, err
 	}
 	browser := m.Browser
 	if l.SecretEnv != "" {
@@ -144,6 +148,7 @@ func (m *Manager) signIn(ctx context.Context, l Login) (signin.Result, error) {
 		browser.Withhold = l.SecretEnv
 	}
 	result, err := m.SignIns.Login(ctx, l.Request, browser)
+	m.noteUnrevoked(result)
 	if len(result.Unasked) > 0 {
 		m.User.Warnf("the issuer added the scopes %s, which ccp did not ask for", strings.Join(result.Unasked, " "))
 	}
@@ -152,6 +157,13 @@ func (m *Manager) signIn(ctx context.Context, l Login) (signin.Result, error) {
 			strings.Join(result.Missing, " "))
 	}
 	return result, err
+}
+
+func (m *Manager) noteUnrevoked(result signin.Result) {
+	if result.UnrevokedEarlier {
+		m.User.Notef("The earlier sign-in is deleted but not revoked: that could end another sign-in, or its " +
+			"issuer did not do it. It lasts until it expires or you revoke it at its issuer.")
+	}
 }
 
 // noSecret quotes only the admin's variable, as a flag may hold the secret by mistake.
@@ -164,18 +176,15 @@ func noSecret(variable string, listed serverlist.OAuth) error {
 		Hint("give the variable's name, not its value")
 }
 
-func (m *Manager) storeToken(ctx context.Context, name, url string) (signin.Status, error) {
+func (m *Manager) storeToken(ctx context.Context, name, url string) (signin.Result, error) {
 	address, _, _ := strings.Cut(url, "?") // a query may hold a key
 	token, err := m.User.Secret(ctx, "Token for "+name+" at "+address)
 	if err != nil {
-		return signin.Status{}, err
+		return signin.Result{}, err
 	}
 	if token.IsZero() {
-		return signin.Status{}, fault.Usage.Errorf("%s needs a token, and none was given", name).
+		return signin.Result{}, fault.Usage.Errorf("%s needs a token, and none was given", name).
 			Hint("paste it at the prompt, or pipe it in")
 	}
-	if err := m.SignIns.SetToken(ctx, name, url, token); err != nil {
-		return signin.Status{}, err
-	}
-	return m.SignIns.Status(name)
+	return m.SignIns.SetToken(ctx, name, url, token)
 }

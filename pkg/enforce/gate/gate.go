@@ -61,7 +61,8 @@ type session struct {
 	questions map[string]chan *wire.Message  // for the client's answers
 	permits   map[string]*permit
 	hello     rawjson.Object // the parameters of the client's handshake
-	idle      chan struct{}  // closes with the last request, after clientClosed
+	owed      int            // how many requests have no answer written yet
+	idle      chan struct{}  // closes when none is owed, after clientClosed
 }
 
 // A request is one of the client's.
@@ -133,7 +134,7 @@ func (s *session) awaitAnswers(ctx context.Context, limit time.Duration) {
 	idle := make(chan struct{})
 	s.mu.Lock()
 	s.idle = idle
-	if len(s.requests) == 0 {
+	if s.owed == 0 {
 		s.idle = nil
 		close(idle)
 	}
@@ -220,6 +221,7 @@ func (s *session) register(m *wire.Message) *request {
 	defer s.mu.Unlock()
 	r.ctx, r.cancel = context.WithCancel(s.life)
 	s.requests[r.key] = r
+	s.owed++
 	if m.Method == wire.Initialize {
 		s.hello = m.Params
 	}
@@ -274,17 +276,18 @@ func (s *session) respond(r *request, reply *wire.Message) {
 	// The id is free before the client can know that it is.
 	s.mu.Lock()
 	delete(s.requests, r.key)
-	var idle chan struct{}
-	if len(s.requests) == 0 {
-		idle, s.idle = s.idle, nil
-	}
 	s.mu.Unlock()
 	if reply != nil {
 		s.write(reply)
 	}
 	r.cancel()
-	if idle != nil {
-		close(idle)
+	// The gate may exit only once the answer is written.
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.owed--
+	if s.owed == 0 && s.idle != nil {
+		close(s.idle)
+		s.idle = nil
 	}
 }
 

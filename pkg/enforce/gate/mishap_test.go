@@ -132,7 +132,8 @@ func TestTheGatesOwnTokenNeverComesBack(t *testing.T) {
 	r.env = r.env.With("TOKEN=" + sent)
 	store, err := signin.Open(r.env, nil)
 	check(t, err)
-	check(t, store.SetToken(t.Context(), "crm", server.URL, secret.New(sent)))
+	_, err = store.SetToken(t.Context(), "crm", server.URL, secret.New(sent))
+	check(t, err)
 	for _, flags := range [][]string{nil, {"--bearer-env", "TOKEN"}, {"--header-env", "X-Api-Key=TOKEN"}} {
 		c := r.start(append(flags, "--url", server.URL)...)
 		c.say(callOf(1, "whoami", "{}"))

@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"ccp/clients"
+	"ccp/clients/all"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/mcp/mcpconn"
@@ -17,6 +18,7 @@ import (
 // Serve runs a gate as the whole process, on the console's streams. The server gets
 // the credentials that args name, or else its stored sign-in.
 func Serve(ctx context.Context, args clients.GateArgs, dialer mcpconn.Dialer, console *ui.Console) (err error) {
+	dialer.Transport = all.GateTransport(dialer.Env, dialer.Transport)
 	g := Gate{Name: args.Name, Upstream: args.Upstream, Dialer: dialer, Withhold: args.Withhold, Stderr: console.Err}
 	if g.Upstream.Headers, err = args.Headers(dialer.Env); err != nil {
 		return err

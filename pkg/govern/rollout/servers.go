@@ -80,7 +80,7 @@ func (m Machine) serverItems(
 		before := ledger.Owned(func(slot plan.Slot) bool {
 			return serverScope(agent)(slot) && slices.Equal(slot.At, d.At(e.Name))
 		})
-		s = d.WithGateVariables(s, func(name string) bool {
+		s = agent.WithGateVariables(s, func(name string) bool {
 			isEntry := func(leaf splice.Path) bool { return slices.Equal(leaf, splice.Path{"env", name}) }
 			return isSet(name) || len(before) > 0 && slices.ContainsFunc(before[0].Leaves, isEntry)
 		})
@@ -96,7 +96,7 @@ func (m Machine) serverItems(
 func (m Machine) PluginItem(agent clients.Agent, name, url string) plan.Item {
 	program := m.Hook().Program
 	gate := clients.GateArgs{Name: name, Home: m.Home, Upstream: mcpconn.Target{URL: url}}
-	server := agent.Spec().Dialect.WithGateVariables(gate.Server(program), m.isSet)
+	server := agent.WithGateVariables(gate.Server(program), m.isSet)
 	item := agent.ServerItems(plan.Plugin(name), server)[0]
 	item.Mark = program
 	return item

@@ -1,12 +1,10 @@
 package mcpconn
 
 import (
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 
 	"ccp/pkg/base/fault"
@@ -31,18 +29,7 @@ type AgentSettings struct {
 // configure gives a transport the agent's proxy and certificate authorities.
 func (a *AgentSettings) configure(transport *http.Transport) {
 	transport.Proxy = http.ProxyURL(a.Proxy)
-	if len(a.CAFiles) == 0 {
-		return
-	}
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		roots = x509.NewCertPool()
-	}
-	for _, path := range a.CAFiles {
-		pem, _ := os.ReadFile(path) // The server is then untrusted, and the fix names the variable.
-		roots.AppendCertsFromPEM(pem)
-	}
-	transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+	httpx.Trust(transport, a.CAFiles)
 }
 
 // ProxyTakesLoopback returns the failure of a server on this machine whose requests the agent gives to

@@ -13,6 +13,9 @@ import (
 	"ccp/pkg/base/httpx"
 )
 
+// anyTenant is the placeholder in the name of Entra's issuer for many tenants.
+const anyTenant = "/{tenantid}/"
+
 // findIssuer reads the metadata of the server's issuer. wanted is the issuer that the
 // user or the admin named, if any: the metadata must be its own.
 func (v *serverInfo) findIssuer(ctx context.Context, transport http.RoundTripper, wanted string) error {
@@ -101,7 +104,7 @@ func (v *serverInfo) checkPKCE(c client) error {
 // isIssuer reports whether an answer's iss names the issuer. Entra's metadata for many
 // tenants has a placeholder where the answer has the user's tenant.
 func (v *serverInfo) isIssuer(iss string) bool {
-	before, after, shared := strings.Cut(v.issuer.Issuer, "/{tenantid}/")
+	before, after, shared := strings.Cut(v.issuer.Issuer, anyTenant)
 	if !shared {
 		return iss == v.issuer.Issuer
 	}

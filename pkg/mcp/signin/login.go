@@ -42,6 +42,10 @@ type Result struct {
 	Unasked        []string `json:"unasked,omitempty"`         // scopes that the issuer added
 	Missing        []string `json:"missing,omitempty"`         // scopes that it left out
 	RevokedEarlier bool     `json:"revoked_earlier,omitempty"` // the sign-in that it replaced
+	// UnrevokedEarlier says that the sign-in that it replaced may still work.
+	UnrevokedEarlier bool `json:"unrevoked_earlier,omitempty"`
+	// Through is the issuer as a person knows it, with no placeholder for a tenant.
+	Through string `json:"-"`
 }
 
 // ErrNoOAuth means that a server offers no OAuth sign-in.
@@ -86,16 +90,29 @@ func (s *Store) Login(ctx context.Context, r Request, user User) (Result, error)
 		s.dropUnusedKey(ctx)
 		return Result{}, err
 	}
-	revoked, err := s.replace(context.WithoutCancel(ctx), in)
+	result, err := s.replace(context.WithoutCancel(ctx), in)
 	if err != nil {
 		return Result{}, err
 	}
-	result := Result{Status: in.Status, RevokedEarlier: revoked}
+	result.Through = in.Issuer
+	if strings.Contains(in.Issuer, anyTenant) {
+		result.Through = in.clientKey()
+	}
 	// At Entra, .default stands for whichever scopes the client was registered with.
 	if !slices.ContainsFunc(in.Asked, func(scope string) bool { return strings.HasSuffix(scope, "/.default") }) {
-		result.Unasked, result.Missing = without(in.Scopes, in.Asked), without(in.Asked, in.Scopes)
+		result.Unasked, result.Missing = in.unmatched(in.Scopes, in.Asked), in.unmatched(in.Asked, in.Scopes)
 	}
 	return result, nil
+}
+
+// unmatched returns the scopes that are not among others. Entra writes a scope with or without
+// its resource in front.
+func (in *session) unmatched(scopes, others []string) []string {
+	return slices.DeleteFunc(without(scopes, others), func(scope string) bool {
+		return in.ResourceInScopes && slices.ContainsFunc(others, func(other string) bool {
+			return strings.HasSuffix(scope, "/"+other) || strings.HasSuffix(other, "/"+scope)
+		})
+	})
 }
 
 func without(scopes, others []string) []string {
@@ -160,13 +177,17 @@ func (s *Store) authorize(ctx context.Context, r Request, v *serverInfo, in *ses
 		return fault.Usage.Errorf("the issuer %s needs a scope, and the server names none to read with", in.Issuer).
 			Hint("pass --scope SCOPE, or --write for all that the server lists")
 	}
-	host := cmp.Or(r.CallbackHost, c.Host)
-	redirect, err := listen(cmp.Or(host, loopback), cmp.Or(r.Port, c.Port))
-	if err != nil && r.Port == 0 {
+	host, port := cmp.Or(r.CallbackHost, c.Host), cmp.Or(r.Port, c.Port)
+	redirect, err := listen(cmp.Or(host, loopback), port)
+	if err != nil && r.Port == 0 && c.Dynamic { // It is registered again, with the new port.
 		redirect, err = listen(cmp.Or(host, loopback), 0)
 	}
+	if err != nil && port != 0 {
+		return fault.Failed.Errorf("the sign-in's port %d is in use or not allowed: %w", port, err).
+			Hint("stop the program that has it, or pass another that the issuer accepts with --port")
+	}
 	if err != nil {
-		return fault.Failed.Errorf("cannot listen for the browser: %w", err).Hint("choose another port with --port")
+		return fault.Failed.Errorf("cannot listen for the browser: %w", err)
 	}
 	defer redirect.close()
 	if c.ID == "" || c.Dynamic && (c.Port != redirect.port || c.Host != host) {
@@ -175,7 +196,10 @@ func (s *Store) authorize(ctx context.Context, r Request, v *serverInfo, in *ses
 			return err
 		}
 	}
-	c.Host, c.Port = host, redirect.port
+	c.Host, c.Port = host, port // A port that nobody chose or registered is not held to.
+	if c.Dynamic {
+		c.Port = redirect.port
+	}
 
 	state, verifier := rand.Text(), oauth2.GenerateVerifier()
 	page, err := v.authorizationPage(in, redirect.url, state, verifier)

@@ -1,8 +1,10 @@
 package signin
 
 import (
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/secret"
@@ -72,7 +74,8 @@ func TestProviders(t *testing.T) {
 			r := newProviderRig(t, habits)
 			for _, options := range []Options{r.options(), {}} { // The second login needs no flag.
 				result := r.mustLogin("crm", options)
-				if !result.CanRefresh || len(result.Missing)+len(result.Unasked) > 0 {
+				if !result.CanRefresh || len(result.Missing)+len(result.Unasked) > 0 ||
+					strings.Contains(result.Through, "{") {
 					t.Errorf("got %+v", result)
 				}
 				for range 3 {
@@ -91,6 +94,8 @@ func TestProviders(t *testing.T) {
 func TestARefusalNamesItsFlag(t *testing.T) {
 	all := standin.ProviderHabits()
 	foreign, noScopes := all["supabase"], all["google"]
+	noAPI := foreign
+	noAPI.Aud = "https://tenant.example/userinfo"
 	foreign.Aud, noScopes.Scopes = "https://other.example/mcp", nil
 	for _, c := range []struct {
 		habits  standin.Habits
@@ -102,6 +107,7 @@ func TestARefusalNamesItsFlag(t *testing.T) {
 		{all["atlassian"], Options{Issuer: "http://127.0.0.1:1"}, fault.Refused, "--issuer"},
 		{all["cognito"], Options{}, fault.Refused, "--client-id"},
 		{foreign, Options{}, fault.Refused, "--audience https://other.example/mcp"},
+		{noAPI, Options{}, fault.Refused, "API's identifier"},
 		{noScopes, Options{ClientID: standin.ProviderClient}, fault.Usage, "--scope"},
 	} {
 		_, err := newProviderRig(t, c.habits).login("crm", c.options)
@@ -154,8 +160,43 @@ func TestAReplacedSignInIsRevoked(t *testing.T) {
 		t.Errorf("with another client: %+v", result)
 	}
 	must(t, r.use())
-	must(t, r.SetToken(t.Context(), "crm", r.ServerURL, secret.New("sesame")))
+	_, err := r.SetToken(t.Context(), "crm", r.ServerURL, secret.New("sesame"))
+	must(t, err)
 	if n := r.ExpireTokens(); n != 0 {
 		t.Errorf("a static token leaves %d refresh tokens", n)
+	}
+}
+
+func TestAChosenPortIsNeverDropped(t *testing.T) {
+	r := newProviderRig(t, standin.ProviderHabits()["okta"])
+	free, err := listen(loopback, 0)
+	must(t, err)
+	free.close()
+	r.mustLogin("crm", Options{ClientID: standin.ProviderClient, Port: free.port})
+	taken, err := listen(loopback, free.port)
+	must(t, err)
+	_, err = r.login("crm", Options{})
+	taken.close()
+	if err == nil || !strings.Contains(err.Error(), "is in use") {
+		t.Errorf("got %v", err)
+	}
+	if result := r.mustLogin("crm", Options{}); !result.UnrevokedEarlier {
+		t.Errorf("a second login with the same client: %+v", result)
+	}
+}
+
+func TestEntraScopesMatchWithoutTheirResource(t *testing.T) {
+	in := session{provider: provider{ResourceInScopes: true}}
+	long, short := []string{"api://1111/access_as_user", "api://1111/write"}, []string{"access_as_user"}
+	if !slices.Equal(in.unmatched(long, short), long[1:]) || len(in.unmatched(short, long)) > 0 {
+		t.Errorf("left out %v, added %v", in.unmatched(long, short), in.unmatched(short, long))
+	}
+}
+
+func TestLogoutByForgetsPastItsDeadline(t *testing.T) {
+	r := newProviderRig(t, standin.ProviderHabits()["auth0"])
+	r.mustLogin("crm", r.options())
+	if revoked, err := r.LogoutBy(t.Context(), "crm", time.Now()); revoked || err != nil || len(r.all()) > 0 {
+		t.Errorf("revoked %v, %v; left %v", revoked, err, r.all())
 	}
 }

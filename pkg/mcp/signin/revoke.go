@@ -27,6 +27,21 @@ func (s *Store) LogoutAll(ctx context.Context) {
 	wg.Wait()
 }
 
+// LogoutBy is [Store.Logout] that waits for the issuer and the keyring only until a deadline,
+// and then forgets the sign-in without them.
+func (s *Store) LogoutBy(ctx context.Context, name string, deadline time.Time) (revoked bool, err error) {
+	revoking, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	revoked, err = s.Logout(revoking, name)
+	if err == nil {
+		return revoked, nil
+	}
+	forgetting, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_, err = s.logout(forgetting, name, nil)
+	return revoked, err
+}
+
 // all describes every stored sign-in that can be read.
 func (s *Store) all() (list []Status) {
 	files, _ := fs.Glob(os.DirFS(s.dir), "server-*.json") // The pattern is valid.
@@ -40,9 +55,9 @@ func (s *Store) all() (list []Status) {
 }
 
 // replace stores a sign-in, and revokes the one that had its name where that is safe.
-func (s *Store) replace(ctx context.Context, in *session) (revoked bool, err error) {
+func (s *Store) replace(ctx context.Context, in *session) (Result, error) {
 	var old *session
-	err = s.withKey(ctx, in.Name, func() error {
+	err := s.withKey(ctx, in.Name, func() error {
 		if status, _ := s.Status(in.Name); status.Kind == OAuth {
 			old, _ = s.load(ctx, in.Name, status.URL) // One that cannot be read is only replaced.
 		}
@@ -54,10 +69,15 @@ func (s *Store) replace(ctx context.Context, in *session) (revoked bool, err err
 		}
 		return s.save(in)
 	})
-	if err != nil || old == nil || old.sharesConsent(in) || old.Access == in.Access {
-		return false, err
+	if err != nil {
+		return Result{}, err
 	}
-	return s.revokeUnlessShared(ctx, old), nil
+	result := Result{Status: in.Status}
+	if old != nil && old.Access != "" && old.Access != in.Access {
+		result.RevokedEarlier = !old.sharesConsent(in) && s.revokeUnlessShared(ctx, old)
+		result.UnrevokedEarlier = !result.RevokedEarlier
+	}
+	return result, nil
 }
 
 // sharesConsent reports whether revoking one sign-in could end the other. Many issuers revoke

@@ -212,7 +212,9 @@ func TestRefusedTokensCauseOneRefresh(t *testing.T) {
 
 func TestEditedFileGivesNoToken(t *testing.T) {
 	r := newRig(t, standin.PluginFaults{})
-	must(t, r.SetToken(t.Context(), "berths", r.url, secret.New("sesame")))
+	if _, err := r.SetToken(t.Context(), "berths", r.url, secret.New("sesame")); err != nil {
+		t.Fatal(err)
+	}
 	path, other := r.serverFile("berths"), r.host.URL+"/mcp/tides"
 	if r.Authorizer("berths", r.url).Token(t.Context()).Reveal() != "sesame" {
 		t.Fatal("no token for its own URL")

@@ -247,18 +247,17 @@ func (s *Store) withKey(ctx context.Context, name string, do func() error) error
 }
 
 // SetToken stores a static bearer token, with the protection of an OAuth one.
-func (s *Store) SetToken(ctx context.Context, name, url string, token secret.Value) error {
+func (s *Store) SetToken(ctx context.Context, name, url string, token secret.Value) (Result, error) {
 	if _, err := parseEndpoint(url); err != nil {
-		return err
+		return Result{}, err
 	}
 	text := strings.TrimPrefix(token.Reveal(), "Bearer ")
 	if !sendable(text) {
-		return fault.Usage.Errorf("the token is empty, or holds a space or a control character").
+		return Result{}, fault.Usage.Errorf("the token is empty, or holds a space or a control character").
 			Hint("give the token alone, on one line")
 	}
 	in := &session{Status: Status{Name: name, URL: url, Kind: Token}, Access: text}
-	_, err := s.replace(ctx, in)
-	return err
+	return s.replace(ctx, in)
 }
 
 func sendable(token string) bool {
@@ -284,7 +283,7 @@ func (s *Store) logout(
 		return false, err
 	}
 	defer unlock()
-	if status, _ := s.Status(name); status.Kind == OAuth {
+	if status, _ := s.Status(name); status.Kind == OAuth && revoke != nil {
 		if in, err := s.load(ctx, name, status.URL); err == nil {
 			revoked = revoke(ctx, in)
 		}

@@ -111,9 +111,15 @@ func (in *session) checkAudience() error {
 	if len(audiences) == 0 || slices.ContainsFunc(audiences, mayBeThisServer) {
 		return nil
 	}
-	return fault.Refused.Errorf("the issuer's token is for the audience %.200q, not for %s",
-		strings.Join(audiences, " "), in.Resource).
-		Hint("if that is this server's name at the issuer, sign in with --audience %s", wordOr(audiences[0], "URL"))
+	refusal := fault.Refused.Errorf("the issuer's token is for the audience %.200q, not for %s",
+		strings.Join(audiences, " "), in.Resource)
+	// Auth0 names its own userinfo endpoint, and nothing else when no API was asked for.
+	apis := slices.DeleteFunc(audiences, func(a string) bool { return strings.HasSuffix(a, "/userinfo") })
+	if len(apis) == 0 {
+		return refusal.Hint("ask the server's operator for its API's identifier, and pass that with --audience")
+	}
+	return refusal.Hint("if that is this server's name at the issuer, sign in with --audience %s",
+		wordOr(apis[0], "URL"))
 }
 
 // refresh replaces the access token stale, unless another process already has.

@@ -165,7 +165,7 @@ To try them in a scratch home, from the repository in another terminal:
   %[9]s install %[1]s --client codex --no-probe    # paste a code
   %[9]s install %[1]s --client codex --no-probe    # paste the other, to replace the tokens
   %[9]s site deploy %[7]s --input-ref %[5]s    # open the page that it names, and press Submit
-  %[9]s install    # paste the invite
+  %[9]s install --client codex --no-probe    # paste the invite, to govern this home's Codex
   %[9]s attest
 
 A code works once, for %[8]d minutes. Press Enter for a new one, and a later upload to deploy with --replace.
