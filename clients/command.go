@@ -126,7 +126,12 @@ func namedIn(a Agent, line string) (h Hook, ok bool) {
 	words = strings.TrimSuffix(strings.TrimSuffix(words, directEnd), powerShellEnd)
 	path, rest, _ := strings.Cut(words, " hook "+a.ID())
 	h = Hook{Program: unquote(path), Home: unquote(strings.TrimPrefix(rest, " --home "))}
-	return h, strings.TrimSuffix(filepath.Base(h.Program), ".exe") == "ccp" && h.IsLine(a, line)
+	if !h.IsLine(a, line) {
+		return h, false
+	}
+	// Another program could have the same arguments, but not ccp's words around them.
+	return h, words != line || strings.TrimSuffix(filepath.Base(h.Program), ".exe") == "ccp" ||
+		program.IsAnyRelease(h.Program)
 }
 
 func unquote(word string) string {

@@ -45,6 +45,18 @@ type StrayFinder interface {
 	StrayItems(a Agent, h Hook) []plan.Item
 }
 
+// A PluginHost is an agent that runs the hook from the code of ccp's plugin.
+type PluginHost interface {
+	// PluginCommand returns the command line that the plugin in the agent's folder runs now, or "".
+	PluginCommand(a Agent) string
+}
+
+// A SessionWatcher is an agent whose open sessions would lose the hook if its entry moved.
+type SessionWatcher interface {
+	// MoveWaits reports whether an entry stays where it is only because a session is open.
+	MoveWaits(a Agent, h Hook) bool
+}
+
 // HookSlot returns a slot of the hook's in one of the agent's files.
 func (a Agent) HookSlot(file plan.File, at ...string) plan.Slot {
 	return plan.Slot{Owner: plan.Hook, Client: a.ID(), Home: a.Dir, File: file, At: at, Name: "hook"}

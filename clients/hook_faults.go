@@ -20,6 +20,7 @@ const (
 	HookUnregistered frost.Code = frost.CodePrefixCCP + "hook_unregistered"
 	HookUntrusted    frost.Code = frost.CodePrefixCCP + "hook_untrusted"
 	HookDisabled     frost.Code = frost.CodePrefixCCP + "hook_disabled"
+	HookProgram      frost.Code = frost.CodePrefixCCP + "hook_program"
 )
 
 // Repairable is a fault that ccp ends by writing its own entries again.

@@ -42,10 +42,36 @@ func (h Hook) usesLauncher(a Agent) bool {
 // A GovernedHome is one of the homes that use an agent's folder.
 type GovernedHome struct {
 	File    string
-	User    string // its HOME
+	User    string // its HOME, or "" for an earlier home
 	Machine string
 	CCPHome string
 }
+
+// Text returns what the home's file holds.
+func (g GovernedHome) Text() string { return g.User + "\n" + g.Machine + "\n" + g.CCPHome + "\n" }
+
+// String names the home for a person.
+func (g GovernedHome) String() string {
+	if g.User == "" {
+		return "the home with an older ccp in " + g.CCPHome
+	}
+	return g.User + " on " + g.Machine
+}
+
+// EarlierHome returns a home that has a release without the launcher. Only its CCP_HOME is known.
+func (a Agent) EarlierHome(ccpHome string) GovernedHome {
+	name := fmt.Sprintf("earlier-%.8x", sha256.Sum256([]byte(ccpHome)))
+	return GovernedHome{File: filepath.Join(a.HookDir(), homesName, name), CCPHome: ccpHome}
+}
+
+// EarlierHomeIn returns the home, other than h's, whose ccp a command names by its path.
+func (h Hook) EarlierHomeIn(a Agent, line string) (GovernedHome, bool) {
+	named, ok := namedIn(a, line)
+	return a.EarlierHome(named.Home), ok && named.Home != "" && named.Home != h.Home
+}
+
+// ForEarlierHome is the name of an item that is written for an earlier home, and is then that home's.
+const ForEarlierHome = "for an earlier home"
 
 func (h Hook) ownHome(a Agent) GovernedHome {
 	user, _ := a.Env.Home()     // the launcher copes without
@@ -84,13 +110,23 @@ func (h Hook) RegisteredHome(a Agent) string {
 	for _, home := range a.Homes() {
 		switch {
 		case home.User != own.User:
-		case Exists(filepath.Dir(program.StampPath(home.CCPHome))):
+		case hasPrograms(home.CCPHome):
 			return home.CCPHome
 		case home.Machine == own.Machine:
 			lost = home.CCPHome
 		}
 	}
 	return lost
+}
+
+func hasPrograms(ccpHome string) bool {
+	return ccpHome != "" && Exists(filepath.Dir(program.StampPath(ccpHome)))
+}
+
+// homeFile returns the path in the hook's folder, and the text, of the file that names h's home.
+func (h Hook) homeFile(a Agent) (name, text string) {
+	home := h.ownHome(a)
+	return homesName + "/" + filepath.Base(home.File), home.Text()
 }
 
 // IsHomeFile reports whether a path in the hook's folder is one home's own.
@@ -102,10 +138,13 @@ func (h Hook) FolderItems(a Agent, own map[string]string) []plan.Item {
 	files := map[string]string{}
 	maps.Copy(files, own)
 	if h.usesLauncher(a) {
-		home := h.ownHome(a)
-		files[launcherName] = launcherScript
-		files[homesName+"/"+filepath.Base(home.File)] = home.User + "\n" + home.Machine + "\n" + home.CCPHome + "\n"
+		name, text := h.homeFile(a)
+		files[launcherName], files[name] = launcherScript, text
 	}
+	return folderItems(a, files)
+}
+
+func folderItems(a Agent, files map[string]string) []plan.Item {
 	if len(files) == 0 {
 		return nil
 	}

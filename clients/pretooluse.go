@@ -126,6 +126,19 @@ func (p PreToolUse) InAdmin(a Agent, h Hook, layers ...Layer) bool {
 	return false
 }
 
+// Commands returns the commands that some of an admin's files run before a tool call.
+func (PreToolUse) Commands(a Agent, layers ...Layer) []AdminCommand {
+	var commands []AdminCommand
+	for _, l := range layers {
+		for _, group := range List(l.Get("hooks", "PreToolUse")) {
+			for _, handler := range List(Map(group)["hooks"]) {
+				commands = append(commands, AdminCommand{l.Path, commandOf(a, handler)})
+			}
+		}
+	}
+	return commands
+}
+
 // Deny implements Hooks. An agent may take any other key for a failure.
 func (p PreToolUse) Deny(reason string) Answer { return p.Decision("deny", reason) }
 

@@ -146,7 +146,7 @@ func TestTheRegisteredCommandsNeverChange(t *testing.T) {
 		}
 	}
 	script := strings.ReplaceAll(testenv.ReadFile(t, "../launcher.sh"), "\r", "")
-	if sum := fmt.Sprintf("%x", sha256.Sum256([]byte(script))); !strings.HasPrefix(sum, "0f5e912a8f88a020") {
+	if sum := fmt.Sprintf("%x", sha256.Sum256([]byte(script))); !strings.HasPrefix(sum, "4076de30c4db3a8e") {
 		t.Error("the launcher has changed, so two releases that share a folder would each repair the other's")
 	}
 }

@@ -80,7 +80,7 @@ func forbidsPlugin(a clients.Agent) bool {
 		known := l.Get("strictKnownMarketplaces")
 		return known != nil && !listsFolder(known) || listsFolder(l.Get("blockedMarketplaces")) ||
 			slices.Contains(clients.Strings(l.Get(pluginOnly)), "skills") ||
-			l.Get("enabledPlugins", pluginID) == false
+			l.Get("enabledPlugins", pluginID) != nil
 	})
 }
 
@@ -109,10 +109,22 @@ func (c Client) staysInSettings(a clients.Agent, h clients.Hook, user clients.La
 	return registered && (len(h.OtherHomes(a)) > 0 || !c.hasPlugin(a, h) && inSession(a))
 }
 
+// MoveWaits implements clients.SessionWatcher.
+func (c Client) MoveWaits(a clients.Agent, h clients.Hook) bool {
+	user := clients.LoadLayer(clients.User, splice.JSON, settingsPath(a))
+	return c.staysInSettings(a, h, user) && len(h.OtherHomes(a)) == 0 && !forbidsPlugin(a)
+}
+
+// AdminCommands implements clients.AdminLister.
+func (c Client) AdminCommands(a clients.Agent) []clients.AdminCommand {
+	return c.Commands(a, managedSettings(a)...)
+}
+
 // HookItems implements clients.Hooks. Claude Code has no consent step of its own.
 func (c Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) {
-	if c.InAdmin(a, h, managedSettings(a)...) {
-		return nil, nil
+	// An open session fails each prompt once the plugin that it has loaded is gone.
+	if c.InAdmin(a, h, managedSettings(a)...) && (!c.hasPlugin(a, h) || !inSession(a)) {
+		return h.HomeItems(a), nil
 	}
 	user := clients.LoadLayer(clients.User, splice.JSON, settingsPath(a))
 	if !forbidsPlugin(a) && !c.staysInSettings(a, h, user) {

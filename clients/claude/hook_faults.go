@@ -35,7 +35,8 @@ func (c Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault 
 	managed, own := managedSettings(a), ownSettings(a)
 	layers := slices.Concat(own, managed)
 	if c.InAdmin(a, h, managed...) {
-		return append(hooksOff(managed), varFaults(a, beyondProjects(layers), bareMode, shellPrefix)...)
+		return slices.Concat(hooksOff(managed), varFaults(a, beyondProjects(layers), bareMode, shellPrefix),
+			movedHome(a, layers))
 	}
 	faults := slices.Concat(hooksOff(layers), varFaults(a, layers, shellPrefix),
 		varFaults(a, beyondProjects(layers), bareMode, safeMode))
@@ -67,6 +68,17 @@ func (c Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault 
 		faults = append(faults, clients.Unregistered(user.Path))
 	}
 	return faults
+}
+
+// movedHome reports a setting that gives hooks another HOME, in which an admin's entry finds no rules.
+func movedHome(a clients.Agent, layers []clients.Layer) []clients.HookFault {
+	l, value := strongest(layers, "env", "HOME")
+	if dir, ok := value.(string); !ok || filepath.Clean(dir) == filepath.Clean(a.Env.Get("HOME")) {
+		return nil
+	}
+	f := switchedOff(l.Scope, l.Path, "env.HOME")
+	f.Code, f.Detail = clients.HookProgram, "env.HOME keeps the admin's entry from finding the rules"
+	return []clients.HookFault{f}
 }
 
 // strongest returns the last of the layers that has a setting, and its value there.

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"ccp/clients"
 	"ccp/pkg/base/safefile"
@@ -17,11 +18,21 @@ import (
 
 func hooksPath(a clients.Agent) string { return filepath.Join(a.Dir, "hooks.json") }
 
-func (c Client) inAdmin(a clients.Agent, h clients.Hook) bool {
-	file := clients.LoadLayer(clients.Managed, splice.JSON, a.Admin, "hooks.json")
-	return c.InAdmin(a, h, file, requirements(a),
+func adminLayers(a clients.Agent) []clients.Layer {
+	return []clients.Layer{
+		clients.LoadLayer(clients.Managed, splice.JSON, a.Admin, "hooks.json"), requirements(a),
 		clients.LoadLayer(clients.Managed, splice.TOML, a.Admin, "managed_config.toml"),
-		clients.LoadLayer(clients.System, splice.TOML, a.Admin, "config.toml"))
+		clients.LoadLayer(clients.System, splice.TOML, a.Admin, "config.toml"),
+	}
+}
+
+func (c Client) inAdmin(a clients.Agent, h clients.Hook) bool {
+	return c.InAdmin(a, h, adminLayers(a)...)
+}
+
+// AdminCommands implements clients.AdminLister.
+func (c Client) AdminCommands(a clients.Agent) []clients.AdminCommand {
+	return c.Commands(a, adminLayers(a)...)
 }
 
 // trustKey is where config.toml records trust in a handler of one of the files in Codex's folder.
@@ -30,8 +41,28 @@ func trustKey(a clients.Agent, file string, at clients.Handler) splice.Path {
 	if resolved, err := safefile.Resolve(dir); err == nil && a.Env.Get("CODEX_HOME") != "" {
 		dir = resolved // Codex follows links in the variable, and not in HOME
 	}
-	handler := fmt.Sprintf("%s:pre_tool_use:%d:%d", filepath.Join(dir, filepath.Base(file)), at.Group, at.Index)
-	return splice.Path{"hooks", "state", handler}
+	return trustKeyAt(filepath.Join(dir, filepath.Base(file)), at)
+}
+
+func trustKeyAt(path string, at clients.Handler) splice.Path {
+	return splice.Path{"hooks", "state", fmt.Sprintf("%s:pre_tool_use:%d:%d", path, at.Group, at.Index)}
+}
+
+// trustForEarlierHomes repeats the trust in the entry for each path at which an earlier home sees Codex's
+// folder. That home has trusted only its own entry in hooks.json, and would skip the one that replaces it.
+func trustForEarlierHomes(a clients.Agent, config clients.Layer, trust plan.Item, at clients.Handler) []plan.Item {
+	if !slices.ContainsFunc(a.Homes(), func(home clients.GovernedHome) bool { return home.User == "" }) {
+		return nil
+	}
+	items := []plan.Item{trust}
+	for _, key := range config.Doc.Keys(splice.Path{"hooks", "state"}) {
+		dir, _, found := strings.Cut(key, "/hooks.json:pre_tool_use:")
+		trust.At, trust.Name = trustKeyAt(filepath.Join(dir, "config.toml"), at), clients.ForEarlierHome
+		if found && !slices.ContainsFunc(items, func(it plan.Item) bool { return slices.Equal(it.At, trust.At) }) {
+			items = append(items, trust)
+		}
+	}
+	return items[1:]
 }
 
 // trustHashes returns what Codex stores on trusting a handler: today's digest, and
@@ -64,7 +95,7 @@ func filler() any { return map[string]any{"hooks": []any{}} }
 // hooks.json for one wrong value, and runs on.
 func (c Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) {
 	if c.inAdmin(a, h) {
-		return nil, nil
+		return h.HomeItems(a), nil
 	}
 	config := clients.LoadLayer(clients.User, splice.TOML, a.Config.Path)
 	entry, at := c.Register(a, h, a.Config, config)
@@ -78,7 +109,8 @@ func (c Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) 
 		Slot: a.HookSlot(a.Config, key...), Mark: hash.(string),
 		Value: splice.Object{{Key: "enabled", Value: true}, {Key: "trusted_hash", Value: hash}},
 	}
-	return append(h.FolderItems(a, nil), entry, trust), config.Err
+	items := append(h.FolderItems(a, nil), entry, trust)
+	return append(items, trustForEarlierHomes(a, config, trust, at)...), config.Err
 }
 
 // StrayItems implements clients.StrayFinder.

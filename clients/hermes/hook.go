@@ -46,6 +46,17 @@ func adminLine(a clients.Agent, h clients.Hook) string {
 	return registered(managed(a), func(line string) bool { return h.IsAdminLine(a, line) })
 }
 
+// AdminCommands implements clients.AdminLister.
+func (Client) AdminCommands(a clients.Agent) []clients.AdminCommand {
+	var commands []clients.AdminCommand
+	l := managed(a)
+	for _, hook := range clients.List(l.Get("hooks", event)) {
+		line, _ := clients.Map(hook)["command"].(string)
+		commands = append(commands, clients.AdminCommand{File: l.Path, Line: line})
+	}
+	return commands
+}
+
 func approvalOf(a clients.Agent, line string) map[string]any {
 	file := clients.LoadLayer(clients.User, splice.JSON, allowlist(a).Path)
 	for _, member := range clients.List(file.Get("approvals")) {
@@ -74,7 +85,7 @@ func (Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) {
 		approval.Value = given // keeps its date, so that a pull has nothing to write
 	}
 	if inAdmin {
-		return []plan.Item{approval}, nil
+		return append(h.HomeItems(a), approval), nil
 	}
 	// Hermes skips an entry that has no approval yet.
 	return append(h.FolderItems(a, nil), approval, entry(a, h, a.Config)), nil

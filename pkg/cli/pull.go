@@ -86,6 +86,9 @@ func printPulled(c *ui.Console, p *govern.Pulled) {
 			c.Printf("To use %s, set %s %s.\n", s.Name, strings.Join(s.Unset, " and "), clients.InShell)
 		}
 	}
+	for _, notice := range p.Notices {
+		c.Warnf("%s", notice)
+	}
 	for _, agent := range p.Reload {
 		c.Printf("The servers of %s have changed. %s\n", agent.Spec().Label, agent.Spec().Reload)
 	}

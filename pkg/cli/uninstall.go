@@ -9,6 +9,7 @@ import (
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/govern"
+	"ccp/pkg/govern/rollout"
 	"ccp/pkg/home/plugins"
 )
 
@@ -76,6 +77,9 @@ func printUninstalled(c *ui.Console, out *govern.Uninstalled) []change {
 	}
 	for _, warning := range out.Shared {
 		c.Warnf("%s", fault.Describe(warning))
+	}
+	for _, label := range out.Unhooked {
+		c.Printf("Now %s.\n", rollout.RestartAdvice(label))
 	}
 	for _, dir := range out.Aside {
 		c.Printf("Your own files and entries that were set aside are still in %s\n", dir)

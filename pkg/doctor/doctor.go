@@ -55,6 +55,8 @@ type Outcome struct {
 	Unchecked []string `json:"unchecked"`
 	// SetAside is each file or folder in which a repair kept something of the user's.
 	SetAside []string `json:"set_aside"`
+
+	tried []repair
 }
 
 // Run makes the checks, and the repairs and report if asked. A failed check is not an error. Once the
@@ -69,8 +71,12 @@ func (d *Doctor) Run(ctx context.Context) (*Outcome, error) {
 		return nil, err
 	}
 	out := &Outcome{Checks: results, Fixed: []string{}, SetAside: []string{}}
-	if d.Fix && d.repairAll(ctx, targets, out) {
-		out.Checks, _, err = d.checkAll(ctx)
+	// One repair can bring the next to light, as consent to the hook does an agent's missing skills.
+	for d.Fix && err == nil {
+		if tried := d.repairAll(ctx, targets, out); !tried {
+			break
+		}
+		out.Checks, targets, err = d.checkAll(ctx)
 	}
 	out.Unchecked = unchecked(out.Checks)
 	if err == nil && d.Report != "" {
@@ -123,7 +129,7 @@ func (d *Doctor) checkAll(ctx context.Context) ([]check.Result, targets, error) 
 	}
 	governanceCtx, cancel := context.WithTimeout(ctx, cmp.Or(d.Timeout, ccpdTimeout))
 	defer cancel()
-	sections[len(targets)] = d.checkGovernance(governanceCtx, targets.governed())
+	sections[len(targets)] = d.checkGovernance(governanceCtx, targets.agreed())
 	c.progress(sections[len(targets)])
 	wg.Wait()
 	results = slices.Concat(general, slices.Concat(sections...))
@@ -154,7 +160,10 @@ func (d *Doctor) checkTarget(ctx context.Context, c *checker, ledger *plan.Ledge
 	var hook *clients.Hook
 	if t.governed {
 		found, inUse := d.checkHook(ctx, ledger, t.Agent)
-		results = append(results, found...)
+		for _, r := range found {
+			r.Fix.Consent = r.Fix.Repair == fault.RegisterHook && !t.agreed
+			results = append(results, r)
+		}
 		if inUse {
 			hook = new(d.Hook())
 		}

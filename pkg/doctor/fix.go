@@ -32,16 +32,16 @@ func repairFor(r check.Result) repair {
 }
 
 // repairAll makes the repairs that out's checks call for, in the targets alone, and reports whether it
-// tried any. One that fails or is declined is a warning, and the next checks show its cause again.
+// tried a new one. One that fails or is declined is a warning, and the next checks show its cause again.
 func (d *Doctor) repairAll(ctx context.Context, targets targets, out *Outcome) bool {
-	var tried []repair
+	before := len(out.tried)
 	for _, result := range out.Checks {
 		r := repairFor(result)
 		// Replacing the user's own server is no safe repair, so it is left to 'ccp pull'.
-		if !r.Automatic() || r.Repair == fault.ReplaceServer || slices.Contains(tried, r) || ctx.Err() != nil {
+		if !r.Automatic() || r.Repair == fault.ReplaceServer || slices.Contains(out.tried, r) || ctx.Err() != nil {
 			continue
 		}
-		tried = append(tried, r)
+		out.tried = append(out.tried, r)
 		done, err := d.repair(ctx, r, targets, out)
 		if err != nil {
 			d.User.Warnf("not repaired: %s", fault.Describe(err))
@@ -49,7 +49,7 @@ func (d *Doctor) repairAll(ctx context.Context, targets targets, out *Outcome) b
 		}
 		out.Fixed = append(out.Fixed, done)
 	}
-	return len(tried) > 0
+	return len(out.tried) > before
 }
 
 // repair makes one repair, and says what it was.
@@ -65,7 +65,8 @@ func (d *Doctor) repair(ctx context.Context, r repair, targets targets, out *Out
 	case fault.RegisterHook:
 		return "registered the hook in " + r.client, d.registerHook(ctx, r.client, targets, out)
 	case fault.RemoveHook:
-		return "unblocked " + r.client + ", which is not governed here", d.removeLeftovers(ctx, r.client, targets)
+		done := "unblocked " + r.client + ", which is not governed here; " + rollout.RestartAdvice(r.client)
+		return done, d.removeLeftovers(ctx, r.client, targets)
 	case fault.MakeOptional:
 		return "set required = false for " + r.server + " in " + r.Path, d.makeOptional(ctx, r, targets)
 	}

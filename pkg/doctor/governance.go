@@ -13,6 +13,7 @@ import (
 	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern"
+	"ccp/pkg/home/bundle"
 	"ccp/pkg/home/identity"
 )
 
@@ -24,6 +25,10 @@ func (d *Doctor) checkGovernance(ctx context.Context, agents []clients.Agent) []
 	start := time.Now()
 	in, err := d.Host.Inspect(ctx, agents)
 	switch {
+	case errors.Is(err, identity.ErrNotEnrolled) && d.hasBundle():
+		return []check.Result{check.Governance.Is(check.Fail,
+			"a bundle is in force, but this machine's identity is gone, so it gets no updates and gives no evidence").
+			Do("ask the operator for an invite, and run 'ccp enroll'")}
 	case errors.Is(err, identity.ErrNotEnrolled):
 		return []check.Result{check.Governance.Is(check.Skip, "this machine is not enrolled with a ccpd")}
 	case err != nil:
@@ -35,6 +40,11 @@ func (d *Doctor) checkGovernance(ctx context.Context, agents []clients.Agent) []
 	}
 	results[0].Took = time.Since(start)
 	return results
+}
+
+func (d *Doctor) hasBundle() bool {
+	_, err := bundle.In(d.Home).Active()
+	return err == nil
 }
 
 // checkEnrolment says whether this machine could attest now.

@@ -14,7 +14,7 @@ func (d *Doctor) checkLeftovers(targets targets) []check.Result {
 		if t.governed {
 			continue
 		}
-		for _, f := range d.LeftoverFaults(t.Agent) {
+		for _, f := range append(t.AdminFaults(), d.LeftoverFaults(t.Agent)...) {
 			r := check.Hook.Is(check.Fail, "every call is blocked: %s (%s)", f.Detail, f.File).With(f.Fix)
 			r.Client = t.ID()
 			results = append(results, r)

@@ -12,6 +12,7 @@ import (
 type target struct {
 	clients.Agent
 	governed bool
+	agreed   bool // it is governed, and the user has agreed to its hook
 	hookOnly bool // it is not where this environment puts the agent, so its servers are not in use here
 }
 
@@ -25,10 +26,11 @@ func (list targets) index(agent clients.Agent) int {
 
 func (list targets) has(agent clients.Agent) bool { return list.index(agent) >= 0 }
 
-func (list targets) governed() []clients.Agent {
+// agreed returns the agents that a pull reaches. In the others, the missing hook is the cause of all drift.
+func (list targets) agreed() []clients.Agent {
 	var agents []clients.Agent
 	for _, t := range list {
-		if t.governed {
+		if t.agreed {
 			agents = append(agents, t.Agent)
 		}
 	}
@@ -78,7 +80,7 @@ func (d *Doctor) findTargets(records []installs.Record) (targets, error) {
 			list = append(list, target{Agent: agent, hookOnly: true})
 		}
 		if i := list.index(agent); i >= 0 {
-			list[i].governed = true
+			list[i].governed, list[i].agreed = true, choice.HasConsent(agent)
 		}
 	}
 	return list, nil

@@ -22,7 +22,7 @@ const maxEvent = 64 << 20
 type Hook struct {
 	Client    clients.Client
 	Env       host.Env          // as the agent gave it
-	Home      string            // CCP_HOME, if it is not Env's
+	Home      string            // CCP_HOME; "" to look for the one that governs the agent
 	Transport http.RoundTripper // nil for the real network
 }
 
@@ -65,11 +65,12 @@ func (h Hook) decide(ctx context.Context, event io.Reader) (answer clients.Answe
 	if err != nil {
 		return answer, err
 	}
-	env := h.Env
-	if h.Home != "" {
-		env = env.With("CCP_HOME=" + h.Home)
+	if h.Home == "" {
+		if h.Home, err = agent.GoverningHome(); err != nil {
+			return answer, err
+		}
 	}
-	g, err := Open(env, h.Transport)
+	g, err := Open(h.Env.With("CCP_HOME="+h.Home), h.Transport)
 	if err != nil {
 		return answer, err
 	}

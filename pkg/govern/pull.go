@@ -76,6 +76,7 @@ type Pulled struct {
 	Steps      []plan.Step     `json:"-"` // in the agents
 	Unfinished []ServerSetUp   `json:"-"`
 	Reload     []clients.Agent `json:"-"` // those whose servers have changed
+	Notices    []string        `json:"-"`
 
 	servers []serverlist.Entry // those that were written
 }
@@ -200,7 +201,7 @@ func (h *Host) install(ctx context.Context, in installation) (*Pulled, error) {
 		Bundle: describe(change.Active, offer.Bundle), Updated: change.Switched, Previous: change.Previous,
 		Fetched: change.Fetched, Aside: change.Aside,
 		Repairs: append([]frost.Repair{}, slices.Concat(change.Repairs, applied.Repairs)...),
-		Steps:   applied.Steps, servers: applied.Servers,
+		Steps:   applied.Steps, Notices: applied.Notices, servers: applied.Servers,
 	}, fault.Join(err, listErr, stale)
 }
 

@@ -37,7 +37,8 @@ func (h *Host) repairFromDisk(ctx context.Context, o PullOptions, cause error) {
 		if err := h.machine.RemoveLeftovers(ctx, agent); err != nil {
 			o.User.Warnf("%s", fault.Describe(err))
 		} else {
-			o.User.Warnf("unblocked %s, which is not governed here", agent.Spec().Label)
+			o.User.Warnf("unblocked %s, which is not governed here; %s",
+				agent.Spec().Label, rollout.RestartAdvice(agent.Spec().Label))
 		}
 	}
 	if len(governed) == 0 && !clients.Exists(home.Bundles.In(h.home)) {
@@ -51,6 +52,9 @@ func (h *Host) repairFromDisk(ctx context.Context, o PullOptions, cause error) {
 	src, repairs := h.reinstallKept(ctx)
 	agreed, _ := h.machine.Agreed() // an uninstall may have had the lock first
 	applied, _ := h.machine.Apply(ctx, slices.DeleteFunc(agreed, skipped), src, frost.At(h.now()))
+	for _, notice := range applied.Notices {
+		o.User.Warnf("%s", notice)
+	}
 	if n := len(repairs) + len(applied.Repairs); n > 0 {
 		o.User.Notef("Made %s from what is on this machine.", ui.Count(n, "repair"))
 	}

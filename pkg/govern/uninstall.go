@@ -34,6 +34,7 @@ type Uninstalled struct {
 	Installs      []installs.Record // whose tokens stay valid until the operator revokes them
 	Aside         []string          // the agents' folders of set-aside files, which stay
 	Shared        []error           // says where entries stay, because another home uses them
+	Unhooked      []string          // the labels of the agents that lost the hook
 	Purged        *Purged           // nil unless a purge was finished
 	// Reported says that the server now shows the machine as uninstalled. ReportErr is why it does not.
 	Reported  bool
@@ -77,6 +78,17 @@ func (h *Host) Uninstall(ctx context.Context, o UninstallOptions) (*Uninstalled,
 		out.Steps = slices.DeleteFunc(out.Steps, func(s plan.Step) bool { return s.Owner == plan.Schedule })
 	}
 	out.Aside = asideDirs(agents, out.Steps)
+	// From a folder that other homes use, only the file that names this one was removed.
+	out.Steps = slices.DeleteFunc(out.Steps, func(s plan.Step) bool {
+		return len(out.Shared) > 0 && s.Owner == plan.Hook && s.IsTree() && clients.Exists(s.File.Path)
+	})
+	for _, c := range all.Clients() {
+		if slices.ContainsFunc(out.Steps, func(s plan.Step) bool {
+			return s.Owner == plan.Hook && s.Client == c.Spec().ID && s.Action == plan.Remove
+		}) {
+			out.Unhooked = append(out.Unhooked, c.Spec().Label)
+		}
+	}
 	if fault.CodeOf(err) == fault.Usage && len(out.Steps)+len(out.ScheduleSteps) > 0 {
 		// That exit code would say that nothing was changed.
 		err = fault.Failed.Errorf("ccp was only partly removed: %w", err)

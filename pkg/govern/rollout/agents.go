@@ -145,6 +145,9 @@ func (m Machine) isEnrolled() bool {
 	return clients.Exists(home.Identity.In(m.Home)) || clients.Exists(home.SpareIdentity.In(m.Home))
 }
 
+// HasConsent reports whether the user has agreed to the hook in an agent.
+func (c *Choice) HasConsent(agent clients.Agent) bool { return c.list.agreed(agent) }
+
 // WithoutConsent returns the places of the agents that no pull reaches unless the user agrees.
 func (c *Choice) WithoutConsent() []frost.Place {
 	var places []frost.Place

@@ -61,8 +61,8 @@ func (m Machine) lacksLauncher(agent clients.Agent) bool {
 
 // hasOwnEntry reports whether the user's files, and not an admin's, register the hook.
 func (m Machine) hasOwnEntry(agent clients.Agent) bool {
-	items, err := agent.HookItems(agent, m.Hook())
-	faults := agent.HookFaults(agent, m.Hook())
+	items, err := agent.HookItems(agent, m.usersHook())
+	faults := agent.HookFaults(agent, m.usersHook())
 	return err == nil && len(items) > 0 && len(faults) == 0 && (m.Env.OS == "windows" || items[0].IsTree())
 }
 
@@ -71,6 +71,22 @@ func (m Machine) RemoveLeftovers(ctx context.Context, agent clients.Agent) error
 	if len(m.LeftoverFaults(agent)) == 0 {
 		return nil
 	}
+	if err := m.removeLeftovers(ctx, agent); err != nil {
+		return err
+	}
+	if left := slices.Concat(agent.AdminFaults(), m.LeftoverFaults(agent)); len(left) > 0 {
+		return fault.Failed.Errorf("%s is still blocked: %s (%s)", agent.Spec().Label, left[0].Detail, left[0].File).
+			Fix(left[0].Fix)
+	}
+	return nil
+}
+
+// RestartAdvice is for an agent whose hook was just removed.
+func RestartAdvice(label string) string {
+	return "restart " + label + " if it is open, since a session that had the hook may fail until then"
+}
+
+func (m Machine) removeLeftovers(ctx context.Context, agent clients.Agent) error {
 	ledger, err := plan.Open(ctx, m.Home)
 	if err != nil {
 		return err
@@ -79,8 +95,7 @@ func (m Machine) RemoveLeftovers(ctx context.Context, agent clients.Agent) error
 	t, owned := agentRun{ledger: ledger, agent: agent, out: &Outcome{}}, ownedIn(plan.Hook, agent)
 	adoptStrays(ledger, m.deadStrays(agent))
 	if m.isAbandoned(agent) {
-		items, _ := agent.HookItems(agent, m.Hook()) // a broken file holds none
-		adoptStrays(ledger, items)
+		adoptStrays(ledger, m.possibleItems(agent))
 		if _, err := m.leaveSharedFolder(ledger, agent); err != nil {
 			return err
 		}
@@ -107,8 +122,8 @@ func (m Machine) PrepareUninstall(ledger *plan.Ledger, agents []clients.Agent) (
 		}
 		for _, other := range others {
 			warnings = append(warnings, fault.Failed.Errorf(
-				"ccp's hook, skills and servers stay in %s, because %s on %s is governed through that folder too",
-				agent.Dir, other.User, other.Machine).
+				"ccp's hook, skills and servers stay in %s, because %s is governed through that folder too",
+				agent.Dir, other).
 				Hint("if that home is gone, delete %s and run 'ccp uninstall' again", other.File))
 		}
 	}

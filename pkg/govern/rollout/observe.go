@@ -17,8 +17,8 @@ import (
 
 // What attestations report beside the faults of a hook.
 const (
-	// CodeProgram means that the copy of ccp that agents run is missing or changed.
-	CodeProgram frost.Code = frost.CodePrefixCCP + "hook_program"
+	// CodeProgram means that the ccp that an agent runs is missing or changed, or does not find its rules.
+	CodeProgram = clients.HookProgram
 	// CodeSkillTaken means that the user has a skill of the same name as the bundle's.
 	CodeSkillTaken frost.Code = frost.CodePrefixCCP + "skill_name_taken"
 	// CodeSkillUnloaded means that a skill is in place, and the agent says that it does not load it.

@@ -29,6 +29,7 @@ func (m Machine) CheckAgent(ctx context.Context, ledger *plan.Ledger, agent clie
 		AgentRecord: frost.AgentRecord{ID: agent.ID(), Profile: agent.Profile, Asked: asked, Reason: said.Reason},
 		Unloaded:    said.Report.Unloaded, Complaints: said.Report.Complaints, Said: said.Said,
 	}
+	c.Faults = agent.AdminFaults()
 	hook := m.Hook()
 	hook.AdminUnconfirmed = asked && !said.Report.Admin
 	for i, folder := range folders {
@@ -39,6 +40,9 @@ func (m Machine) CheckAgent(ctx context.Context, ledger *plan.Ledger, agent clie
 			faults = reconcile(faults, said.Report.Faults[i], said.Report.Admin)
 		}
 		for _, f := range faults {
+			if f.Unexplained && m.moveWaits(agent) {
+				f.Fix = pullAfter("close every session of " + agent.Spec().Label)
+			}
 			if !slices.Contains(c.Faults, f) {
 				c.Faults = append(c.Faults, f)
 			}
@@ -66,17 +70,18 @@ func reconcile(read, given []clients.HookFault, byAdmin bool) []clients.HookFaul
 // place of the user's only once the agent has said that it is in force, since another source
 // of managed settings may hide it. An agent that cannot be asked just now keeps what it has.
 func (m Machine) hookFor(ctx context.Context, ledger *plan.Ledger, agent clients.Agent) clients.Hook {
-	hook, own := m.Hook(), m.Hook()
-	own.AdminUnconfirmed = true
-	beside, _ := agent.HookItems(agent, hook) // the caller meets any error itself
-	alone, _ := agent.HookItems(agent, own)
-	if _, askable := agent.Client.(clients.SelfReporter); !askable || len(beside) == len(alone) {
+	hook := m.Hook()
+	if _, askable := agent.Client.(clients.SelfReporter); !askable || !m.leavesToAdmin(agent) {
 		return hook
+	}
+	if len(hook.OtherHomes(agent)) > 0 && agent.HasLauncher() {
+		return m.usersHook() // the other homes may have no admin's entry
 	}
 	if _, said := m.ask(ctx, ledger, agent, AskIfChanged); said.Reason == "" {
 		hook.AdminUnconfirmed = !said.Report.Admin
 	} else {
-		hook.AdminUnconfirmed = len(ledger.Owned(ownedIn(plan.Hook, agent))) > 0
+		hook.AdminUnconfirmed = slices.ContainsFunc(ledger.Owned(ownedIn(plan.Hook, agent)),
+			func(r plan.Record) bool { return !onlyHomeFiles(r.Files) })
 	}
 	return hook
 }

@@ -52,13 +52,35 @@ func (m Machine) observeServers(
 	}
 	for i, agent := range agents {
 		report := serverReport{r, agent, placeOf(agents, i)}
-		items := m.serverItems(ledger, agent, list, func(string) bool { return false })
-		if err := report.observe(ledger, list, items); err != nil {
+		if err := report.observe(ledger, list, m.expectedServers(ledger, agent, list)); err != nil {
 			r.note(report.place, CodeServersUnchecked, reportPath(agent, agent.Config.Path),
 				"the agent's servers cannot be read or repaired", pullAfter(err.Error()+"; correct that"))
 		}
 	}
 	return nil
+}
+
+// expectedServers returns the entries that an agent must have. Before a command, an earlier
+// release gave the gate no variables and no --withhold. Its entry counts until a pull adds them.
+func (m Machine) expectedServers(ledger *plan.Ledger, agent clients.Agent, list serverlist.List) []plan.Item {
+	items := m.serverItems(ledger, agent, list, func(string) bool { return false })
+	for i, e := range list.For(agent.ID()) {
+		if !e.Gate || e.URL != "" {
+			continue
+		}
+		if earlier := serverItem(agent, m.server(e)); isAsWritten(ledger, earlier) {
+			items[i] = earlier
+		}
+	}
+	return items
+}
+
+// isAsWritten reports whether ccp wrote an item, and nobody has changed it since.
+func isAsWritten(ledger *plan.Ledger, it plan.Item) bool {
+	p, err := ledger.Plan(func(plan.Slot) bool { return false }, []plan.Item{it})
+	return err == nil && !slices.ContainsFunc(p.Steps(), func(s plan.Step) bool {
+		return s.State != plan.Intact || s.Action != plan.Keep
+	})
 }
 
 // A serverReport reports on one agent's servers.

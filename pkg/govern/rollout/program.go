@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"context"
+	"slices"
 
 	"ccp/clients"
 	"ccp/pkg/home/program"
@@ -12,6 +13,20 @@ import (
 // any upgrade or move of the installed program.
 func (m Machine) Hook() clients.Hook {
 	return clients.Hook{Program: program.Path(m.Home, m.Env.OS), Home: m.Home}
+}
+
+// usersHook is the hook as the user's own files have it, whatever an admin has deployed.
+func (m Machine) usersHook() clients.Hook {
+	hook := m.Hook()
+	hook.AdminUnconfirmed = true
+	return hook
+}
+
+// possibleItems returns all that a pull may have written for the hook, with or without an admin's entry.
+func (m Machine) possibleItems(agent clients.Agent) []plan.Item {
+	alone, _ := agent.HookItems(agent, m.usersHook()) // a broken file holds none
+	beside, _ := agent.HookItems(agent, m.Hook())
+	return slices.DeleteFunc(append(alone, beside...), func(it plan.Item) bool { return isForEarlierHome(it.Slot) })
 }
 
 func (m Machine) stamp() (s program.Stamp, sound bool) { return program.ReadStamp(m.Home, m.Env.OS) }

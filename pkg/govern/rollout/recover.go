@@ -28,8 +28,7 @@ func (m Machine) Recover(ctx context.Context, ledger *plan.Ledger, agents []clie
 		skills, servers := m.activeSkills(ctx), m.activeServers()
 		plugins, _ := plugins.Store{Home: m.Home}.All() // those that can be read
 		for _, agent := range agents {
-			hook, _ := agent.HookItems(agent, m.Hook()) // a broken file holds none
-			items = append(items, hook...)
+			items = append(items, m.possibleItems(agent)...)
 			for _, p := range plugins {
 				items = append(items, m.PluginItem(agent, p.Name, p.URL))
 			}

@@ -2,20 +2,48 @@ package rollout
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"ccp/clients"
+	"ccp/pkg/frost"
+	"ccp/pkg/home/program"
 	"ccp/pkg/plan"
 )
 
-// registerHook makes the hook's entries in an agent the wanted ones. An entry goes only
-// once those that replace it are written, so a failure or a kill leaves the agent guarded.
+// registerHook makes the hook's entries in an agent the wanted ones.
 func (m Machine) registerHook(ctx context.Context, t agentRun) error {
+	strays := m.strays(t.agent)
+	if err := m.keepEarlierHomes(t, strays); err != nil {
+		return err
+	}
 	items, err := t.agent.HookItems(t.agent, m.hookFor(ctx, t.ledger, t.agent))
 	if err != nil {
 		return err
 	}
-	adoptStrays(t.ledger, m.strays(t.agent))
+	adoptStrays(t.ledger, strays)
+	err = m.replaceHookItems(ctx, t, items)
+	if len(t.ledger.Owned(isForEarlierHome)) > 0 {
+		err = errors.Join(err, t.ledger.Disown(isForEarlierHome))
+	}
+	if m.moveWaits(t.agent) {
+		t.out.notice("%s is open, so ccp's hook stays where a wrong setting can switch it off; "+
+			"it moves at the first pull with no session open", t.agent.Spec().Label)
+	}
+	for _, f := range t.agent.AdminFaults() {
+		t.out.notice("every call in %s is blocked, because %s; %s", t.agent.Spec().Label, f.Detail, f.Fix)
+	}
+	return err
+}
+
+func (m Machine) moveWaits(agent clients.Agent) bool {
+	watcher, ok := agent.Client.(clients.SessionWatcher)
+	return ok && watcher.MoveWaits(agent, m.Hook())
+}
+
+// replaceHookItems removes an entry only once those that replace it are written, so a
+// failure or a kill leaves the agent guarded.
+func (m Machine) replaceHookItems(ctx context.Context, t agentRun, items []plan.Item) error {
 	owned := ownedIn(plan.Hook, t.agent)
 	p, err := t.ledger.Plan(owned, items)
 	if err == nil && !slices.ContainsFunc(p.Steps(), func(s plan.Step) bool { return s.Action == plan.Remove }) {
@@ -95,19 +123,42 @@ func (m Machine) withOwnFaults(agent clients.Agent, faults []clients.HookFault) 
 	if sound && launches {
 		return faults
 	}
-	// An admin's entry runs the installed program, and needs neither.
-	items, _ := agent.HookItems(agent, hook)
-	runsCopy := func(it plan.Item) bool {
-		return it.IsTree() || it.Mark == hook.Program || hook.IsLine(agent, it.Mark)
-	}
 	switch {
-	case !slices.ContainsFunc(items, runsCopy):
-		return faults
+	case m.leavesToAdmin(agent): // that entry runs the installed program, and needs neither
+		return append(faults, m.homeFaults(agent)...)
 	case !launches:
 		return append(faults, clients.Unregistered(agent.HookDir()))
 	}
 	return append(faults, clients.Repairable(CodeProgram, hook.Program,
 		"the copy of ccp that the agent runs is missing or changed"))
+}
+
+// leavesToAdmin reports whether the agent's files have an admin's entry that makes the user's needless.
+func (m Machine) leavesToAdmin(agent clients.Agent) bool {
+	hook := m.Hook()
+	items, _ := agent.HookItems(agent, hook)
+	return len(items) > 0 && !slices.ContainsFunc(items, func(it plan.Item) bool {
+		return it.IsTree() && !onlyHomeFiles(it.Tree.Files) || it.Mark == hook.Program || hook.IsLine(agent, it.Mark)
+	})
+}
+
+func onlyHomeFiles(files []frost.Artifact) bool {
+	return len(files) > 0 && !slices.ContainsFunc(files, func(file frost.Artifact) bool { return !isHomeFile(file) })
+}
+
+// homeFaults reports an admin's entry that would not find this CCP_HOME. Once a pull has named
+// the home in the agent's folder, that must not depend on the agent's variables.
+func (m Machine) homeFaults(agent clients.Agent) []clients.HookFault {
+	if ledger, err := plan.Read(m.Home); err == nil &&
+		slices.ContainsFunc(ledger.Owned(ownedIn(plan.Hook, agent)), plan.Record.IsTree) {
+		agent = agent.WithoutHomeVariables()
+	}
+	if found, _ := agent.GoverningHome(); found == m.Home || program.SameFile(found, m.Home) {
+		return nil
+	}
+	return []clients.HookFault{
+		clients.Repairable(CodeProgram, agent.HookDir(), "the admin's entry does not find this CCP_HOME"),
+	}
 }
 
 func strayFault(it plan.Item) clients.HookFault {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"ccp/clients"
@@ -40,6 +41,13 @@ type Outcome struct {
 	Steps   []plan.Step
 	Repairs []frost.Repair     // drift that was repaired, by place and bundle path
 	Servers []serverlist.Entry // those that were written to some agent
+	Notices []string           // what the user should know, and Apply could not change
+}
+
+func (o *Outcome) notice(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(o.Notices, text) {
+		o.Notices = append(o.Notices, text)
+	}
 }
 
 // Apply registers the hook in each agent and, given a bundle, makes its skills and

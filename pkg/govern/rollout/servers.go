@@ -84,11 +84,15 @@ func (m Machine) serverItems(
 			isEntry := func(leaf splice.Path) bool { return slices.Equal(leaf, splice.Path{"env", name}) }
 			return isSet(name) || len(before) > 0 && slices.ContainsFunc(before[0].Leaves, isEntry)
 		})
-		it := agent.ServerItems(plan.Bundle, s)[0]
-		it.Tolerates, it.Yields = d.Harmless(), true
-		items = append(items, it)
+		items = append(items, serverItem(agent, s))
 	}
 	return items
+}
+
+func serverItem(agent clients.Agent, s clients.Server) plan.Item {
+	it := agent.ServerItems(plan.Bundle, s)[0]
+	it.Tolerates, it.Yields = agent.Spec().Dialect.Harmless(), true
+	return it
 }
 
 // PluginItem returns an added server's entry. It always runs the gate, so that

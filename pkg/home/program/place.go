@@ -171,6 +171,17 @@ func versionOf(path string) string {
 	return strings.TrimSpace(string(out))
 }
 
+// Serves reports whether the file at path is a ccp that runs, and that takes OffsetFlag if it must.
+func Serves(path string, withOffset bool) bool {
+	if self, _ := os.Executable(); SameFile(path, self) {
+		return true
+	}
+	if _, err := exec.LookPath(path); err != nil || !IsAnyRelease(path) {
+		return false
+	}
+	return !withOffset || versionOf(path) != ""
+}
+
 // isOlder is false if either is no release, such as a build from source.
 func isOlder(a, b string) bool {
 	a, b = "v"+strings.TrimPrefix(a, "v"), "v"+strings.TrimPrefix(b, "v")
