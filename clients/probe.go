@@ -22,6 +22,9 @@ type ConfigLoader interface {
 // ErrNoTools is the answer of an agent that connects to a server and takes no tool from it.
 var ErrNoTools = errors.New("it sees no tools")
 
+// ErrToolList marks the answer of an agent that connects to a server and gets no usable list of tools.
+var ErrToolList = errors.New("tools fetch failed")
+
 // NoAnswer marks an error that says nothing about a server: the agent could not be asked, or would not say.
 type NoAnswer struct{ Err error }
 
@@ -66,6 +69,9 @@ func (r *Runner) Connected(name string, err error) check.Result {
 		result = check.Client.Is(check.Warn, "%s itself connects, and sees no tools", label).
 			Do("ask the server's operator whether it should offer any")
 		err = nil
+	case errors.Is(err, ErrToolList):
+		result = check.Tools.Is(check.Fail, "%s itself connects, but gets no list of tools that it accepts", label).
+			Do("ask the server's operator to correct its list of tools, such as their names and input schemas")
 	case err != nil:
 		result = check.Client.Is(check.Fail, "%s itself does not connect", label).Do("correct what %s names", label)
 	}

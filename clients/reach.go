@@ -65,7 +65,7 @@ func (a Agent) Settings(f *Found) *mcpconn.AgentSettings {
 	if f.CAFile != "" {
 		s.CAFiles = append(s.CAFiles, env.Expand(f.CAFile))
 	}
-	s.Env = env
+	s.Env, s.VarFiles = env, f.VarFiles
 	if !a.Spec().Dialect.KeepsEnv {
 		s.Env.Vars = passedOn(env, slices.Concat(a.Spec().Dialect.Inherited, f.PassEnv))
 	}
@@ -109,6 +109,11 @@ func (r Reach) CAFiles(env host.Env) (files []string) {
 // Network returns the certificate authorities and the proxy that the program called label uses for a URL.
 func (r Reach) Network(label string, env host.Env, address string) *mcpconn.AgentSettings {
 	s := &mcpconn.AgentSettings{Label: label, CAVar: cmp.Or(r.CAVars...), CAFiles: r.CAFiles(env), Env: env}
+	for _, name := range r.CAVars {
+		if value := env.Get(name); value != "" {
+			s.CASettings = append(s.CASettings, mcpconn.CASetting{Var: name, Value: value, Path: env.Abs(value)})
+		}
+	}
 	u, err := url.Parse(address)
 	if err != nil || u.Host == "" || r.NeverProxiesLocalServers && httpx.IsLoopback(u) {
 		return s

@@ -24,14 +24,18 @@ func (s *Survey) Ignore(a Agent, l Layer, why string, at ...string) {
 // IgnoreUntil is Ignore where a step other than moving them puts the servers to use.
 func (s *Survey) IgnoreUntil(a Agent, l Layer, why, step string, at ...string) {
 	for _, name := range l.Doc.Keys(at) {
-		if _, noted := s.Ignored[name]; noted {
-			continue
-		}
-		if s.Ignored == nil {
-			s.Ignored = map[string]check.Result{}
-		}
-		s.Ignored[name] = check.Config.Is(check.Warn, "it is under %s in %s, which %s ignores%s",
-			splice.Path(at), l.Path, a.Spec().Label, why).Do("%s", step)
+		s.IgnoreOne(name, check.Config.Is(check.Warn, "it is under %s in %s, which %s ignores%s",
+			splice.Path(at), l.Path, a.Spec().Label, why).Do("%s", step))
+	}
+}
+
+// IgnoreOne notes why the agent does not use a server, unless a reason is known already.
+func (s *Survey) IgnoreOne(name string, why check.Result) {
+	if s.Ignored == nil {
+		s.Ignored = map[string]check.Result{}
+	}
+	if _, noted := s.Ignored[name]; !noted {
+		s.Ignored[name] = why.Leading()
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"ccp/pkg/base/check"
 	"ccp/pkg/plan/splice"
@@ -15,6 +16,8 @@ type Survey struct {
 	Servers []*Found
 	// Problems are about the agent as a whole.
 	Problems []check.Result
+	// Unparsed are failures of files that the agent does without. Its other servers still work.
+	Unparsed []check.Result
 	// Unread says that the user's config does not parse, so Servers is not known.
 	Unread bool
 	// Ignored maps the name of each server in a place that the agent never reads
@@ -43,7 +46,9 @@ type Found struct {
 	LeaveSSE string
 	// AgentVars is the agent's environment with what its own files add, or nil if they add nothing.
 	AgentVars []string
-	CAFile    string // a certificate authority that the entry names
+	// VarFiles maps each variable that one of those files sets, over the shell's value, to that file.
+	VarFiles map[string]string
+	CAFile   string // a certificate authority that the entry names
 	// Required says that the agent will not start while the server fails.
 	Required bool
 	// Filters are the agent's settings that hide tools.
@@ -55,6 +60,7 @@ type Suspect struct {
 	check.Result
 	Explains []check.Layer // the layers whose failure it can cause; nil for a program's
 	Words    []string      // show it to be the cause, if a failing program prints one
+	Quiet    bool          // it is right for some servers, so it is reported only as a cause
 }
 
 // Suspect adds a mistake that some servers tolerate.
@@ -69,17 +75,31 @@ type Filter struct {
 	Only          bool   // an allowlist
 	Prefix        string // what the list puts before a tool's name
 	Patterns      []string
+	Exact         bool // the agent takes a glob for a name
 }
 
 // Hides reports whether f keeps a tool from the model.
 func (f Filter) Hides(tool string) bool {
+	if f.Exact {
+		return f.Only != slices.Contains(f.Patterns, f.Prefix+tool)
+	}
 	return f.Only != matchesAny(f.Patterns, f.Prefix+tool)
+}
+
+// Place says where to change f.
+func (f Filter) Place() string {
+	if f.Exact && strings.ContainsAny(strings.Join(f.Patterns, ""), "*?") {
+		return f.File + ", to whole names, as the agent knows no wildcards there"
+	}
+	return f.File
 }
 
 // Filter adds a list that is set in a file.
 func (f *Found) Filter(setting, file string, only bool, prefix string, list any) {
 	if List(list) != nil {
-		f.Filters = append(f.Filters, Filter{setting, file, only, prefix, Strings(list)})
+		f.Filters = append(f.Filters, Filter{
+			Setting: setting, File: file, Only: only, Prefix: prefix, Patterns: Strings(list),
+		})
 	}
 }
 
@@ -90,7 +110,7 @@ func (f *Found) Fail(fix, format string, args ...any) {
 
 // SwitchOff records why the agent leaves the entry out.
 func (f *Found) SwitchOff(fix, format string, args ...any) {
-	r := check.Config.Is(check.Skip, format, args...).Do("%s", fix)
+	r := check.Config.Is(check.Skip, format, args...).Do("%s", fix).Leading()
 	f.Off = &r
 }
 
@@ -148,6 +168,7 @@ func Merged(d Dialect, layers []Layer, inspect func(f *Found, entry map[string]a
 		f.Server = d.Read(name, entry)
 		f.StartupTimeout = Duration(entry[d.StartupTimeout], d.TimeoutUnit)
 		f.PassEnv = Strings(entry[d.PassEnv])
+		f.SuspectKeys(d, entry)
 		inspect(f, entry)
 		found = append(found, f)
 	}

@@ -56,15 +56,21 @@ func (c Client) Inspect(a clients.Agent) clients.Survey {
 	for _, src := range append(sources, source{in.user, servers}) {
 		if src.Err != nil {
 			const format = "Claude Code gets no servers from a file that does not parse: %v"
-			s.Problems = append(s.Problems, check.Config.Is(check.Warn, format, src.Err).Do("correct the file"))
+			s.Unparsed = append(s.Unparsed, check.Config.Is(check.Fail, format, src.Err).Do("correct the file"))
 		}
 		if src.Scope == clients.Project {
 			s.IgnoreMisspelt(a, src.Layer)
 		}
 		for _, name := range src.Doc.Keys(src.at) {
-			if i := slices.IndexFunc(s.Servers, func(f *clients.Found) bool { return f.Name == name }); i >= 0 {
+			i := slices.IndexFunc(s.Servers, func(f *clients.Found) bool { return f.Name == name })
+			switch {
+			case i >= 0:
 				s.Servers[i].Shadows = s.Servers[i].Shadows || src.Scope == clients.User
-			} else if src.Scope != clients.Project || !slices.Contains(in.list("disabledMcpjsonServers", true), name) {
+			case src.Scope == clients.Project && in.rejectedIn(name) != "":
+				file := in.rejectedIn(name)
+				s.IgnoreOne(name, check.Config.Is(check.Skip, "it is disabled, by %s in %s", rejectedKey, file).
+					Do("take it out of %s in %s", rejectedKey, file))
+			default:
 				entry := clients.Map(src.Get(append(slices.Clip(src.at), name)...))
 				s.Servers = append(s.Servers, in.entry(src.Layer, name, entry))
 			}
@@ -101,28 +107,55 @@ func (in inspection) counts(l clients.Layer) bool {
 // variables returns the environment with what the settings of some scopes add, weakest first.
 func (in inspection) variables(scopes ...clients.Scope) host.Env {
 	env := in.Env
+	in.eachVariable(scopes, func(_, name string, value any) { env = env.With(name + "=" + fmt.Sprint(value)) })
+	return env
+}
+
+// variableFiles returns the strongest settings file that sets each variable.
+func (in inspection) variableFiles(scopes ...clients.Scope) map[string]string {
+	files := map[string]string{}
+	in.eachVariable(scopes, func(file, name string, _ any) { files[name] = file })
+	return files
+}
+
+func (in inspection) eachVariable(scopes []clients.Scope, visit func(file, name string, value any)) {
 	for _, scope := range scopes {
 		for _, l := range in.settings {
 			if l.Scope != scope || !in.counts(l) {
 				continue
 			}
-			for key, value := range clients.Map(l.Get("env")) {
-				env = env.With(key + "=" + fmt.Sprint(value))
+			for name, value := range clients.Map(l.Get("env")) {
+				visit(l.Path, name, value)
 			}
 		}
 	}
-	return env
+}
+
+// rejectedKey lists the servers of .mcp.json that the user has turned down.
+const rejectedKey = "disabledMcpjsonServers"
+
+// rejectedIn returns the file that lists a server under rejectedKey, if any. That needs no trust.
+func (in inspection) rejectedIn(name string) string {
+	if slices.Contains(clients.Strings(in.project[rejectedKey]), name) {
+		return in.user.Path
+	}
+	for _, l := range in.settings {
+		if slices.Contains(clients.Strings(l.Get(rejectedKey)), name) {
+			return l.Path
+		}
+	}
+	return ""
 }
 
 // list joins a list from the user's settings for this project and the settings
-// files. Unless evenUntrusted is set, what is about the project needs the user's trust in it.
-func (in inspection) list(key string, evenUntrusted bool) []string {
+// files. What is about the project needs the user's trust in it.
+func (in inspection) list(key string) []string {
 	var names []string
-	if evenUntrusted || in.trusted {
+	if in.trusted {
 		names = clients.Strings(in.project[key])
 	}
 	for _, l := range in.settings {
-		if evenUntrusted || in.counts(l) {
+		if in.counts(l) {
 			names = append(names, clients.Strings(l.Get(key))...)
 		}
 	}
@@ -131,7 +164,10 @@ func (in inspection) list(key string, evenUntrusted bool) []string {
 
 func (in inspection) entry(src clients.Layer, name string, entry map[string]any) *clients.Found {
 	f := &clients.Found{Server: in.Spec().Dialect.Read(name, entry), Scope: src.Scope, File: src.Path}
-	env := in.variables(clients.User, clients.Project, clients.Local, clients.Managed)
+	scopes := []clients.Scope{clients.User, clients.Project, clients.Local, clients.Managed}
+	env := in.variables(scopes...)
+	f.VarFiles = in.variableFiles(scopes...)
+	f.SuspectKeys(in.Spec().Dialect, entry)
 	f.Expand(env, clients.Syntax{Defaults: true}, clients.InShell)
 	f.Dir, f.AgentVars = "", env.With("CLAUDE_PROJECT_DIR="+env.Dir).Vars // It ignores cwd.
 	if ms, err := strconv.Atoi(env.Get(in.Spec().Reach.StartupVar)); err == nil {
@@ -174,7 +210,7 @@ func (in inspection) entry(src clients.Layer, name string, entry map[string]any)
 
 // restrict applies the settings that keep a server, or its tools, from the model.
 func (in inspection) restrict(f *clients.Found) {
-	approved := slices.Contains(in.list("enabledMcpjsonServers", false), f.Name) ||
+	approved := slices.Contains(in.list("enabledMcpjsonServers"), f.Name) ||
 		in.trusted && in.project["enableAllProjectMcpServers"] == true
 	for _, l := range in.settings {
 		approved = approved || in.counts(l) && l.Get("enableAllProjectMcpServers") == true
@@ -196,7 +232,7 @@ func (in inspection) restrict(f *clients.Found) {
 	}
 	if f.Scope == clients.Project && !approved {
 		// Contacting it could hand a cloned repository the user's variables.
-		f.SwitchOff("approve it when Claude Code asks",
+		f.SwitchOff("start Claude Code in this folder, and approve the server when it asks",
 			"you have not approved it from %s, though `claude -p` uses it regardless", f.File)
 	}
 	if slices.Contains(clients.Strings(in.project["disabledMcpServers"]), f.Name) {
@@ -228,7 +264,15 @@ func (in inspection) ignored(s *clients.Survey) {
 			s.Ignore(in.Agent, clients.LoadLayer(clients.User, splice.JSON, path), "", "mcpServers")
 		}
 	}
-	for _, dir := range clients.Ancestors(in.Env.Dir) {
+	dirs := clients.Ancestors(in.Env.Dir)
+	if len(s.Servers) == 0 { // Plain `claude mcp add` adds a server for one folder, which surprises many.
+		for _, project := range in.Spec().Dialect.ProjectsIn(in.user.Doc) {
+			if len(project.Servers) > 0 {
+				dirs = append(dirs, project.Dir)
+			}
+		}
+	}
+	for _, dir := range dirs {
 		s.IgnoreUntil(in.Agent, in.user, " in this folder", "add it here too, or with 'claude mcp add --scope user'",
 			"projects", filepath.ToSlash(dir), "mcpServers")
 	}

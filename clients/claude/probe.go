@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -82,6 +83,8 @@ func connected(out clients.Output) error {
 	switch {
 	case status == "Connected":
 		return nil
+	case strings.HasPrefix(status, "Connected") && strings.Contains(status, "tools"):
+		return fmt.Errorf("%w: %s", clients.ErrToolList, field("Issue"))
 	case strings.HasPrefix(status, "Not checked"):
 		return errUntrusted
 	case strings.HasPrefix(status, "Pending approval"):

@@ -28,13 +28,20 @@ func (c Client) Inspect(a clients.Agent) clients.Survey {
 	if !s.Parsed(append(configs, pinned)...) {
 		return s
 	}
-	d, env := c.Spec().Dialect, variables(a)
+	own := ownVariables(a)
+	d, env, files := c.Spec().Dialect, a.Env.With(own...), map[string]string{}
+	for _, pair := range own {
+		name, _, _ := strings.Cut(pair, "=")
+		files[name] = a.EnvFile
+	}
+	s.Problems = append(s.Problems, providerKey(env, configs)...)
 	s.Servers = clients.Merged(d, configs, func(f *clients.Found, entry map[string]any) {
 		if cause := invalid(d, entry); cause != "" {
 			s.Fail("correct or remove "+d.At(f.Name).String()+" in "+f.File,
 				"Codex refuses its whole config, because %s in %s %s", d.At(f.Name), f.File, cause)
 		}
 		f.Expand(env, clients.Syntax{None: &d}, clients.InShell)
+		f.VarFiles = files
 		credentials(env, f, entry)
 		f.StartupTimeout = cmp.Or(f.StartupTimeout, clients.Duration(entry["startup_timeout_ms"], time.Millisecond))
 		if entry["http_headers_helper"] != nil {
@@ -43,6 +50,9 @@ func (c Client) Inspect(a clients.Agent) clients.Survey {
 		f.Required = entry["required"] == true
 		f.Filter("enabled_tools", setIn(configs, d.At(f.Name), "enabled_tools"), true, "", entry["enabled_tools"])
 		f.Filter("disabled_tools", setIn(configs, d.At(f.Name), "disabled_tools"), false, "", entry["disabled_tools"])
+		for i := range f.Filters {
+			f.Filters[i].Exact = true
+		}
 		if entry["enabled"] == false {
 			file := setIn(configs, d.At(f.Name), "enabled")
 			f.SwitchOff("remove enabled = false from its entry in "+file, "it is disabled in %s", file)
@@ -90,11 +100,36 @@ func invalid(d clients.Dialect, entry map[string]any) string {
 	return ""
 }
 
-// variables returns the environment with Codex's .env file, in which it ignores its own variables.
-func variables(a clients.Agent) host.Env {
-	return a.Env.With(slices.DeleteFunc(clients.DotEnv(a.EnvFile), func(pair string) bool {
+// providerKey warns if the variable with the model provider's key is not set. That is no
+// failure, as Codex may be started with other variables than doctor.
+func providerKey(env host.Env, configs []clients.Layer) []check.Result {
+	text := func(at ...string) string {
+		for _, l := range configs {
+			if value, ok := l.Get(at...).(string); ok {
+				return value
+			}
+		}
+		return ""
+	}
+	provider := text("model_provider")
+	name := text("model_providers", provider, "env_key")
+	if name == "" || strings.TrimSpace(env.Get(name)) != "" {
+		return nil
+	}
+	step := "set " + name + " " + clients.InShell
+	if variableName(name) != name {
+		name, step = "that it names", "give env_key the bare name of a variable that is set"
+	}
+	r := check.Config.Is(check.Warn, "Codex cannot reach its model from this shell: the provider %s has an env_key, "+
+		"and the variable %s is not set", provider, name)
+	return []check.Result{r.Do("%s", step).Leading()}
+}
+
+// ownVariables returns the pairs of Codex's .env file, less those that start with CODEX_, which it ignores there.
+func ownVariables(a clients.Agent) []string {
+	return slices.DeleteFunc(clients.DotEnv(a.EnvFile), func(pair string) bool {
 		return strings.HasPrefix(strings.ToUpper(pair), "CODEX_")
-	})...)
+	})
 }
 
 // credentials adds the headers that Codex takes from variables.
@@ -111,6 +146,10 @@ func credentials(env host.Env, f *clients.Found, entry map[string]any) {
 	}
 	if name, ok := entry["bearer_token_env_var"].(string); ok && env.Get(name) != "" {
 		f.Server = f.WithToken(secret.New(env.Get(name)))
+		if strings.HasPrefix(strings.ToLower(env.Get(name)), "bearer ") {
+			f.Suspect(refusal, `remove "Bearer " from the value of `+name+" in "+cmp.Or(f.VarFiles[name], "the shell"),
+				`the variable %s starts with "Bearer", which Codex adds itself`, name)
+		}
 	} else if ok && variableName(name) != name {
 		f.Fail("give a variable's bare name as bearer_token_env_var in "+f.File,
 			"bearer_token_env_var does not name a variable that is set")

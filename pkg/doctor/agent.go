@@ -64,7 +64,7 @@ func (c *checker) checkServers(ctx context.Context, agent clients.Agent) []check
 	notAsked := c.whyNotAsked(agent, permissions)
 	ask := notAsked == nil && agent.OnPath()
 	config, usable := c.checkConfig(ctx, runner, survey, ask && c.written == nil)
-	config = c.report(agent, slices.Concat(config, c.movedConfig(agent), permissions))
+	config = c.report(agent, slices.Concat(config, survey.Unparsed, c.movedConfig(agent), permissions))
 
 	var checks []*serverCheck
 	for _, e := range c.entries(agent, survey) {
@@ -199,6 +199,9 @@ func (c *checker) afterWriting(ctx context.Context, r *clients.Runner, checks []
 func (c *checker) narrow(s *clients.Survey) {
 	s.Servers = slices.DeleteFunc(s.Servers, func(f *clients.Found) bool { return !slices.Contains(c.written, f.Name) })
 	s.Ignored = nil
+	for i := range s.Unparsed {
+		s.Unparsed[i].Status = check.Warn
+	}
 	for i := range s.Problems {
 		if !s.Unread {
 			s.Problems[i].Status = check.Warn
@@ -266,6 +269,7 @@ func (c *checker) entries(agent clients.Agent, survey clients.Survey) []entry {
 		if i := slices.IndexFunc(survey.Servers, func(f *clients.Found) bool { return f.Name == e.name }); i >= 0 {
 			e.found = survey.Servers[i]
 			e.found.Agent = agent.Settings(e.found)
+			e.suspectAuthorization()
 			e.gate, e.gated = gateOf(agent.Env, e.found.Server)
 		} else if r, ok := survey.Ignored[e.name]; ok {
 			e.ignored = &r

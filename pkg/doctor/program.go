@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -32,6 +33,15 @@ func (e entry) startsProgram() bool { return len(e.command()) > 0 }
 
 // checkProgram looks for what keeps a stdio server from starting, without starting it.
 func (e entry) checkProgram() (check.Result, bool) {
+	if name := strings.ToLower(e.command()[0]); !e.gated &&
+		(strings.HasPrefix(name, "http://") || strings.HasPrefix(name, "https://")) {
+		step := "rename command to url in " + e.found.File + ", and remove args and env"
+		if transport := e.agent.Spec().Dialect.Transport; transport.Key != "" {
+			step += fmt.Sprintf("; then set %s to %q", transport.Key, transport.Value)
+		}
+		r := check.Config.Is(check.Fail, "its command is a URL, which the agent tries to run as a program")
+		return r.Do("%s", step).From(check.Files), true
+	}
 	r, failed := servercheck.Program(mcpconn.Dialer{}.ProgramEnv(e.found.Target), e.command(), e.found.File)
 	return r.From(check.Files), failed
 }
@@ -75,5 +85,5 @@ func (e entry) waitLonger() string {
 	if key := spec.Dialect.StartupTimeout; key != "" || spec.Reach.StartupVar == "" {
 		return "raise " + cmp.Or(key, "the timeout") + " in its entry in " + e.found.File
 	}
-	return "raise " + spec.Reach.StartupVar + " " + clients.InShell
+	return "raise " + spec.Reach.StartupVar + " " + e.found.Agent.Where(spec.Reach.StartupVar)
 }

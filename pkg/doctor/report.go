@@ -30,6 +30,9 @@ func (d *Doctor) writeReport(out *Outcome, took time.Duration) error {
 		fmt.Fprintf(&b, "**Root cause** (%s): %s\n\n", cause.Layer, escape(describe(cause)))
 		fmt.Fprintf(&b, "**Fix:** %s\n\n", escape(cause.Fix.String()))
 	} else {
+		for _, r := range out.leads() {
+			fmt.Fprintf(&b, "**Possible cause:** %s\n\n**Fix:** %s\n\n", escape(describe(r)), escape(r.Fix.String()))
+		}
 		b.WriteString(escape(out.passed()) + "\n\n")
 	}
 	identity, bundle, receipt := "not enrolled", "none", "none"

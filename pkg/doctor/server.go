@@ -104,7 +104,7 @@ func (e entry) allHidden() []check.Result {
 	var results []check.Result
 	for _, f := range e.found.Filters {
 		// No tool is called *, so only a pattern for all of them matches it.
-		if f.Only && len(f.Patterns) == 0 || !f.Only && f.Hides("*") {
+		if f.Only && len(f.Patterns) == 0 || !f.Only && !f.Exact && f.Hides("*") {
 			results = append(results, hidesAll(f))
 		}
 	}
@@ -113,7 +113,7 @@ func (e entry) allHidden() []check.Result {
 
 func hidesAll(f clients.Filter) check.Result {
 	return check.Tools.Is(check.Fail, "%s hides all of its tools from the model", f.Setting).
-		Do("change %s in %s", f.Setting, f.File).From(check.Files)
+		Do("change %s in %s", f.Setting, f.Place()).From(check.Files)
 }
 
 // checkEntry checks the config layer. The last result says how far the server can be checked.
@@ -154,6 +154,9 @@ func (c *checker) checkEntry(e entry) ([]check.Result, access) {
 	case e.startsProgram() && !c.stdio:
 		last, how = check.Config.Is(check.Skip, "a stdio server is started only with --stdio").
 			With(startStdio), notStarted
+		if f.Required {
+			last = last.Means(e.requiredNote("if")).Leading()
+		}
 	case f.Opaque != "":
 		last, how = check.Config.Is(check.Skip, "ccp cannot connect as the agent does, because %s",
 			f.Opaque), agentOnly
@@ -162,6 +165,11 @@ func (c *checker) checkEntry(e entry) ([]check.Result, access) {
 			Do("rename one of the two, unless that is meant"))
 	}
 	return append(results, last), how
+}
+
+// requiredNote says what a required entry means for its agent, if or while it fails.
+func (e entry) requiredNote(when string) string {
+	return "it is marked required, so " + e.agent.Spec().Label + " will not start at all " + when + " it fails"
 }
 
 // renewal returns the step that gets the entry anew.
@@ -228,7 +236,7 @@ func address(raw string) string {
 func (e entry) hiddenBy(tool string) (setting, file string) {
 	for _, filter := range e.found.Filters {
 		if filter.Hides(tool) {
-			return filter.Setting, filter.File
+			return filter.Setting, filter.Place()
 		}
 	}
 	return "", ""
@@ -252,7 +260,7 @@ func (c *checker) checkDirect(ctx context.Context, e entry) (results []check.Res
 			spec.WhyRefused = "the token " + e.record.Expiry(now)
 		}
 	}
-	for _, suspect := range e.found.Suspects {
+	for _, suspect := range slices.Backward(e.found.Suspects) { // The first is the one that is blamed.
 		if slices.Contains(suspect.Explains, check.Auth) {
 			spec.WhyRefused, spec.SignIn = "the credential was not sent as it was meant to be", suspect.Fix.Step
 		}

@@ -19,23 +19,67 @@ func (o *Outcome) Err() error {
 }
 
 // Summary returns the lines that support staff act on: the cause, what was said about it and its
-// fix, or else how much of a pass the run is.
+// fix. Where nothing failed, they are what may be the cause all the same, and how much of a pass the run is.
 func (o *Outcome) Summary() []string {
-	cause, failed := check.FirstFailure(o.Checks)
+	first, failed := check.FirstFailure(o.Checks)
 	if !failed {
-		return []string{o.passed()}
+		var lines []string
+		for _, r := range o.leads() {
+			heading := "Warning: "
+			if r.Status == check.Skip {
+				heading = "Note:    "
+			}
+			lines = append(lines, heading+describe(r), "Fix:     "+r.Fix.String())
+		}
+		return append(lines, o.passed())
 	}
+	lines := o.explain(first)
+	// A server that keeps its agent from starting is shown even when another failure comes first.
+	for _, lead := range o.Checks {
+		if lead.Fix.Repair == fault.MakeOptional && subject(lead) != subject(first) {
+			i := slices.IndexFunc(o.Checks, func(r check.Result) bool {
+				return r.Failed() && subject(r) == subject(lead)
+			})
+			lines = append(lines, o.explain(o.Checks[i])...)
+		}
+	}
+	return lines
+}
+
+// explain returns a failure with what was said about it, what follows from it, and its fix.
+func (o *Outcome) explain(cause check.Result) []string {
 	lines := []string{"Cause: " + describe(cause)}
 	for _, r := range o.Checks {
-		if r.Failed() && r.Said != "" && r.Client == cause.Client && r.Server == cause.Server && r.Fix == cause.Fix {
-			speaker := "the server"
-			if r.Basis == check.AgentAnswer {
-				speaker = r.Client
-			}
-			lines = append(lines, "       "+speaker+" says: "+r.Said)
+		switch {
+		case !r.Failed() || subject(r) != subject(cause):
+		case r.Fix.Repair == fault.MakeOptional:
+			lines = append(lines, "       "+r.Detail)
+		case r.Said != "" && r.Fix == cause.Fix && r.Basis == check.AgentAnswer:
+			lines = append(lines, "       "+r.Client+" says: "+r.Said)
+		case r.Said != "" && r.Fix == cause.Fix:
+			lines = append(lines, "       the server says: "+r.Said)
 		}
 	}
 	return append(lines, "Fix:   "+cause.Fix.String())
+}
+
+// maxLeads keeps a summary short where many servers are disabled.
+const maxLeads = 3
+
+// leads returns the results that may be the cause although nothing failed. What the user chose comes last.
+func (o *Outcome) leads() []check.Result {
+	var urgent, rest []check.Result
+	for _, r := range o.Checks {
+		switch {
+		case !r.Leads:
+		case r.Status == check.Warn || r.Fix == startStdio:
+			urgent = append(urgent, r)
+		default:
+			rest = append(rest, r)
+		}
+	}
+	all := slices.Concat(urgent, rest)
+	return all[:min(len(all), maxLeads)]
 }
 
 // passed describes a run in which nothing failed.

@@ -40,8 +40,7 @@ func (s *serverCheck) verdict() []check.Result {
 	}
 	cause, failed = check.FirstFailure(s.results)
 	if failed && s.found != nil && s.found.Required && s.found.Off == nil {
-		s.results = append(s.results, cause.Layer.Is(check.Fail,
-			"it is marked required, so %s will not start at all while it fails", s.agent.Spec().Label).
+		s.results = append(s.results, cause.Layer.Is(check.Fail, "%s", s.requiredNote("while")).
 			With(fault.Remedy{Repair: fault.MakeOptional, Path: s.found.File}).From(check.Files))
 	}
 	for i := range s.results {
@@ -83,7 +82,7 @@ func (s *serverCheck) agentConnects() {
 
 // explainAnswer finds the cause of a failure that the agent has and ccp's connection did not.
 func (s *serverCheck) explainAnswer() {
-	if _, failed := check.FirstFailure(s.results); failed {
+	if _, failed := check.FirstFailure(s.results); failed || s.answer.Layer == check.Tools {
 		return
 	}
 	spec, said := s.agent.Spec(), strings.ToLower(s.answer.Said)
@@ -117,7 +116,7 @@ func (s *serverCheck) blame() {
 		return failed && s.explains(suspect, failure)
 	})
 	for i, suspect := range suspects {
-		if i != culprit {
+		if i != culprit && !suspect.Quiet {
 			s.results = append(s.results, suspect.Result)
 		}
 	}

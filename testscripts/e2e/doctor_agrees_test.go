@@ -30,6 +30,11 @@ func TestDoctorAgreesWithTheAgents(t *testing.T) {
 	var servers, broken atomic.Int32
 	random := rand.New(rand.NewPCG(differentialSeed, 0))
 	list := slices.Concat([]recipe{openClawRecipe()}, recipes(random, "codex", 95), recipes(random, "claude", 105))
+	for _, w := range typos() {
+		server := serverRecipe{"user", w.transports, []twist{w}}
+		name := w.agents + "-typo+" + w.name
+		list = append(list, recipe{name: name, agent: w.agents, servers: []serverRecipe{server}})
+	}
 	for _, r := range list {
 		group.Go(func() error {
 			t.Run(r.name, func(t *testing.T) {

@@ -185,6 +185,20 @@ func stdioTwists() []twist {
 	}
 }
 
+// typos are twists that resemble another fault. Each is tried once, alone.
+func typos() []twist {
+	header := func(value string) func(*setup, *wikiEntry) {
+		return func(s *setup, e *wikiEntry) { e.entry[s.headersKey()] = object{"Authorization": value} }
+	}
+	return []twist{
+		{"token:empty", "claude", "http", header("Bearer ")},
+		{"token:no-scheme", "codex", "http", header(wikiToken)},
+		{"token:bearer-twice", "claude", "http", header("Bearer Bearer " + wikiToken)},
+		{"ca:tilde", "claude", "https", func(s *setup, _ *wikiEntry) { s.vars[s.caVar()] = "~/ca.pem" }},
+		{"filter:glob", "codex", "http", func(_ *setup, e *wikiEntry) { e.entry["enabled_tools"] = []string{"re*"} }},
+	}
+}
+
 // follow does what a fix says, as a user would who knows nothing of the twists. It reports whether it could.
 func (s *setup) follow(e *wikiEntry, fix string) bool {
 	var word string // what the pattern captured
@@ -207,14 +221,16 @@ func (s *setup) follow(e *wikiEntry, fix string) bool {
 	case says(`change permissions.deny`):
 		delete(s.settings, "permissions")
 
-	case says(`set (\w+) to the file of your company's CA`):
+	case says(`set (\w+) to the file of your company's CA`), says(`(\w+) starts with ~`):
 		s.vars[word] = s.caFile
 	case says(`set NO_PROXY to include ([\d.]+),`):
 		s.vars["NO_PROXY"] += "," + word
-	case says(`add ([\d.]+) to no_proxy`):
+	case says(`set no_proxy to include ([\d.]+),`):
 		s.vars["no_proxy"] += "," + word
 	case says(`set (\w+) in the environment`):
 		s.vars[word] = wikiToken
+	case says(`(put your token after|put|remove one) "Bearer "`):
+		e.entry[s.headersKey()] = object{"Authorization": "Bearer " + wikiToken}
 	case says(`get a new token`):
 		s.setToken(e, wikiToken)
 	case says(`write (\$\{\w+\}) in its place`) && e.script == "":

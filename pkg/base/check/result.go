@@ -67,6 +67,9 @@ type Result struct {
 	Said  string        `json:"said,omitempty"`
 	Basis Basis         `json:"basis,omitempty"`
 	Took  time.Duration `json:"-"`
+	// Leads says that it belongs in a summary although it is no failure,
+	// as it may be why the agent lacks a server or does not start.
+	Leads bool `json:"-"`
 }
 
 // Sort puts results in the order of their layers, so that the first failure is the
@@ -116,6 +119,12 @@ func (r Result) About(server string) Result {
 // From returns r with what it rests on.
 func (r Result) From(basis Basis) Result {
 	r.Basis = basis
+	return r
+}
+
+// Leading returns r as a result that belongs in a summary.
+func (r Result) Leading() Result {
+	r.Leads = true
 	return r
 }
 

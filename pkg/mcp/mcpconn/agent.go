@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 
 	"ccp/pkg/base/fault"
@@ -24,6 +25,30 @@ type AgentSettings struct {
 
 	CAFiles []string // trusted beside the system's certificate authorities
 	CAVar   string   // the variable in which to name such a file
+	// CASettings are the variables that name those files.
+	CASettings []CASetting
+
+	// VarFiles maps a variable to the agent's file that sets it, over the shell's value.
+	VarFiles map[string]string
+}
+
+// A CASetting is a variable that names a file of certificate authorities, and that file's full path.
+type CASetting struct{ Var, Value, Path string }
+
+// Where says where a variable must be set for the agent to use it.
+func (a *AgentSettings) Where(name string) string {
+	if file := a.VarFiles[name]; file != "" {
+		return "in " + file + ", which overrides the shell"
+	}
+	return "in the environment that starts " + a.Label
+}
+
+// proxySource names the variable that sets the proxy, and the file that sets the variable.
+func (a *AgentSettings) proxySource() string {
+	if file := a.VarFiles[a.ProxyVar]; file != "" {
+		return a.ProxyVar + " in " + file
+	}
+	return a.ProxyVar
 }
 
 // configure gives a transport the agent's proxy and certificate authorities.
@@ -42,14 +67,11 @@ func (t Target) ProxyTakesLoopback() *fault.Error {
 	a := t.Agent
 	return t.fail(&Error{Stage: Network},
 		"%s sends requests for %s, which is on this machine, to the proxy %s from %s",
-		a.Label, u.Host, a.Proxy.Host, a.ProxyVar).Hint("%s", a.bypassStep(u))
+		a.Label, u.Host, a.Proxy.Host, a.proxySource()).Hint("%s", a.bypassStep(u))
 }
 
 func (a *AgentSettings) bypassStep(u *url.URL) string {
-	if a.NoProxyVar != strings.ToUpper(a.NoProxyVar) {
-		return "add " + u.Hostname() + " to " + a.NoProxyVar + ", which " + a.Label + " reads in place of NO_PROXY"
-	}
-	return "set " + a.NoProxyVar + " to include " + u.Hostname() + ", in the environment that starts " + a.Label
+	return "set " + a.NoProxyVar + " to include " + u.Hostname() + ", " + a.Where(a.NoProxyVar)
 }
 
 // explain restates the failure of a request in terms of the agent's settings, or returns it as it is.
@@ -60,12 +82,33 @@ func (a *AgentSettings) explain(u *url.URL, stage Stage, err error) error {
 		return fault.Unreachable.Errorf("%s", err.Error()).Hint("%s", a.TrustStep())
 	case stage == Network && a.Proxy != nil:
 		return fault.Unreachable.Errorf("%s (%s uses the proxy %s from %s)", err.Error(), a.Label, a.Proxy.Host,
-			a.ProxyVar).Hint("correct %s, or %s", a.ProxyVar, a.bypassStep(u))
+			a.ProxyVar).Hint("correct %s, or %s", a.proxySource(), a.bypassStep(u))
 	}
 	return err
 }
 
 // TrustStep tells the user how to have the agent trust a private certificate authority.
 func (a *AgentSettings) TrustStep() string {
-	return "set " + a.CAVar + " to the file of your company's CA, in the environment that starts " + a.Label
+	for _, s := range a.CASettings {
+		if flaw := s.flaw(); flaw != "" {
+			return s.Var + " " + flaw + "; give it the full path of your company's CA, " + a.Where(s.Var)
+		}
+	}
+	return "set " + a.CAVar + " to the file of your company's CA, " + a.Where(a.CAVar)
+}
+
+// flaw says why the file yields no certificate authority, or is "" if it yields one.
+func (s CASetting) flaw() string {
+	pem, err := os.ReadFile(s.Path)
+	switch {
+	case err != nil && strings.HasPrefix(s.Value, "~"):
+		return "starts with ~, which only a shell expands"
+	case errors.Is(err, os.ErrNotExist):
+		return "names " + s.Path + ", which does not exist"
+	case err != nil:
+		return "names " + s.Path + ", which cannot be read"
+	case !x509.NewCertPool().AppendCertsFromPEM(pem):
+		return "names " + s.Path + ", which holds no PEM certificate"
+	}
+	return ""
 }

@@ -62,8 +62,8 @@ func (c Check) Run(ctx context.Context, dialer mcpconn.Dialer) (results []check.
 	if e.Stage == mcpconn.Auth {
 		r = c.explainRefusal(r, e)
 	} else if a := c.Agent; a != nil && a.Proxy != nil && e.Status > 500 {
-		r = r.Means("through the proxy "+a.Proxy.Host).Do("if only the proxy cannot reach it, add its host to %s; "+
-			"otherwise %s", a.NoProxyVar, r.Fix.Step)
+		r = r.Means("through the proxy "+a.Proxy.Host).Do("if only the proxy cannot reach it, add its host to %s %s; "+
+			"otherwise %s", a.NoProxyVar, a.Where(a.NoProxyVar), r.Fix.Step)
 	}
 	results[e.Stage] = r
 	copy(results[e.Stage+1:], Skipped("it did not get past " + string(r.Layer))[e.Stage+1:])
