@@ -22,7 +22,8 @@ func language(env host.Env) program.Language {
 	shell := env.Get("SHELL")
 	users, _ := os.ReadFile("/etc/passwd") // macOS and directory services list the user elsewhere
 	for line := range strings.Lines(string(users)) {
-		if fields := strings.Split(strings.TrimSpace(line), ":"); len(fields) == 7 && fields[2] == strconv.Itoa(os.Getuid()) {
+		fields := strings.Split(strings.TrimSpace(line), ":")
+		if len(fields) == 7 && fields[2] == strconv.Itoa(os.Getuid()) {
 			shell = fields[6]
 			break
 		}

@@ -143,7 +143,9 @@ func (s *subject) appendPath(list []pathPattern, text string) []pathPattern {
 			starts = append(starts, s.windowsFolder("TEMP"), program.WindowsPath(s.Dir, "/tmp"))
 		}
 	case percentName(first) != "":
-		starts = slices.DeleteFunc([]string{s.windowsFolder(percentName(first))}, func(dir string) bool { return dir == "" })
+		if s.Machine.Windows {
+			starts = []string{s.windowsFolder(percentName(first))}
+		}
 	case first == "" && s.Machine.Windows:
 		starts, below = s.onDrives(text)
 	case first == "" || program.HasDrive(first):

@@ -82,11 +82,8 @@ func windowsProblem(first, below string) string {
 
 func isPercentName(part string) bool { return percentName(part) != "" }
 
-// windowsFolder returns the folder that a variable names. On another system there is none.
+// windowsFolder returns the folder that a variable names.
 func (s *subject) windowsFolder(variable string) string {
-	if !s.Machine.Windows {
-		return ""
-	}
 	known := s.Machine.Variables[strings.ToUpper(variable)]
 	return cmp.Or(filepath.ToSlash(known), program.WindowsFolder(variable, s.Machine.Home))
 }

@@ -36,7 +36,9 @@ func onWindows(language program.Language, command string) policy.Call {
 		files["users/pol/"+name] = &fstest.MapFile{}
 	}
 	machine := policy.Machine{Home: `C:\users\pol`, Windows: true, FoldCase: true, Disk: windowsDisk{files}}
-	return policy.Call{Kind: policy.Shell, Language: language, Command: command, Dir: `C:\users\pol\proj`, Machine: machine}
+	return policy.Call{
+		Kind: policy.Shell, Language: language, Command: command, Dir: `C:\users\pol\proj`, Machine: machine,
+	}
 }
 
 // checkCases wants each command under [stop] stopped for what it is seen to do, and the others allowed.
@@ -124,7 +126,8 @@ func TestAWindowsPatternThatCannotMatchIsNamed(t *testing.T) {
 }
 
 func TestARuleCanNameACmdlet(t *testing.T) {
-	layers := policy.Layers{layer(t, "local", `rule = [{command = ["Remove-Item -Recurse", "Stop-Service -Force"], action = "deny"}]`)}
+	const rules = `rule = [{command = ["Remove-Item -Recurse", "Stop-Service -Force"], action = "deny"}]`
+	layers := policy.Layers{layer(t, "local", rules)}
 	for command, want := range map[string]policy.Action{
 		"ri a -rec": policy.Deny, "stop-service a -fo": policy.Deny, "Remove-Item a -Force": policy.Allow,
 		"Remove-Item a -Recurse:$false": policy.Allow,

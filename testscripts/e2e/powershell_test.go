@@ -50,7 +50,8 @@ func TestCodexWithPowerShellAsTheLoginShell(t *testing.T) {
 	dir := t.TempDir()
 	testenv.WriteFile(t, filepath.Join(dir, "passwd"),
 		fmt.Sprintf("user:x:%d:%d::%s:%s\n", os.Getuid(), os.Getgid(), m.path("."), pwsh))
-	wrapper := fmt.Sprintf("#!/bin/sh\nexec %s --mount /bin/sh -c '%s --bind \"$0\" /etc/passwd && exec \"$@\"' %s %s \"$@\"\n",
+	wrapper := fmt.Sprintf("#!/bin/sh\n"+
+		"exec %s --mount /bin/sh -c '%s --bind \"$0\" /etc/passwd && exec \"$@\"' %s %s \"$@\"\n",
 		unshare, mount, clients.QuoteWord(filepath.Join(dir, "passwd")), clients.QuoteWord(codex))
 	if err := os.WriteFile(filepath.Join(dir, "codex"), []byte(wrapper), 0o700); err != nil {
 		t.Fatal(err)

@@ -102,7 +102,8 @@ func (c call) read() value {
 		return c.get(currentDir)
 	case "set-location", "push-location":
 		if c.name == "push-location" {
-			c.set(pushedDir, value{fields: map[string]value{"top": c.get(currentDir), "below": c.variables[pushedDir]}})
+			stack := map[string]value{"top": c.get(currentDir), "below": c.variables[pushedDir]}
+			c.set(pushedDir, value{fields: stack})
 		}
 		to := c.files()
 		if to.ways == nil && c.name == "set-location" {
@@ -141,7 +142,8 @@ func (c call) read() value {
 		return c.construct(c.arg("typename").text(), args)
 	default:
 		const namesOnly = "get-filehash get-acl get-itemproperty get-help get-process get-date get-member get-module"
-		if !in("write test format measure group compare convertto convertfrom out read", verb) && !in(namesOnly, c.name) {
+		const textVerbs = "write test format measure group compare convertto convertfrom out read"
+		if !in(textVerbs, verb) && !in(namesOnly, c.name) {
 			c.assume()
 		}
 	}

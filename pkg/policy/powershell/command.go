@@ -23,7 +23,8 @@ func (r *reader) arguments(nodes []*node) (args []argument) {
 		case n.kind == parameter:
 			args = append(args, argument{n.text, r.all(n.parts)})
 		case n.kind == verbatim:
-			args = append(args, argument{value: texts(program.SplitWindows(program.ExpandPercent(n.text, r.getenv))...)})
+			words := program.SplitWindows(program.ExpandPercent(n.text, r.getenv))
+			args = append(args, argument{value: texts(words...)})
 		case n.kind == splat && v.fields != nil:
 			for _, key := range slices.Sorted(maps.Keys(v.fields)) {
 				args = append(args, argument{"-" + key, v.fields[key]})
@@ -177,7 +178,8 @@ func (r *reader) home(name string) string {
 // paths returns the files that a value names. What is in the registry or the like is left out.
 func (r *reader) paths(v value, at program.Site) (names []string) {
 	for _, name := range v.items() {
-		if provider, rest, ok := strings.Cut(name, "::"); ok && strings.HasSuffix(strings.ToLower(provider), "filesystem") {
+		provider, rest, ok := strings.Cut(name, "::")
+		if ok && strings.HasSuffix(strings.ToLower(provider), "filesystem") {
 			name = rest
 		}
 		drive, below, hasDrive := strings.Cut(name, ":")

@@ -142,7 +142,7 @@ func (r *reader) member(n *node) value {
 	case in("directoryname directory parent", name) && !isUnknown(object.text()):
 		return r.parents(object)
 	case name == "name" && object.listing != nil:
-		return r.each(object, value{}, func(item string, _ []string) []string { return []string{path.Base(item)} })
+		return r.mapped(object, path.Base)
 	case in("count length basename extension", name):
 		return opaque()
 	}
@@ -150,11 +150,11 @@ func (r *reader) member(n *node) value {
 }
 
 func (r *reader) parents(of value) value {
-	return r.each(of, value{}, func(item string, _ []string) []string {
+	return r.mapped(of, func(item string) string {
 		if isUnknown(item) {
-			return []string{program.NotEmpty}
+			return program.NotEmpty
 		}
-		return []string{path.Dir(strings.TrimSuffix(slashes(item), "/"))}
+		return path.Dir(strings.TrimSuffix(slashes(item), "/"))
 	})
 }
 
@@ -206,6 +206,8 @@ func (r *reader) method(object value, name string, args []value) value {
 		return object
 	case in("invokescript addscript newscriptblock", name):
 		return r.scripts(first)
+	case in("run exec", name) && len(args) > 0: // of WScript.Shell
+		return r.start(texts(), first)
 	case in("downloadstring downloaddata getstringasync openread", name) && args != nil:
 		return r.download(first)
 	case name == "downloadfile":
@@ -227,7 +229,7 @@ func (r *reader) method(object value, name string, args []value) value {
 	case in("tostring trim trimend trimstart readtoend getnewclosure", name):
 		return object
 	case name == "tolower":
-		return r.each(object, value{}, func(item string, _ []string) []string { return []string{strings.ToLower(item)} })
+		return r.mapped(object, strings.ToLower)
 	case name == "replace":
 		return r.each(object, r.flat(args), replace)
 	case name == "split" && first.text() != "":

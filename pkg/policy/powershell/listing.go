@@ -101,11 +101,9 @@ func (r *reader) list(l *listing) value {
 
 func (r *reader) listFolder(l *listing, dir string, names []string, at program.Site) (items []string) {
 	dir = strings.TrimSuffix(dir, "/")
-	files := []program.Use{{Path: dir}} // which may be a file itself
+	files := []program.Use{{Path: dir + "/" + program.NotEmpty}}
 	if names == nil && !l.selective && l.excluded == nil {
-		files = append(files, program.Use{Path: dir + "/", Deep: l.recursive})
-	} else {
-		files = []program.Use{{Path: dir + "/" + program.NotEmpty}}
+		files = []program.Use{{Path: dir}, {Path: dir + "/", Deep: l.recursive}} // dir may be a file
 	}
 	search := &program.Search{SkipsHidden: !r.Place.Windows && !l.showsHidden, SkipFile: "-Exclude %s"}
 	for _, name := range names {

@@ -97,7 +97,8 @@ func (p *parser) fail() *node {
 
 // enter counts one level of nesting. The caller defers leave.
 func (p *parser) enter() {
-	if p.depth++; p.depth > maxNesting {
+	p.depth++
+	if p.depth > maxNesting {
 		p.tooDeep = true
 		p.fail()
 	}
@@ -183,7 +184,8 @@ func (p *parser) until(closing string, item func()) {
 			p.fail()
 			return
 		default:
-			if item(); len(p.rest) == before {
+			item()
+			if len(p.rest) == before {
 				p.fail()
 			}
 		}

@@ -79,7 +79,8 @@ func (p *parser) redirect(stage *node) (found bool) {
 // element reads a parameter, or arguments with commas between them.
 func (p *parser) element() *node {
 	if p.at("-") {
-		name := span(p.rest[1:], func(r rune) bool { return !endsWord(string(r)) && !strings.ContainsRune(`.[:'"`, r) })
+		inName := func(r rune) bool { return !endsWord(string(r)) && !strings.ContainsRune(`.[:'"`, r) }
+		name := span(p.rest[1:], inName)
 		after := p.rest[1+len(name):]
 		if first, _ := utf8.DecodeRuneInString(name); unicode.IsLetter(first) || first == '_' || first == '?' {
 			if endsWord(after) || startsWithAny(after, ".[") {

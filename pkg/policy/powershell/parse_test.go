@@ -54,7 +54,8 @@ func askPowerShell(t *testing.T, scripts []string) (all []parsed) {
 }
 
 func samples(t *testing.T) (scripts []string) {
-	for _, name := range []string{"testdata/syntax.txt", "../testdata/powershell.txt", "../testdata/baseline_windows.txt"} {
+	for name := range strings.FieldsSeq("testdata/syntax.txt ../testdata/powershell.txt " +
+		"../testdata/baseline_windows.txt") {
 		data, err := os.ReadFile(name)
 		if err != nil {
 			t.Fatal(err)
@@ -117,7 +118,8 @@ func TestItReadsWhatPowerShellReads(t *testing.T) {
 // A script that PowerShell would run is either refused, or read with all its commands and their words.
 func TestNoRandomScriptHidesACommand(t *testing.T) {
 	seeds, random := samples(t), rand.New(rand.NewPCG(1, 2))
-	pieces := strings.Split("`~'~\"~$~(~)~{~}~[~]~@~#~<#~#>~;~|~&~,~.~:~-~>~=~ ~\n~\r~`\n~$(~--%~“~’~\u00a0~1~?~!~+~\\~ x ", "~")
+	pieces := strings.Split("`~'~\"~$~(~)~{~}~[~]~@~#~<#~#>~;~|~&~,~.~:~-~>~=~ ~\n~\r~`\n~$(~--%~"+
+		"“~’~\u00a0~1~?~!~+~\\~ x ", "~")
 	var scripts []string
 	for range *mutants {
 		script := []rune(seeds[random.IntN(len(seeds))] + "; last a")
@@ -140,7 +142,8 @@ func TestNoRandomScriptHidesACommand(t *testing.T) {
 			t.Errorf("%q: missing %q in %q", scripts[i], lost, commandsIn(tree))
 		}
 	}
-	if t.Logf("%d valid, %d refused", valid, refused); valid < len(scripts)/10 || refused > valid/15 {
+	t.Logf("%d valid, %d refused", valid, refused)
+	if valid < len(scripts)/10 || refused > valid/15 {
 		t.Error("too few scripts were compared")
 	}
 }

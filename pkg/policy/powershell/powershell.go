@@ -177,7 +177,8 @@ func (r *reader) control(n *node) (printed value) {
 			}
 		}
 	case "while", "for", "do":
-		if round(); r.assignments != before {
+		round()
+		if r.assignments != before {
 			round()
 		}
 	default:

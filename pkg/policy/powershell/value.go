@@ -122,6 +122,10 @@ func (r *reader) each(v, with value, change func(item string, with []string) []s
 	})
 }
 
+func (r *reader) mapped(v value, change func(string) string) value {
+	return r.each(v, value{}, func(item string, _ []string) []string { return []string{change(item)} })
+}
+
 func variableKey(name string) string {
 	name = strings.ToLower(name)
 	if scope, rest, ok := strings.Cut(name, ":"); ok && in("global script local private using variable", scope) {

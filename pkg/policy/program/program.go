@@ -99,7 +99,7 @@ const (
 // LanguageOf returns the language of a shell that is given by its name or its path.
 func LanguageOf(shell string) (language Language, known bool) {
 	switch name := strings.ToLower(Name(shell)); {
-	case in(powerShells, name):
+	case in("pwsh powershell pwsh-preview", name):
 		return PowerShell, true
 	case name == "cmd":
 		return Cmd, true
@@ -108,15 +108,14 @@ func LanguageOf(shell string) (language Language, known bool) {
 	}
 }
 
-const powerShells = "pwsh powershell pwsh-preview"
-
 // Readers returns the reader of a language.
 type Readers func(Language, *Tracer) Shell
 
 // Trace returns all that a script may do.
 func Trace(language Language, script string, place Place, readers Readers) *Effects {
 	t := &Tracer{
-		Place: place, readers: readers, shells: map[Language]Shell{}, written: map[string]string{}, seen: map[Use]bool{},
+		Place: place, readers: readers, shells: map[Language]Shell{},
+		written: map[string]string{}, seen: map[Use]bool{},
 	}
 	t.Script(language, script, nil, Site{Dir: place.Dir, Input: Unknown})
 	return &t.Effects

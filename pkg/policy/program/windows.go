@@ -111,7 +111,8 @@ func (c call) cmd() string {
 				words[j] = `"` + word + `"`
 			}
 		}
-		return c.Script(Cmd, arg[len(arg)-len(strings.TrimLeft(arg, "/"))+1:]+" "+strings.Join(words, " "), nil, c.Site)
+		attached := strings.TrimLeft(arg, "/")[1:] // as in /cdir
+		return c.Script(Cmd, attached+" "+strings.Join(words, " "), nil, c.Site)
 	}
 	return c.scriptOnInput(Cmd)
 }
