@@ -29,9 +29,11 @@ func (m Machine) spell(name string) string {
 	return name
 }
 
-func (s *subject) split(name string) []string {
-	name = s.Machine.spell(path.Clean(filepath.ToSlash(name)))
-	return strings.FieldsFunc(name, func(r rune) bool { return r == '/' })
+func (s *subject) split(name string) []string { return s.splitPattern(filepath.ToSlash(name)) }
+
+// splitPattern keeps backslashes, which are escapes in a pattern.
+func (s *subject) splitPattern(pattern string) []string {
+	return strings.FieldsFunc(s.Machine.spell(path.Clean(pattern)), func(r rune) bool { return r == '/' })
 }
 
 // spellings returns the parts of each of the paths, without repeats.
@@ -151,13 +153,13 @@ func (s *subject) appendPath(list []pathPattern, text string) []pathPattern {
 	case first == "" || program.HasDrive(first):
 		starts = []string{first}
 	default:
-		return append(list, pathPattern{rest: s.split("**/" + text), relative: true})
+		return append(list, pathPattern{rest: s.splitPattern("**/" + text), relative: true})
 	}
 	plain := below
 	if at := strings.IndexAny(below, wildcards); at >= 0 {
 		plain = below[:strings.LastIndex(below[:at], "/")+1]
 	}
-	rest := s.split("/" + below[len(plain):])
+	rest := s.splitPattern("/" + below[len(plain):])
 	for _, start := range starts {
 		resolved, exists := s.disk.resolve(start + "/" + plain)
 		for _, root := range s.spellings(start+"/"+plain, resolved) {
