@@ -72,7 +72,7 @@ func OpenBackup(ctx context.Context, r io.Reader, scratch string) (*Backup, erro
 			Hint("upgrade ccpd")
 	}
 	b := &Backup{Made: packed.ModTime}
-	database, err := os.OpenFile(store.DatabaseFile(scratch), os.O_WRONLY|os.O_CREATE|os.O_EXCL, safefile.Private)
+	database, err := safefile.CreatePrivate(store.DatabaseFile(scratch))
 	if err != nil {
 		return nil, err
 	}

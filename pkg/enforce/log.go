@@ -97,7 +97,7 @@ func (g *Guard) log(c policy.Call, via Via, v Verdict) {
 	}
 	line, _ := json.Marshal(e) // strings and a current time
 	path := LogPath(g.home)
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, safefile.Private)
+	f, err := safefile.Append(path)
 	if err != nil {
 		return
 	}

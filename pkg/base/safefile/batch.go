@@ -76,7 +76,13 @@ func (b *Batch) Add(name string, mode fs.FileMode, fill func(io.Writer) error) e
 	if err != nil {
 		return err
 	}
-	if err = fill(f); err == nil {
+	if mode == Private { // which on Windows takes an ACL
+		err = MakePrivate(filepath.Join(b.dir, name))
+	}
+	if err == nil {
+		err = fill(f)
+	}
+	if err == nil {
 		err = errors.Join(f.Chmod(mode.Perm()), syncBatchFile(f))
 	}
 	if closeErr := f.Close(); err == nil {

@@ -40,8 +40,8 @@ func create(path string, mode fs.FileMode) (*os.File, error) {
 	}
 	attrs := windows.SecurityAttributes{SecurityDescriptor: sd}
 	attrs.Length = uint32(unsafe.Sizeof(attrs))
-	h, err := windows.CreateFile(name, windows.GENERIC_WRITE, windows.FILE_SHARE_READ, &attrs,
-		windows.CREATE_NEW, windows.FILE_ATTRIBUTE_NORMAL, 0)
+	h, err := windows.CreateFile(name, windows.GENERIC_WRITE, windows.FILE_SHARE_READ|windows.FILE_SHARE_WRITE,
+		&attrs, windows.CREATE_NEW, windows.FILE_ATTRIBUTE_NORMAL, 0)
 	if err != nil {
 		return nil, &fs.PathError{Op: "create", Path: path, Err: err}
 	}

@@ -56,6 +56,21 @@ func Stage(temp, target string, data []byte, mode fs.FileMode) error {
 	return err
 }
 
+// CreatePrivate makes a new private file, which os.OpenFile cannot do on Windows.
+func CreatePrivate(path string) (*os.File, error) { return create(path, Private) }
+
+// Append opens a file to add to its end, and makes it private if it is new.
+func Append(path string) (*os.File, error) {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return f, err
+	}
+	if made, err := CreatePrivate(path); err == nil { // or another writer was first
+		_ = made.Close()
+	}
+	return os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, Private)
+}
+
 // Commit renames temp over target and makes the rename durable.
 func Commit(temp, target string) error {
 	if err := Rename(temp, target); err != nil {

@@ -1,6 +1,7 @@
 package safefile
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"testing"
@@ -25,5 +26,19 @@ func TestAChangeWaitsForAReaderToClose(t *testing.T) {
 		if err := change(path); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
+	}
+}
+
+func TestABatchsPrivateFileHasAnACL(t *testing.T) {
+	batch, err := NewBatch(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer batch.Discard()
+	if err := batch.Add("backup", Private, func(io.Writer) error { return nil }); err != nil {
+		t.Fatal(err)
+	}
+	if private, err := IsPrivate(filepath.Join(batch.Dir(), "backup")); !private {
+		t.Errorf("it is not private: %v", err)
 	}
 }
