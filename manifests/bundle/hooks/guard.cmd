@@ -1,7 +1,10 @@
 @echo off
 rem Runs on Windows in place of guard.sh, which says how a hook works.
 rem A real hook would parse the event, with Python or PowerShell.
-"%SystemRoot%\System32\findstr.exe" /r /c:"kind.:.shell.*git push -f" /c:"kind.:.shell.*git push --force[^-]" >nul
+setlocal
+set "push=kind.:.shell.*git push"
+"%SystemRoot%\System32\findstr.exe" /r /c:"%push% -f" /c:"%push% --force " /c:"%push% --force.," >nul
+if errorlevel 2 exit /b 1
 if errorlevel 1 exit /b 0
 >&2 echo Force pushes are not allowed here. Use --force-with-lease.
 exit /b 2
