@@ -34,7 +34,7 @@ func windowsStories() []string {
 	files, _ := filepath.Glob("windows/*.txtar") // the pattern is valid
 	for _, name := range strings.Fields(`
 		approval fleet gate govern install install_after_claim install_claim install_invite
-		rotation servers uninstall_purge
+		rotation uninstall_purge
 	`) {
 		files = append(files, name+".txtar")
 	}

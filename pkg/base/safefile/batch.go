@@ -72,17 +72,11 @@ func (b *Batch) Add(name string, mode fs.FileMode, fill func(io.Writer) error) e
 	if err := b.enter(path.Dir(name)); err != nil {
 		return err
 	}
-	f, err := b.open.OpenFile(path.Base(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL|batchOpenFlags, Private)
+	f, err := b.create(name, mode)
 	if err != nil {
 		return err
 	}
-	if mode == Private { // which on Windows takes an ACL
-		err = MakePrivate(filepath.Join(b.dir, name))
-	}
-	if err == nil {
-		err = fill(f)
-	}
-	if err == nil {
+	if err = fill(f); err == nil {
 		err = errors.Join(f.Chmod(mode.Perm()), syncBatchFile(f))
 	}
 	if closeErr := f.Close(); err == nil {
@@ -94,6 +88,14 @@ func (b *Batch) Add(name string, mode fs.FileMode, fill func(io.Writer) error) e
 	}
 	b.files = append(b.files, name)
 	return nil
+}
+
+// create makes a file in the open folder. A private one needs an ACL on Windows, which os.Root cannot give.
+func (b *Batch) create(name string, mode fs.FileMode) (*os.File, error) {
+	if mode == Private && filepath.IsLocal(name) {
+		return CreatePrivate(filepath.Join(b.dir, name))
+	}
+	return b.open.OpenFile(path.Base(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL|batchOpenFlags, Private)
 }
 
 func (b *Batch) enter(dir string) error {
