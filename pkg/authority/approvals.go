@@ -76,6 +76,7 @@ func (s *Service) GrantApproval(ctx context.Context, g *frost.ApprovalGrant) (no
 func (s *Service) SweepApprovals(ctx context.Context, log *slog.Logger) (stop func()) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	done := make(chan struct{})
+	start, started := s.now(), time.Now()
 	go func() {
 		defer close(done)
 		for last := false; !last; {
@@ -84,7 +85,7 @@ func (s *Service) SweepApprovals(ctx context.Context, log *slog.Logger) (stop fu
 				last = true
 			case <-time.After(sweepEvery):
 			}
-			if err := s.store.SweepApprovals(context.WithoutCancel(ctx), s.now()); err != nil {
+			if err := s.sweepApprovals(context.WithoutCancel(ctx), start, time.Since(started)); err != nil {
 				log.Error("deleting expired approvals failed", "error", err)
 			}
 		}
@@ -93,4 +94,15 @@ func (s *Service) SweepApprovals(ctx context.Context, log *slog.Logger) (stop fu
 		cancel()
 		<-done
 	}
+}
+
+// sweepApprovals does not go by the clock alone, which may be far ahead. It deletes what expired while this
+// process ran, by the time that has really passed, and the rest once receipts have confirmed the time.
+func (s *Service) sweepApprovals(ctx context.Context, start frost.Time, running time.Duration) error {
+	confirmed, err := s.store.ConfirmedTime(ctx, s.now(), 0)
+	if err != nil {
+		return err
+	}
+	reached := min(s.now(), frost.At(start.Time().Add(running+time.Second))) // start is rounded down
+	return errors.Join(s.store.SweepApprovals(ctx, start, reached), s.store.SweepApprovals(ctx, 0, confirmed))
 }

@@ -147,7 +147,13 @@ func TestRelayDeletesAtExpiry(t *testing.T) {
 		t.Error("an expired request is listed")
 	}
 
-	s.ahead.Store(int64(2 * time.Hour))
+	// They expire while no server runs, so it takes a day of receipts to confirm the time.
+	bundle := s.publish("stable", 1, map[string]string{"hooks/a": "a"})
+	for _, ahead := range []time.Duration{2 * time.Hour, 27 * time.Hour} {
+		s.ahead.Store(int64(ahead))
+		_, err := s.attest(s.observe(host, bundle, func(a *frost.Attestation) { a.Time = frost.At(s.Now()) }))
+		must(t, err)
+	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
@@ -215,5 +221,32 @@ func TestRevokeEndsReadTokensAndApprovalsAtOnceOnEveryReplica(t *testing.T) {
 	wantCode(t, "redeeming again for a read token", err, frost.CodeInviteUnknown)
 	if inbox, _ := other.inbox(approver); len(inbox) != 0 {
 		t.Errorf("the approver still sees %d requests", len(inbox))
+	}
+}
+
+func TestOnlyTimeThatHasPassedDeletesApprovals(t *testing.T) {
+	s := newSite(t)
+	host, approver := s.enroll("laptop"), frost.NewKey()
+	open, brief := s.filing(approver, 10), s.filing(approver, 10)
+	brief.Expires = frost.At(s.Now()) + 60
+	for _, f := range []frost.ApprovalFiling{open, brief} {
+		_, err := s.file(host, f)
+		must(t, err)
+	}
+	must(t, s.leave(s.grantOf(approver, open)))
+	serve := func(from, to time.Duration) {
+		s.ahead.Store(int64(from))
+		stop := s.SweepApprovals(t.Context(), slog.Default())
+		s.ahead.Store(int64(to))
+		stop()
+		s.ahead.Store(0)
+	}
+	const years = 3 * 365 * 24 * time.Hour
+	serve(years, years)
+	serve(0, years)
+	serve(time.Until(brief.Expires.Time())-900*time.Millisecond, years)
+	left, _ := s.inbox(approver)
+	if grants, err := s.file(host, open); err != nil || grants != 1 || len(left) != 1 {
+		t.Errorf("%d requests and %d grants are left, want 1 of each: %v", len(left), grants, err)
 	}
 }

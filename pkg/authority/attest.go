@@ -15,6 +15,9 @@ func (s *Service) Attest(ctx context.Context, a *frost.Attestation) (*frost.Rece
 	if err := a.Validate(); err != nil {
 		return nil, frost.Refusal(err)
 	}
+	if err := a.CheckSize(); err != nil {
+		return nil, err
+	}
 	var digest frost.Digest
 	who, err := s.authenticate(ctx, signed{a.Authority, a.KeyID, a.Time, a.Channel}, now,
 		func(key frost.PublicKey) (err error) {

@@ -293,3 +293,15 @@ func TestMCPKeepsTheReadTokenOutOfContent(t *testing.T) {
 		t.Errorf("got %s", body)
 	}
 }
+
+func TestAHugeHistoryIsRefused(t *testing.T) {
+	s := newSite(t)
+	bundle := s.publish("stable", 1, map[string]string{"hooks/a": "a"})
+	_, err := s.attest(s.observe(s.enroll("laptop"), bundle, func(a *frost.Attestation) {
+		r := frost.Repair{Time: a.Time, Code: frost.Modified, Path: strings.Repeat("x", 4000), Place: "codex"}
+		for range 1100 {
+			a.History = append(a.History, r)
+		}
+	}))
+	wantCode(t, "4.4 MB of history", err, frost.CodeTooLarge)
+}

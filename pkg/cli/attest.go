@@ -105,9 +105,7 @@ func printAttested(c *ui.Console, at *govern.Attested) {
 		c.Printf("%s is %s, by version %d of %s (graded: %s).\n",
 			r.Name, r.Verdict, r.BundleVersion, r.Channel, graded(r.Places))
 	}
-	for _, f := range r.Findings {
-		c.Printf("  %-13s  %s: %s\n", f.Code, placed(f.Place, f.Path), at.Remedy(f))
-	}
+	printFindings(c, at)
 	printAgents(c, r.Agents)
 	if n := len(r.History); n > 0 {
 		c.Printf("  Reported as history: %s since the last attestation.\n", ui.Count(n, "repair"))
@@ -117,6 +115,25 @@ func printAttested(c *ui.Console, at *govern.Attested) {
 	}
 	if at.File != "" {
 		c.Printf("  Receipt: %s\n", at.File)
+	}
+}
+
+// printFindings cuts the unexpected files short, so that they cannot push a changed one off the screen.
+func printFindings(c *ui.Console, at *govern.Attested) {
+	const shownUnexpected = 20
+	left, unexpected := frost.CountFindings(at.Receipt.Findings), 0
+	for _, f := range frost.InReadingOrder(at.Receipt.Findings) {
+		if f.Code == frost.Unexpected {
+			unexpected++
+		}
+		if unexpected > shownUnexpected || f.Code == frost.MoreFindings {
+			break
+		}
+		c.Printf("  %-13s  %s: %s\n", f.Code, placed(f.Place, f.Path), at.Remedy(f))
+		left--
+	}
+	if left > 0 {
+		c.Printf("  And %s.\n", ui.Count(left, "more finding"))
 	}
 }
 

@@ -81,7 +81,7 @@ func printMe(c *ui.Console, me *frost.MyData) {
 		r := e.Receipt
 		c.Printf("  %s  %-9s  bundle version %d, %s, %s\n", r.Time, r.Outcome(), r.BundleVersion,
 			ui.Count(len(me.ObservationSets[e.ObservationSet])+e.Attestation.Summarized(), "file"),
-			ui.Count(len(r.Findings), "finding"))
+			ui.Count(frost.CountFindings(r.Findings), "finding"))
 	}
 	if len(me.Evidence) > 0 {
 		c.Printf("'ccp me --json' gives every one in full, with its receipt.\n")

@@ -85,7 +85,7 @@ func printReceipt(c *ui.Console, r frost.Receipt) {
 		c.Printf("At %s, %s was %s, by version %d of %s (graded: %s).\n",
 			r.Time, r.Name, r.Verdict, r.BundleVersion, r.Channel, graded(r.Places))
 	}
-	for _, f := range r.Findings {
+	for _, f := range frost.InReadingOrder(r.Findings) {
 		c.Printf("  %-13s  %s\n", f.Code, placed(f.Place, f.Path))
 	}
 	printAgents(c, r.Agents)

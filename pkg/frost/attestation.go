@@ -16,6 +16,7 @@ const (
 	MaxHistory           = 10_000
 	MaxDetailBytes       = 1024
 	maxReportedPathBytes = 4096
+	maxCount             = 1 << 40 // of what is counted and not listed
 )
 
 // MaxClockSkew is how far the time of an attestation or signed request may be

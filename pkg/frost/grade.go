@@ -3,7 +3,10 @@ package frost
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -21,6 +24,39 @@ const (
 
 // MoreFindings stands for the findings at a place that are not listed. Its detail starts with their number.
 const MoreFindings Code = CodePrefixCCP + "more_findings"
+
+func moreFindings(unlisted map[Place]int64) (list []Finding) {
+	for _, place := range slices.Sorted(maps.Keys(unlisted)) {
+		detail := fmt.Sprintf("%d more, not listed", unlisted[place])
+		list = append(list, Finding{Code: MoreFindings, Path: ".", Place: place, Detail: detail})
+	}
+	return list
+}
+
+// count returns how many findings f stands for.
+func (f Finding) count() int64 {
+	if f.Code != MoreFindings {
+		return 1
+	}
+	number, _, _ := strings.Cut(f.Detail, " ")
+	n, _ := strconv.ParseInt(number, 10, 64) // what is no number counts as one
+	return min(max(n, 1), maxCount)
+}
+
+// CountFindings returns how many findings a list stands for, with those that it only counts.
+func CountFindings(list []Finding) int {
+	var n int64
+	for _, f := range list {
+		n += f.count()
+	}
+	return int(min(n, math.MaxInt32))
+}
+
+// InReadingOrder returns the findings with the unexpected files, of which there may be many, after the rest.
+func InReadingOrder(list []Finding) []Finding {
+	rank := map[Code]int{Unexpected: 1, MoreFindings: 2}
+	return slices.SortedStableFunc(slices.Values(list), func(x, y Finding) int { return rank[x.Code] - rank[y.Code] })
+}
 
 // A listLimit is the room that is left in a list.
 type listLimit struct{ items, bytes int }
@@ -55,10 +91,7 @@ func Grade(bundle Verified, a *Attestation) (Verdict, []Finding) {
 	if known {
 		g.gradePlaces(a)
 	}
-	for place, n := range g.unlisted {
-		g.findings = append(g.findings,
-			Finding{Code: MoreFindings, Path: ".", Place: place, Detail: fmt.Sprintf("%d more, not listed", n)})
-	}
+	g.findings = append(g.findings, moreFindings(g.unlisted)...)
 	slices.SortFunc(g.findings, func(x, y Finding) int {
 		return cmp.Or(cmp.Compare(x.Place, y.Place), cmp.Compare(x.Path, y.Path), cmp.Compare(x.Code, y.Code),
 			cmp.Compare(x.Detail, y.Detail))
@@ -82,7 +115,9 @@ type grader struct {
 }
 
 func (g *grader) add(f Finding) {
-	if g.room.take(len(f.Path) + len(f.Detail)) {
+	if f.Code == MoreFindings {
+		g.unlisted[f.Place] += f.count()
+	} else if g.room.take(f.size()) {
 		g.findings = append(g.findings, f)
 	} else {
 		g.unlisted[f.Place]++
@@ -123,11 +158,8 @@ func (g *grader) gradePlace(place Place, observations []*Observation, summary Su
 			continue
 		}
 		seen[at] = true
-		if !o.sameContent(&artifacts[at]) {
-			found(Modified, o.Path)
-		}
-		if o.Type == TypeRegular && !g.noModes && o.Mode != artifacts[at].Mode {
-			found(ModeMismatch, o.Path)
+		for _, code := range o.differences(&artifacts[at], g.noModes) {
+			found(code, o.Path)
 		}
 	}
 	for _, path := range summary.Absent {
@@ -138,6 +170,9 @@ func (g *grader) gradePlace(place Place, observations []*Observation, summary Su
 	}
 	if summary.Others > 0 {
 		g.unlisted[place] += summary.Others
+		if summary.SHA256.IsZero() {
+			return strays // it is drifted, and the host has counted the rest
+		}
 	}
 	eachUnseen := func(do func(Artifact)) {
 		for at := range artifacts {

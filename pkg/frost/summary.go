@@ -6,8 +6,13 @@ import (
 	"strings"
 )
 
-// summarizeAbove is the size of the observations' JSON past which a host sums them up.
-const summarizeAbove = 128 << 10
+// With these limits and those of findings, a whole attestation passes a proxy's limit of 1 MB.
+const (
+	summarizeAbove = 128 << 10 // bytes of the observations' JSON
+	sentNoteBytes  = 128 << 10
+	// SentHistoryBytes is how much history a host sends at once, by [Repair.Size].
+	SentHistoryBytes = 256 << 10
+)
 
 // A Summary stands for observations at one place that an attestation does not list.
 // The server compares it with the bundle, as it would the observations.
@@ -15,58 +20,124 @@ type Summary struct {
 	Place Place `json:"place"`
 	// SHA256 is the digest of the observations at every graded path of the bundle
 	// that is neither listed at this place nor in Absent. Files is their number.
-	SHA256 Digest   `json:"sha256"`
+	// It is zero if some of those differ too, and are counted in Others.
+	SHA256 Digest   `json:"sha256,omitzero"`
 	Files  int64    `json:"files"`
 	Absent []string `json:"absent,omitempty"`
-	// Others counts the unlisted observations at paths that the bundle does not have.
+	// Others counts the findings that the listed observations and Absent do not show.
 	Others int64 `json:"others,omitempty"`
 }
 
-// Summarize keeps a large attestation small, whatever the size of its bundle. It goes on listing each
-// observation that differs from the bundle's file, and a sample of those that the bundle lacks.
+// Summarize keeps an attestation small, whatever the size of its bundle and of the drift. It goes on
+// listing as many differences from the bundle as a receipt does, and counts the rest.
 func (a *Attestation) Summarize(bundle Verified) {
+	a.limitNotes()
 	size := 0
 	for i := range a.Observations {
-		size += 160 + len(a.Observations[i].Path)
+		size += 160 + textSize(a.Observations[i].Path)
 	}
-	if size <= summarizeAbove || bundle.IsZero() || bundle.ID() != a.BundleID {
+	if size <= summarizeAbove {
 		return
 	}
-	var listed []Observation
-	sample := listLimit{MaxFindings, maxFindingBytes}
-	artifacts, byPlace := bundle.Artifacts(), a.byPlace()
-	for _, place := range a.Places {
-		s := Summary{Place: place}
-		same, seen := make([]*Observation, len(artifacts)), make([]bool, len(artifacts))
-		for _, o := range byPlace[place] {
-			at, graded := bundle.gradedAt(place, o.Path)
-			switch {
-			case graded && !seen[at] && o.sameContent(&artifacts[at]) && (a.NoModes || o.Mode == artifacts[at].Mode):
-				same[at], seen[at] = o, true
-			case graded:
-				same[at], seen[at], listed = nil, true, append(listed, *o)
-			case isIgnored(o.Path):
-			case sample.take(len(o.Path)):
-				listed = append(listed, *o)
-			default:
-				s.Others++
-			}
+	byPlace := a.byPlace()
+	a.Observations = nil
+	if bundle.IsZero() || bundle.ID() != a.BundleID {
+		for _, place := range a.Places {
+			a.Summaries = append(a.Summaries, a.summarizeAll(place, byPlace[place]))
 		}
-		s.SHA256, s.Files = digestFiles(a.NoModes, func(add func(Artifact)) {
-			for at, o := range same {
-				if o != nil {
-					add(Artifact{Path: o.Path, Mode: o.Mode, Size: o.Size, SHA256: o.SHA256})
-				} else if !seen[at] && place.Graded(artifacts[at].Kind) {
-					s.Absent = append(s.Absent, artifacts[at].Path)
-				}
-			}
-		})
-		if s.Files == 0 {
-			s.Absent = nil // all that is not listed is absent
-		}
-		a.Summaries = append(a.Summaries, s)
+		return
 	}
-	a.Observations = listed
+	room := listLimit{MaxFindings, maxFindingBytes}
+	for _, place := range a.Places {
+		a.Summaries = append(a.Summaries, a.summarizeGraded(bundle, place, byPlace[place], &room))
+	}
+	// Unexpected files get the room that is left.
+	for i, place := range a.Places {
+		for _, o := range byPlace[place] {
+			if _, graded := bundle.gradedAt(place, o.Path); graded || isIgnored(o.Path) {
+				continue
+			}
+			if room.take(textSize(o.Path)) {
+				a.Observations = append(a.Observations, *o)
+			} else {
+				a.Summaries[i].Others++
+			}
+		}
+	}
+}
+
+// summarizeGraded sums up the bundle's paths at a place, and lists those that differ while there is room.
+func (a *Attestation) summarizeGraded(bundle Verified, place Place, found []*Observation, room *listLimit) Summary {
+	s := Summary{Place: place}
+	artifacts := bundle.Artifacts()
+	same, seen := make([]bool, len(artifacts)), make([]bool, len(artifacts))
+	for _, o := range found {
+		at, graded := bundle.gradedAt(place, o.Path)
+		if !graded {
+			continue
+		}
+		differences := len(o.differences(&artifacts[at], a.NoModes))
+		same[at], seen[at] = differences == 0 && !seen[at], true
+		switch {
+		case same[at]:
+		case room.take(textSize(o.Path)):
+			a.Observations = append(a.Observations, *o)
+		default:
+			s.Others += int64(max(differences, 1))
+		}
+	}
+	s.SHA256, s.Files = digestFiles(a.NoModes, func(add func(Artifact)) {
+		for at := range artifacts {
+			if same[at] {
+				add(artifacts[at])
+			}
+		}
+	})
+	if s.Files == 0 && s.Others == 0 {
+		return s // all that is not listed is absent
+	}
+	for at, f := range artifacts {
+		switch {
+		case seen[at] || !place.Graded(f.Kind):
+		case room.take(textSize(f.Path)):
+			s.Absent = append(s.Absent, f.Path)
+		default:
+			s.Others++
+		}
+	}
+	if s.Others > 0 {
+		s.SHA256 = Digest{}
+	}
+	return s
+}
+
+// summarizeAll is for a host that cannot read its manifest. The server can still tell whether the files are right.
+func (a *Attestation) summarizeAll(place Place, found []*Observation) Summary {
+	s := Summary{Place: place}
+	slices.SortFunc(found, func(x, y *Observation) int { return strings.Compare(x.Path, y.Path) })
+	s.SHA256, s.Files = digestFiles(a.NoModes, func(add func(Artifact)) {
+		for _, o := range found {
+			if !isIgnored(o.Path) {
+				add(Artifact{Path: o.Path, Mode: o.Mode, Size: o.Size, SHA256: o.SHA256})
+			}
+		}
+	})
+	return s
+}
+
+// limitNotes counts the findings among the notes for which there is no room.
+func (a *Attestation) limitNotes() {
+	room := listLimit{MaxNotes - MaxPlaces, sentNoteBytes}
+	unlisted := map[Place]int64{}
+	var listed []Finding
+	for _, n := range a.Notes {
+		if room.take(n.size()) {
+			listed = append(listed, n)
+		} else if strings.HasPrefix(string(n.Code), CodePrefixCCP) {
+			unlisted[n.Place]++
+		}
+	}
+	a.Notes = slices.Concat(moreFindings(unlisted), listed)
 }
 
 // digestFiles returns the digest and the number of the files that each adds.
@@ -93,8 +164,15 @@ func (a *Attestation) byPlace() map[Place][]*Observation {
 	return places
 }
 
-func (o *Observation) sameContent(want *Artifact) bool {
-	return o.Type == TypeRegular && o.Size == want.Size && o.SHA256 == want.SHA256
+// differences returns the findings of an observation at the path of an artifact.
+func (o *Observation) differences(want *Artifact, noModes bool) (codes []Code) {
+	if o.Type != TypeRegular || o.Size != want.Size || o.SHA256 != want.SHA256 {
+		codes = append(codes, Modified)
+	}
+	if o.Type == TypeRegular && !noModes && o.Mode != want.Mode {
+		codes = append(codes, ModeMismatch)
+	}
+	return codes
 }
 
 // gradedAt finds the artifact at a path, if it counts at the place.
@@ -122,7 +200,7 @@ func (a *Attestation) checkSummaries() error {
 	for i, s := range a.Summaries {
 		twice := slices.ContainsFunc(a.Summaries[:i], func(o Summary) bool { return o.Place == s.Place })
 		badPath := slices.ContainsFunc(s.Absent, func(path string) bool { return !fits(path, maxReportedPathBytes) })
-		badCount := min(s.Files, s.Others) < 0 || max(s.Files, s.Others) > 1<<40
+		badCount := min(s.Files, s.Others) < 0 || max(s.Files, s.Others) > maxCount
 		if twice || badPath || badCount || !slices.Contains(a.Places, s.Place) {
 			return invalid("attestation", "the summary of place %.40q is malformed or listed twice", s.Place)
 		}

@@ -52,7 +52,13 @@ func TestASummaryIsGradedLikeItsObservations(t *testing.T) {
 		"seen twice":     {func(a *Attestation) { add(a, 1, "skills/s%d/SKILL.md") }, 1},
 		"missing":        {func(a *Attestation) { a.Observations = a.Observations[2:] }, 2},
 		"an empty agent": {func(a *Attestation) { a.Observations = a.Observations[:3001] }, MaxFindings + 1},
-		"node_modules":   {func(a *Attestation) { add(a, 20_000, "skills/s1/node_modules/%d") }, MaxFindings + 1},
+		"all changed": {func(a *Attestation) {
+			for i := range a.Observations {
+				a.Observations[i].Size++
+			}
+		}, MaxFindings + 2},
+		"most missing": {func(a *Attestation) { a.Observations = a.Observations[:3002] }, MaxFindings + 1},
+		"node_modules": {func(a *Attestation) { add(a, 20_000, "skills/s1/node_modules/%d") }, MaxFindings + 1},
 	} {
 		a := whole
 		a.Observations = slices.Clone(a.Observations)
@@ -97,7 +103,54 @@ func TestStrayFilesCannotCrowdOutAChangedOne(t *testing.T) {
 	must(t, err)
 	detail := fmt.Sprint(502-len(findings), " more, not listed")
 	want := Finding{Code: MoreFindings, Path: ".", Place: PlaceBundle, Detail: detail}
-	if len(data) > 300<<10 || findings[0] != want || findings[len(findings)-1].Code != Modified {
+	if len(data) > 300<<10 || findings[0] != want || InReadingOrder(findings)[0].Code != Modified {
 		t.Errorf("%d bytes, from %.80v to %.80v", len(data), findings[0], findings[len(findings)-1])
+	}
+}
+
+func TestTheWorstDriftPassesAProxyAndIsCounted(t *testing.T) {
+	s, bundle, a := largeHost(t)
+	for i := range a.Observations[1:] {
+		a.Observations[i+1].Size++
+		a.Observations[i+1].Mode = 0o600
+	}
+	for i := range 2000 {
+		path := fmt.Sprint(i, strings.Repeat("\x01", 100))
+		a.Observations = append(a.Observations, Observation{Place: "codex", Path: path})
+		a.Notes = append(a.Notes, Finding{Code: CodePrefixCCP + "a", Place: "codex", Path: path})
+	}
+	a.Summarize(bundle)
+	must(t, a.Sign(s.host))
+	data, err := Encode(&a)
+	must(t, err)
+	verdict, findings := Grade(bundle, &a)
+	if n := CountFindings(findings); verdict != Drifted || n != 2*6000+2*2000 || len(data)+SentHistoryBytes > 1e6 {
+		t.Errorf("%d bytes are %s with %d findings", len(data), verdict, n)
+	}
+}
+
+func TestAHostWithoutItsManifestSummarizesToo(t *testing.T) {
+	for change, want := range []Verdict{Compliant, Drifted} {
+		_, bundle, a := largeHost(t)
+		a.Observations[9].Size += int64(change)
+		a.Summarize(Verified{})
+		if got, _ := Grade(bundle, &a); got != want || len(a.Observations) > 0 {
+			t.Errorf("%s with %d listed, want %s", got, len(a.Observations), want)
+		}
+	}
+}
+
+func TestListsAreBoundedByTheirBytes(t *testing.T) {
+	history := func(path string) []Repair { return slices.Repeat([]Repair{{Path: path}}, MaxHistory) }
+	must(t, (&Attestation{History: history(strings.Repeat("x", 300))}).CheckSize())
+	escaped := strings.Repeat("\x01", 1000)
+	for name, a := range map[string]Attestation{
+		"history": {History: history(strings.Repeat("x", 400))},
+		"notes":   {Notes: slices.Repeat([]Finding{{Path: escaped}}, MaxNotes)},
+		"absent":  {Summaries: []Summary{{Absent: slices.Repeat([]string{escaped}, 1000)}}},
+	} {
+		if a.CheckSize() == nil {
+			t.Errorf("%s: accepted", name)
+		}
 	}
 }

@@ -71,7 +71,7 @@ func (at *Attested) Err() error {
 	case r.Verdict == frost.Compliant:
 		return nil
 	case r.Verdict == frost.Drifted:
-		return fault.Drifted.Errorf("drifted, with %s", ui.Count(len(r.Findings), "finding")).
+		return fault.Drifted.Errorf("drifted, with %s", ui.Count(frost.CountFindings(r.Findings), "finding")).
 			Hint("apply the remedy beside each finding, then run 'ccp attest'")
 	case r.LatestVersion == 0:
 		return fault.Unknown.Errorf("no verdict: nothing is published on channel %s", r.Channel).

@@ -89,5 +89,5 @@ func readReceipt(path string, trust frost.Trust) (*LastReceipt, error) {
 	if err != nil {
 		return nil, hint(err, "run 'ccp attest' for a new one")
 	}
-	return &LastReceipt{r.Time, r.Verdict, len(r.Findings), r.BundleVersion, path}, nil
+	return &LastReceipt{r.Time, r.Verdict, frost.CountFindings(r.Findings), r.BundleVersion, path}, nil
 }

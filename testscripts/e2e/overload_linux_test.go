@@ -190,5 +190,32 @@ func TestHealthFailsOnAFullDisk(t *testing.T) {
 				t.Fatal("ccpd did not recover")
 			}
 		}
+
+		m.ccpd(0, "support-token", "support")
+		token, err := os.ReadFile(m.path("support"))
+		m.must(err)
+		send := func(method, path, cookie string) http.Response {
+			req, err := http.NewRequestWithContext(t.Context(), method, d.URL+path,
+				strings.NewReader("token="+strings.TrimSpace(string(token))))
+			m.must(err)
+			req.Header = http.Header{"Content-Type": {"application/x-www-form-urlencoded"}, "Cookie": {cookie}}
+			reply, err := http.DefaultTransport.RoundTrip(req)
+			m.must(err)
+			m.must(reply.Body.Close())
+			return *reply
+		}
+		cookie, _, _ := strings.Cut(send("POST", "/fleet", "").Header.Get("Set-Cookie"), ";")
+		_ = os.WriteFile(dir+"/filler", make([]byte, 4<<20), 0o600)
+		testenv.WaitFor(t, "a sign-in to fail", func() bool {
+			return send("POST", "/fleet", "").StatusCode == http.StatusServiceUnavailable
+		})
+		out, copied := send("POST", "/fleet/sign-out", cookie), send("GET", "/fleet", cookie)
+		if out.Header.Get("Clear-Site-Data") == "" || !strings.Contains(out.Header.Get("Set-Cookie"), "Max-Age=0") ||
+			copied.StatusCode != http.StatusUnauthorized {
+			t.Errorf("signing out gave %v, and the cookie then got %d", out.Header, copied.StatusCode)
+		}
+		if said := m.ccpd(1, "revoke", "laptop", "--json"); !strings.Contains(said, "free some space") {
+			t.Errorf("revoke said %q", said)
+		}
 	})
 }

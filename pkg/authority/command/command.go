@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/authority"
+	"ccp/pkg/authority/store"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/ui"
@@ -55,7 +56,27 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(a.initCommand(), a.serveCommand(), a.publishCommand(), a.inviteCommand(), a.fleetCommand(),
 		a.operatorTokenCommand())
 	root.AddCommand(a.newCommand(), a.checkCommand())
+	explainFullDisk(root)
 	return root
+}
+
+// explainFullDisk gives cmd, and the commands below it, a next step for when a write finds no space.
+func explainFullDisk(cmd *cobra.Command) {
+	for _, below := range cmd.Commands() {
+		explainFullDisk(below)
+	}
+	run := cmd.RunE
+	if run == nil {
+		return
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		err := run(cmd, args)
+		if !store.MayBeFull(err) {
+			return err
+		}
+		return fault.CodeOf(err).Wrap(err).Hint("the disk seems to be full: free some space, then run this again; " +
+			"do not delete the database's own files, such as ccpd.db-wal")
+	}
 }
 
 func (a *app) dir() (string, error) {

@@ -127,7 +127,7 @@ func (a *app) history(h store.Host, history []frost.Receipt) {
 	if len(history) == 0 {
 		return
 	}
-	findings := history[0].Findings
+	findings := frost.InReadingOrder(history[0].Findings)
 	if history[0].KeyID == h.KeyID && len(findings) > 0 {
 		a.ui.Printf("\nFindings in the last receipt:\n")
 		var rows [][]string
@@ -140,7 +140,7 @@ func (a *app) history(h store.Host, history []frost.Receipt) {
 	rows := [][]string{{"", "TIME", "VERDICT", "BUNDLE", "FINDINGS", "REPAIRS", "KEY"}}
 	for _, r := range history[:min(len(history), shownReceipts)] {
 		rows = append(rows, []string{
-			"", r.Time.String(), r.Outcome(), orDash(r.BundleVersion), orDash(len(r.Findings)),
+			"", r.Time.String(), r.Outcome(), orDash(r.BundleVersion), orDash(frost.CountFindings(r.Findings)),
 			orDash(len(r.History)), r.KeyID.String()[:8],
 		})
 	}

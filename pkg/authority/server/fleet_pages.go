@@ -73,35 +73,40 @@ func (h *rest) postSignIn(w *reply, r *http.Request) error {
 	if _, refused := errors.AsType[*frost.Error](err); refused {
 		return h.signInForm(w, host, "That is not this server's support token.")
 	} else if err != nil {
-		return err
+		return h.showRefusal(w, h.public(err, r.Pattern, false))
 	}
 	to := pathFleet
 	if frost.CheckName(host) == nil {
 		to = pathFleetHost + host
 	}
-	h.setSession(w, r, session, store.SessionLifetime, to)
+	h.setSession(w, session, store.SessionLifetime)
+	http.Redirect(w, r, h.base.EscapedPath()+to, http.StatusSeeOther)
 	return nil
 }
 
-func (h *rest) postSignOut(w *reply, r *http.Request) error {
-	for _, cookie := range r.CookiesNamed(sessionCookie) {
-		if err := h.EndSession(r.Context(), cookie.Value); err != nil {
-			return err
-		}
-	}
+// postSignOut signs the browser out even if the database cannot be written.
+func (h *rest) postSignOut(w *reply, r *http.Request) (err error) {
 	w.Header().Set("Clear-Site-Data", `"cache"`) // or Back shows the last page again
-	h.setSession(w, r, "", -time.Second, pathFleet)
+	h.setSession(w, "", -time.Second)
+	for _, cookie := range r.CookiesNamed(sessionCookie) {
+		err = errors.Join(err, h.EndSession(r.Context(), cookie.Value))
+	}
+	if err != nil {
+		return h.page(w, h.public(err, r.Pattern, false).Code.Status(), "refusal", "Signed out of this browser",
+			"The server could not store that, so a copy of the cookie may still work. "+
+				"Its log says why. Replacing the token ends every session.")
+	}
+	http.Redirect(w, r, h.base.EscapedPath()+pathFleet, http.StatusSeeOther)
 	return nil
 }
 
-// setSession sets the cookie and redirects. Lax lets a link in a ticket open a
-// host's page, and is enough where no route that takes the cookie changes anything.
-func (h *rest) setSession(w *reply, r *http.Request, session string, life time.Duration, to string) {
+// setSession sets the cookie. Lax lets a link in a ticket open a host's page,
+// and is enough where no route that takes the cookie changes anything.
+func (h *rest) setSession(w *reply, session string, life time.Duration) {
 	http.SetCookie(w, &http.Cookie{ //nolint:gosec // only a loopback URL may be http
 		Name: sessionCookie, Value: session, Path: h.base.EscapedPath() + pathFleet, MaxAge: int(life / time.Second),
 		HttpOnly: true, Secure: h.base.Scheme == "https", SameSite: http.SameSiteLaxMode,
 	})
-	http.Redirect(w, r, h.base.EscapedPath()+to, http.StatusSeeOther)
 }
 
 // A fleetView is what the fleet's page shows.

@@ -44,8 +44,11 @@ var pages = sync.OnceValue(func() *template.Template {
 		"number":   func(n int) string { return humanize.Comma(int64(n)) },
 		"count":    ui.Count,
 		"describe": report.Describe,
-		"findings": func(all []frost.Finding) []frost.Finding { return all[:min(len(all), pageFindings)] },
-		"repairs":  func(all []frost.Repair) []frost.Repair { return all[max(len(all)-pageFindings, 0):] },
+		"findings": func(all []frost.Finding) []frost.Finding {
+			return frost.InReadingOrder(all)[:min(len(all), pageFindings)]
+		},
+		"total":   frost.CountFindings,
+		"repairs": func(all []frost.Repair) []frost.Repair { return all[max(len(all)-pageFindings, 0):] },
 	}).ParseFS(pageFiles, "pages/*.html"))
 })
 

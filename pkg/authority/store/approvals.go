@@ -173,13 +173,14 @@ func (s *Store) AddGrant(ctx context.Context, g *frost.ApprovalGrant, now frost.
 	})
 }
 
-// SweepApprovals deletes the requests and grants that have expired.
-func (s *Store) SweepApprovals(ctx context.Context, now frost.Time) error {
+// SweepApprovals deletes the requests and grants that expired after from, and no later than to.
+func (s *Store) SweepApprovals(ctx context.Context, from, to frost.Time) error {
+	const expired = ` WHERE expires_at > $1 AND expires_at <= $2`
 	return s.update(ctx, func(t tx) error {
-		if _, err := t.exec(`DELETE FROM approval_requests WHERE expires_at <= $1`, now); err != nil {
+		if _, err := t.exec(`DELETE FROM approval_requests`+expired, from, to); err != nil {
 			return err
 		}
-		_, err := t.exec(`DELETE FROM approval_grants WHERE expires_at <= $1`, now)
+		_, err := t.exec(`DELETE FROM approval_grants`+expired, from, to)
 		return err
 	})
 }

@@ -66,7 +66,7 @@ func approvalRaces(t *testing.T, s *Store) {
 	if check(err); len(open) != frost.MaxOpenApprovals-1 {
 		t.Errorf("%d are open after one was withdrawn", len(open))
 	}
-	check(s.SweepApprovals(ctx, 100))
+	check(s.SweepApprovals(ctx, 0, 100))
 	var rows int
 	if check(db.QueryRow(`SELECT COUNT(*) FROM approval_readers`).Scan(&rows)); rows != 0 {
 		t.Errorf("%d rows outlive their requests", rows)

@@ -106,7 +106,8 @@ func (t tx) addRecords(ctx context.Context, records []*record) error {
 // again, or covers all of the host's agents; format 1 cannot say that it does. The column is
 // edited in one statement, as jobs that share a key attest at the same time.
 func latestOf(r *frost.Receipt, refused string) *statement {
-	args := []any{r.KeyID[:], int64(r.Time), r.Channel, r.BundleVersion, r.Outcome(), int64(len(r.Findings))}
+	findings := int64(frost.CountFindings(r.Findings))
+	args := []any{r.KeyID[:], int64(r.Time), r.Channel, r.BundleVersion, r.Outcome(), findings}
 	param := func(text string) string {
 		args = append(args, text)
 		return fmt.Sprint("$", len(args))

@@ -3,9 +3,15 @@ package store
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 )
 
 const (
@@ -50,4 +56,16 @@ func (s *Store) Ping(ctx context.Context) error {
 		return t.claim(`INSERT INTO health_probe (id, data) VALUES (1, $1) ON CONFLICT (id) DO UPDATE SET data = $1`,
 			data)
 	}))
+}
+
+// MayBeFull reports whether err is one that a full disk causes.
+func MayBeFull(err error) bool {
+	if failed, ok := errors.AsType[*sqlite.Error](err); ok {
+		code := failed.Code()
+		return code == sqlite3.SQLITE_FULL || code == sqlite3.SQLITE_IOERR_SHMSIZE || code == sqlite3.SQLITE_IOERR_WRITE
+	}
+	if failed, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return failed.Code == "53100" // disk_full
+	}
+	return errors.Is(err, syscall.ENOSPC)
 }

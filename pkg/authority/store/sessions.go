@@ -33,6 +33,9 @@ func (s *Store) NewSession(ctx context.Context, token string, now frost.Time) (s
 
 // IsSession reports whether text is from [Store.NewSession], and has not ended.
 func (s *Store) IsSession(ctx context.Context, text string, now frost.Time) (bool, error) {
+	if _, ended := s.endedHere.Load(text); ended {
+		return false, nil
+	}
 	var n int
 	from, to := liveSessions(now)
 	err := s.read.row(ctx, `SELECT count(*) FROM fleet_sessions s, authority a WHERE s.session_hash = $1
@@ -41,10 +44,14 @@ func (s *Store) IsSession(ctx context.Context, text string, now frost.Time) (boo
 	return n > 0, err
 }
 
-// EndSession signs a browser out.
+// EndSession signs a browser out. If that cannot be stored, it holds for this process alone.
 func (s *Store) EndSession(ctx context.Context, text string) error {
-	return s.update(ctx, func(t tx) error {
+	err := s.update(ctx, func(t tx) error {
 		_, err := t.exec(`DELETE FROM fleet_sessions WHERE session_hash = $1`, hash(text))
 		return err
 	})
+	if err != nil {
+		s.endedHere.Store(text, true)
+	}
+	return err
 }

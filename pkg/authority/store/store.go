@@ -27,6 +27,7 @@ type Store struct {
 	postgres    bool
 	versions    string // the table that lists the applied migrations
 	health      health
+	endedHere   sync.Map // the sessions whose end could not be stored
 	records     batcher[*record]
 	standings   batcher[*statement]
 }

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"ccp/pkg/base/safefile"
@@ -21,32 +23,61 @@ const (
 	CodeFloorReset frost.Code = frost.CodePrefixCCP + "floor_reset"
 )
 
-// AddHistory keeps repairs for the next attestation. It gives each pull files of its
+// AddHistory keeps repairs for the next attestation. It gives each pull a file of its
 // own, so that an attestation can clear exactly what it sent without a lock.
 func (s Store) AddHistory(repairs []frost.Repair) error {
-	repairs = repairs[:min(len(repairs), frost.MaxHistory)]
-	pull := rand.Text()[:8]
-	for part := 0; len(repairs) > 0; part++ {
-		n := max(1, fitting(repairs))
-		name := fmt.Sprintf("%d-%s-%03d.json", repairs[0].Time, pull, part)
-		if err := safefile.SaveState(filepath.Join(s.historyDir(), name), format, repairs[:n]); err != nil {
-			return err
-		}
-		repairs = repairs[n:]
+	if len(repairs) == 0 {
+		return nil
 	}
-	return nil
+	name := fmt.Sprintf("%d-%s.json", repairs[0].Time, rand.Text()[:8])
+	return safefile.SaveState(filepath.Join(s.historyDir(), name), format, shorten(repairs))
 }
 
-// fitting returns how many of the repairs one attestation carries, and still passes a proxy's limit of 1 MB.
-func fitting(repairs []frost.Repair) int {
-	room := 512 << 10
-	for i, r := range repairs {
-		room -= 100 + len(r.Path)
-		if room < 0 {
-			return i
+// fits reports whether one attestation carries the repairs.
+func fits(repairs []frost.Repair) bool {
+	size := 0
+	for _, r := range repairs {
+		size += r.Size()
+	}
+	return size <= frost.SentHistoryBytes
+}
+
+// shorten makes the repairs of one pull fit one attestation. A folder of many unexpected
+// files, such as node_modules, is always one entry. Other files are named while they fit.
+func shorten(repairs []frost.Repair) []frost.Repair {
+	const many, insideSkill = 100, 3 // skills/NAME/FOLDER
+	for depth := insideSkill; depth > 1; depth-- {
+		repairs = byFolder(repairs, depth, func(code frost.Code, n int) bool {
+			return code == frost.Unexpected && n > many
+		})
+	}
+	for _, least := range []int{many, 1} {
+		for depth := insideSkill; depth >= 0 && !fits(repairs); depth-- {
+			repairs = byFolder(repairs, depth, func(_ frost.Code, n int) bool { return n > least })
 		}
 	}
-	return len(repairs)
+	return repairs
+}
+
+// byFolder puts one entry, whose path ends in a slash, in place of the n like repairs
+// below a folder of that depth, wherever merge says so.
+func byFolder(repairs []frost.Repair, depth int, merge func(code frost.Code, n int) bool) (out []frost.Repair) {
+	folders := slices.Clone(repairs)
+	counts, listed := map[frost.Repair]int{}, map[frost.Repair]bool{}
+	for i, r := range repairs {
+		if names := strings.SplitN(r.Path, "/", depth+1); len(names) > depth {
+			folders[i].Path = path.Clean(strings.Join(names[:depth], "/")) + "/"
+			counts[folders[i]]++
+		}
+	}
+	for i, folder := range folders {
+		if !merge(folder.Code, counts[folder]) {
+			out = append(out, repairs[i])
+		} else if !listed[folder] {
+			out, listed[folder] = append(out, folder), true
+		}
+	}
+	return out
 }
 
 // A History is the repairs that no attestation has reported yet, oldest first.
@@ -68,8 +99,8 @@ func (s Store) History(now frost.Time) (History, error) {
 			continue
 		}
 		var repairs []frost.Repair
-		path := filepath.Join(s.historyDir(), e.Name())
-		switch err := safefile.LoadState(path, format, &repairs); {
+		file := filepath.Join(s.historyDir(), e.Name())
+		switch err := safefile.LoadState(file, format, &repairs); {
 		case errors.Is(err, fs.ErrNotExist):
 			continue // another attestation has just reported it
 		case errors.Is(err, safefile.ErrCorrupt), err == nil && !reportable(repairs):
@@ -77,11 +108,11 @@ func (s Store) History(now frost.Time) (History, error) {
 		case err != nil:
 			return h, err
 		}
-		all := append(h.Repairs, repairs...) //nolint:gocritic // it is kept only if it fits
-		if len(h.Repairs) > 0 && fitting(all) < len(all) {
+		all := slices.Concat(h.Repairs, shorten(repairs))
+		if len(h.Repairs) > 0 && !fits(all) {
 			break
 		}
-		h.Repairs, h.files = all, append(h.files, path)
+		h.Repairs, h.files = all, append(h.files, file)
 	}
 	return h, nil
 }
@@ -97,7 +128,7 @@ func reportable(repairs []frost.Repair) bool {
 
 // Reported forgets the repairs, once a receipt holds them.
 func (h History) Reported() {
-	for _, path := range h.files {
-		_ = os.Remove(path) // at worst they are reported twice
+	for _, file := range h.files {
+		_ = os.Remove(file) // at worst they are reported twice
 	}
 }
