@@ -279,26 +279,11 @@ func (ls Layers) Hidden(server, tool string) (Decision, bool) {
 	return d, d.Action == Deny
 }
 
-// rulesForTool returns, in their order, the rules whose tool patterns start as a folded name does.
-// With it, a list of tools is not checked against every rule for every tool.
+// rulesForTool returns, in their order, the rules with a tool pattern of which a folded name holds a plain
+// part. With it, a list of tools is not checked against every rule for every tool.
 func (l *Layer) rulesForTool(name string) []*rule {
-	l.indexOnce.Do(func() {
-		l.byToolStart = map[string][]int{}
-		for i, r := range l.rules {
-			if r.tools == nil {
-				l.byToolStart[""] = append(l.byToolStart[""], i)
-			}
-			for _, pattern := range r.tools {
-				start := foldCase(pattern[:firstWildcard(pattern+"*")])
-				l.byToolStart[start] = append(l.byToolStart[start], i)
-			}
-		}
-	})
-	var found []int
-	name = foldCase(name)
-	for end := range len(name) + 1 {
-		found = append(found, l.byToolStart[name[:end]]...)
-	}
+	l.indexOnce.Do(func() { l.byTool = newToolIndex(l.rules) })
+	found := l.byTool.find(foldCase(name))
 	slices.Sort(found)
 	var rules []*rule
 	for _, i := range slices.Compact(found) {

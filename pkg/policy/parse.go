@@ -31,8 +31,8 @@ type Layer struct {
 	audited int // how many of the rules and servers are in audit mode
 	void    []*Error
 
-	indexOnce   sync.Once
-	byToolStart map[string][]int // in rules
+	indexOnce sync.Once
+	byTool    toolIndex
 }
 
 // Name returns the name that the layer was parsed under.

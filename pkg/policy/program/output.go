@@ -24,6 +24,7 @@ type output struct {
 	input   string // what the command read
 	listing []Use  // the files that the text names, if it is a list of files
 	ran     bool
+	filter  bool   // it is some of the input
 	text    string // that stands for it
 	// names returns the names in it, if it is from ls. It reads the disk, so it waits until they are used.
 	names func() []string
@@ -196,7 +197,17 @@ func (c call) filtered() string {
 	if len(c.Input) > maxPath {
 		c.Spend(len(c.Input) / 256)
 	}
-	return c.unknownOutput(nil) + "\n" + c.Input
+	// This output stands for that of the filter before too, so that a long pipe does not grow with each step.
+	kept := c.Input
+	first, rest, _ := strings.Cut(kept, "\n")
+	if from := c.outputsIn(first); len(from) == 1 && from[0].filter && from[0].text == first {
+		kept = rest
+	}
+	text := c.unknownOutput(nil)
+	for _, out := range c.outputsIn(text) {
+		out.filter = true
+	}
+	return text + "\n" + kept
 }
 
 func (c call) copyText() string {

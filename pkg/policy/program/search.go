@@ -60,7 +60,11 @@ func (c call) narrowed(o options) string {
 	var listing []Use
 	for _, listed := range from[0].listing {
 		if listed.Search == nil {
-			listing = append(listing, Use{Path: listed.Path + "/" + NotEmpty})
+			const below = "/" + NotEmpty // twice is enough, however long the pipe
+			if !strings.HasSuffix(listed.Path, below+below) {
+				listed.Path += below
+			}
+			listing = append(listing, Use{Path: listed.Path})
 			continue
 		}
 		search := *listed.Search

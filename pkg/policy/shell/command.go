@@ -203,6 +203,12 @@ func (r *reader) readInto(args []string, isArray bool) {
 	}
 }
 
+// Limits of the working folder, since every later command costs as much as its folder is long.
+const (
+	maxDirBytes = 4096
+	maxDirDepth = 256
+)
+
 func (r *reader) changeDir(builtin string, args []string) {
 	from, to := r.dir(), r.Get("HOME").Str
 	if i := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") }); i >= 0 {
@@ -211,11 +217,16 @@ func (r *reader) changeDir(builtin string, args []string) {
 		to = r.Get("OLDPWD").Str
 	}
 	if builtin == "pushd" {
+		r.Spend(len(r.Get("DIRSTACK").List) / 2)
 		r.set("DIRSTACK", list(append([]string{from}, r.Get("DIRSTACK").List...)))
 	}
 	dir := program.Clean(program.Absolute(from, to))
 	if strings.HasPrefix(program.Absolute(from, to), unknown) && !strings.HasPrefix(dir, unknown) { // .. from there
 		dir = program.NotEmpty
+	}
+	if len(dir) > maxDirBytes || strings.Count(dir, "/") > maxDirDepth {
+		r.Exhaust()
+		return
 	}
 	switch succeeds := r.Created(dir) || r.Place.Exists(dir); {
 	case !succeeds && r.values[failedCd] == nil:
