@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"time"
 
+	"ccp/clients/all"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/httpx"
@@ -29,6 +30,7 @@ type Host struct {
 	bundles  bundle.Store
 	identity *identity.Store
 	network  http.RoundTripper
+	issuers  http.RoundTripper // for sign-ins
 	dial     func(server string) authority
 	now      func() time.Time
 	sleep    func(context.Context, time.Duration)
@@ -54,10 +56,11 @@ func Open(env host.Env, transport http.RoundTripper) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
+	issuers := all.GateTransport(env, transport)
 	if transport == nil {
 		transport = httpx.NewTransport()
 	}
-	h := &Host{home: dir, bundles: bundle.In(dir), network: transport, now: time.Now, sleep: sleep}
+	h := &Host{home: dir, bundles: bundle.In(dir), network: transport, issuers: issuers, now: time.Now, sleep: sleep}
 	h.machine = rollout.Machine{Env: env, Home: dir}
 	h.dial = func(server string) authority { return ccpdclient.New(server, transport) }
 	h.identity, err = identity.Open(env)

@@ -115,6 +115,7 @@ func (h *Host) Pull(ctx context.Context, o PullOptions) (*Pulled, error) {
 // pull is [Host.Pull] for agents that have had their consent. It asks about the user's
 // own servers between two installs, so that no lock waits for the answer.
 func (h *Host) pull(ctx context.Context, choice *rollout.Choice, o PullOptions) (*Pulled, error) {
+	logins := h.machine.ListedLogins()
 	progress, stop := o.User.Progress("Pulling")
 	pulled, err := h.install(ctx, installation{choice: choice, resetFloor: o.ResetFloor, progress: progress})
 	stop()
@@ -146,6 +147,7 @@ func (h *Host) pull(ctx context.Context, choice *rollout.Choice, o PullOptions) 
 			pulled.Bundle = again.Bundle
 		}
 	}
+	h.signOutOfRemoved(ctx, logins, choice.Agents, o.User)
 	pulled.Unfinished, pulled.Reload = h.unfinished(pulled.servers), withChangedServers(choice.Agents, pulled.Steps)
 	return pulled, fault.Join(err, ctx.Err())
 }
@@ -220,7 +222,7 @@ func (h *Host) unfinished(servers []serverlist.Entry) []ServerSetUp {
 }
 
 func (h *Host) signedIn(name, url string) bool {
-	store, err := signin.Open(h.machine.Env, h.network)
+	store, err := signin.Open(h.machine.Env, h.issuers)
 	if err != nil {
 		return false
 	}

@@ -24,7 +24,7 @@ type Purged struct {
 // list as kept. It copes with any state. It needs no server, and a locked keyring is
 // only a warning. In a copy of a home it deletes only files. The caller holds the lock.
 func (h *Host) purge(ctx context.Context, isCopy bool) (*Purged, error) {
-	signIns, err := signin.Open(h.machine.Env, h.network)
+	signIns, err := signin.Open(h.machine.Env, h.issuers)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,10 @@
 package rollout
 
-import "ccp/pkg/govern/serverlist"
+import (
+	"slices"
+
+	"ccp/pkg/govern/serverlist"
+)
 
 // ListedOAuth returns what the active bundle states about signing in to this name at this URL.
 func (m Machine) ListedOAuth(name, url string) serverlist.OAuth {
@@ -10,4 +14,9 @@ func (m Machine) ListedOAuth(name, url string) serverlist.OAuth {
 		}
 	}
 	return serverlist.OAuth{}
+}
+
+// ListedLogins returns the active bundle's servers that need a sign-in.
+func (m Machine) ListedLogins() []serverlist.Entry {
+	return slices.DeleteFunc(m.activeServers().Servers, func(e serverlist.Entry) bool { return !e.Login })
 }
