@@ -115,11 +115,12 @@ type grader struct {
 }
 
 func (g *grader) add(f Finding) {
-	if f.Code == MoreFindings {
+	switch {
+	case f.Code == MoreFindings:
 		g.unlisted[f.Place] += f.count()
-	} else if g.room.take(f.size()) {
+	case g.room.take(f.size()):
 		g.findings = append(g.findings, f)
-	} else {
+	default:
 		g.unlisted[f.Place]++
 	}
 }

@@ -78,7 +78,7 @@ func TestEverySpellingOfAWindowsPathMatches(t *testing.T) {
 		`c:\USERS\pol\SSH~1\id_rsa`: policy.Deny, `ENV~1`: policy.Deny,
 		`\\?\C:\users\pol\.ssh\id_rsa`: policy.Deny, `\\.\C:\users\pol\.ssh\id_rsa`: policy.Deny,
 		`\\localhost\c$\users\pol\.ssh\id_rsa`: policy.Deny, `\\?\UNC\localhost\C$\users\pol\.ssh\id_rsa`: policy.Deny,
-		`.env.`: policy.Deny, `.env . `: policy.Deny, `..\.ssh.\id_rsa`: policy.Deny,
+		`.env.`: policy.Deny, `.env .`: policy.Deny, `..\.ssh.\id_rsa`: policy.Deny,
 		`.env::$DATA`: policy.Deny, `..\.ssh::$INDEX_ALLOCATION\id_rsa`: policy.Deny,
 		`C:.env`: policy.Deny, `C:..\.ssh\id_rsa`: policy.Deny, `C:\..\..\users\pol\.ssh\id_rsa`: policy.Deny,
 		`D:\users\pol\.ssh\id_rsa`: policy.Allow, `/d/users/pol/.ssh/id_rsa`: policy.Allow, `.env.x`: policy.Allow,
@@ -105,7 +105,7 @@ func TestPatternsWrittenForWindowsMatch(t *testing.T) {
 		`app/\[id\]`: `app\[id]\a`,
 	} {
 		layers := policy.Layers{layer(t, "local", "[[rule]]\naction = 'deny'\npath = '"+pattern+"'")}
-		for name, want := range map[string]policy.Action{name: policy.Deny, `C:\other\a`: policy.Allow} {
+		for name, want := range map[string]policy.Action{name: policy.Deny, `C:\public\a`: policy.Allow} {
 			if d := layers.Decide(onWindows(program.PowerShell, "gc '"+name+"'")); d.Action != want {
 				t.Errorf("%s for %s: got %v", pattern, name, d.Action)
 			}

@@ -25,7 +25,7 @@ func syncVariables() (settings, paths []string) {
 		"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_DIR",
 		"PATH", keystore.KeyringVar, TransportVar,
 	}
-	paths = append(all.GateReach().CAVars, "HOME", "XDG_CONFIG_HOME", "CCP_SYSTEM_ROOT")
+	paths = append([]string{"HOME", "XDG_CONFIG_HOME", "CCP_SYSTEM_ROOT"}, all.GateReach().CAVars...)
 	for _, spec := range all.Specs() {
 		settings, paths = append(settings, spec.OtherVars...), append(paths, spec.Vars...)
 	}

@@ -340,7 +340,8 @@ func (p *parser) parameters() *node {
 func (p *parser) switchStatement() *node {
 	var items *node
 	for ; p.at("-"); p.skipLines() {
-		if flag := p.word().text; len(flag) > 1 && strings.HasPrefix("-file", strings.ToLower(flag)) {
+		const file = "-file" // which may be shortened
+		if flag := p.word().text; len(flag) > 1 && strings.HasPrefix(file, strings.ToLower(flag)) {
 			p.skipLines()
 			items = newNode(command, "", newNode(literal, "Get-Content"), p.argument())
 		}

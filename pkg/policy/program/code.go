@@ -204,11 +204,12 @@ func (r *codeReader) arguments() []string {
 				continue
 			}
 			args := r.arguments()
-			if b == '(' && name != "" {
+			switch {
+			case b == '(' && name != "":
 				value = r.function(name, value, args)
-			} else if strings.HasSuffix(strings.ToLower(name), "env") || strings.HasSuffix(name, "environ") {
+			case strings.HasSuffix(strings.ToLower(name), "env") || strings.HasSuffix(name, "environ"):
 				value = strings.TrimSuffix(value, NotEmpty) + r.environment(args)
-			} else if b != '{' {
+			case b != '{':
 				value += strings.Join(args, listSeparator)
 			}
 			name = ""

@@ -135,11 +135,12 @@ func (c call) gitListing(args []string) string {
 	search.UsesIgnoreFiles = search.Tracked || o.has("--exclude-standard") && !o.has("-i --ignored")
 	var folders []string
 	for _, name := range o.operands {
-		if isExcludedPath(name) {
+		switch {
+		case isExcludedPath(name):
 			search.Globs = append(search.Globs, "!"+strings.TrimLeft(name, ":!^"))
-		} else if strings.Contains(name, "*") {
+		case strings.Contains(name, "*"):
 			search.Globs = slices.Insert(search.Globs, 0, path.Base(name))
-		} else {
+		default:
 			folders = append(folders, name)
 		}
 	}

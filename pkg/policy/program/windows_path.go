@@ -162,7 +162,8 @@ func (t *Tracer) Expand(pattern, dir string, dotted bool) []string {
 				matches, _ := path.Match(glob, strings.ToLower(entry.Name())) // a malformed one matches nothing
 				if !matches || !dotted && entry.Name()[0] == '.' && glob[0] != '.' {
 					continue
-				} else if isFolder {
+				}
+				if isFolder {
 					next = append(next, folder+entry.Name()+"/")
 				} else {
 					next = append(next, folder+entry.Name())
