@@ -41,13 +41,16 @@ func Remove(ccpHome, goos string) error {
 	if err != nil {
 		return err
 	}
-	defer unlock()
 	_ = os.Remove(StampPath(ccpHome)) // first, as Windows may keep the rest
 	err = os.RemoveAll(home.Programs.In(ccpHome))
-	if goos == "windows" {
-		return nil // it deletes no file that is running or locked
+	unlock()
+	if goos != "windows" {
+		return err
 	}
-	return err
+	// Windows deletes no file that is running or open, so the lock can go only now.
+	_ = os.Remove(home.Programs.In(ccpHome, lockName))
+	_ = os.Remove(home.Programs.In(ccpHome))
+	return nil
 }
 
 func lock(ccpHome string) (unlock func(), err error) {
