@@ -81,7 +81,8 @@ type Agent struct {
 	// ShellDir is where an earlier call left the agent's shell. See [Spec.KeepsShellDir].
 	ShellDir string
 
-	spec *Spec
+	spec   *Spec
+	config func() Layer // set by ReadingConfigOnce
 }
 
 // Spec returns the client's, made once.

@@ -13,6 +13,8 @@ type HookFault struct {
 	Fix    fault.Remedy
 	// Unexplained marks an agent's plain no, for which any cause found in its files is the better report.
 	Unexplained bool
+	// Unasked marks a cause that the agent cannot be asked about, so its answer does not clear it.
+	Unasked bool `json:"-"`
 }
 
 // The codes of hook faults, which attestations report as findings.

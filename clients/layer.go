@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/subosito/gotenv"
 
@@ -40,6 +41,20 @@ func LoadLayer(scope Scope, format splice.Format, path ...string) Layer {
 		l.Doc, _ = splice.Parse(format, nil)
 	}
 	return l
+}
+
+// ConfigLayer reads the user's config.
+func (a Agent) ConfigLayer() Layer {
+	if a.config != nil {
+		return a.config()
+	}
+	return LoadLayer(User, a.Config.Format, a.Config.Path)
+}
+
+// ReadingConfigOnce returns the agent for a task that changes no file. A config can list thousands of projects.
+func (a Agent) ReadingConfigOnce() Agent {
+	a.config = sync.OnceValue(a.ConfigLayer)
+	return a
 }
 
 // Get returns the parsed value at a path, or nil.

@@ -9,8 +9,9 @@ import (
 // A SelfReporter is an agent whose own program can say whether it will run the hook
 // and load the skills, with no model call and none of the user's programs started.
 type SelfReporter interface {
-	// Sources says, from files alone, what the agent's answer depends on.
-	Sources(a Agent) Sources
+	// Sources says, from files alone, what the agent's answer depends on. ranIn has
+	// the folders in which the sessions of a [SessionRecorder] started.
+	Sources(a Agent, ranIn []string) Sources
 	// SelfReport asks the agent. It fails with [ErrCannotAsk] where that is not safe.
 	SelfReport(ctx context.Context, r *Runner, q Question) (SelfReport, error)
 }
@@ -23,36 +24,8 @@ type Sources struct {
 	Paths       []string // files, and folders whose list of names matters; they need not exist
 	VarPrefixes []string
 	State       string // the part that matters of a file that the agent keeps rewriting
-	// Folders has the working directory, then one of each kind among the projects that the agent trusts.
+	// Folders has the working directory, then one of each kind among the folders that the agent knows.
 	Folders []Folder
-}
-
-// A Folder is somewhere that the agent may be started. The zero value stands for any
-// folder with no settings that bear on the hook.
-type Folder struct {
-	Dir      string
-	Settings string // equal for two folders in which the agent behaves alike
-}
-
-// Folders describes the working directory and an agent's projects, leaving out those
-// that are gone or repeat another's settings.
-func Folders(workDir string, projects []string, settings func(dir string) string) []Folder {
-	var folders []Folder
-	seen := map[string]bool{}
-	slices.Sort(projects)
-	for i, dir := range append([]string{workDir}, projects...) {
-		if i > 0 && !Exists(dir) {
-			continue
-		}
-		f := Folder{dir, settings(dir)}
-		if f.Settings == "" {
-			f.Dir = ""
-		}
-		if !seen[f.Settings] {
-			seen[f.Settings], folders = true, append(folders, f)
-		}
-	}
-	return folders
 }
 
 // A Question is what an agent is asked.

@@ -1,11 +1,14 @@
 package claude
 
 import (
+	"bytes"
 	"fmt"
 	"path/filepath"
 	"slices"
 
 	"ccp/clients"
+	"ccp/pkg/base/rawjson"
+	"ccp/pkg/plan"
 	"ccp/pkg/plan/splice"
 )
 
@@ -30,10 +33,21 @@ func ownSettings(a clients.Agent) []clients.Layer {
 	return layers
 }
 
+// stateVariables returns the variables in .claude.json, which any settings override. No other key there is a setting.
+func stateVariables(a clients.Agent) clients.Layer {
+	data, _ := plan.ReadFile(a.Config.Path)
+	env := rawjson.Value(bytes.TrimSpace(withoutBOM(data))).Get("env")
+	l := clients.Layer{Scope: clients.User, Path: a.Config.Path}
+	if l.Doc, l.Err = splice.Parse(splice.JSON, fmt.Appendf(nil, `{"env":%s}`, []byte(env))); l.Err != nil {
+		l.Doc, _ = splice.Parse(splice.JSON, nil)
+	}
+	return l
+}
+
 // HookFaults implements clients.Hooks.
 func (c Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault {
 	managed, own := managedSettings(a), ownSettings(a)
-	layers := slices.Concat(own, managed)
+	layers := slices.Concat([]clients.Layer{stateVariables(a)}, own, managed)
 	if c.InAdmin(a, h, managed...) {
 		return slices.Concat(hooksOff(managed), varFaults(a, beyondProjects(layers), bareMode, shellPrefix),
 			movedHome(a, layers))

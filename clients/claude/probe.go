@@ -31,7 +31,8 @@ func (c Client) LoadConfig(ctx context.Context, r *clients.Runner) []check.Resul
 	if inspect(r.Agent).user.Err != nil { // Each start would add a copy of the broken file to its backups.
 		return unknown
 	}
-	report, err := c.SelfReport(ctx, r, clients.Question{Folders: c.Sources(r.Agent).Folders[:1], Scratch: scratch})
+	here := c.Sources(r.Agent, nil).Folders[:1]
+	report, err := c.SelfReport(ctx, r, clients.Question{Folders: here, Scratch: scratch})
 	if err != nil {
 		return unknown
 	}

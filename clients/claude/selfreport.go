@@ -113,7 +113,8 @@ func (Client) SelfReport(ctx context.Context, r *clients.Runner, q clients.Quest
 		}
 		faults := s.faults(r.Agent, q.Hook, project)
 		if pinnedOn { // that run did not load the user's variables
-			faults = append(faults, varFaults(r.Agent, beyondProjects(ownSettings(r.Agent)), bareMode, shellPrefix)...)
+			own := append([]clients.Layer{stateVariables(r.Agent)}, beyondProjects(ownSettings(r.Agent))...)
+			faults = append(faults, varFaults(r.Agent, own, bareMode, shellPrefix)...)
 		}
 		report.Faults = append(report.Faults, faults)
 		if i > 0 {
@@ -188,7 +189,7 @@ func (s *session) faults(a clients.Agent, h clients.Hook, project projectCopy) [
 // layers returns the settings that Claude Code accepted, weakest first. A project's
 // are read from its own files, as the copy lacks their variables.
 func (s *session) layers(a clients.Agent, project projectCopy) []clients.Layer {
-	var layers []clients.Layer
+	layers := []clients.Layer{stateVariables(a)}
 	for _, src := range s.Sources {
 		l := clients.Layer{Scope: clients.User, Path: settingsPath(a)}
 		switch src.Source {

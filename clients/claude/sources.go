@@ -14,7 +14,7 @@ import (
 )
 
 // Sources implements clients.SelfReporter.
-func (Client) Sources(a clients.Agent) clients.Sources {
+func (Client) Sources(a clients.Agent, ranIn []string) clients.Sources {
 	s := clients.Sources{VarPrefixes: []string{"CLAUDE_", "ANTHROPIC_"}, Paths: []string{
 		settingsPath(a), a.Skills, filepath.Join(a.Dir, "remote-settings.json"),
 		filepath.Join(a.Dir, "plugins", "installed_plugins.json"),
@@ -38,13 +38,25 @@ func (Client) Sources(a clients.Agent) clients.Sources {
 	var projects []string
 	for dir, project := range state.Projects {
 		dir = filepath.FromSlash(dir)
-		if filepath.IsAbs(dir) && (project.Trusted || slices.ContainsFunc(clients.Ancestors(dir), isTrusted)) {
+		if project.Trusted || slices.ContainsFunc(clients.Ancestors(dir), isTrusted) {
 			projects = append(projects, dir)
 		}
 	}
 	s.State = string(rawjson.Value(state.Env).OneLine())
-	s.Folders = clients.Folders(a.Env.Dir, projects, func(dir string) string { return folderSettings(a, dir) })
+	s.Folders = clients.Folders(a.Env.Dir, projects, ranIn, func(dir string) string { return folderSettings(a, dir) })
 	return s
+}
+
+// RecordFolders implements clients.SessionRecorder.
+func (Client) RecordFolders(a clients.Agent) []string {
+	return clients.Subfolders(filepath.Join(a.Dir, "projects"))
+}
+
+// StartedIn implements clients.SessionRecorder.
+func (Client) StartedIn(line []byte) string {
+	var entry struct{ Cwd string }
+	_ = json.Unmarshal(line, &entry) // a line that is cut short names no folder
+	return entry.Cwd
 }
 
 // folderSettings returns the text of a folder's settings. Beyond the working directory it

@@ -97,7 +97,7 @@ func (c Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) 
 	if c.inAdmin(a, h) {
 		return h.HomeItems(a), nil
 	}
-	config := clients.LoadLayer(clients.User, splice.TOML, a.Config.Path)
+	config := a.ConfigLayer()
 	entry, at := c.Register(a, h, a.Config, config)
 	entry.Filler = filler()
 	key, hashes := trustKey(a, config.Path, at), trustHashes(splice.Plain(entry.Value), at.Index)
@@ -116,7 +116,7 @@ func (c Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) 
 // StrayItems implements clients.StrayFinder.
 func (c Client) StrayItems(a clients.Agent, h clients.Hook) []plan.Item {
 	var items []plan.Item
-	config := clients.LoadLayer(clients.User, splice.TOML, a.Config.Path)
+	config := a.ConfigLayer()
 	hooks := plan.File{Path: hooksPath(a), Format: splice.JSON}
 	for _, stray := range slices.Concat(
 		c.Strays(a, h, a.Config, config),

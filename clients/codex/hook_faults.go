@@ -21,13 +21,31 @@ func switchedOff(strongestFirst []clients.Layer) (path string) {
 	return ""
 }
 
+// offInProfile is the fault of a profile. The app server takes no --profile, so Codex cannot be asked about one.
+func offInProfile(file, cause, fix string) clients.HookFault {
+	f := clients.Disabled(file, cause+" when a profile is used", fix)
+	f.Unasked = true
+	return f
+}
+
 // HookFaults implements clients.Hooks.
 func (c Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault {
 	var faults []clients.HookFault
 	configs, user := layers(a)
 	pinned := requirements(a)
-	if path := switchedOff(append([]clients.Layer{pinned}, configs...)); path != "" {
-		faults = append(faults, clients.Disabled(path, "features.hooks is false", "remove features.hooks"))
+	off := switchedOff(append([]clients.Layer{pinned}, configs...))
+	if off != "" {
+		faults = append(faults, clients.Disabled(off, "features.hooks is false", "remove features.hooks"))
+	}
+	profiles := profiles(a)
+	for _, profile := range profiles {
+		// A profile can trust a project. Its own switch counts in the folders that have no settings.
+		admin := []clients.Layer{pinned, configs[0]}
+		for _, below := range [][]clients.Layer{{profile}, projectLayers(a, profile, user)} {
+			if path := switchedOff(slices.Concat(admin, below)); path != "" && path != off {
+				faults = append(faults, offInProfile(path, "features.hooks is false", "remove features.hooks"))
+			}
+		}
 	}
 	if c.inAdmin(a, h) {
 		return faults
@@ -49,7 +67,15 @@ func (c Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault 
 			"the hook is switched off in hooks.state"))
 	}
 	group := clients.List(file.Get("hooks", "PreToolUse"))[at.Group]
-	if !slices.Contains(trustHashes(group, at.Index), state["trusted_hash"]) {
+	hashes := trustHashes(group, at.Index)
+	for _, profile := range profiles {
+		state := clients.Map(profile.Get(trustKey(a, file.Path, at)...))
+		if hash := state["trusted_hash"]; state["enabled"] == false || hash != nil && !slices.Contains(hashes, hash) {
+			faults = append(faults, offInProfile(profile.Path, "hooks.state switches the hook off",
+				"remove the hooks.state entry for ccp's hook"))
+		}
+	}
+	if !slices.Contains(hashes, state["trusted_hash"]) {
 		faults = append(faults, clients.Repairable(clients.HookUntrusted, user.Path,
 			"Codex skips the hook until it is trusted"))
 	}

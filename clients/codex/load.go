@@ -39,6 +39,11 @@ func explainRefusal(a clients.Agent, reason string) (file, step string) {
 	}
 	provider, table := between("Model provider"), strings.Split(between("\n    in"), ".")
 	configs, user := layers(a)
+	configs = append(configs, requirements(a))
+	// The file that Codex names is at fault, even if another has the same key.
+	if i := slices.IndexFunc(configs, func(l clients.Layer) bool { return strings.Contains(reason, l.Path) }); i >= 0 {
+		configs = configs[i : i+1]
+	}
 	for _, l := range configs {
 		switch {
 		case provider != "" && l.Get("model_provider") == provider:

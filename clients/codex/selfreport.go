@@ -3,6 +3,7 @@ package codex
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -11,11 +12,10 @@ import (
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/plan"
-	"ccp/pkg/plan/splice"
 )
 
 // Sources implements clients.SelfReporter.
-func (Client) Sources(a clients.Agent) clients.Sources {
+func (Client) Sources(a clients.Agent, ranIn []string) clients.Sources {
 	s := clients.Sources{VarPrefixes: []string{"CODEX_"}, Paths: []string{
 		a.Config.Path, a.EnvFile, filepath.Join(a.Dir, "hooks.json"), filepath.Join(a.Dir, "managed_config.toml"),
 		"/Library/Managed Preferences/com.openai.codex.plist",
@@ -24,26 +24,52 @@ func (Client) Sources(a clients.Agent) clients.Sources {
 		s.Paths = append(s.Paths, filepath.Join(a.Admin, name))
 	}
 	var projects []string
-	trusted := map[string]bool{}
-	user := clients.LoadLayer(clients.User, splice.TOML, a.Config.Path)
-	for dir, project := range clients.Map(user.Get("projects")) {
-		if filepath.IsAbs(dir) && clients.Map(project)["trust_level"] == "trusted" {
-			projects, trusted[dir] = append(projects, dir), true
+	user, profiles := a.ConfigLayer(), profiles(a)
+	for _, l := range append([]clients.Layer{user}, profiles...) {
+		for dir, project := range clients.Map(l.Get("projects")) {
+			if clients.Map(project)["trust_level"] == "trusted" {
+				projects = append(projects, dir)
+			}
 		}
 	}
-	s.Folders = clients.Folders(a.Env.Dir, projects, func(dir string) string {
+	s.Folders = clients.Folders(a.Env.Dir, projects, ranIn, func(dir string) string {
 		var text string
 		for _, d := range clients.ProjectDirs(dir) {
+			own := filepath.Join(d, ".codex")
+			if own == a.Dir || !clients.Exists(own) {
+				continue
+			}
+			trust := []bool{isTrusted(d, user)}
+			for _, profile := range profiles {
+				trust = append(trust, isTrusted(d, profile, user))
+			}
 			for _, name := range []string{"config.toml", "hooks.json"} {
-				own := filepath.Join(d, ".codex")
-				if data, _ := plan.ReadFile(filepath.Join(own, name)); len(data) > 0 && own != a.Dir {
-					text += fmt.Sprintf("%s %t %q\n", name, trusted[dir], data)
+				if data, _ := plan.ReadFile(filepath.Join(own, name)); len(data) > 0 {
+					text += fmt.Sprintf("%s %t %q\n", name, trust, data)
 				}
 			}
 		}
 		return text
 	})
 	return s
+}
+
+// RecordFolders implements clients.SessionRecorder. There is one for each day.
+func (Client) RecordFolders(a clients.Agent) []string {
+	folders := []string{filepath.Join(a.Dir, "archived_sessions")}
+	for _, year := range clients.Subfolders(filepath.Join(a.Dir, "sessions")) {
+		for _, month := range clients.Subfolders(year) {
+			folders = append(folders, clients.Subfolders(month)...)
+		}
+	}
+	return folders
+}
+
+// StartedIn implements clients.SessionRecorder.
+func (Client) StartedIn(line []byte) string {
+	var entry struct{ Payload struct{ Cwd string } }
+	_ = json.Unmarshal(line, &entry) // a line that is cut short names no folder
+	return entry.Payload.Cwd
 }
 
 // A folderListing is what Codex says of its hooks or its skills in one folder.
@@ -125,7 +151,8 @@ func (Client) SelfReport(ctx context.Context, r *clients.Runner, q clients.Quest
 
 func (l folderListing) faults(a clients.Agent, h clients.Hook) (faults []clients.HookFault, byAdmin bool) {
 	if len(l.Errors) > 0 {
-		return []clients.HookFault{clients.Refused(a, a.Config.Path)}, false
+		file, _ := explainRefusal(a, l.Errors[0].Message)
+		return []clients.HookFault{clients.Refused(a, file)}, false
 	}
 	faults = []clients.HookFault{clients.NotListed(a, a.Config.Path)}
 	for _, hook := range l.Hooks {

@@ -17,7 +17,7 @@ import (
 )
 
 // Sources implements clients.SelfReporter. OpenClaw has no settings by project.
-func (Client) Sources(a clients.Agent) clients.Sources {
+func (Client) Sources(a clients.Agent, _ []string) clients.Sources {
 	c := load(a)
 	delete(c.root, "meta") // OpenClaw stamps it at each write
 	merged, _ := json.Marshal(c.root)

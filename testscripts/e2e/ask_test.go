@@ -217,6 +217,42 @@ func TestATrustedProjectIsSeenFromTheHomeFolder(t *testing.T) {
 	}
 }
 
+func TestASubfolderIsSeenOnceTheAgentHasRunThere(t *testing.T) {
+	for id, off := range map[string]setting{
+		"claude": set("disableAllHooks", true).in("work/sub/.claude/settings.json"),
+		"codex":  set("features.hooks", false).in("work/sub/.codex/config.toml"),
+	} {
+		t.Run(id, func(t *testing.T) {
+			t.Parallel()
+			m, _ := governAlone(t, id)
+			sub := m.in("work")
+			m.replace("work/.git/HEAD", "ref: refs/heads/main\n")
+			m.apply(subjects[id].trust(sub.env.Dir))
+			m.apply(off)
+			sub.env.Dir = m.path("work/sub")
+			if outcome, problem := m.compareOnce(sub, id); outcome != "ran" || problem != "" {
+				t.Errorf("the call: %s; %s", outcome, problem)
+			}
+			m.want("drifted", m.path(off.file))
+		})
+	}
+}
+
+func TestCodexFindingsNameTheFileAtFault(t *testing.T) {
+	testenv.Tool(t, "codex")
+	withOwnEtc(t, func(t *testing.T) {
+		m, _ := governAlone(t, "codex")
+		m.env = m.env.Without("CCP_SYSTEM_ROOT")
+		// Codex is asked without the profile, and says that the hook runs.
+		undo := m.apply(set("features.hooks", false).in(".codex/fast.config.toml"))
+		m.want("drifted", m.path(".codex/fast.config.toml"))
+		undo()
+		m.want("compliant", "")
+		testenv.WriteFile(t, "/etc/codex/requirements.toml", "x = [")
+		m.want("drifted", "/etc/codex/requirements.toml")
+	})
+}
+
 func TestAnAdminsEntryCountsOnceClaudeCodeConfirmsIt(t *testing.T) {
 	testenv.Tool(t, "claude")
 	withOwnEtc(t, func(t *testing.T) {

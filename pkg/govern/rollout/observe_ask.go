@@ -67,7 +67,7 @@ func (m Machine) ask(
 	sources := clients.Sources{Folders: []clients.Folder{{Dir: agent.Env.Dir}}}
 	reporter, askable := agent.Client.(clients.SelfReporter)
 	if askable {
-		sources = reporter.Sources(agent)
+		sources = reporter.Sources(agent, m.ranIn(agent))
 	}
 	program, found := agent.Env.LookPath(agent.ID())
 	switch {
@@ -86,7 +86,7 @@ func (m Machine) ask(
 		Hook: m.Hook(), Folders: sources.Folders[:min(len(sources.Folders), maxAskedFolders)], Skills: skills,
 	}
 	inputs := digestInputs(agent, program, sources, q)
-	path := home.Answers.In(m.Home, agent.ID()+"-"+frost.Sum([]byte(agent.Dir)).Short()+".json")
+	path := m.answerPath(agent, "")
 	var out answer
 	err := safefile.LoadState(path, answerFormat, &out)
 	if err == nil && when == AskIfChanged && out.holds(inputs, len(q.Folders)) {
@@ -106,6 +106,11 @@ func (m Machine) ask(
 		_ = safefile.SaveState(path, answerFormat, out) // at worst the agent is asked again
 	}
 	return sources.Folders, out
+}
+
+// answerPath names a file of what was learnt about an agent.
+func (m Machine) answerPath(agent clients.Agent, suffix string) string {
+	return home.Answers.In(m.Home, agent.ID()+"-"+frost.Sum([]byte(agent.Dir)).Short()+suffix+".json")
 }
 
 func selfReport(

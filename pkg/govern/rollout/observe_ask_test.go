@@ -45,7 +45,7 @@ func (silentAgent) Locate(env host.Env, _ string) (clients.Home, error) {
 	return clients.Home{Dir: env.Dir}, nil
 }
 
-func (silentAgent) Sources(clients.Agent) clients.Sources { return clients.Sources{} }
+func (silentAgent) Sources(clients.Agent, []string) clients.Sources { return clients.Sources{} }
 
 func (silentAgent) SelfReport(ctx context.Context, _ *clients.Runner, _ clients.Question) (clients.SelfReport, error) {
 	<-ctx.Done()

@@ -20,9 +20,10 @@ type AgentCheck struct {
 	Said              string // what a program that gave no answer printed
 }
 
-// CheckAgent looks at the working directory and at each project that the agent trusts. The
+// CheckAgent looks at the working directory and at each folder that the agent knows. The
 // agent's own word decides. Its files explain that, and stand in where it was not asked.
 func (m Machine) CheckAgent(ctx context.Context, ledger *plan.Ledger, agent clients.Agent, when Asking) AgentCheck {
+	agent = agent.ReadingConfigOnce()
 	folders, said := m.ask(ctx, ledger, agent, when)
 	asked := said.Reason == ""
 	c := AgentCheck{
@@ -55,7 +56,8 @@ func (m Machine) CheckAgent(ctx context.Context, ledger *plan.Ledger, agent clie
 func reconcile(read, given []clients.HookFault, byAdmin bool) []clients.HookFault {
 	// The agent knows what it runs, but not whether ccp's own files are as ccp wrote them.
 	agentKnows := func(f clients.HookFault) bool {
-		return f.Code == clients.HookDisabled || f.Code == clients.HookUntrusted || byAdmin && isUnregistered(f)
+		isOff := f.Code == clients.HookDisabled || f.Code == clients.HookUntrusted
+		return isOff && !f.Unasked || byAdmin && isUnregistered(f)
 	}
 	switch {
 	case len(given) == 0:
