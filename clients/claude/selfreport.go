@@ -95,7 +95,7 @@ func (Client) SelfReport(ctx context.Context, r *clients.Runner, q clients.Quest
 	if err != nil {
 		return report, err
 	}
-	_, pinnedOn := admin.strongest(func(s settingsSource) bool {
+	pinnedOn := admin.hasSource(func(s settingsSource) bool {
 		return s.Source == adminSource && s.Settings["disableAllHooks"] == false
 	})
 	report.Admin = admin.lists(r.Agent, q.Hook, true)
@@ -156,14 +156,11 @@ func registeredLine(a clients.Agent, listed string) string {
 	return clients.Hook{Program: program, Home: strings.TrimPrefix(rest, " --home ")}.Line(a)
 }
 
-// strongest returns the strongest source that matches, other than quietSettings.
-func (s *session) strongest(matches func(settingsSource) bool) (settingsSource, bool) {
-	for _, src := range slices.Backward(s.Sources) {
-		if src.Source != flagSource && matches(src) {
-			return src, true
-		}
-	}
-	return settingsSource{}, false
+// hasSource reports whether a source other than quietSettings matches.
+func (s *session) hasSource(matches func(settingsSource) bool) bool {
+	return slices.ContainsFunc(s.Sources, func(src settingsSource) bool {
+		return src.Source != flagSource && matches(src)
+	})
 }
 
 func (s *session) faults(a clients.Agent, h clients.Hook, project projectCopy) []clients.HookFault {
@@ -214,8 +211,7 @@ func (s *session) layers(a clients.Agent, project projectCopy) []clients.Layer {
 }
 
 func (s *session) stopsUserSkills() bool {
-	_, found := s.strongest(func(src settingsSource) bool { return covers(src.Settings[pluginOnly], "skills") })
-	return found
+	return s.hasSource(func(src settingsSource) bool { return covers(src.Settings[pluginOnly], "skills") })
 }
 
 func (s *session) unloaded(names []string) []string {
