@@ -18,6 +18,7 @@ import (
 	"ccp/pkg/frost"
 	"ccp/pkg/frost/ccpdclient"
 	"ccp/pkg/govern/rollout"
+	"ccp/pkg/home"
 	"ccp/pkg/home/bundle"
 	"ccp/pkg/home/identity"
 )
@@ -34,7 +35,9 @@ type Host struct {
 	dial     func(server string) authority
 	now      func() time.Time
 	sleep    func(context.Context, time.Duration)
-	locked   bool // it holds the bundle store's lock
+
+	locked     bool         // it holds the bundle store's lock
+	spentLocks []home.Entry // to remove when it releases that lock
 }
 
 // An authority is a ccpd, over REST or MCP. Nothing that it returns has been

@@ -3,6 +3,7 @@ package govern
 import (
 	"context"
 	"errors"
+	"os"
 
 	"ccp/pkg/home"
 	"ccp/pkg/home/identity"
@@ -23,6 +24,10 @@ func (h *Host) lock(ctx context.Context) (unlock func(), err error) {
 	return func() {
 		h.locked = false
 		release()
+		for _, lock := range h.spentLocks {
+			_ = os.Remove(lock.In(h.home))
+		}
+		h.spentLocks = nil
 	}, nil
 }
 

@@ -70,5 +70,10 @@ func (h *Host) dropLedger(ctx context.Context) error {
 	return errors.Join(os.RemoveAll(home.Ledger.In(h.home)), os.RemoveAll(home.DamagedLedger.In(h.home)))
 }
 
-// dropLock removes a lock file while it is held. Windows refuses that, and the empty file stays.
-func (h *Host) dropLock(lock home.Entry) { _ = os.Remove(lock.In(h.home)) }
+// dropLock removes a lock file while it is held. Windows refuses that, so there it is
+// removed on release, which fails in turn if another process has opened it.
+func (h *Host) dropLock(lock home.Entry) {
+	if os.Remove(lock.In(h.home)) != nil && h.machine.Env.OS == "windows" {
+		h.spentLocks = append(h.spentLocks, lock)
+	}
+}
