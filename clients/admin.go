@@ -47,7 +47,12 @@ func (h Hook) HomeItems(a Agent) []plan.Item {
 
 // GoverningHome returns the CCP_HOME for an entry that names none, as an admin's does. It looks where
 // the launcher does, since an agent's variables may differ from those that ccp was enrolled with.
+// CCP_HOME itself comes first only if the hook was set up there.
 func (a Agent) GoverningHome() (string, error) {
+	given, err := a.Env.CCPHome()
+	if a.Env.Get("CCP_HOME") != "" && Exists(program.StampPath(given)) {
+		return given, nil
+	}
 	own := Hook{}.ownHome(a)
 	if registered := (Hook{}).RegisteredHome(a); hasPrograms(registered) {
 		return registered, nil
@@ -55,7 +60,6 @@ func (a Agent) GoverningHome() (string, error) {
 		return "", fault.Failed.Errorf("ccp's files in %s are gone", registered).
 			Hint("in a terminal, run 'ccp pull' or 'ccp doctor --fix'")
 	}
-	given, err := a.Env.CCPHome()
 	usual, _ := a.WithoutHomeVariables().Env.CCPHome()
 	var renamed, sameMachine []string
 	for _, home := range a.Homes() {
