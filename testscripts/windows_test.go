@@ -108,7 +108,12 @@ func TestCodexsWindowsCommandInPowerShell(t *testing.T) {
 	env := testenv.Scratch(t).With("GORACE=atexit_sleep_ms=0", "POWERSHELL_TELEMETRY_OPTOUT=1")
 	home := env.Abs("Program Files (x86)/José O'Brien’s $x")
 	hook := clients.Hook{Program: program.Path(home, runtime.GOOS), Home: home}
-	line := hook.GuardedLine(clients.Agent{Client: codex.Client{}, Env: host.Env{OS: "windows"}})
+	agent, err := clients.Find(codex.Client{}, env, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	agent.Env.OS = "windows"
+	line := hook.GuardedLine(agent)
 	testenv.WriteFile(t, filepath.Join(home, "policy.toml"),
 		"[[rule]]\ncommand = 'märker'\naction = 'deny'\nreason = 'Nö'\n")
 	want := func(command string, exit int, text string) {

@@ -41,9 +41,6 @@ func onWindows(t *testing.T, id string) clients.Agent {
 func exitCode(t *testing.T, argv ...string) (int, string) {
 	cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
 	env := testenv.Scratch(t)
-	if err := os.Symlink("/usr/bin/dirname", filepath.Join(env.Dir, "dirname")); err != nil { // pwsh's wrapper runs it
-		t.Fatal(err)
-	}
 	cmd.Env = env.With("PATH="+env.Dir, "POWERSHELL_TELEMETRY_OPTOUT=1", "POWERSHELL_UPDATECHECK=Off").Vars
 	cmd.Stdin = strings.NewReader("event\n")
 	out, _ := cmd.CombinedOutput()

@@ -321,15 +321,17 @@ func TestShutdownFinishesRequests(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	served, listenerClosed := make(chan error), make(chan struct{})
-	go func() {
-		served <- server.Serve(ctx, s.Service, server.Limits{}, closeSignal{l, listenerClosed},
-			slog.New(slog.DiscardHandler))
-	}()
-	s.Now = func() time.Time { // called in the middle of the request
-		interrupt()
-		<-listenerClosed
+	listener := &watchedListener{Listener: l, closed: listenerClosed}
+	s.Now = func() time.Time {
+		if listener.accepted.Load() { // so this is the middle of the request
+			interrupt()
+			<-listenerClosed
+		}
 		return time.Now()
 	}
+	go func() {
+		served <- server.Serve(ctx, s.Service, server.Limits{}, listener, slog.New(slog.DiscardHandler))
+	}()
 	data, err := json.Marshal(a)
 	must(t, err)
 	resp, err := s.server.Client().Post("http://"+l.Addr().String()+frost.PathAttest, "application/json",
@@ -341,14 +343,21 @@ func TestShutdownFinishesRequests(t *testing.T) {
 	}
 }
 
-type closeSignal struct {
+type watchedListener struct {
 	net.Listener
-	closed chan struct{}
+	accepted atomic.Bool
+	closed   chan struct{}
 }
 
-func (c closeSignal) Close() error {
-	close(c.closed)
-	return c.Listener.Close()
+func (l *watchedListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	l.accepted.Store(true)
+	return conn, err
+}
+
+func (l *watchedListener) Close() error {
+	close(l.closed)
+	return l.Listener.Close()
 }
 
 // BenchmarkAttest sends signed attestations of a 20-file bundle from 10,000

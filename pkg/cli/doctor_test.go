@@ -176,7 +176,7 @@ var traps = []struct {
 			`{"mcpServers":{"x":{"type":"http","url":"$URL"}}}`),
 		write("project/.claude/settings.local.json", `{"enabledMcpjsonServers":["x"]}`),
 	}, "auth fail: HTTP 401"},
-	{"claude", "broken .mcp.json", []breakage{write("project/.mcp.json", "{,}")}, "config warn: does not parse"},
+	{"claude", "broken .mcp.json", []breakage{write("project/.mcp.json", "{,}")}, "config fail: does not parse"},
 	{"claude", "disabled here", []breakage{edit("{", `{"projects":{"$HERE":{"disabledMcpServers":["$V"]}},`)},
 		"config fail: disabled for this project"},
 	{"claude", "managed-mcp.json", []breakage{write("system/etc/claude-code/managed-mcp.json", `{"mcpServers":{}}`)},

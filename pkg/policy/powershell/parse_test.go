@@ -43,7 +43,7 @@ func askPowerShell(t *testing.T, scripts []string) (all []parsed) {
 	data, _ := json.Marshal(scripts)
 	testenv.WriteFile(t, file, string(data))
 	cmd := exec.CommandContext(t.Context(), pwsh, "-NoProfile", "-Command", oracle)
-	cmd.Env = env.With("SCRIPTS="+file, "PATH=/usr/bin:/bin", "POWERSHELL_TELEMETRY_OPTOUT=1").Vars
+	cmd.Env = env.With("SCRIPTS="+file, "POWERSHELL_TELEMETRY_OPTOUT=1").Vars
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
