@@ -116,7 +116,7 @@ func (s *subject) matchCommand(c program.Command, patterns []commandPattern) str
 	}
 	args = argumentSpellings(c, true)
 	for _, p := range patterns {
-		if p.except && s.matchWords(p, c, args) != "" && valuesFollowFlags(p, c.Args) {
+		if p.except && s.matchWords(p, c, args) != "" && valuesFollowFlags(p, c) {
 			return ""
 		}
 	}
@@ -125,7 +125,7 @@ func (s *subject) matchCommand(c program.Command, patterns []commandPattern) str
 
 // valuesFollowFlags reports whether each flag that an exception gives a value has that value,
 // every time that the command gives the flag.
-func valuesFollowFlags(p commandPattern, args []string) bool {
+func valuesFollowFlags(p commandPattern, c program.Command) bool {
 	for i, word := range p.words {
 		flag, want, attached := strings.Cut(word, "=")
 		if !attached && i+1 < len(p.words) && isPlainWord(p.words[i+1]) {
@@ -133,6 +133,15 @@ func valuesFollowFlags(p commandPattern, args []string) bool {
 		}
 		if want == "" || isPlainWord(flag) {
 			continue
+		}
+		args := c.Args
+		if c.AnyCase {
+			flag, want, args = foldCase(flag), foldCase(want), argumentSpellings(c, true)
+			for j, arg := range args {
+				if len(arg) > 1 && strings.HasPrefix(flag, arg) {
+					args[j] = flag
+				}
+			}
 		}
 		differs := func(value string) bool {
 			isPath := strings.HasPrefix(want, "~/") && strings.HasSuffix(value, want[1:])
@@ -207,7 +216,7 @@ func argumentSpellings(c program.Command, forException bool) []string {
 }
 
 func (s *subject) matchWords(p commandPattern, c program.Command, args []string) string {
-	shown := []string{c.Program}
+	shown := []string{cmp.Or(c.Written, c.Program)}
 	if c.Program == "" {
 		shown[0] = program.Unknown
 	}

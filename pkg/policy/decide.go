@@ -112,6 +112,9 @@ type subject struct {
 	evidence map[*rule]evidence
 	searched int      // folder entries
 	leaveOut []string // flags for a search
+	// listed are the names for a search's one flag that takes a list, and listFlag is how to give it.
+	listed   []string
+	listFlag string
 }
 
 func newSubject(c Call) *subject {

@@ -193,14 +193,36 @@ func (w *searcher) advise(file folder) {
 		}
 		return '?'
 	}, name)
+	if w.SkipsByList {
+		w.adviseList(format, name)
+		return
+	}
 	if flag := fmt.Sprintf(format, name); len(w.leaveOut) < maxAdvice && !slices.Contains(w.leaveOut, flag) {
 		w.leaveOut = append(w.leaveOut, flag)
+	}
+}
+
+// adviseList adds a name to a flag that can be given only once, and so must keep the names that it has.
+func (w *searcher) adviseList(format, name string) {
+	if w.listed == nil {
+		w.listFlag = "add " + format
+		for _, text := range w.Globs {
+			if had, ok := strings.CutPrefix(text, "!"); ok && had != "*/" {
+				w.listed = append(w.listed, "'"+strings.ReplaceAll(program.Show(had), "'", "''")+"'")
+				w.listFlag = "replace the exclusions with " + format
+			}
+		}
+	}
+	if len(w.listed) < maxAdvice+len(w.Globs) && !slices.Contains(w.listed, name) {
+		w.listed = append(w.listed, name)
 	}
 }
 
 // searchAdvice says how to make the call's searches leave out the files that stopped it.
 func (s *subject) searchAdvice() string {
 	switch {
+	case s.listed != nil:
+		return "To leave it out, " + fmt.Sprintf(s.listFlag, strings.Join(s.listed, ","))
 	case len(s.leaveOut) == 0:
 		return ""
 	case s.Kind == Shell:

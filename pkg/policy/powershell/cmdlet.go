@@ -11,8 +11,8 @@ import (
 type call struct {
 	*reader
 	bound
-	name string
-	args []argument
+	name, written string
+	args          []argument
 }
 
 // note records the cmdlet by its own name, and returns its output.
@@ -246,7 +246,7 @@ func (c call) readCode() (printed value, ok bool) {
 		c.run("cat --", c.arg("infile"))
 		input := c.input
 		c.input = new(c.note(nil)) // so that the cmdlet's output runs if that of curl does
-		printed = c.download(c.arg("uri", "source", "path"))
+		printed = c.download(c.written, c.arg("uri", "source", "path"))
 		c.input = input
 		c.write(c.arg("outfile", "destination"), printed.text())
 	case "invoke-expression":
@@ -270,9 +270,17 @@ func (c call) readCode() (printed value, ok bool) {
 		}
 	case "foreach-object":
 		printed = c.forEach()
-	case "invoke-sqlcmd":
-		c.run("cat --", c.arg("inputfile"))
-		printed = c.native(c.appended(texts("sqlcmd", "-Q"), c.arg("query")))
+	case "invoke-item", "add-appxpackage":
+		c.assume()
+		c.inEachDir(func(at program.Site) {
+			for _, name := range c.paths(c.files(), at) {
+				c.RunsFile(name, at)
+			}
+		})
+	case "invoke-sqlcmd", "invoke-sqlcmd2", "invoke-dbaquery", "invoke-sqlquery", "invoke-sqlupdate",
+		"invoke-sqlscalar", "invoke-sqlitequery", "invoke-mysqlquery":
+		c.run("cat --", c.arg("inputfile", "file"))
+		printed = c.native(c.appended(texts("sqlcmd", "-Q"), c.appended(c.arg("query"), c.unnamed())))
 	default:
 		return value{}, false
 	}

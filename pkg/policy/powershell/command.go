@@ -2,6 +2,7 @@ package powershell
 
 import (
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -100,9 +101,14 @@ func (r *reader) named(name string, args []argument) (printed value) {
 	}
 	cmdlet := cmdletOf(key)
 	if cmdlet == "" {
+		if file := slashes(name); strings.Contains(file, "/") && path.Ext(file) == "" { // .\deploy runs deploy.ps1
+			for _, way := range r.words(args).ways {
+				r.NoteScript(file+".ps1", way, r.site)
+			}
+		}
 		return r.appended(printed, r.program(name, args))
 	}
-	c := call{reader: r, name: cmdlet, args: args, bound: r.bind(args, signatureOf(cmdlet))}
+	c := call{reader: r, name: cmdlet, written: name, args: args, bound: r.bind(args, signatureOf(cmdlet))}
 	// These are aliases in some versions and on some systems, and programs in the others.
 	if in("curl wget sc", key) ||
 		in("rm rmdir cp mv ls cat mkdir tee sort diff kill", key) && (!r.Place.Windows || c.hasUnknown) {
@@ -250,4 +256,9 @@ func (r *reader) start(file, args value) value {
 	}))
 }
 
-func (r *reader) download(url value) value { return r.native(r.appended(texts("curl"), url)) }
+// download reads a cmdlet or a method that counts as curl.
+func (r *reader) download(written string, url value) value {
+	r.site.Written = written
+	defer func() { r.site.Written = "" }()
+	return r.native(r.appended(texts("curl"), url))
+}

@@ -209,9 +209,9 @@ func (r *reader) method(object value, name string, args []value) value {
 	case in("run exec", name) && len(args) > 0: // of WScript.Shell
 		return r.start(texts(), first)
 	case in("downloadstring downloaddata getstringasync openread", name) && args != nil:
-		return r.download(first)
-	case name == "downloadfile":
-		r.write(nth(args, 1), r.download(first).text())
+		return r.download(name, first)
+	case in("downloadfile downloadfileasync downloadfiletaskasync", name):
+		r.write(nth(args, 1), r.download(name, first).text())
 	case name == "uploadfile":
 		r.run("cat --", nth(args, len(args)-min(1, len(args))))
 	case name == "delete" && first.text() == "true":

@@ -106,6 +106,7 @@ func (r *reader) listFolder(l *listing, dir string, names []string, at program.S
 		files = []program.Use{{Path: dir}, {Path: dir + "/", Deep: l.recursive}} // dir may be a file
 	}
 	search := &program.Search{SkipsHidden: !r.Place.Windows && !l.showsHidden, SkipFile: "-Exclude %s"}
+	search.SkipsByList = true
 	for _, name := range names {
 		search.Globs = append(search.Globs, name, strings.ToLower(name))
 		files = append(files, program.Use{Path: dir + "/" + name})

@@ -81,8 +81,8 @@ func signatureOf(cmdlet string) signature {
 		add("name value", "valueonly", "scope option")
 	case "new-object":
 		add("typename argumentlist", "", "comobject property")
-	case "invoke-sqlcmd":
-		add("query", "", "inputfile serverinstance database connectionstring username password")
+	case "invoke-sqlcmd", "invoke-sqlcmd2", "invoke-dbaquery":
+		add("query", "", "inputfile file sqlinstance serverinstance database connectionstring username password")
 	}
 	return s
 }

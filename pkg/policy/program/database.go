@@ -1,13 +1,10 @@
 package program
 
-import (
-	"path"
-	"strings"
-)
+import "strings"
 
 const databaseClients = "psql pgcli mysql mariadb mycli sqlite3 sqlite litecli duckdb sqlcmd sqlplus usql cqlsh " +
 	"clickhouse clickhouse-client cockroach mongo mongosh redis-cli valkey-cli keydb-cli bq snowsql snow trino " +
-	"spark-sql hive beeline influx cypher-shell turso wrangler supabase prisma heroku"
+	"spark-sql hive beeline influx cypher-shell turso wrangler supabase prisma heroku osql isql mysqlsh mssql-cli"
 
 // database takes in what a database's client is told to run. Any argument may be a statement.
 func (c call) database() {
@@ -28,7 +25,7 @@ func (c call) queries(args []string) {
 			arg = arg[2:]
 		}
 		c.query(arg)
-		c.query(c.written[path.Clean(Absolute(c.Dir, arg))])
+		c.query(c.written[c.fileKey(Absolute(c.Dir, arg))])
 	}
 }
 

@@ -42,6 +42,8 @@ type Command struct {
 	OutputRuns bool
 	// AnyCase says that it takes its arguments in any case, and that a flag is a whole word.
 	AnyCase bool
+	// Written is the name in the script, if that only counts as Program.
+	Written string
 }
 
 // Effects are everything that a script may do, on any of its branches.
@@ -65,6 +67,8 @@ type Site struct {
 	Unlikely bool
 	// Indirect says that what it reads is copied or loaded into variables, and not printed.
 	Indirect bool
+	// Written is the command's name in the script, if it is traced as another program.
+	Written string
 
 	remote *remote
 }
@@ -178,11 +182,13 @@ func (t *Tracer) Run(argv []string, at Site) (printed string) {
 		t.RunHidden(argv[0], at)
 		return Unknown
 	}
-	t.Commands = append(t.Commands, Command{Program: name, Args: c.args, Dir: at.Dir})
+	t.Commands = append(t.Commands, newCommand(name, c.args, at))
 	if name == "" {
 		t.markRun(Name(argv[0]))
 	}
 	t.Nested(func() {
+		t.RunsFile(argv[0], at)
+		c.runsOperands()
 		if strings.Contains(argv[0], "/") {
 			c.script(argv[0], c.args)
 		}

@@ -223,6 +223,7 @@ func (c call) childShell() string {
 		c.Input = Unknown
 		return c.shell(script, append([]string{c.name}, rest...), c.Site)
 	default:
+		c.NoteScript(rest[0], rest[1:], c.Site)
 		c.unfamiliar(rest[1:])
 		if text, known := c.ReadFile(rest[0], c.Site); known {
 			return c.shell(text, rest, c.Site)
@@ -237,8 +238,6 @@ func (c call) script(name string, args []string) {
 	firstLine, _, _ := strings.Cut(text, "\n")
 	if strings.HasPrefix(firstLine, "#!") && strings.HasSuffix(firstLine, "sh") {
 		c.shell(text, append([]string{name}, args...), c.Site)
-	} else if strings.HasSuffix(name, ".sh") {
-		c.markRun(text)
 	}
 }
 

@@ -51,6 +51,8 @@ type Search struct {
 	GlobsAreForFiles bool
 	// SkipFile and SkipFolder are the flags that leave a name out, with %s for the name.
 	SkipFile, SkipFolder string
+	// SkipsByList says that SkipFile can be given only once, with commas between the names.
+	SkipsByList bool
 }
 
 const maxPath = 4096
@@ -75,7 +77,7 @@ func (t *Tracer) ReadFile(name string, at Site) (content string, known bool) {
 		return at.Input, true
 	}
 	t.Use(Use{Path: name, Access: Read}, at)
-	content, known = t.written[path.Clean(Absolute(at.Dir, name))]
+	content, known = t.written[t.fileKey(Absolute(at.Dir, name))]
 	if !known && (strings.HasPrefix(name, "/dev/fd/") || strings.HasPrefix(name, "/proc/self/fd/")) {
 		return Unknown, true
 	}
@@ -89,15 +91,23 @@ func (t *Tracer) WriteFile(name, text string, at Site) {
 		return
 	}
 	t.Use(Use{Path: name, Access: Write}, at)
-	name = path.Clean(Absolute(at.Dir, name))
+	name = t.fileKey(Absolute(at.Dir, name))
 	if t.Spend((len(t.written[name]) + len(text)) / 1024) {
 		t.written[name] += text
 	}
 }
 
+// fileKey spells an absolute path as a key of written.
+func (t *Tracer) fileKey(name string) string {
+	if t.Place.Windows {
+		name = strings.ToLower(strings.ReplaceAll(name, `\`, "/"))
+	}
+	return path.Clean(name)
+}
+
 // Created reports whether the script makes a file or folder.
 func (t *Tracer) Created(name string) bool {
-	_, ok := t.written[path.Clean(name)]
+	_, ok := t.written[t.fileKey(name)]
 	return ok
 }
 

@@ -29,8 +29,14 @@ func (c call) windowsProgram() (printed string, ok bool) {
 	case "findstr", "xcopy", "robocopy", "icacls", "cacls", "takeown", "attrib", "where":
 		c.windowsFiles()
 	case "reg", "format", "diskpart", "vssadmin", "wbadmin", "bcdedit", "cipher", "schtasks", "wmic", "sc", "net",
-		"netsh", "cmdkey", "taskkill":
+		"netsh", "cmdkey", "taskkill", "msiexec", "wevtutil", "wslconfig", "sqllocaldb":
 		c.unfamiliar(c.args)
+	case "certutil", "bitsadmin":
+		c.unfamiliar(c.args)
+		if at := slices.IndexFunc(c.args, func(arg string) bool { return strings.Contains(arg, "://") }); at >= 0 {
+			saved, _ := shift(c.args[at+1:])
+			c.WriteFile(saved, c.unknownOutput(nil), c.Site)
+		}
 	default:
 		return "", false
 	}
@@ -166,6 +172,7 @@ func (c call) powerShell() string {
 
 func (c call) powerShellFile(args []string) string {
 	name, rest := shift(args)
+	c.NoteScript(name, rest, c.Site)
 	c.unfamiliar(rest)
 	if text, known := c.ReadFile(strings.ReplaceAll(name, `\`, "/"), c.Site); known {
 		return c.Script(PowerShell, text, args, c.Site)
