@@ -190,7 +190,7 @@ func TestARuleCanNameAScript(t *testing.T) {
 		policy.Deny: {
 			`pwsh -File .\deploy.ps1 -environment prod`, `pwsh deploy.ps1 -Env prod`, `.\deploy -Environment:prod`,
 			`powershell -ExecutionPolicy Bypass -File deploy.ps1 -Environment:prod`, `bash -e deploy.sh`, `.\a`,
-			`.\a.ps1 -st prod -Tag dev`,
+			`.\a.ps1 -st prod -Tag dev`, `bash -c 'source deploy.sh'`,
 		},
 		policy.Allow: {`.\deploy.ps1 -Env dev`, `gc deploy.sh`, `bash -n deploy.sh`, `.\a.ps1 -stage:dev`},
 	} {

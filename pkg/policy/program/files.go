@@ -238,6 +238,7 @@ func (c call) copy() {
 		c.use(Write, to)
 		for _, from := range sources {
 			c.use(Write, to+"/"+path.Base(from))
+			c.copyWritten(from, to, to+"/"+path.Base(from))
 		}
 		if o.has("--delete --del --delete-before --delete-during --delete-after") && !strings.Contains(to, ":") {
 			c.useTrees(Delete, nil, mirrored(sources, to))

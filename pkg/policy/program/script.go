@@ -67,3 +67,13 @@ func (c call) runsOperands() {
 		}
 	}
 }
+
+// copyWritten follows what the script put in a file to the names that a copy of it may have.
+func (c call) copyWritten(from string, names ...string) {
+	text := c.written[c.fileKey(Absolute(c.Dir, from))]
+	for _, name := range names {
+		if key := c.fileKey(Absolute(c.Dir, name)); text != "" && c.Spend((len(c.written[key])+len(text))/256) {
+			c.written[key] += text
+		}
+	}
+}

@@ -150,6 +150,7 @@ func (r *reader) builtin(name string, args []string) {
 		if len(args) > 0 {
 			at := r.here()
 			at.Indirect = true
+			r.NoteScript(args[0], args[1:], at)
 			text, _ := r.ReadFile(args[0], at)
 			r.script(text)
 		}
