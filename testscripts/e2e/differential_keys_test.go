@@ -59,7 +59,9 @@ func (s schema) keys(below splice.Path, depth int) []key {
 func claudeKeys(m *machine) []key {
 	model := standin.StartModel()
 	defer model.Close()
-	m.with("ANTHROPIC_BASE_URL="+model.URL, "ANTHROPIC_API_KEY=dummy").run(0, "", "claude", "-p", "/update-config x")
+	// A recorded session would make the home a folder that attest checks, besides the project.
+	m.with("ANTHROPIC_BASE_URL="+model.URL, "ANTHROPIC_API_KEY=dummy").
+		run(0, "", "claude", "-p", "/update-config x", "--no-session-persistence")
 	_, quoted, _ := strings.Cut(model.Prompt(), "Settings JSON Schema\\n\\n```json")
 	var text string
 	m.check(json.NewDecoder(strings.NewReader(`"` + quoted)).Decode(&text))
