@@ -49,7 +49,8 @@ func writeExamples(home string, scale int, approver, server string) error {
 	}
 	for i := range 20 * scale {
 		step := fmt.Sprint("Step # of skill ", i, ", in a few words.\n")
-		files[fmt.Sprintf("bundle/skills/s%d/SKILL.md", i)] = repeat(100, step)
+		frontMatter := fmt.Sprintf("---\nname: s%d\ndescription: A sample.\n---\n", i)
+		files[fmt.Sprintf("bundle/skills/s%d/SKILL.md", i)] = frontMatter + repeat(100, step)
 	}
 	errs := []error{manifests.WriteBundle(filepath.Join(home, "bundle"))}
 	// The hook is timed without the bundle's own programs.
