@@ -4,6 +4,7 @@ go 1.26.0
 
 require (
 	filippo.io/age v1.4.0
+	github.com/cloudflare/circl v1.6.5
 	github.com/creack/pty v1.1.24
 	github.com/dustin/go-humanize v1.1.0
 	github.com/go-json-experiment/json v1.27.2

@@ -6,12 +6,13 @@ import (
 	"context"
 	"os"
 
+	_ "ccp/cmd/ccp/early"
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/cli"
 )
 
 func main() {
-	tune(os.Args[1:])
+	tuneCollector(os.Args[1:])
 	os.Exit(cli.Run(context.Background(), os.Args[1:], host.Current(), ui.Stdio()))
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	circl "github.com/cloudflare/circl/sign/ed25519"
 )
 
 // A PublicKey is an Ed25519 public key, written in hex.
@@ -75,14 +77,16 @@ func (s Signature) MarshalText() ([]byte, error)  { return hex.AppendEncode(nil,
 func (s *Signature) UnmarshalText(b []byte) error { return unhex("signature", s[:], b) }
 
 // A PrivateKey signs. It never prints; only [PrivateKey.Export] reveals it.
+//
+// CIRCL makes the same signatures as crypto/ed25519, which would first compute a table in every process.
 type PrivateKey struct {
 	// A func, so that printing a struct that holds a key shows no key bytes.
-	key func() ed25519.PrivateKey
+	key func() circl.PrivateKey
 }
 
 func keyFromSeed(seed []byte) *PrivateKey {
-	key := ed25519.NewKeyFromSeed(seed)
-	return &PrivateKey{func() ed25519.PrivateKey { return key }}
+	key := circl.NewKeyFromSeed(seed)
+	return &PrivateKey{func() circl.PrivateKey { return key }}
 }
 
 // NewKey returns a random key.
@@ -119,5 +123,5 @@ func (k *PrivateKey) Format(f fmt.State, _ rune) {
 }
 
 func (k *PrivateKey) sign(message []byte) Signature {
-	return Signature(ed25519.Sign(k.key(), message))
+	return Signature(circl.Sign(k.key(), message))
 }

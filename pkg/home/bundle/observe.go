@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"ccp/pkg/base/host"
+	"ccp/pkg/base/processors"
 	"ccp/pkg/frost"
 )
 
@@ -131,7 +131,7 @@ func (w *walker) walk(ctx context.Context, d folder, at string) error {
 			}
 			continue
 		}
-		host.UseAllProcessors()
+		processors.UseAll()
 		users.Add(1)
 		w.tasks.Go(func() error {
 			defer release()

@@ -3,14 +3,11 @@ package main
 import (
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"strings"
-
-	"ccp/pkg/base/host"
 )
 
-// tune suits the runtime to a process that mostly lives for a few milliseconds.
-func tune(args []string) {
+// tuneCollector suits the garbage collector to a process that mostly lives for a few milliseconds.
+func tuneCollector(args []string) {
 	command := strings.Join(args[:min(len(args), 1)], "")
 	// The first collection waits for a heap of 16 MB, which few commands reach.
 	usual := debug.SetGCPercent(400)
@@ -20,8 +17,5 @@ func tune(args []string) {
 	case command != "attest": // Attest keeps nearly all that it allocates, so collecting gains little.
 		// After the first collection, the usual pace bounds the memory that a large config takes.
 		runtime.AddCleanup(new([32]byte), func(int) { debug.SetGCPercent(usual) }, 0)
-	}
-	if slices.Contains([]string{"install", "mcp", "site", "enroll", "sync", "attest", "uninstall"}, command) {
-		host.UseOneProcessor()
 	}
 }
