@@ -46,16 +46,7 @@ const preface = `# Commands
 
 Generated from the programs' help by ` + "`go run ./docs/gen`" + `.
 
-| Exit | Meaning |
-|---|---|
-| 0 | done; compliant |
-| 1 | any other failure |
-| 2 | bad usage or input; nothing changed, no code spent |
-| 3 | drifted; a check found a fault |
-| 4 | verdict unknown: not a pass and not a failure |
-| 5 | service unreachable; safe to run again |
-| 6 | the code or invite is spent, expired or of unknown fate: get a new one |
-| 7 | refused on trust: origin, manifest, signature, pin or an older version |
+[Setting up](setup.md#exit-codes) lists the exit codes.
 
 ` + "With `--json`, a failure adds `error` (`message`, `hints`, `exit`) to the one object on stdout. " +
 	"Its `causes[]` has the `message` and `hints` of each failure, where there can be several. " +
