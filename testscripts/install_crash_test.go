@@ -2,6 +2,7 @@ package testscripts
 
 import (
 	"bytes"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -87,6 +88,13 @@ func (d *workstation) uninstallLeavesNoTrace() {
 	}
 }
 
+// withOwnDeployer gives the user an entry that the install replaces, in JSON or JSON5.
+func (d *workstation) withOwnDeployer(format string) {
+	d.original = fmt.Sprintf(format, `{"company-cloudflare-deployer": {"command":"mine"}}`)
+	d.install = append(d.install, "--yes")
+	testenv.WriteFile(d, d.config, d.original)
+}
+
 func everyFault(t *testing.T, clients []string, try func(*workstation, testenv.Fault, testenv.Injector)) {
 	t.Parallel()
 	for _, client := range clients {
@@ -103,6 +111,7 @@ func everyFault(t *testing.T, clients []string, try func(*workstation, testenv.F
 
 func TestInstallSurvivesAFaultAtEveryStep(t *testing.T) {
 	everyFault(t, []string{"claude"}, func(d *workstation, fault testenv.Fault, inject testenv.Injector) {
+		d.withOwnDeployer(`{"theme": "mine", "mcpServers": %s}`)
 		first := d.runWithFault(inject, d.install...)
 		claims := d.publisher.Claims()
 		saved := len(claims) == 1 && d.holders(claims[0].ValidatorToken) != nil
@@ -140,6 +149,7 @@ func TestInstallSurvivesAFaultAtEveryStep(t *testing.T) {
 
 func TestUninstallSurvivesAFaultAtEveryStep(t *testing.T) {
 	everyFault(t, []string{"openclaw"}, func(d *workstation, _ testenv.Fault, inject testenv.Injector) {
+		d.withOwnDeployer("{mcp: {servers: %s}} // keep\n")
 		d.must(d.install...)
 		// OpenClaw puts this older copy back if it finds the config much smaller.
 		testenv.WriteFile(d, d.config+".bak", strings.Replace(testenv.ReadFile(d, d.config), "keep", "older", 1))

@@ -63,6 +63,7 @@ func (e *edit) apply(ctx context.Context, l *Ledger) error {
 	if err := e.cleanCopies(); err != nil {
 		return err
 	}
+	e.dropRestoredCopies()
 	e.doc, e.before, e.after = nil, nil, nil // a config may be large
 	return e.record(l, true)
 }

@@ -35,8 +35,7 @@ func (e *edit) setAside() error {
 		}
 		text, err := splice.Render(s.File.Format, s.At, s.found)
 		if err == nil {
-			name := fmt.Sprintf("%s-%.8s%s", s.At[len(s.At)-1], digest(text), filepath.Ext(s.File.Path))
-			e.steps[i].Aside = filepath.Join(AsideDir(s.Home), name)
+			e.steps[i].Aside = s.asidePath(text)
 			err = keep(e.steps[i].Aside, text)
 		}
 		if err != nil {
@@ -44,6 +43,25 @@ func (e *edit) setAside() error {
 		}
 	}
 	return nil
+}
+
+func (s Slot) asidePath(text string) string {
+	name := fmt.Sprintf("%s-%.8s%s", s.At[len(s.At)-1], digest(text), filepath.Ext(s.File.Path))
+	return filepath.Join(AsideDir(s.Home), name)
+}
+
+// dropRestoredCopies deletes the copy of each entry that is back in the file, also where a killed run put it back.
+func (e *edit) dropRestoredCopies() {
+	for _, s := range e.steps {
+		if isBack := s.Restores() || s.Action == Forget && s.record.isEarlier(s.found); !isBack || s.Home == "" {
+			continue
+		}
+		text := s.record.Earlier.Document
+		if path := s.asidePath(text); holds(path, []byte(text)) {
+			_ = os.Remove(path) // a copy that stays does no harm
+		}
+		prune(AsideDir(s.Home), AsideDir(s.Home))
+	}
 }
 
 func keep(path, text string) error {

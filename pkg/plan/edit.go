@@ -85,13 +85,13 @@ func (e *edit) topKeys() []string {
 
 // takeSteps removes the stale entries from doc, and places the items.
 func (e *edit) takeSteps(doc *splice.Doc, l *Ledger) error {
-	e.steps = nil
-	for _, r := range e.stale {
-		step, err := remove(doc, r)
+	e.steps = make([]Step, len(e.stale))
+	for _, i := range removalOrder(e.stale) {
+		step, err := remove(doc, e.stale[i])
 		if err != nil {
 			return err
 		}
-		e.steps = append(e.steps, step)
+		e.steps[i] = step
 	}
 	for _, it := range e.items {
 		step, err := place(doc, it, l)
@@ -155,9 +155,15 @@ func remove(doc *splice.Doc, r Record) (Step, error) {
 	}
 	at := r.locate(doc)
 	step := Step{Slot: r.Slot, State: at.state, Action: Remove, Line: doc.Line(r.At), found: at.value, record: r}
+	_, replaced := r.earlierValue()
 	switch {
 	case at.state == Missing || at.state == Foreign:
 		step.Action = Forget
+		return step, nil
+	case replaced && r.holdsOwn(at):
+		return step, r.putBack(doc)
+	case replaced:
+		step.State, step.Action = Foreign, Forget
 		return step, nil
 	case r.withoutOurs(at.value) != nil:
 		return step, doc.Replace(r.At, at.index, r.withoutOurs(at.value))
@@ -180,6 +186,8 @@ func place(doc *splice.Doc, it Item, l *Ledger) (Step, error) {
 		old.Marks = slices.Concat(old.Marks, want.Marks)
 	}
 	at := old.locate(doc)
+	anotherOwners := old.Owner != it.Owner && old.holdsOwn(at)
+	want.Earlier = old.Earlier
 	if at.state == Modified && !known && it.Mark == "" && !it.Named || at.state != Missing && old.Owner != it.Owner {
 		at.state = Foreign
 	}
@@ -212,6 +220,11 @@ func place(doc *splice.Doc, it Item, l *Ledger) (Step, error) {
 		return step, cmp.Or(doc.Replace(it.At, at.index, old.withoutOurs(at.value)), doc.Append(it.At, it.Value))
 	case at.state == Foreign:
 		step.Action = Replace
+		if !anotherOwners {
+			if err := step.keepReplaced(doc); err != nil {
+				return step, err
+			}
+		}
 	case want.digestOf(at.value) == want.Digest && (at.state == Modified || old.Digest == want.Digest):
 		step.Action = Keep
 		return step, nil

@@ -3,7 +3,7 @@
 //
 // Dry runs print a [Plan], installs apply it, and an uninstall is the plan for
 // no items. A [Ledger] records what ccp owns, by digest: it never holds a token
-// or any of the user's text. Only the earlier values of [Settings] are kept, in a file of their own.
+// or any of the user's text. Only an [Earlier] value is kept, in a file of its own.
 package plan
 
 import (
@@ -118,7 +118,7 @@ type Record struct {
 	// Marks are digests of the item's mark and of the one before it, since the
 	// ledger is written ahead of the file.
 	Marks []string `json:"marks,omitempty"`
-	// Earlier is what the slot of a setting held, if anything.
+	// Earlier is what the slot held of the user's, if anything.
 	Earlier *Earlier `json:"earlier,omitempty"`
 	// Document is a setting's own value in the file's format, so that it can outlast the bundle that gave it.
 	Document string `json:"document,omitempty"`

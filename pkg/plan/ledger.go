@@ -30,8 +30,9 @@ type Ledger struct {
 	unlock  func()
 	unsaved bool             // it has adopted an item since it was saved
 	byPath  map[string][]int // indexes of Records; nil until it is needed
-	// savedSettings are the records that are in the file of settings.
-	savedSettings []Record
+	// savedApart are the records that are in the file of earlier values.
+	savedApart     []Record
+	earlierDamaged bool
 	stored
 }
 
@@ -63,7 +64,7 @@ func Read(ccpHome string) (*Ledger, error) {
 	if l.Files == nil {
 		l.Files = map[string]scaffold{}
 	}
-	if err := l.loadSettings(); err != nil {
+	if err := l.loadEarlier(); err != nil {
 		return nil, err
 	}
 	l.followHome(ccpHome)
@@ -168,7 +169,7 @@ func (l *Ledger) Recover(candidates func() []Item) error {
 // WasDamaged reports whether this ledger is, or has replaced, a damaged one.
 func (l *Ledger) WasDamaged() bool {
 	_, err := os.Stat(l.damagedPath())
-	return l.Damaged || err == nil
+	return l.Damaged || l.earlierDamaged || err == nil
 }
 
 // in returns the indexes of the records of one file or folder.
@@ -245,13 +246,13 @@ func (l *Ledger) save() error {
 	}
 	l.unsaved = false
 	public := l.stored
-	if slices.ContainsFunc(l.Records, isSetting) {
-		public.Records = slices.DeleteFunc(slices.Clone(l.Records), isSetting)
+	if slices.ContainsFunc(l.Records, isStoredApart) {
+		public.Records = slices.DeleteFunc(slices.Clone(l.Records), isStoredApart)
 	}
 	if err := safefile.SaveState(l.path, ledgerFormat, public); err != nil {
 		return err
 	}
-	return l.saveSettings()
+	return l.saveEarlier()
 }
 
 // damagedPath names where a ledger that could not be read is kept.

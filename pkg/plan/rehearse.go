@@ -101,7 +101,9 @@ func (e *edit) fill(items []Item) error {
 			continue
 		}
 		it, step := items[j], &e.steps[len(e.stale)+i]
-		e.items[i], step.item, step.record = it, it, it.record()
+		record := it.record()
+		record.Earlier = step.record.Earlier
+		e.items[i], step.item, step.record = it, it, record
 		at := bytes.Index(e.after, []byte(dummy.Mark))
 		if at < 0 || len(dummy.Mark) != len(it.Mark) {
 			e.before = []byte{0} // no file holds this, so Apply starts over from the real items

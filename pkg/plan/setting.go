@@ -1,29 +1,11 @@
 package plan
 
 import (
-	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"reflect"
 	"slices"
 
-	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
-	"ccp/pkg/home"
 	"ccp/pkg/plan/splice"
 )
-
-// The slots of [Settings] are the user's own keys, so a plan gives back what they held. That may be a
-// secret. Their records are therefore stored apart from the ledger, where the hook lets no agent read.
-
-const settingsFormat = 1
-
-// An Earlier is what a setting's slot held before ccp set it.
-type Earlier struct {
-	Document string          `json:"document"` // the value alone, in the file's format
-	Spelling splice.Spelling `json:"spelling,omitzero"`
-}
 
 // SettingItem returns the item for a key's value or, if the slot is a member, for that member of a list.
 func SettingItem(slot Slot, value any) Item {
@@ -58,14 +40,6 @@ func (r Record) locateSetting(doc *splice.Doc) slotContent {
 	return slotContent{state: Modified, value: value, index: index}
 }
 
-// earlierValue returns what the slot held, and false if it was empty.
-func (r Record) earlierValue() (any, bool) {
-	if r.Earlier == nil {
-		return nil, false
-	}
-	return r.valueIn(r.Earlier.Document)
-}
-
 // SettingValue returns the value that ccp set, and false for a record of any other kind.
 func (r Record) SettingValue() (any, bool) { return r.valueIn(r.Document) }
 
@@ -91,13 +65,8 @@ func placeSetting(doc *splice.Doc, it Item, l *Ledger) (Step, error) {
 		return step, err
 	}
 	if i < 0 && at.state != Missing {
-		document, err := splice.Render(it.File.Format, it.At, at.value)
-		if err != nil {
+		if step.record.Earlier, err = earlierIn(doc, it, at.value); err != nil {
 			return step, err
-		}
-		step.record.Earlier = &Earlier{Document: document}
-		if !it.Member {
-			step.record.Earlier.Spelling = doc.Spelling(it.At)
 		}
 	}
 	switch {
@@ -125,7 +94,7 @@ func placeSetting(doc *splice.Doc, it Item, l *Ledger) (Step, error) {
 func giveBack(doc *splice.Doc, r Record) (Step, error) {
 	at := r.locateSetting(doc)
 	step := Step{Slot: r.Slot, State: at.state, Action: Remove, Line: doc.Line(r.At), record: r}
-	earlier, had := r.earlierValue()
+	_, had := r.earlierValue()
 	switch {
 	case at.state != Intact || had && r.Member:
 		step.Action = Forget
@@ -135,17 +104,8 @@ func giveBack(doc *splice.Doc, r Record) (Step, error) {
 	case !had:
 		return step, doc.Delete(r.At)
 	}
-	if !splice.Equal(earlier, at.value) {
-		if err := doc.Set(r.At, earlier); err != nil {
-			return step, err
-		}
-	}
-	doc.Respell(r.At, r.Earlier.Spelling)
-	return step, nil
+	return step, r.putBack(doc)
 }
-
-// Restores reports whether the step gives a setting's key the user's earlier value.
-func (s Step) Restores() bool { return s.Action == Remove && s.record.Earlier != nil }
 
 // SettingMember returns what the step adds to a setting's list or takes from it, and false for any other step.
 func (s Step) SettingMember() (any, bool) {
@@ -177,37 +137,3 @@ func (l *Ledger) HasSetting(it Item) bool {
 }
 
 func isSetting(r Record) bool { return r.Owner == Settings }
-
-type storedSettings struct {
-	Records []Record `json:"records"`
-}
-
-func (l *Ledger) settingsPath() string { return home.EarlierSettings.In(filepath.Dir(l.path)) }
-
-// loadSettings takes a damaged file for an empty one: the keys then stay as they are, as the user's own.
-func (l *Ledger) loadSettings() error {
-	var s storedSettings
-	err := safefile.LoadState(l.settingsPath(), settingsFormat, &s)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, safefile.ErrCorrupt) {
-		return nil
-	}
-	l.Records, l.savedSettings = append(l.Records, s.Records...), s.Records
-	return err
-}
-
-func (l *Ledger) saveSettings() error {
-	records := l.Owned(Of(Settings))
-	if reflect.DeepEqual(records, l.savedSettings) {
-		return nil
-	}
-	var err error
-	if len(records) == 0 {
-		err = os.Remove(l.settingsPath())
-	} else {
-		err = safefile.SaveState(l.settingsPath(), settingsFormat, storedSettings{records})
-	}
-	if err == nil {
-		l.savedSettings = records
-	}
-	return err
-}

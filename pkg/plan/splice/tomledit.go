@@ -146,16 +146,22 @@ func (d *tomlDoc) cutSection(s tomlStmt) edit {
 	return d.src.cutLines(start, end)
 }
 
+// standalone returns the statements at and below p that are not part of another such statement.
+func (d *tomlDoc) standalone(p Path) []tomlStmt {
+	var found []tomlStmt
+	for _, s := range d.stmts {
+		if s.path.under(p) && (s.header || s.base < len(p)) {
+			found = append(found, s)
+		}
+	}
+	return found
+}
+
 // without returns the document less the statements at and below p, but for the
 // first keep of those that stand alone, or nil if that is not valid.
 func (d *tomlDoc) without(p Path, keep int) *tomlDoc {
 	for d != nil {
-		var found []tomlStmt
-		for _, s := range d.stmts {
-			if s.path.under(p) && (s.header || s.base < len(p)) {
-				found = append(found, s)
-			}
-		}
+		found := d.standalone(p)
 		if len(found) <= keep {
 			break
 		}
