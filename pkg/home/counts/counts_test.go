@@ -222,6 +222,38 @@ func TestWhatAKillOrAFullDiskLeavesCountsOnce(t *testing.T) {
 	}
 }
 
+func TestAnAttestationBetweenTwoEntriesCountsTheirCallOnce(t *testing.T) {
+	v, s := newServer(t), In(t.TempDir())
+	clock := time.Now()
+	s.Now = func() time.Time { return clock }
+	through := func(entry string) {
+		c := denial()
+		c.Event, c.Entry = "e", entry
+		clock = clock.Add(time.Second)
+		s.Add(c)
+	}
+	through("admin")
+	v.attest(s)
+	s.Divide()
+	through("user")
+	v.take(s.Report())
+	v.has(1)
+
+	clock = clock.Add(2 * settle) // The first journal has settled, and the second is still current.
+	s.compact("")
+	v.attest(s)
+	v.has(1)
+
+	s.Divide()
+	clock = clock.Add(2 * settle)
+	s.compact("")
+	v.take(s.WholeReport())
+	v.has(1)
+	if left := list(s.journals()); len(left) > 0 {
+		t.Errorf("%q are left", left)
+	}
+}
+
 func TestAGateFindsItsHooksLineAcrossJournals(t *testing.T) {
 	v, s := newServer(t), In(t.TempDir())
 	hook, gate := denial(), denial()

@@ -41,9 +41,43 @@ type hookCalls struct {
 // name differs for each series, and for each length of it.
 func (t totals) name() string { return fmt.Sprintf("%s-%d.json", t.ID, t.Lines) }
 
-func addUp(journal []byte) (t totals) {
-	calls, events := map[frost.Count]int64{}, seenEvents{}
-	for line := range bytes.SplitSeq(journal, []byte("\n")) {
+// A journal is one file of lines, as it was read.
+type journal struct {
+	path   string
+	data   []byte
+	start  time.Time
+	totals totals
+	needs  []string // the journals that count a call for which this one has a line too
+}
+
+// readJournals adds up the journals, oldest first, as a new one may begin between two entries of one call.
+func (s Store) readJournals() []*journal {
+	var all []*journal
+	for _, path := range list(s.journals()) {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			continue
+		}
+		j := &journal{path: path, data: data}
+		for line := range bytes.SplitSeq(data, []byte("\n")) {
+			if c, ok := parseLine(line); ok {
+				j.start = c.time
+				break
+			}
+		}
+		all = append(all, j)
+	}
+	slices.SortStableFunc(all, func(a, b *journal) int { return a.start.Compare(b.start) })
+	events := seenEvents{}
+	for _, j := range all {
+		j.addUp(events)
+	}
+	return all
+}
+
+func (j *journal) addUp(events seenEvents) {
+	t, calls := &j.totals, map[frost.Count]int64{}
+	for line := range bytes.SplitSeq(j.data, []byte("\n")) {
 		c, ok := parseLine(line)
 		if !ok {
 			continue
@@ -53,7 +87,8 @@ func addUp(journal []byte) (t totals) {
 			copy(t.ID[:], sum[:])
 		}
 		t.Lines++
-		if isNew := events.add(c); !isNew {
+		if countedIn := events.add(c, j.path); countedIn != "" {
+			j.needs = append(j.needs, countedIn)
 			continue
 		}
 		if c.Via == ViaHook {
@@ -74,7 +109,6 @@ func addUp(journal []byte) (t totals) {
 	}
 	slices.SortFunc(t.Counts, frost.Count.Compare)
 	t.Counts = t.Counts[:min(len(t.Counts), frost.MaxCounts)]
-	return t
 }
 
 func (t *totals) addHookCall(c Call) {
@@ -113,9 +147,8 @@ func (s Store) read(wanted func(name string) bool) []totals {
 			all[i] = t
 		}
 	}
-	for _, path := range list(s.journals()) { // first, as one may become totals meanwhile
-		data, _ := os.ReadFile(path)
-		if t := addUp(data); t.Lines > 0 && wanted(t.name()) {
+	for _, j := range s.readJournals() { // first, as one may become totals meanwhile
+		if t := j.totals; t.Lines > 0 && wanted(t.name()) {
 			add(t)
 		}
 	}
@@ -134,17 +167,11 @@ func (s Store) compact(ended string) {
 	now := s.Now()
 	_ = os.Chtimes(ended, time.Time{}, now)
 	current, _ := s.current()
-	for _, path := range list(s.journals()) {
-		if path == current || age(path, now).Abs() < settle {
-			continue
-		}
-		data, err := os.ReadFile(path)
-		if t := addUp(data); t.Lines > 0 && err == nil {
-			err = safefile.SaveState(filepath.Join(s.totalsDir(), t.name()), format, t)
-		}
-		if err == nil {
-			_ = os.Remove(path)
-		}
+	settled := slices.DeleteFunc(list(s.journals()), func(path string) bool {
+		return path == current || age(path, now).Abs() < settle
+	})
+	if len(settled) > 0 {
+		s.replaceByTotals(settled)
 	}
 	kept := list(s.totalsDir())
 	if len(kept) <= maxTotals {
@@ -157,6 +184,23 @@ func (s Store) compact(ended string) {
 	slices.SortFunc(kept, func(a, b string) int { return cmp.Compare(ages[a], ages[b]) })
 	for _, path := range kept[maxTotals:] {
 		_ = os.Remove(path)
+	}
+}
+
+// replaceByTotals leaves any journal that a remaining one needs, so that the totals of each stay the same.
+func (s Store) replaceByTotals(paths []string) {
+	var needed []string
+	for _, j := range slices.Backward(s.readJournals()) {
+		if !slices.Contains(paths, j.path) || slices.Contains(needed, j.path) {
+			needed = append(needed, j.needs...)
+			continue
+		}
+		if t := j.totals; t.Lines > 0 {
+			if err := safefile.SaveState(filepath.Join(s.totalsDir(), t.name()), format, t); err != nil {
+				return
+			}
+		}
+		_ = os.Remove(j.path)
 	}
 }
 
