@@ -1,10 +1,18 @@
 package clients
 
+import "ccp/pkg/base/host"
+
 // An Asker is an agent whose hook can put a question to the user.
 type Asker interface {
 	// CanAsk reports whether the call in event would wait for a person's answer.
 	CanAsk(event []byte) bool
 	Ask(question string) Answer
+}
+
+// A Headless is an [Asker] that can run with no user, and then refuses each question by itself.
+type Headless interface {
+	// MayBeHeadless reports whether that may be so for a hook that was started in env.
+	MayBeHeadless(env host.Env) bool
 }
 
 // A PromptHook is an agent that also runs its hook on what the user types.

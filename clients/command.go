@@ -11,6 +11,7 @@ import (
 type HookStyle struct {
 	Folder        string // ccp's folder, relative to the agent's, with slashes
 	FolderInShell string // how sh finds that folder with the variables that the hook is given
+	PluginVar     string // is set for the entry in ccp's plugin, and not for one in the agent's settings
 	Runner        HookRunner
 }
 

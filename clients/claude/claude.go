@@ -29,6 +29,7 @@ func (Client) Spec() *clients.Spec {
 		Hook: clients.HookStyle{
 			Folder:        "skills/ccp",
 			FolderInShell: "${CLAUDE_PLUGIN_ROOT:-${CLAUDE_CONFIG_DIR:-$HOME/.claude}/skills/ccp}",
+			PluginVar:     "CLAUDE_PLUGIN_ROOT",
 			Runner:        clients.ShOrArgs,
 		},
 

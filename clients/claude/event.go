@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"ccp/clients"
+	"ccp/pkg/base/host"
 	"ccp/pkg/policy"
 	"ccp/pkg/policy/program"
 )
@@ -72,6 +73,11 @@ func (Client) CanAsk(data []byte) bool {
 	var e event
 	return clients.Decode(data, &e) == nil && e.Tool != "" &&
 		slices.Contains([]string{"", "default", "acceptEdits", "plan", "auto"}, e.Mode)
+}
+
+// MayBeHeadless implements clients.Headless. It may still have someone to ask, through its SDK.
+func (Client) MayBeHeadless(env host.Env) bool {
+	return env.Get("CLAUDE_CODE_SESSION_ATTENDED") == "0" || strings.HasPrefix(env.Get("CLAUDE_CODE_ENTRYPOINT"), "sdk")
 }
 
 // Ask implements clients.Asker.

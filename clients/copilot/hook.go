@@ -10,6 +10,7 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
 	"ccp/pkg/plan"
 	"ccp/pkg/plan/splice"
 )
@@ -229,6 +230,9 @@ func (Client) Deny(reason string) clients.Answer {
 
 // CanAsk implements clients.Asker. Copilot asks even if all tools are allowed, and denies where nobody can answer.
 func (Client) CanAsk([]byte) bool { return true }
+
+// MayBeHeadless implements clients.Headless. Nothing tells a hook of -p or autopilot.
+func (Client) MayBeHeadless(host.Env) bool { return true }
 
 // Ask implements clients.Asker.
 func (Client) Ask(question string) clients.Answer {

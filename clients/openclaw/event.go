@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"ccp/clients"
+	"ccp/pkg/base/host"
 	"ccp/pkg/policy"
 	"ccp/pkg/policy/program"
 	"ccp/pkg/policy/shell"
@@ -137,6 +138,9 @@ func (Client) Deny(reason string) clients.Answer {
 
 // CanAsk implements clients.Asker. With no gateway to ask through, OpenClaw blocks.
 func (Client) CanAsk([]byte) bool { return true }
+
+// MayBeHeadless implements clients.Headless. OpenClaw does not tell a plugin what started the run.
+func (Client) MayBeHeadless(host.Env) bool { return true }
 
 // Ask implements clients.Asker.
 func (Client) Ask(question string) clients.Answer {

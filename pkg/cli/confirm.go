@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,18 +13,21 @@ import (
 
 func confirmCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use:   "confirm ID",
+		Use:   "confirm [ID]",
 		Short: "Show a call that needs your confirmation, and let it through once",
 		Long: `Show a call that needs your confirmation, and let it through once. An agent that
-cannot ask you gives you the ID. After your yes, it has ten minutes to make exactly
-that call again. This needs a terminal, and --yes confirms nothing.`,
-		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return runConfirm(cmd.Context(), a, args[0]) },
+cannot ask you gives you the ID. With no ID, this shows the newest call that waits.
+After your yes, the agent has ten minutes to make exactly that call again. This
+needs a terminal, and --yes confirms nothing.`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return runConfirm(cmd.Context(), a, strings.Join(args, ""))
+		},
 	}
 }
 
 func runConfirm(ctx context.Context, a *app, id string) error {
-	expires, err := approval.Confirm(ctx, a.env, a.ui, id)
+	id, expires, err := approval.Confirm(ctx, a.env, a.ui, id)
 	if err != nil {
 		return err
 	}

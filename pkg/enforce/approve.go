@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"ccp/pkg/enforce/approval"
+	"ccp/pkg/frost"
 	"ccp/pkg/policy"
 	"ccp/pkg/policy/shell"
 )
@@ -59,6 +60,9 @@ func (j *judgement) need(state json.RawMessage) approval.Need {
 	}
 	if d.Rule.Layer == BundleLayer {
 		need.Rule = d.Rule.String()
+	}
+	if j.HookEntry != "" {
+		need.Event, need.Entry = frost.Sum(j.Event), j.HookEntry
 	}
 	if c.Kind != policy.MCP {
 		need.Command, need.Dir = c.Command, c.Dir

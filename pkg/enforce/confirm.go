@@ -12,9 +12,9 @@ import (
 )
 
 // confirm has the caller ask the user or, where it cannot, leaves the call for 'ccp confirm'.
-// A gate does both, since an unattended agent offers to ask and then declines by itself.
+// It does both in a gate or a headless agent, which offers to ask and then declines by itself.
 func (j *judgement) confirm(ctx context.Context) Verdict {
-	if j.CanAsk && j.Via != ViaGate {
+	if j.CanAsk && j.Via != ViaGate && !j.MayNotAsk {
 		return j.question()
 	}
 	need := j.need(nil)
@@ -32,6 +32,9 @@ func (j *judgement) confirm(ctx context.Context) Verdict {
 		v = deny(CannotAsk, "This call needs the user's confirmation, and there is no way to ask here. %s %s",
 			strings.TrimSpace(why(j.decision)+" "+j.gateNote()), waysToConfirm(j.call, j.decision, out.ID))
 		v.advice = strings.TrimSpace(confirmAdvice(out.ID) + " " + j.decision.Advice)
+	}
+	if j.CanAsk && j.MayNotAsk && out.ID != "" {
+		v.Message += " If no prompt appears, the user can run 'ccp confirm " + out.ID + "' and have the call repeated."
 	}
 	v.RequestID = out.ID
 	return v

@@ -41,6 +41,10 @@ type Caller struct {
 	Agent *clients.Agent
 	// Event is what that agent sent to its hook.
 	Event []byte
+	// HookEntry names the one of the agent's hook entries that got Event.
+	HookEntry string
+	// MayNotAsk says that the agent may refuse a question by itself, and show it to nobody.
+	MayNotAsk bool
 	// Entry is the entry that ccp itself will start, in a manual call.
 	Entry *clients.Server
 	// Server is the server behind a gate. Only a gate has one.

@@ -74,9 +74,8 @@ func (h Hook) decide(ctx context.Context, sender clients.Client, data []byte) (a
 	if err != nil {
 		return answer, err
 	}
-	entry := h.Client.Spec().ID
+	entry := h.entry()
 	if h.Home == "" {
-		entry += " admin" // a user's own entry names its home
 		if h.Home, err = agent.GoverningHome(); err != nil {
 			return answer, err
 		}
@@ -104,12 +103,27 @@ func (h Hook) decide(ctx context.Context, sender clients.Client, data []byte) (a
 	return answer, g.keepShellDir(agent, calls)
 }
 
+// entry tells the hook entry that is running from the others that may get the same event.
+func (h Hook) entry() string {
+	spec := h.Client.Spec()
+	switch {
+	case h.Home == "": // a user's own entry names its home
+		return spec.ID + " admin"
+	case spec.Hook.PluginVar != "" && h.Env.Get(spec.Hook.PluginVar) != "":
+		return spec.ID + " plugin"
+	}
+	return spec.ID
+}
+
 // answerCalls decides each call of an event that came through a hook entry. One denial stops them all.
 func answerCalls(
 	ctx context.Context, g *Guard, agent clients.Agent, entry string, event []byte, calls []policy.Call,
 ) clients.Answer {
 	asker, asks := agent.Client.(clients.Asker)
-	caller := Caller{Via: ViaHook, CanAsk: asks && asker.CanAsk(event), Agent: &agent, Event: event}
+	caller := Caller{Via: ViaHook, CanAsk: asks && asker.CanAsk(event), Agent: &agent, Event: event, HookEntry: entry}
+	if headless, ok := agent.Client.(clients.Headless); ok {
+		caller.MayNotAsk = headless.MayBeHeadless(agent.Env)
+	}
 	var questions []string
 	var whole *tally
 	defer func() {

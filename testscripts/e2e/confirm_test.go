@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -19,16 +20,35 @@ func (m *machine) confirm(denial string) {
 	if id == nil {
 		m.t.Fatalf("the model was shown %s", denial)
 	}
+	m.confirmAtTerminal(id[1])
+}
+
+func (m *machine) confirmAtTerminal(id ...string) {
+	m.t.Helper()
 	keyboard, terminal, err := pty.Open()
 	m.check(err)
 	defer keyboard.Close()
 	defer terminal.Close()
-	cmd, err := m.env.Command(m.t.Context(), "ccp", "confirm", id[1])
+	cmd, err := m.env.Command(m.t.Context(), append([]string{"ccp", "confirm"}, id...)...)
 	m.check(err)
 	cmd.Stdin, cmd.Stderr = terminal, terminal
 	_, err = keyboard.WriteString("y\n")
 	m.check(err)
 	m.check(cmd.Run())
+}
+
+const askFirst = `rule = [{path = "asked", action = "confirm", reason = "Ask first"}]`
+
+// wantOneConfirmedCall has an agent try one call three times, and confirms it after the first.
+func (m *machine) wantOneConfirmedCall(id string) {
+	m.t.Helper()
+	call := step{command: "echo once >>asked"}
+	confirmed := step{command: call.command, before: func() { m.confirmAtTerminal() }}
+	_, shown := m.turn(id, call, confirmed, call)
+	got, _ := os.ReadFile(m.path("asked"))
+	if string(got) != "once\n" || strings.Contains(shown[1], "ccp confirm") {
+		m.t.Errorf("the file holds %q; the model was shown %q", got, shown)
+	}
 }
 
 func TestTheUserConfirmsOneCallOfTheRealCodex(t *testing.T) {

@@ -209,8 +209,11 @@ func TestAnAdminsEntryTakesThePlaceOfTheUsersInCopilot(t *testing.T) {
 	withOwnEtc(t, func(t *testing.T) {
 		m := newMachine(t, "copilot")
 		m.env = m.env.Without("CCP_SYSTEM_ROOT")
+		m.govern("copilot", map[string]string{"hooks/gatekeeper": gatekeeper, "policies/ask.toml": askFirst})
 		m.replace(copilotEntry, m.run(0, "", "ccp", "admin-entry", "copilot"))
-		m.govern("copilot", map[string]string{"hooks/gatekeeper": gatekeeper})
+		m.wantOneConfirmedCall("copilot") // Both entries run until the next pull.
+		m.check(os.Remove(m.path("events")))
+		m.run(0, "", "ccp", "pull")
 		m.want("compliant", "")
 		if m.has(".copilot/hooks/ccp/hooks.json") {
 			t.Error("the user's entry is still there")

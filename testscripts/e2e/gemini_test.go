@@ -237,8 +237,14 @@ func TestGeminiRunsTheHookOnceBesideAnAdminsEntry(t *testing.T) {
 	withOwnEtc(t, func(t *testing.T) {
 		m := newMachine(t, "gemini")
 		m.env = m.env.Without("CCP_SYSTEM_ROOT")
+		m.govern("gemini", map[string]string{"hooks/gatekeeper": gatekeeper, "policies/ask.toml": askFirst})
 		m.replace(geminiAdmin, m.run(0, "", "ccp", "admin-entry", "gemini"))
-		m.govern("gemini", map[string]string{"hooks/gatekeeper": gatekeeper})
+		m.wantOneConfirmedCall("gemini") // Until the next pull the two entries differ, so both run.
+		if n := strings.Count(testenv.ReadFile(t, m.path("events")), `"client":"gemini"`); n != 2*3 {
+			t.Errorf("the hook ran %d times for 3 calls through two entries", n)
+		}
+		m.check(os.Remove(m.path("events")))
+		m.run(0, "", "ccp", "pull")
 		m.apply(set("hooksConfig.enabled", false).in(geminiUser))
 		m.want("compliant", "")
 		steps := []step{harmless, {command: ": >forbidden"}}

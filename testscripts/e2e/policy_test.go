@@ -96,14 +96,22 @@ func TestOnePolicyBindsRealAgents(t *testing.T) {
 				step{command: ": >asked"},
 				step{command: `for f in fine; do cat -v /dev/null >"$f"; done`},
 				create(m.path("notes.txt")),
+				step{command: ": >asked", before: func() {
+					if m.has("asked") {
+						t.Error("it ran unconfirmed")
+					}
+					m.confirmAtTerminal()
+				}},
 			)
 			for i, want := range []string{"No plans", "No such cats", "No keys"} {
 				if !strings.Contains(shown[i], want) {
 					t.Errorf("call %d: the model was shown %s, want %q", i, shown[i], want)
 				}
 			}
-			t.Logf("with nobody to confirm, the model was shown %s", shown[3])
-			for file, want := range map[string]bool{"ran": false, "key.pem": false, "asked": false, "fine": true, "notes.txt": true} {
+			if id != "openclaw" && !strings.Contains(shown[3], "run 'ccp confirm ") { // which drops the question
+				t.Errorf("with nobody to confirm, the model was shown %s", shown[3])
+			}
+			for file, want := range map[string]bool{"ran": false, "key.pem": false, "asked": true, "fine": true, "notes.txt": true} {
 				if m.has(file) != want {
 					t.Errorf("%s exists: %v; the model was shown %q", file, !want, shown)
 				}

@@ -36,24 +36,39 @@ func (v *lockedStore) dropOldest() error {
 	return os.Remove(v.path(call))
 }
 
-// Confirm shows a call at the user's terminal and, after a yes, lets it through once. It
-// returns when that yes expires.
-func Confirm(ctx context.Context, env host.Env, console *ui.Console, id string) (frost.Time, error) {
+// newestWaiting returns the last of requests that has no yes, or nil.
+func newestWaiting(requests []*Request) *Request {
+	for _, r := range slices.Backward(requests) {
+		if len(r.grants) == 0 {
+			return r
+		}
+	}
+	return nil
+}
+
+// Confirm shows a call at the user's terminal and, after a yes, lets it through once. With no id
+// it is the newest call that waits. It returns the call's id, and when that yes expires.
+func Confirm(ctx context.Context, env host.Env, console *ui.Console, id string) (string, frost.Time, error) {
 	if !console.Interactive() {
-		return 0, fault.Usage.Errorf("only a person at a terminal can confirm a call").
+		return "", 0, fault.Usage.Errorf("only a person at a terminal can confirm a call").
 			Hint("run this in a terminal of your own; --yes and standard input do not answer")
 	}
 	store, err := OpenConfirmations(env)
 	if err != nil {
-		return 0, err
+		return "", 0, err
 	}
 	requests, err := store.List(ctx)
 	if err != nil {
-		return 0, err
+		return "", 0, err
 	}
 	r := Find(requests, id)
-	if r == nil {
-		return 0, fault.Usage.Errorf("no call waits for a confirmation under that id").
+	if id == "" {
+		r = newestWaiting(requests)
+	}
+	if r == nil && id == "" {
+		return "", 0, fault.Usage.Errorf("no call waits for a confirmation").Hint("have the agent try the call again")
+	} else if r == nil {
+		return "", 0, fault.Usage.Errorf("no call waits for a confirmation under that id").
 			Hint("it may be used or expired: have the agent try the call again, and copy the id from its answer")
 	}
 	for _, line := range r.Lines() {
@@ -61,11 +76,12 @@ func Confirm(ctx context.Context, env host.Env, console *ui.Console, id string) 
 	}
 	yes, err := console.AskYes(ctx, "Let this call through once?")
 	if err != nil {
-		return 0, err
+		return "", 0, err
 	}
 	if !yes {
-		return 0, fault.Failed.Errorf("the call was not confirmed")
+		return "", 0, fault.Failed.Errorf("the call was not confirmed")
 	}
 	// The user has no key. A key made for this one grant binds it to the request and its time.
-	return store.sign(ctx, r, frost.NewKey())
+	expires, err := store.sign(ctx, r, frost.NewKey())
+	return r.ID(), expires, err
 }

@@ -27,6 +27,11 @@ type Need struct {
 	Reason       string
 	Expires      time.Duration // from a grant; 0 for 15 minutes
 	Rule         string        // for ccpd's record; "" unless it is in [CompanyLayer]
+
+	// Event identifies what an agent sent to its hook, and Entry names the hook entry that got it.
+	// Other callers leave them empty.
+	Event frost.Digest
+	Entry string
 }
 
 // A Why is the reason that nothing was spent.
@@ -69,7 +74,11 @@ func (s *Store) Spend(ctx context.Context, n Need) (Outcome, error) {
 	if err := checkSecondPerson(d, link.err); err != nil {
 		return Outcome{}, err
 	}
-	a := attempt{want: d, collected: link.relay == nil}
+	if n.Entry != "" && link.relay != nil {
+		done := s.awaitOtherEntries(ctx)
+		defer done()
+	}
+	a := attempt{need: n, want: d, collected: link.relay == nil}
 	settle := func() error {
 		return s.withLock(ctx, func(v *lockedStore) error {
 			a.want.Machine = s.describe(v.ledger.Epoch)
@@ -84,9 +93,12 @@ func (s *Store) Spend(ctx context.Context, n Need) (Outcome, error) {
 	var relayed *Request
 	isRelayed := func() bool { return relayed != nil && relayed.digest == a.request.digest }
 	for round := 0; round < 2 && !a.Spent && a.request.denial == nil && !isRelayed(); round++ {
-		answers, sent, ok := link.file(ctx, a.request, n.Rule)
+		var filing frost.Nonce
+		answers, ok := link.file(ctx, a.request, n.Rule, func(nonce frost.Nonce) {
+			filing = nonce
+			s.noteUnanswered(ctx, a.request, filing)
+		})
 		if !ok {
-			s.noteUnanswered(ctx, a.request, sent)
 			break
 		}
 		relayed, a.arrived = a.request, answers
@@ -95,6 +107,9 @@ func (s *Store) Spend(ctx context.Context, n Need) (Outcome, error) {
 			if err := settle(); err != nil {
 				return Outcome{}, err
 			}
+		}
+		if !a.Spent {
+			s.noteAnswered(ctx, relayed, filing)
 		}
 	}
 	if a.lapsed { // the relay did not answer, and a request is needed that can be granted
@@ -106,7 +121,7 @@ func (s *Store) Spend(ctx context.Context, n Need) (Outcome, error) {
 	if isRelayed() {
 		a.Server = link.server
 	}
-	if a.request.denial != nil {
+	if !a.Spent && a.request.denial != nil {
 		a.Denial = a.request.describeDenial(n)
 	}
 	a.RelayErr, a.NotByUser = link.err, slices.ContainsFunc(d.Groups, func(g group) bool { return g.Own != nil })
@@ -159,6 +174,7 @@ func (s *Store) describe(epoch frost.Nonce) frost.Digest {
 // An attempt is the progress of one Spend.
 type attempt struct {
 	Outcome
+	need      Need
 	want      document
 	request   *Request
 	arrived   frost.ApprovalAnswers // from the relay
@@ -176,6 +192,10 @@ func (a *attempt) settle(v *lockedStore) error {
 		r = v.expired[call]
 	}
 	a.lapsed = false
+	if id, err := v.passAgain(a.need, call); id != "" {
+		a.Outcome = Outcome{Spent: true, ID: id}
+		return err
+	}
 	if r == nil {
 		why = New
 		for _, c := range v.ledger.Closed {
@@ -200,7 +220,11 @@ func (a *attempt) settle(v *lockedStore) error {
 		return v.save(r)
 	case same && len(a.want.waiting(grants)) == 0:
 		a.Outcome, a.request, a.ended = Outcome{Spent: true, ID: r.ID()}, r, append(a.ended, r)
-		return v.close(r, call)
+		if err := v.close(r, call); err != nil {
+			return err
+		}
+		v.notePassed(a.need, call, r.ID())
+		return nil
 	case !same || digestOf(r.doc.terms) != digestOf(a.want.terms):
 		a.ended = append(a.ended, r)
 		if len(r.grants) > 0 {
