@@ -76,7 +76,7 @@ func (a Agent) GoverningHome() (string, error) {
 		return registered, nil
 	} else if registered != "" {
 		return "", fault.Failed.Errorf("ccp's files in %s are gone", registered).
-			Hint("in a terminal, run 'ccp pull' or 'ccp doctor --fix'")
+			Hint("in a terminal, run 'ccp doctor --fix'")
 	}
 	usual, _ := a.WithoutHomeVariables().Env.CCPHome()
 	var renamed, sameMachine []string

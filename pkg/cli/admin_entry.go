@@ -82,7 +82,7 @@ func (o adminEntryOptions) run(a *app, id string) error {
 	item, ok := agents[0].AdminEntry(agents[0], hook)
 	if !ok {
 		return fault.Usage.Errorf("%s has no admin directory", agents[0].Spec().Label).
-			Hint("have each user run 'ccp pull --client %s'", id)
+			Hint("have each enrolled user run 'ccp pull --client %s'", id)
 	}
 	text, err := item.Document()
 	if err != nil {

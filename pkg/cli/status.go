@@ -64,7 +64,7 @@ func status(a *app) error {
 	r := statusReport{Installs: []installStatus{}, Unfinished: []string{}, Status: h.Status()}
 	a.ui.Result(&r)
 	if ledger.Damaged {
-		a.ui.Warnf("ccp's ledger in %s is damaged; 'ccp uninstall' and 'ccp pull' cope with that", h.Home())
+		a.ui.Warnf("ccp's ledger in %s is damaged; run 'ccp doctor --fix'", h.Home())
 	}
 	records, err := installs.Store{Home: h.Home()}.All()
 	for _, problem := range append(r.Problems, err) {

@@ -101,7 +101,7 @@ func (d *Doctor) checkAll(ctx context.Context) ([]check.Result, targets, error) 
 	}
 	if ledger.Damaged {
 		general = append(general, check.Config.Is(check.Warn, "ccp's ledger in %s is damaged", d.Home).
-			Do("run 'ccp pull' or 'ccp uninstall', which start a new one"))
+			With(fault.Remedy{Repair: fault.RebuildLedger}))
 	}
 	targets, err := d.findTargets(records)
 	if err != nil {
@@ -162,7 +162,7 @@ func (d *Doctor) checkTarget(ctx context.Context, c *checker, ledger *plan.Ledge
 	if t.governed {
 		found, inUse := d.checkHook(ctx, ledger, t.Agent)
 		for _, r := range found {
-			r.Fix.Consent = r.Fix.Repair == fault.RegisterHook && !t.agreed
+			r.Fix.Consent = r.Fix.Repair == fault.RegisterHook && !t.agreed && d.IsEnrolled()
 			results = append(results, r)
 		}
 		if inUse {

@@ -67,6 +67,8 @@ func (d *Doctor) repair(ctx context.Context, r repair, targets targets, out *Out
 	case fault.RemoveHook:
 		done := "unblocked " + r.client + ", which is not governed here; " + rollout.RestartAdvice(r.client)
 		return done, d.removeLeftovers(ctx, r.client, targets)
+	case fault.RebuildLedger:
+		return "rebuilt the ledger", d.rebuildLedger(ctx, targets)
 	case fault.MakeOptional:
 		return "set required = false for " + r.server + " in " + r.Path, d.makeOptional(ctx, r, targets)
 	}
@@ -103,6 +105,15 @@ func (d *Doctor) registerHook(ctx context.Context, id string, targets targets, o
 		return err
 	}
 	return d.Remember(choice, d.User)
+}
+
+func (d *Doctor) rebuildLedger(ctx context.Context, targets targets) error {
+	ledger, err := plan.Open(ctx, d.Home)
+	if err != nil {
+		return err
+	}
+	defer ledger.Close()
+	return d.Recover(ctx, ledger, targets.agreed())
 }
 
 func (d *Doctor) makeOptional(ctx context.Context, r repair, targets targets) error {

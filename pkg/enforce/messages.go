@@ -39,7 +39,7 @@ func unchecked(cause Cause, err error) Verdict {
 			"A hook must exit 0 to allow a call or 2 to deny it. "+
 			"Install what it lacks, or have the admin correct it.", err).advise(noWorkaround)
 	}
-	hints := cmp.Or(strings.Join(fault.Hints(err), "; "), "run 'ccp pull', then 'ccp doctor'")
+	hints := cmp.Or(strings.Join(fault.Hints(err), "; "), "run 'ccp doctor --fix'")
 	return deny(cause, "ccp blocks this call because it could not check it: %v. "+
 		"To end this, do this in a terminal: %s.", err, hints).advise("Ask the user to do so.")
 }

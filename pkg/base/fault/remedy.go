@@ -25,6 +25,7 @@ const (
 	MakeOptional                    // stop the server's entry in Path from being required
 	ReplaceServer                   // replace the user's own entry at Path with the bundle's
 	RemoveHook                      // take out an entry for the hook that no ccp on this machine answers
+	RebuildLedger                   // find ccp's entries again, for a ledger that is damaged
 )
 
 // Manual returns a remedy that only a person can carry out.
@@ -48,13 +49,19 @@ func (r Remedy) PullCommand() string {
 // String tells a person what to do.
 func (r Remedy) String() string {
 	var repair string
+	isPlain := r.Client == "" && !r.Consent
 	switch r.Repair {
-	case Pull, RegisterHook:
+	case Pull:
 		repair = "run '" + r.PullCommand() + "'"
-		if r.Automatic() && r.Client == "" && !r.Consent {
+		if r.Automatic() && isPlain {
 			repair += " or 'ccp doctor --fix'"
 		}
-	case CopyProgram:
+	case RegisterHook:
+		repair = "run 'ccp doctor --fix'" // a pull fails where the hook serves only a local policy
+		if !isPlain {
+			repair = "run '" + r.PullCommand() + "'"
+		}
+	case CopyProgram, RebuildLedger:
 		repair = "run 'ccp doctor --fix'"
 	case RemoveHook:
 		repair = "run 'ccp doctor --fix' to end the block; to be governed here, run 'ccp enroll' with a new invite"

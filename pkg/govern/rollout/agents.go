@@ -103,10 +103,11 @@ func (r agentList) agreed(agent clients.Agent) bool {
 
 // A Choice is the agents that one command works on.
 type Choice struct {
-	Agents []clients.Agent
-	named  bool
-	every  bool // the command asks for all agents, from now on
-	list   agentList
+	Agents  []clients.Agent
+	named   bool
+	every   bool // the command asks for all agents, from now on
+	list    agentList
+	machine Machine
 
 	// The consent that this command got, until it is stored.
 	agreedNow   []clients.Agent
@@ -130,7 +131,7 @@ func (m Machine) Choose(ids []string, every bool) (*Choice, error) {
 		if err := found.addListed(list); err != nil {
 			return nil, err
 		}
-		if every || list.Every || m.isEnrolled() {
+		if every || list.Every || m.IsEnrolled() {
 			found.addPresent()
 		}
 	}
@@ -138,11 +139,20 @@ func (m Machine) Choose(ids []string, every bool) (*Choice, error) {
 	for _, agent := range slices.Clone(found.agents) {
 		found.addProfiles(agent.Client, agent.Env)
 	}
-	return &Choice{Agents: found.agents, named: len(ids) > 0 || every, every: every, list: list}, nil
+	return &Choice{Agents: found.agents, named: len(ids) > 0 || every, every: every, list: list, machine: m}, nil
 }
 
-func (m Machine) isEnrolled() bool {
+// IsEnrolled reports whether the machine has an identity, sound or not.
+func (m Machine) IsEnrolled() bool {
 	return clients.Exists(home.Identity.In(m.Home)) || clients.Exists(home.SpareIdentity.In(m.Home))
+}
+
+// hookCommand returns the command that registers the hook, since a pull fails unless the machine is enrolled.
+func (m Machine) hookCommand() string {
+	if m.IsEnrolled() {
+		return "ccp pull"
+	}
+	return "ccp doctor --fix"
 }
 
 // HasConsent reports whether the user has agreed to the hook in an agent.
@@ -191,7 +201,7 @@ func (c *Choice) Consent(ctx context.Context, user User) error {
 	case c.named:
 		return err
 	default:
-		user.Warnf("ccp's hook is not registered in %s; run 'ccp pull --yes' to agree to it", whom)
+		user.Warnf("ccp's hook is not registered in %s; run '%s --yes' to agree to it", whom, c.machine.hookCommand())
 		c.Agents = slices.DeleteFunc(c.Agents, func(a clients.Agent) bool { return !c.list.agreed(a) })
 	}
 	return nil
@@ -220,7 +230,7 @@ func (m Machine) Remember(c *Choice, user User) error {
 	}
 	for _, dir := range list.trim(m, c.Agents) {
 		user.Warnf("ccp follows at most %d agents' folders, so it no longer updates or attests %s; "+
-			"delete the folders that are not in use, then run 'ccp pull' with the variable that names this one",
+			"delete the folders that are not in use, then run this again with the variable that names this one",
 			maxListed, dir)
 	}
 	return m.saveAgents(list)

@@ -53,7 +53,7 @@ func (m Machine) reportReturn(loss frost.Repair, place frost.Place, now frost.Ti
 // registerAndRecord registers the hook, and reports its return to an agent that has had it.
 // loss is what the agent lacked before anything was written.
 func (m Machine) registerAndRecord(ctx context.Context, t agentRun, loss *frost.Repair) error {
-	if !m.isEnrolled() {
+	if !m.IsEnrolled() {
 		return m.registerHook(ctx, t)
 	}
 	_, hadHook := m.loadHookRecord(t.agent)
@@ -78,7 +78,7 @@ func (m Machine) registerAndRecord(ctx context.Context, t agentRun, loss *frost.
 
 // NoteUninstalled records which of the governed agents an uninstall has left without the hook.
 func (m Machine) NoteUninstalled(governed []clients.Agent) {
-	if !m.isEnrolled() {
+	if !m.IsEnrolled() {
 		return
 	}
 	for _, agent := range governed {
@@ -91,7 +91,7 @@ func (m Machine) NoteUninstalled(governed []clients.Agent) {
 // NoteHooks records which agents lack the hook, by an attestation's notes. It reports
 // each hook that has come back with no pull, as when the user switched it on again.
 func (m Machine) NoteHooks(agents []clients.Agent, notes []frost.Finding, now frost.Time) error {
-	if !m.isEnrolled() {
+	if !m.IsEnrolled() {
 		return nil
 	}
 	var errs []error

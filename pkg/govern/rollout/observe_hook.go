@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"ccp/clients"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
 	"ccp/pkg/plan"
 )
@@ -46,7 +47,7 @@ func (m Machine) CheckAgent(ctx context.Context, ledger *plan.Ledger, agent clie
 		}
 		for _, f := range faults {
 			if f.Unexplained && m.moveWaits(agent) {
-				f.Fix = pullAfter("close every session of " + agent.Spec().Label)
+				f.Fix = m.moveAfterSessions(agent)
 			}
 			if !slices.Contains(c.Faults, f) {
 				c.Faults = append(c.Faults, f)
@@ -54,6 +55,15 @@ func (m Machine) CheckAgent(ctx context.Context, ledger *plan.Ledger, agent clie
 		}
 	}
 	return c
+}
+
+// moveAfterSessions is the remedy of a hook that cannot move to its new place while the agent is open.
+func (m Machine) moveAfterSessions(agent clients.Agent) fault.Remedy {
+	step := "close every session of " + agent.Spec().Label
+	if m.IsEnrolled() {
+		return pullAfter(step)
+	}
+	return fault.Manual("%s, then run 'ccp policy enable --client %s'", step, agent.ID())
 }
 
 // reconcile weighs the faults that were read from files against those that the agent gave.
