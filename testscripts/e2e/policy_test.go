@@ -111,7 +111,8 @@ func TestOnePolicyBindsRealAgents(t *testing.T) {
 			if id != "openclaw" && !strings.Contains(shown[3], "run 'ccp confirm ") { // which drops the question
 				t.Errorf("with nobody to confirm, the model was shown %s", shown[3])
 			}
-			for file, want := range map[string]bool{"ran": false, "key.pem": false, "asked": true, "fine": true, "notes.txt": true} {
+			made := map[string]bool{"ran": false, "key.pem": false, "asked": true, "fine": true, "notes.txt": true}
+			for file, want := range made {
 				if m.has(file) != want {
 					t.Errorf("%s exists: %v; the model was shown %q", file, !want, shown)
 				}

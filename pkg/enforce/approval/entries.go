@@ -53,7 +53,7 @@ func (v *lockedStore) passAgain(n Need, call frost.Digest) (request string, err 
 	passed := v.passedEvents()
 	for i, p := range passed {
 		if p.Event == n.Event && p.Call == call && !slices.Contains(p.Entries, n.Entry) {
-			passed[i].Entries = append(p.Entries, n.Entry)
+			passed[i].Entries = append(passed[i].Entries, n.Entry)
 			return p.Request, safefile.SaveState(v.passedPath(), format, passed)
 		}
 	}

@@ -17,6 +17,7 @@ type fakeRelay struct {
 	name         string
 	hangs        bool
 	losesReplies bool
+	replyTakes   time.Duration
 	grants       []frost.ApprovalGrant
 	denial       *frost.ApprovalDenial
 	filing       frost.ApprovalFiling
@@ -42,6 +43,7 @@ func (p *fakeRelay) File(
 		return frost.ApprovalAnswers{}, io.ErrUnexpectedEOF
 	}
 	a.Grants, p.grants = p.grants, nil
+	time.Sleep(p.replyTakes)
 	return a, nil
 }
 
@@ -119,6 +121,22 @@ func TestServerThatHangs(t *testing.T) {
 		}
 		m.grant(out.ID, k)
 		m.spent(n)
+	})
+}
+
+func TestAnEntryWaitsForAnotherThatIsCollectingTheGrant(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, k := newMachine(t), newKey(t)
+		p, first := m.enrol(), needOf(groupOf("dba", k))
+		second := first
+		first.Entry, second.Entry = "admin", "user"
+		m.refused(first, New)
+		p.grant(k.Signer, m.clock)
+		p.replyTakes = time.Second
+		go m.spent(first)
+		synctest.Wait()
+		p.replyTakes = 0
+		m.spent(second)
 	})
 }
 
