@@ -248,6 +248,8 @@ func (s *session) relay(r *request) {
 		}
 		if reply != nil && reply.Error != nil {
 			reply = s.masked(reply)
+		} else if reply != nil {
+			reply = s.maskedDescriptions(r.Method, reply)
 		}
 		s.respond(r, reply)
 	})

@@ -59,6 +59,8 @@ func (s *session) applyPolicy(layers policy.Layers, tools []rawjson.Value) page 
 		}
 		if err := enforce.Withheld(pins, s.Name, name, p.digests[name]); err != nil {
 			p.withheld = append(p.withheld, err)
+		} else if len(pins) > 0 {
+			p.shown = append(p.shown, pin.Covered(tool))
 		} else {
 			p.shown = append(p.shown, tool)
 		}
@@ -91,7 +93,7 @@ func (s *session) filter(r *request, reply *wire.Message, epoch int) *wire.Messa
 		s.Warn(err)
 	}
 	s.remember(r, p)
-	if len(p.tools) == 0 || !p.bare && len(p.shown) == len(p.tools) {
+	if slices.EqualFunc(p.shown, p.tools, slices.Equal) {
 		return reply
 	}
 	return reply.With("result", result.With("tools", rawjson.Array(p.shown...)).Value())

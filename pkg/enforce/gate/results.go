@@ -3,6 +3,7 @@ package gate
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/rawjson"
@@ -53,16 +54,20 @@ func (s *session) taskResult(r *request, reply *wire.Message) *wire.Message {
 	return limit(reply, rules)
 }
 
+// masks returns the server's masks. While the policy does not load, every mask applies.
+func (s *session) masks() []string {
+	if g, err := s.policy(); err == nil {
+		return g.Layers().Results(s.Name).Mask
+	}
+	return mask.All()
+}
+
 // masked applies the server's masks to one of its notifications, requests or errors.
-// While the policy does not load, every mask applies.
 func (s *session) masked(m *wire.Message) *wire.Message {
 	if m.Method == "notifications/resources/updated" { // The client chose that URI, and must recognise it.
 		return m
 	}
-	kinds := mask.All()
-	if g, err := s.policy(); err == nil {
-		kinds = g.Layers().Results(s.Name).Mask
-	}
+	kinds := s.masks()
 	if len(kinds) == 0 {
 		return m
 	}
@@ -73,4 +78,40 @@ func (s *session) masked(m *wire.Message) *wire.Message {
 		}
 	}
 	return m
+}
+
+// maskedDescriptions masks the prose in a handshake or a list. It leaves the names, URIs
+// and schemas, which a client needs as they are.
+func (s *session) maskedDescriptions(method string, reply *wire.Message) *wire.Message {
+	if method != wire.Initialize && method != wire.Discover && !strings.HasSuffix(method, "/list") {
+		return reply
+	}
+	kinds := s.masks()
+	if len(kinds) == 0 {
+		return reply
+	}
+	changed := false
+	maskProse := func(o rawjson.Object) rawjson.Object {
+		for _, name := range []string{"instructions", "title", "description"} {
+			text := o.Get(name).Text()
+			if masked := mask.Text(text, kinds); masked != text {
+				o, changed = o.With(name, rawjson.String(masked)), true
+			}
+		}
+		return o
+	}
+	result := maskProse(reply.Result.Object())
+	for _, list := range []string{"tools", "prompts", "resources", "resourceTemplates"} {
+		items := result.Get(list).Items()
+		for i, item := range items {
+			items[i] = maskProse(item.Object()).Value()
+		}
+		if len(items) > 0 {
+			result = result.With(list, rawjson.Array(items...))
+		}
+	}
+	if !changed {
+		return reply
+	}
+	return reply.With("result", result.Value())
 }

@@ -1,6 +1,7 @@
 package gate_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -29,4 +30,22 @@ func TestMasksCoverNotificationsRequestsAndErrors(t *testing.T) {
 	wantMasked(log)
 	r.setPolicy("")
 	s.passes(log, c.peer)
+}
+
+func TestDescriptionsAreMaskedAndNamesAreNot(t *testing.T) {
+	const uri = `"uri":"postgres://app:kept1234@db/x"`
+	c, s := newRig(t, "[server.crm]\nmask = ['connection-strings']\n").puppet("puppet")
+	for method, result := range map[string]string{
+		"initialize":               `{"instructions":%q,%s}`,
+		"tools/list":               `{"tools":[{"name":"a","description":%q,%s}]}`,
+		"prompts/list":             `{"prompts":[{"title":%q,%s}]}`,
+		"resources/list":           `{"resources":[{"description":%q,%s}]}`,
+		"resources/templates/list": `{"resourceTemplates":[{"description":%q,%s}]}`,
+	} {
+		c.say(fmt.Sprintf(`{"id":1,"method":%q}`, method))
+		s.answers(fmt.Sprintf(result, "Reads postgres://app:hunter2hunter2@db/x", uri))
+		if got := c.hear("Reads ", uri); strings.Contains(got, "hunter2") {
+			t.Errorf("%s gave %s", method, got)
+		}
+	}
 }

@@ -41,6 +41,21 @@ func canonical(tool rawjson.Value) []byte {
 	return text // A definition with a duplicate name is pinned as it was written.
 }
 
+// Covered returns a tool without the free text that its digest leaves out, so that a
+// client is shown nothing that can change under a pin. Only the choice of task support stays.
+func Covered(tool rawjson.Value) rawjson.Value {
+	definition := tool.Object()
+	if definition.Get("icons") == nil && definition.Get("execution") == nil {
+		return tool
+	}
+	var execution rawjson.Value
+	support := definition.Get("execution").Get("taskSupport").Text()
+	if support == "forbidden" || support == "optional" || support == "required" {
+		execution = rawjson.Obj("taskSupport", support)
+	}
+	return definition.With("icons", nil).With("execution", execution).Value()
+}
+
 func digest(data []byte) string {
 	sum := sha256.Sum256(data)
 	return prefix + hex.EncodeToString(sum[:])
