@@ -28,7 +28,7 @@ type GateArgs struct {
 
 // Flags declares the flags that describe the upstream.
 func (g *GateArgs) Flags(flags *pflag.FlagSet) {
-	flags.StringVar(&g.Upstream.URL, "url", "", "the server's streamable HTTP `URL`")
+	flags.StringVar(&g.Upstream.URL, "url", "", "the server's `URL`")
 	flags.StringVar(&g.BearerEnv, "bearer-env", "", "send the variable `VAR` as a bearer token")
 	flags.StringArrayVar(&g.HeaderEnv, "header-env", nil,
 		"send a variable as a header, given as `NAME=VAR`; repeatable")

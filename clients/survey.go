@@ -44,6 +44,8 @@ type Found struct {
 	Opaque string
 	// LeaveSSE is set if the entry uses legacy SSE. It is the step that changes that to streamable HTTP.
 	LeaveSSE string
+	// TriesSSE says that the agent falls back to legacy SSE if streamable HTTP fails.
+	TriesSSE bool
 	// AgentVars is the agent's environment with what its own files add, or nil if they add nothing.
 	AgentVars []string
 	// VarFiles maps each variable that one of those files sets, over the shell's value, to that file.

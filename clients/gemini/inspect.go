@@ -144,6 +144,8 @@ func (s settings) found(name string, e entry) *clients.Found {
 		f.Opaque = "Gemini CLI has TLS settings of its own for it"
 	case keys["type"] == "sse" && keys["httpUrl"] == nil:
 		f.LeaveSSE = `set "type": "http" in its entry in ` + path
+	case keys["type"] == nil && keys["httpUrl"] == nil:
+		f.TriesSSE = true
 	}
 	if f.URL != "" {
 		f.Command = nil

@@ -42,7 +42,7 @@ server asks for more than its catalog advertises.`,
 	flags := cmd.Flags()
 	flags.StringArrayVar(&o.Catalogs, "catalog", nil,
 		"look in the catalog at `URL`, in place of those in the settings; repeatable")
-	flags.StringVar(&o.URL, "url", "", "the streamable HTTP `URL` of a server that no catalog lists")
+	flags.StringVar(&o.URL, "url", "", "the `URL` of a server that no catalog lists")
 	flags.StringVar((*string)(&o.Auth), "auth", "",
 		"with --url, the `KIND` of sign-in: oauth, token or none (default: ask the server)")
 	clientFlag(cmd, &o.clients, "add to this agent, not to all that are here")

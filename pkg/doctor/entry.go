@@ -27,9 +27,8 @@ func FindEntry(agents []clients.Agent, records []installs.Record, name string) (
 		return clients.Agent{}, nil, err
 	}
 	results, access := c.checkEntry(e)
-	if e.found.LeaveSSE != "" && access == connect {
-		results = []check.Result{check.Config.Is(check.Skip, "its transport is legacy SSE, which ccp does not speak")}
-	} else if access == connect {
+	if access == connect {
+		e.found.SSEFirst = e.found.LeaveSSE != ""
 		return e.agent, e.found, nil
 	}
 	r, failed := check.FirstFailure(results)

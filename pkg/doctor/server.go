@@ -70,33 +70,35 @@ func (c *checker) connect(ctx context.Context, s *serverCheck) (results []check.
 	if s.gated {
 		results, s.tools = c.checkGated(ctx, s.entry)
 	} else {
-		results, s.tools = c.checkDirect(ctx, s.entry)
+		results, s.tools = c.checkDirect(ctx, s)
 	}
 	i := slices.IndexFunc(results, check.Result.Failed)
 	s.timedOut = i >= 0 && !time.Now().Before(deadline)
-	switch {
-	case s.found.LeaveSSE != "":
-		return s.asSSE(results)
-	case s.timedOut && c.deadline.IsZero() && (s.startsProgram() || s.found.StartupTimeout > 0):
+	if s.timedOut && c.deadline.IsZero() && (s.startsProgram() || s.found.StartupTimeout > 0) {
 		results[i] = results[i].Means(fmt.Sprintf("%s waits %v for it", s.agent.Spec().Label, limit)).
 			Do("if it is only slow, %s; otherwise %s", s.waitLonger(), results[i].Fix.Step)
 	}
 	return append(results, c.deniedTools(s.entry, s.tools)...)
 }
 
-// asSSE says what a check over streamable HTTP shows about an entry that uses legacy SSE.
-func (s *serverCheck) asSSE(results []check.Result) []check.Result {
-	failure, _ := check.FirstFailure(results)
-	switch {
-	case s.tools != nil:
-		r := check.Config.Is(check.Fail, "the entry uses legacy SSE, but the server speaks streamable HTTP")
-		s.results[len(s.results)-1] = r.Do("%s", s.found.LeaveSSE).From(check.Connection)
-	case failure.Layer == check.Protocol:
-		s.results[len(s.results)-1] = check.Config.Is(check.Skip, "ccp cannot connect as the agent does, "+
-			"because its transport is legacy SSE")
-		return servercheck.Skipped("ccp does not speak legacy SSE")
+// checkTransport fails the config of an entry whose agent would use another transport than
+// the one that ccp has found the server to speak.
+func (s *serverCheck) checkTransport(conn *mcpconn.Conn) {
+	var r check.Result
+	switch f := s.found; {
+	case f.URL == "":
+		return
+	case f.LeaveSSE != "" && !conn.OverSSE():
+		r = check.Config.Is(check.Fail, "the entry uses legacy SSE, but the server speaks streamable HTTP").
+			Do("%s", f.LeaveSSE)
+	case f.LeaveSSE == "" && !f.TriesSSE && conn.OverSSE():
+		r = check.Config.Is(check.Fail, "the entry uses streamable HTTP, but the server speaks only legacy SSE").
+			Do("choose sse for its entry in %s, if %s has that; otherwise put it behind 'ccp gate', "+
+				"which a bundle does with gate = true", f.File, s.agent.Spec().Label)
+	default:
+		return
 	}
-	return results
+	s.results[len(s.results)-1] = r.From(check.Connection)
 }
 
 // allHidden finds the settings that hide every tool, which takes no list of tools to see.
@@ -243,11 +245,13 @@ func (e entry) hiddenBy(tool string) (setting, file string) {
 }
 
 // checkDirect connects to a server that is behind no gate.
-func (c *checker) checkDirect(ctx context.Context, e entry) (results []check.Result, tools []string) {
-	now := time.Now()
+func (c *checker) checkDirect(ctx context.Context, s *serverCheck) (results []check.Result, tools []string) {
+	e, now := s.entry, time.Now()
 	spec := servercheck.Check{
 		Target: e.found.Target, Tools: e.issued.Tools, FirstCall: e.issued.FirstCall, HiddenBy: e.hiddenBy,
+		Opened: s.checkTransport,
 	}
+	spec.SSEFirst = e.found.LeaveSSE != ""
 	if e.record != nil {
 		spec.SignIn = e.renewal()
 		if c.written != nil {

@@ -24,8 +24,9 @@ func (p Plugin) Record(write bool) (plugins.Record, error) {
 	}
 	const byURL = "to add it without the catalog's limits, use 'ccp mcp add NAME --url URL'"
 	switch {
-	case p.Transport != "streamable-http":
-		return r, fault.Usage.Errorf("%s uses the transport %.40q, and ccp speaks streamable-http", p.Key, p.Transport)
+	case p.Transport != "streamable-http" && p.Transport != "sse":
+		return r, fault.Usage.Errorf("%s uses the transport %.40q, and ccp speaks streamable-http and sse",
+			p.Key, p.Transport)
 	case p.Auth != plugins.OAuth && p.Auth != plugins.NoAuth:
 		return r, fault.Usage.Errorf("%s has the auth_type %.40q, which ccp does not know", p.Key, p.Auth).
 			Hint(byURL)

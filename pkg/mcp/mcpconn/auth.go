@@ -29,6 +29,9 @@ type Authorizer interface {
 	Secrets() []secret.Value
 }
 
+// opensSession marks the context of a GET that the client cannot do without, as it can without others.
+type opensSession struct{}
+
 // authorized sends a target's token, and after an HTTP 401 a renewed one, once.
 // That status says that the request was not carried out.
 type authorized struct {
@@ -64,7 +67,8 @@ func (a authorized) RoundTrip(req *http.Request) (*http.Response, error) {
 		challenge := resp.Header.Values("WWW-Authenticate")
 		lacksScope := resp.StatusCode == http.StatusForbidden &&
 			strings.Contains(strings.Join(challenge, " "), "insufficient_scope")
-		if req.Method != http.MethodPost || resp.StatusCode != http.StatusUnauthorized && !lacksScope {
+		needed := req.Method == http.MethodPost || req.Context().Value(opensSession{}) != nil
+		if !needed || resp.StatusCode != http.StatusUnauthorized && !lacksScope {
 			return resp, nil
 		}
 		_ = resp.Body.Close()

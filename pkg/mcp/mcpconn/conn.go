@@ -32,13 +32,17 @@ const (
 	maxTools = 10_000
 	// initializeRevision is the last revision whose handshake is initialize.
 	initializeRevision = "2025-11-25"
+	// discoverRevision is the first that has discovery in its place.
+	discoverRevision = "2026-07-28"
 )
 
-// A Target is an MCP server: a URL for streamable HTTP, or a command for stdio.
+// A Target is an MCP server: a URL for streamable HTTP or HTTP+SSE, or a command for stdio.
 type Target struct {
 	URL     string
 	Headers map[string]secret.Value
 	Auth    Authorizer // nil if Headers hold all that the URL needs
+	// SSEFirst tries HTTP+SSE before streamable HTTP, for a server that is said to speak it.
+	SSEFirst bool
 
 	Command []string
 	Env     map[string]secret.Value
@@ -65,10 +69,10 @@ type Conn struct {
 // Open connects to t. The connection ends when ctx does. Credentials go to t's
 // origin alone.
 func (d Dialer) Open(ctx context.Context, t Target) (*Conn, error) {
-	if t.URL != "" {
+	if t.URL != "" && !t.SSEFirst {
 		return d.open(ctx, t, mcp.ClientOptions{}, "")
 	}
-	// Many programs end or stay silent at a request that comes before initialize.
+	// HTTP+SSE starts with initialize, and many programs end or stay silent at a request that comes before it.
 	conn, err := d.open(ctx, t, mcp.ClientOptions{}, initializeRevision)
 	if e, ok := errors.AsType[*Error](err); ok && e.Answered {
 		return d.open(ctx, t, mcp.ClientOptions{}, "")
@@ -119,6 +123,12 @@ func (c *Conn) Skew() time.Duration {
 		return time.Duration(p.skew.Load())
 	}
 	return 0
+}
+
+// OverSSE reports whether the server turned out to speak HTTP+SSE, and not streamable HTTP.
+func (c *Conn) OverSSE() bool {
+	p := c.overHTTP()
+	return p != nil && p.currentSSE() != nil
 }
 
 // overHTTP returns c's pipe, or nil if the server is a program.

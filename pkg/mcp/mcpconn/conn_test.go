@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"ccp/pkg/base/rawjson"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/mcp/wire"
 )
@@ -160,5 +161,19 @@ func TestAProgramThatEndsIsReportedWithItsExit(t *testing.T) {
 		failsAt(t, err, mcpconn.Protocol, "the server's program ended: exit status 3")
 		_, err = mcpconn.Dialer{}.Offer(t.Context(), target)
 		failsAt(t, err, mcpconn.Protocol, "the server's program ended: exit status 3")
+	}
+}
+
+func TestSSEIsNotTriedWithAPublishersTokenOrAModernServer(t *testing.T) {
+	publishers := secret.New("Bearer " + secret.ValidatorPrefix + strings.Repeat("a", secret.TokenDigits))
+	for code, headers := range map[int]map[string]secret.Value{-32022: nil, -32600: {"Authorization": publishers}} {
+		server := serve(t, func(w http.ResponseWriter, _ *http.Request, m *wire.Message) rawjson.Value {
+			w.WriteHeader(http.StatusBadRequest)
+			_, _ = w.Write(wire.Failure(m.ID, code, "not this way").Raw)
+			return nil
+		})
+		_, err := mcpconn.Dialer{}.Open(t.Context(), mcpconn.Target{URL: server.url, Headers: headers})
+		failsAt(t, err, mcpconn.Protocol, "not this way")
+		server.wants(t, wire.Discover, wire.Initialize)
 	}
 }

@@ -120,7 +120,7 @@ func (t Target) checkResponse(name string, resp *http.Response) *fault.Error {
 		return t.fail(e, "%s answers with an HTML page, such as a sign-in page, in place of MCP", name).
 			Hint("sign in to the network or VPN in a browser, and check the URL")
 	case status >= 400 && media != "application/json":
-		return t.fail(e, "%s has no streamable HTTP MCP endpoint at this URL (HTTP %d)", name, status).
+		return t.fail(e, "%s has no MCP endpoint at this URL (HTTP %d)", name, status).
 			Hint("check the URL's path")
 	}
 	return nil

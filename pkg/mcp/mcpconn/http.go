@@ -46,7 +46,8 @@ const (
 	ownClient
 )
 
-// An httpPipe turns stdio's one ordered stream into streamable HTTP's exchanges.
+// An httpPipe turns stdio's one ordered stream into streamable HTTP's exchanges, or
+// into those of HTTP+SSE if the handshake shows that the server speaks only that.
 type httpPipe struct {
 	target    Target
 	url       *url.URL
@@ -69,6 +70,7 @@ type httpPipe struct {
 	barrier  chan struct{} // closes when the last handshake or notification is through
 	open     map[string]*exchange
 	session  string
+	sse      *sseSession              // the latest, if the server speaks HTTP+SSE
 	revision string                   // that the handshake agreed on
 	hello    *wire.Message            // the client's initialize
 	settings map[string]*wire.Message // its log level and subscriptions
@@ -216,7 +218,7 @@ func (p *httpPipe) request(ctx context.Context, method string, body []byte) *htt
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.session != "" {
+	if p.session != "" && p.sse == nil {
 		req.Header.Set(sessionHeader, p.session)
 	}
 	if p.revision != "" {
@@ -235,7 +237,7 @@ func (p *httpPipe) do(req *http.Request, body []byte) (*http.Response, error) {
 		}
 		moved := resp.StatusCode == http.StatusTemporaryRedirect || resp.StatusCode == http.StatusPermanentRedirect
 		to, err := resp.Location()
-		if !moved || err != nil || !p.mayFollow(to) || redirects == maxRedirects {
+		if !moved || err != nil || !p.mayFollow(req.URL, to) || redirects == maxRedirects {
 			return resp, nil
 		}
 		_ = resp.Body.Close()
@@ -248,14 +250,24 @@ func (p *httpPipe) do(req *http.Request, body []byte) (*http.Response, error) {
 }
 
 // mayFollow keeps ccp's own requests to their endpoint, since a publisher's token may go nowhere else.
-func (p *httpPipe) mayFollow(to *url.URL) bool {
-	sameEndpoint := strings.TrimSuffix(to.Path, "/") == strings.TrimSuffix(p.url.Path, "/")
+func (p *httpPipe) mayFollow(from, to *url.URL) bool {
+	sameEndpoint := strings.TrimSuffix(to.Path, "/") == strings.TrimSuffix(from.Path, "/")
 	return httpx.Origin(to) == httpx.Origin(p.url) && (sameEndpoint || p.kind == otherClient)
 }
 
 // post sends m once. A request's answer goes to answer, and all else that comes
 // with it to the receiver.
 func (p *httpPipe) post(ctx context.Context, m *wire.Message, answer answerFunc) error {
+	switch s := p.currentSSE(); {
+	case s != nil && m.Method == wire.Initialize:
+		return p.greetOverSSE(ctx, m, answer)
+	case s != nil:
+		return p.postOverSSE(ctx, s, m, answer)
+	case m.Method == wire.Initialize && p.target.SSEFirst:
+		if err := p.greetOverSSE(ctx, m, answer); !errors.Is(err, errNoStream) {
+			return err
+		}
+	}
 	req := p.request(ctx, http.MethodPost, m.Raw)
 	revision := m.Revision()
 	if m.Method == wire.Initialize || revision != "" {
@@ -276,20 +288,22 @@ func (p *httpPipe) post(ctx context.Context, m *wire.Message, answer answerFunc)
 	}
 	defer func() { _ = resp.Body.Close() }()
 	if timed {
-		p.responded.Store(true)
-		if sent, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
-			p.skew.Store(int64(time.Since(sent)))
-		}
-	}
-	if session := req.Header.Get(sessionHeader); session != "" && m.IsRequest() && mayEndSession(resp.StatusCode) {
-		return p.rejectedInSession(session, resp, m, answer)
-	}
-	if failure := p.target.checkResponse(p.url.Host, resp); failure != nil {
-		return failure
+		p.noteResponse(resp)
 	}
 	if resp.StatusCode/100 != 2 {
 		data, _ := readBody(resp)
-		return p.rejected(resp.StatusCode, data, m, answer)
+		if session := req.Header.Get(sessionHeader); session != "" && m.IsRequest() && mayEndSession(resp.StatusCode) {
+			return p.rejectedInSession(session, resp, data, m, answer)
+		}
+		if m.Method == wire.Initialize && !p.target.SSEFirst && p.suggestsSSE(resp.StatusCode, data) {
+			if err := p.greetOverSSE(ctx, m, answer); !errors.Is(err, errNoStream) {
+				return err
+			}
+		}
+		return p.rejected(resp, data, m, answer)
+	}
+	if failure := p.target.checkResponse(p.url.Host, resp); failure != nil {
+		return failure
 	}
 	if !m.IsRequest() {
 		if m.Method == initialized && p.kind == otherClient {
@@ -300,13 +314,37 @@ func (p *httpPipe) post(ctx context.Context, m *wire.Message, answer answerFunc)
 	return p.readAnswer(ctx, resp, m, answer)
 }
 
+func (p *httpPipe) noteResponse(resp *http.Response) {
+	p.responded.Store(true)
+	if sent, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
+		p.skew.Store(int64(time.Since(sent)))
+	}
+}
+
 // readAnswer reads the body of a successful response to the request m.
 func (p *httpPipe) readAnswer(ctx context.Context, resp *http.Response, m *wire.Message, answer answerFunc) error {
+	return p.takeAnswer(resp, m, answer, func(take func(*wire.Message, error) bool) error {
+		takeData := func(data []byte) bool { return take(p.parse(data)) }
+		if isStream(resp) {
+			return p.readStream(ctx, resp, takeData, m.Revision() == "")
+		}
+		data, err := readBody(resp)
+		if err == nil && len(data) > 0 {
+			takeData(data)
+		}
+		return err
+	})
+}
+
+// A messageSource passes a server's parsed messages to take, until that is done or there are no more.
+type messageSource func(take func(*wire.Message, error) (done bool)) error
+
+// takeAnswer looks for the answer to the request m, which the server has accepted with resp.
+func (p *httpPipe) takeAnswer(resp *http.Response, m *wire.Message, answer answerFunc, read messageSource) error {
 	answered := false
 	var unreadable error
 	var refused *refusal
-	take := func(data []byte) (done bool) {
-		reply, err := p.parse(data)
+	err := read(func(reply *wire.Message, err error) (done bool) {
 		mine := (reply.Method == "" || reply.Result != nil) && wire.Key(reply.ID) == wire.Key(m.ID)
 		switch {
 		case err != nil:
@@ -324,17 +362,7 @@ func (p *httpPipe) readAnswer(ctx context.Context, resp *http.Response, m *wire.
 		}
 		answered = answered || mine
 		return answered
-	}
-	var err error
-	if isStream(resp) {
-		err = p.readStream(ctx, resp, take, m.Revision() == "")
-	} else {
-		var data []byte
-		data, err = readBody(resp)
-		if err == nil && len(data) > 0 {
-			take(data)
-		}
-	}
+	})
 	const hint = "it may have been carried out, so check before repeating it"
 	failure := &Error{Stage: Protocol}
 	switch {
@@ -352,13 +380,16 @@ func (p *httpPipe) readAnswer(ctx context.Context, resp *http.Response, m *wire.
 
 // rejected handles an HTTP error. A JSON-RPC error in it goes to the client,
 // which chooses its revision by it.
-func (p *httpPipe) rejected(status int, data []byte, m *wire.Message, answer answerFunc) error {
+func (p *httpPipe) rejected(resp *http.Response, data []byte, m *wire.Message, answer answerFunc) error {
+	if failure := p.target.checkResponse(p.url.Host, resp); failure != nil {
+		return failure
+	}
 	if reply, err := p.parse(data); err == nil && m.IsRequest() && reply.Error.Get("code") != nil {
 		answer(reply.With("id", m.ID).With("error", reply.Error.MapText(p.target.Redact)))
 		return nil
 	}
-	failure := &Error{Stage: Protocol, Status: status}
-	return p.target.fail(failure, "%s rejects the request (HTTP %d)", p.url.Host, status)
+	failure := &Error{Stage: Protocol, Status: resp.StatusCode}
+	return p.target.fail(failure, "%s rejects the request (HTTP %d)", p.url.Host, resp.StatusCode)
 }
 
 // learn keeps what later requests need from an answer.
@@ -367,7 +398,10 @@ func (p *httpPipe) learn(m, reply *wire.Message, header http.Header) {
 	case m.Method == wire.Initialize && reply.Result != nil:
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.session, p.revision = header.Get(sessionHeader), reply.Result.Get("protocolVersion").Text()
+		p.revision = reply.Result.Get("protocolVersion").Text()
+		if p.sse == nil {
+			p.session = header.Get(sessionHeader)
+		}
 	case m.Method == wire.ToolsList && m.Revision() != "":
 		p.params.learn(reply.Result)
 	case reply.Result != nil:

@@ -24,6 +24,8 @@ const (
 type eventStream struct {
 	lastID string
 	retry  time.Duration
+	// onEndpoint, if set, takes the data of HTTP+SSE's endpoint events.
+	onEndpoint func([]byte)
 }
 
 // read passes the data of each message event to take, until that returns true
@@ -58,6 +60,8 @@ func (s *eventStream) read(body io.Reader, take func([]byte) bool) (done bool, e
 		s.lastID = id
 		if (kind == "" || kind == "message") && len(bytes.TrimSpace(data)) > 0 {
 			done = take(data)
+		} else if kind == "endpoint" && s.onEndpoint != nil {
+			s.onEndpoint(data)
 		}
 		if done {
 			return true, nil
@@ -142,17 +146,22 @@ func (p *httpPipe) get(ctx context.Context, s *eventStream, take func([]byte) bo
 	return http.StatusOK, done, err
 }
 
+// relay passes on a parsed message that no exchange waits for.
+func (p *httpPipe) relay(m *wire.Message, err error) {
+	if err != nil {
+		p.target.refuse(p, p.to, m, err)
+	} else {
+		p.to.Receive(m)
+	}
+}
+
 // listen relays what a session's server sends outside any request, for as long
 // as the session lasts and the server offers a stream for that.
 func (p *httpPipe) listen(session string) {
 	s := &eventStream{retry: defaultRetry}
 	for pause := s.retry; p.currentSession() == session; pause *= 2 {
 		status, _, _ := p.get(p.life, s, func(data []byte) bool {
-			if m, err := p.parse(data); err != nil {
-				p.target.refuse(p, p.to, m, err)
-			} else {
-				p.to.Receive(m)
-			}
+			p.relay(p.parse(data))
 			return false
 		})
 		if status == http.StatusOK {

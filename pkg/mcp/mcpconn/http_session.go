@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/rawjson"
 	"ccp/pkg/mcp/wire"
 )
 
@@ -22,6 +23,7 @@ const (
 // with either once they have forgotten the session, and for other reasons too.
 type sessionRejection struct {
 	session string
+	sent    *http.Request
 	status  int
 	said    string
 	// passOn treats it as any other rejection.
@@ -30,14 +32,11 @@ type sessionRejection struct {
 
 func (*sessionRejection) Error() string { return "the server rejects the session" }
 
-func (p *httpPipe) rejectedInSession(session string, resp *http.Response, m *wire.Message, answer answerFunc) error {
-	data, _ := readBody(resp)
-	return &sessionRejection{session, resp.StatusCode, p.errorText(data), func() error {
-		if failure := p.target.checkResponse(p.url.Host, resp); failure != nil {
-			return failure
-		}
-		return p.rejected(resp.StatusCode, data, m, answer)
-	}}
+func (p *httpPipe) rejectedInSession(
+	session string, resp *http.Response, data []byte, m *wire.Message, answer answerFunc,
+) error {
+	passOn := func() error { return p.rejected(resp, data, m, answer) }
+	return &sessionRejection{session, resp.Request, resp.StatusCode, p.errorText(data), passOn}
 }
 
 func (p *httpPipe) errorText(body []byte) string {
@@ -57,6 +56,12 @@ func (p *httpPipe) postInSession(ctx context.Context, m *wire.Message, answer an
 	}
 	for repeated := false; ; repeated = true {
 		err := p.post(ctx, m, answer)
+		if over, ok := errors.AsType[*sessionOver](err); ok && m.IsRequest() && !repeated {
+			if err := p.renewSession(over.session); err != nil {
+				return err
+			}
+			continue
+		}
 		rejection, ok := errors.AsType[*sessionRejection](err)
 		if !ok {
 			return err
@@ -64,7 +69,7 @@ func (p *httpPipe) postInSession(ctx context.Context, m *wire.Message, answer an
 		if repeated {
 			return rejection.passOn()
 		}
-		status, said := p.ping(ctx, rejection.session)
+		status, said := p.ping(ctx, rejection)
 		if !mayEndSession(status) {
 			return rejection.passOn()
 		}
@@ -98,12 +103,17 @@ func mayEndSession(status int) bool {
 	return status == http.StatusBadRequest || status == http.StatusNotFound
 }
 
-// ping returns the status of a ping in a session, or 0, and the text of a rejection.
-func (p *httpPipe) ping(ctx context.Context, session string) (status int, said string) {
-	body := wire.Request(wire.NewID(), "ping", nil).Raw
-	req := p.request(ctx, http.MethodPost, body)
-	req.Header.Set(sessionHeader, session)
-	resp, err := p.do(req, body)
+// ping returns the status of a ping in the rejected session, or 0, and the text of a rejection.
+func (p *httpPipe) ping(ctx context.Context, rejection *sessionRejection) (status int, said string) {
+	ping := wire.Request(wire.NewID(), "ping", nil)
+	req := p.request(ctx, http.MethodPost, ping.Raw)
+	if s := p.currentSSE(); s != nil {
+		req.URL = rejection.sent.URL
+		s.expect(ping.ID) // The client must not get the answer.
+	} else {
+		req.Header.Set(sessionHeader, rejection.session)
+	}
+	resp, err := p.do(req, ping.Raw)
 	if err != nil {
 		return 0, ""
 	}
@@ -134,32 +144,32 @@ func (p *httpPipe) renewSession(ended string) error {
 	// A request that is cancelled must not leave the others with half a handshake.
 	ctx, cancel := context.WithTimeout(p.life, handshakeWait)
 	defer cancel()
-	announcesTools, err := p.repeatHandshake(ctx, hello)
+	capabilities, err := p.repeatHandshake(ctx, hello)
 	if err != nil {
 		return err
 	}
 	for _, m := range settings {
 		_ = p.post(ctx, m.With("id", wire.NewID()), func(*wire.Message) {}) // The resource may be gone.
 	}
-	if announcesTools && p.kind == otherClient { // The server may be a new version.
+	// The server may be a new version.
+	if capabilities.Get("tools", "listChanged").Is('t') && p.kind == otherClient {
 		p.to.Receive(wire.Request(nil, toolsChanged, nil))
 	}
 	return nil
 }
 
 // repeatHandshake sends a client's handshake again, and keeps the answer from it. It
-// reports whether the server announces changes to its tools.
-func (p *httpPipe) repeatHandshake(ctx context.Context, hello *wire.Message) (announcesTools bool, err error) {
+// returns the server's capabilities.
+func (p *httpPipe) repeatHandshake(ctx context.Context, hello *wire.Message) (rawjson.Value, error) {
 	var reply *wire.Message
 	if err := p.post(ctx, hello.With("id", wire.NewID()), func(m *wire.Message) { reply = m }); err != nil {
-		return false, err
+		return nil, err
 	}
 	if !reply.Result.Is('{') {
 		failure := &Error{Stage: Protocol, Said: reply.Error.Get("message").Text()}
-		return false, p.target.fail(failure, "%s refuses to start a session", p.url.Host)
+		return nil, p.target.fail(failure, "%s refuses to start a session", p.url.Host)
 	}
-	announcesTools = reply.Result.Get("capabilities", "tools", "listChanged").Is('t')
-	return announcesTools, p.post(ctx, wire.Request(nil, initialized, nil), nil)
+	return reply.Result.Get("capabilities"), p.post(ctx, wire.Request(nil, initialized, nil), nil)
 }
 
 // keepSetting remembers a request whose effect a new session needs too.

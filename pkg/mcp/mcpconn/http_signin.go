@@ -7,11 +7,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 
 	"ccp/pkg/base/fault"
-	"ccp/pkg/base/host"
 	"ccp/pkg/base/rawjson"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/mcp/wire"
@@ -40,17 +37,6 @@ func challengeIn(result rawjson.Value) (challenge []string) {
 	return challenge
 }
 
-// A signInState is what a pipe remembers while its server wants a sign-in. An agent
-// whose handshake fails drops the server until it is restarted, so the pipe answers
-// for the server, with no tools, and makes the real handshake after a login.
-type signInState struct {
-	handshakeOwed atomic.Bool // the server has not had the client's handshake
-	watching      atomic.Bool // awaitLogin is running
-	handshaking   sync.Mutex
-	// discoveryRefused is why the client's discovery failed, until its next message.
-	discoveryRefused atomic.Pointer[error]
-}
-
 // deliver sends a client's message, and deals with a refused sign-in.
 func (p *httpPipe) deliver(ctx context.Context, m *wire.Message, answer answerFunc) error {
 	refused := p.signIn.discoveryRefused.Swap(nil)
@@ -58,14 +44,17 @@ func (p *httpPipe) deliver(ctx context.Context, m *wire.Message, answer answerFu
 	switch {
 	case m.Method == wire.Initialize:
 		p.signIn.handshakeOwed.Store(false)
+		p.signIn.late.Store(nil)
 	case !p.signIn.handshakeOwed.Load():
 	case !m.IsRequest():
 		return nil
 	default:
 		err = p.makeOwedHandshake(ctx)
 	}
-	switch {
+	switch late := p.signIn.late.Load(); {
 	case err != nil:
+	case late != nil:
+		err = p.postAfterLogin(ctx, late, m, answer)
 	case m.Method == wire.Initialize && refused != nil:
 		var rejected bool
 		err = p.postSignedIn(ctx, m, func(reply *wire.Message) {
@@ -140,74 +129,4 @@ func (p *httpPipe) fromCCP(m *wire.Message) bool {
 		client = p.hello.Params.Get("clientInfo")
 	}
 	return strings.HasPrefix(m.ID.Text(), "ccp-") || client.Get("name").Text() == ClientName
-}
-
-// answerForServer answers what a client needs in order to start, and fails all else with why.
-func (p *httpPipe) answerForServer(m *wire.Message, why error, answer answerFunc) error {
-	var result rawjson.Value
-	switch {
-	case m.Revision() != "": // A client whose discovery fails goes on to initialize.
-		return why
-	case m.Method == wire.Initialize:
-		p.signIn.handshakeOwed.Store(true)
-		p.to.Fail(nil, why)
-		result = rawjson.Obj("protocolVersion", m.Params.Get("protocolVersion"),
-			"serverInfo", rawjson.Obj("name", "ccp gate", "version", host.Version),
-			"capabilities", rawjson.Obj("tools", rawjson.Obj("listChanged", true)))
-	case m.Method == wire.ToolsList && p.signIn.handshakeOwed.Load():
-		result = rawjson.Obj("tools", rawjson.Array())
-	case m.Method == "ping":
-		result = rawjson.Obj()
-	default:
-		return why
-	}
-	reply := wire.Answer(m.ID, result)
-	if m.Method == wire.Initialize {
-		// The advice goes only in the bytes for the client. Result is compared with
-		// the server's pins, and these words are not the server's.
-		advice := fault.Describe(why)
-		text := rawjson.String("This server has no tools until the user signs in. Tell the user: " + advice + ".")
-		reply.Raw = wire.Answer(m.ID, result.Object().With("instructions", text).Value()).Raw
-	}
-	answer(reply)
-	if p.signIn.handshakeOwed.Load() && p.signIn.watching.CompareAndSwap(false, true) {
-		go p.awaitLogin()
-	}
-	return nil
-}
-
-// awaitLogin makes the owed handshake as soon as the user has signed in.
-func (p *httpPipe) awaitLogin() {
-	defer p.signIn.watching.Store(false)
-	for p.signIn.handshakeOwed.Load() && p.target.Auth.Wait(p.life) {
-		// A client with no tools sends nothing more, so an outage has to be waited out here.
-		for {
-			err := p.makeOwedHandshake(p.life)
-			if err == nil || p.life.Err() != nil {
-				break
-			}
-			p.to.Fail(nil, err)
-			if failedAt(err, Auth) || within(p.life.Done(), maxRetry) {
-				break
-			}
-		}
-	}
-}
-
-// makeOwedHandshake gives the server the handshake that the pipe answered for it.
-func (p *httpPipe) makeOwedHandshake(ctx context.Context) error {
-	p.signIn.handshaking.Lock()
-	defer p.signIn.handshaking.Unlock()
-	if !p.signIn.handshakeOwed.Load() {
-		return nil
-	}
-	p.mu.Lock()
-	hello := p.hello
-	p.mu.Unlock()
-	if _, err := p.repeatHandshake(ctx, hello); err != nil {
-		return err
-	}
-	p.signIn.handshakeOwed.Store(false)
-	p.to.Receive(wire.Request(nil, toolsChanged, nil))
-	return nil
 }

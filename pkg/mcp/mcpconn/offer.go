@@ -29,7 +29,7 @@ func (d Dialer) Offer(ctx context.Context, t Target) (o Offer, err error) {
 	params := rawjson.Obj("protocolVersion", initializeRevision, "capabilities", abilities, "clientInfo", client)
 	hello, err := l.ask(ctx, wire.Initialize, params)
 	if failedAt(err, Protocol) { // The server may know only 2026-07-28.
-		meta = wire.OwnMeta("2026-07-28", client, abilities)
+		meta = wire.OwnMeta(discoverRevision, client, abilities)
 		found, again := l.ask(ctx, wire.Discover, rawjson.Obj("_meta", meta))
 		if again == nil {
 			hello, err = found, nil

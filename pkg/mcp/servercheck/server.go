@@ -25,6 +25,8 @@ type Check struct {
 	WhyRefused string   // the likely cause if the entry's token is refused, where the caller knows one
 	// HiddenBy, if set, names the agent's setting that keeps a tool from the model.
 	HiddenBy func(tool string) (setting, file string)
+	// Opened, if set, is shown the connection once there is one.
+	Opened func(*mcpconn.Conn)
 }
 
 // maxSkew is what certificates, tokens and attestations all tolerate.
@@ -102,10 +104,16 @@ func (c Check) connect(ctx context.Context, dialer mcpconn.Dialer, results []che
 		return nil, err
 	}
 	defer conn.Close()
+	if c.Opened != nil {
+		c.Opened(conn)
+	}
 	if r, off := Clock(conn.Skew()); off {
 		results[mcpconn.Network] = r
 	}
 	results[mcpconn.Protocol] = check.Protocol.Is(check.OK, "speaks MCP %s", conn.Revision())
+	if conn.OverSSE() {
+		results[mcpconn.Protocol].Detail += " over HTTP+SSE"
+	}
 	results[mcpconn.Auth] = check.Auth.Is(check.OK, "the connection was not refused")
 	list, err := conn.Tools(ctx)
 	if err != nil {

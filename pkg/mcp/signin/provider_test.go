@@ -200,3 +200,17 @@ func TestLogoutByForgetsPastItsDeadline(t *testing.T) {
 		t.Errorf("revoked %v, %v; left %v", revoked, err, r.all())
 	}
 }
+
+func TestASignInIsMadeAndRefreshedForAnSSEServer(t *testing.T) {
+	habits := standin.ProviderHabits()["supabase"]
+	habits.LegacySSE = true
+	r := newProviderRig(t, habits)
+	r.mustLogin("crm", Options{})
+	must(t, r.use())
+	r.ExpireTokens()
+	must(t, r.use())
+	r.EndSignIns()
+	if err := r.use(); !strings.Contains(fault.Describe(err), LoginCommand("crm")) {
+		t.Errorf("got %v", err)
+	}
+}

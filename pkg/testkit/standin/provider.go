@@ -53,6 +53,8 @@ type Habits struct {
 	RefreshError   string // for a bad refresh token, with HTTP 200
 	NoRevocation   bool
 	RevokesConsent bool // revoking one token ends all of its client's
+
+	LegacySSE bool // the server speaks HTTP+SSE, and has no POST route at its URL to ask for a token
 }
 
 // ProviderHabits returns the habits of well-known providers, as their documentation
@@ -156,8 +158,12 @@ func (p *Provider) mcpServer() http.Handler {
 		func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "signed in"}}}, nil
 		})
-	tools := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
+	get := func(*http.Request) *mcp.Server { return server }
+	var tools http.Handler = mcp.NewStreamableHTTPHandler(get,
 		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
+	if p.LegacySSE {
+		tools = mcp.NewSSEHandler(get, nil)
+	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/.well-known/oauth-protected-resource", func(w http.ResponseWriter, _ *http.Request) {
 		oauthReply(w, http.StatusOK, document{
@@ -166,6 +172,10 @@ func (p *Provider) mcpServer() http.Handler {
 		})
 	})
 	mux.HandleFunc("/mcp", func(w http.ResponseWriter, r *http.Request) {
+		if p.LegacySSE && r.Method == http.MethodPost && r.URL.RawQuery == "" {
+			w.WriteHeader(http.StatusMethodNotAllowed)
+			return
+		}
 		p.mu.Lock()
 		asked := p.access[bearer(r)]
 		p.mu.Unlock()
