@@ -60,7 +60,6 @@ func TestEachFaultIsNamedInItsLayer(t *testing.T) {
 	}
 	serve := func(h http.Handler) string { return start(h, false).URL }
 	secure, closed := start(healthy(), true), start(healthy(), false)
-	closed.Close()
 	trusting := func(now time.Time) func(*http.Transport) {
 		return func(tr *http.Transport) {
 			tr.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool(), Time: func() time.Time { return now }}
@@ -123,6 +122,7 @@ func TestEachFaultIsNamedInItsLayer(t *testing.T) {
 		{"failing tool", serve(healthy()), nil, Check{FirstCall: "echo_token"}, check.Tools, check.Fail,
 			"reports an error"},
 	} {
+		closed.Close() // Any sooner, one of the table's servers could be given its port.
 		t.Run(tt.name, func(t *testing.T) {
 			transport := httpx.NewTransport()
 			defer transport.CloseIdleConnections()
