@@ -24,7 +24,8 @@ func (Client) Inspect(a clients.Agent) clients.Survey {
 		return survey
 	}
 	if own := a.ConfigLayer(); own.Err != nil {
-		survey.Unparsed = append(survey.Unparsed, check.Config.Failure(own.Err, "delete the file, and run 'ccp pull'"))
+		const step = "delete the file, and run 'ccp doctor --fix'"
+		survey.Unparsed = append(survey.Unparsed, check.Config.Failure(own.Err, step))
 	}
 	for _, l := range s.layers {
 		survey.IgnoreMisspelt(a, l)

@@ -109,7 +109,9 @@ func (d *tomlDoc) withoutDistant(p Path) (*tomlDoc, []distantStmt) {
 		if !separated || s.inside != nil {
 			return d, apart
 		}
-		above, _ := d.last(func(o tomlStmt) bool { return o.start < s.start && o.header == s.header && o.inside == nil })
+		above, _ := d.last(func(o tomlStmt) bool {
+			return o.start < s.start && o.header == s.header && o.inside == nil
+		})
 		removal := d.src.cutEntry(s.start, s.end)
 		if s.header {
 			removal = d.cutSection(s)
