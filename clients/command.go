@@ -12,7 +12,10 @@ type HookStyle struct {
 	Folder        string // ccp's folder, relative to the agent's, with slashes
 	FolderInShell string // how sh finds that folder with the variables that the hook is given
 	PluginVar     string // is set for the entry in ccp's plugin, and not for one in the agent's settings
-	Runner        HookRunner
+	// FoldersForGate are the places, as words of sh, in which a stdio server looks for that folder. They have
+	// no ${VAR}, which agents fill in. They are nil if no variable that moves the folder reaches a server.
+	FoldersForGate []string
+	Runner         HookRunner
 }
 
 // A HookRunner is what reads a registered command.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"ccp/pkg/base/host"
 	"ccp/pkg/plan/splice"
 )
 
@@ -12,7 +13,7 @@ import (
 func gateVariables() []string {
 	return []string{
 		"CCP_KEYRING", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "SSL_CERT_DIR", "SSL_CERT_FILE",
-		"HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy",
+		"NODE_EXTRA_CA_CERTS", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy",
 	}
 }
 
@@ -28,33 +29,64 @@ func (d Dialect) inherits(name string) bool {
 	return matchesAny(d.Inherited, name) && !d.withholds(name)
 }
 
-// WithGateVariables adds to an entry that runs the gate the variables that the gate needs
-// and would not get, and has the gate withhold those from a command behind it. For an agent
-// that passes an unset ${VAR} as plain text, it adds only the wanted ones.
-func (a Agent) WithGateVariables(s Server, wanted func(name string) bool) Server {
-	d := a.Spec().Dialect
+// WithGateVariables adds to an entry that runs the gate the variables that the gate needs and would
+// not get, and has the gate withhold those from a command behind it. For an agent that warns of unset
+// variables, it adds only those that are set or in the entry already. So neither a scheduled sync, which
+// has few variables, nor another home takes one out.
+func (a Agent) WithGateVariables(s Server, isSet func(name string) bool) Server {
+	spec := a.Spec()
+	d := spec.Dialect
 	g, gated := s.Gate()
 	if !gated || d.KeepsEnv {
 		return s
 	}
 	names := gateVariables()
-	for _, name := range a.Spec().Reach.CAVars {
+	for _, name := range spec.Reach.CAVars {
 		if !slices.Contains(names, name) && !d.inherits(name) {
 			names = append(names, name)
 		}
 	}
+	if d.PassEnv == "" { // Only a name in capitals is filled in by every agent.
+		names = slices.DeleteFunc(names, func(name string) bool {
+			return name != strings.ToUpper(name) || d.inherits(name)
+		})
+	} else if s.hasGateLauncher() {
+		names = append(names, spec.Vars...)
+	}
+	if d.WarnsOfUnset {
+		passed := d.Passed(Map(a.ConfigLayer().Get(d.At(s.Name)...)))
+		names = slices.DeleteFunc(names, func(name string) bool { return !isSet(name) && !slices.Contains(passed, name) })
+	}
 	names = slices.DeleteFunc(names, func(name string) bool {
 		_, set := s.Env[name]
-		// Only a name in capitals is filled in by every agent.
-		unusable := d.PassEnv == "" && (!wanted(name) || name != strings.ToUpper(name))
-		return set || unusable || slices.Contains(s.PassEnv, name)
+		return set || slices.Contains(s.PassEnv, name)
 	})
 	s.PassEnv = slices.Concat(s.PassEnv, names)
 	if g.Upstream.URL == "" {
 		g.Withhold = slices.DeleteFunc(names, d.inherits)
-		s.Command = g.Server(s.Command[0]).Command
+		s = s.WithGateArgs(g)
 	}
 	return s
+}
+
+// Passed returns the agent's variables that an entry of a parsed config passes on to its command.
+func (d Dialect) Passed(entry map[string]any) (names []string) {
+	if d.PassEnv != "" {
+		return Strings(entry[d.PassEnv])
+	}
+	for name, value := range Map(entry["env"]) {
+		if value == referenceTo(name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func referenceTo(variable string) string { return "${" + variable + "}" }
+
+// UnfilledVariables returns those of a gate's variables that the agent left as plain ${VAR}, since they are not set.
+func UnfilledVariables(env host.Env) []string {
+	return slices.DeleteFunc(gateVariables(), func(name string) bool { return env.Get(name) != referenceTo(name) })
 }
 
 // Harmless returns the settings that change neither where an entry leads nor what

@@ -4,7 +4,6 @@ import (
 	"io"
 	"net/http"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -24,7 +23,14 @@ type GateArgs struct {
 	BearerEnv string
 	HeaderEnv []string // NAME=VAR
 	Withhold  []string // the gate's own variables, which a command does not inherit
+	Needs     string   // what the home must have, if the entry is for any home: [NeedsBundle] or [NeedsPlugin]
 }
+
+// What a gate may need of the home in which it starts.
+const (
+	NeedsBundle = "bundle" // the company's rules
+	NeedsPlugin = "plugin" // the record of the added server
+)
 
 // Flags declares the flags that describe the upstream.
 func (g *GateArgs) Flags(flags *pflag.FlagSet) {
@@ -33,6 +39,7 @@ func (g *GateArgs) Flags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&g.HeaderEnv, "header-env", nil,
 		"send a variable as a header, given as `NAME=VAR`; repeatable")
 	flags.StringSliceVar(&g.Withhold, "withhold", nil, "keep these `VARS`, separated by commas, from the command")
+	flags.StringVar(&g.Needs, "needs", "", "refuse to start without `WHAT`: the company's bundle, or this plugin")
 }
 
 // Positional takes the name and the command from flags, once they are parsed.
@@ -48,14 +55,19 @@ func (g *GateArgs) Positional(flags *pflag.FlagSet) error {
 		return fault.Usage.Errorf("give either --url URL or -- COMMAND")
 	case g.Upstream.URL == "" && (g.BearerEnv != "" || g.HeaderEnv != nil):
 		return fault.Usage.Errorf("--bearer-env and --header-env need --url; a command inherits the gate's variables")
+	case g.Needs != "" && g.Needs != NeedsBundle && g.Needs != NeedsPlugin:
+		return fault.Usage.Errorf("--needs takes %s or %s", NeedsBundle, NeedsPlugin)
 	}
 	g.Name = words[0]
 	return nil
 }
 
-// Gate returns the arguments of an entry that is written as 'ccp gate'. It does not
-// show that the program is the real ccp, so no decision may rest on it alone.
+// Gate returns the arguments of an entry that is written as 'ccp gate', or with the gate's launcher. It does
+// not show that the program is the real ccp, so no decision may rest on it alone.
 func (s Server) Gate() (GateArgs, bool) {
+	if s.hasGateLauncher() {
+		s.Command = append([]string{"ccp"}, s.Command[launcherWords:]...)
+	}
 	if len(s.Command) == 0 || strings.TrimSuffix(filepath.Base(s.Command[0]), ".exe") != "ccp" {
 		return GateArgs{}, false
 	}
@@ -93,6 +105,7 @@ func (g GateArgs) Server(program string) Server {
 		}
 	}
 	flag("--home", g.Home)
+	flag("--needs", g.Needs)
 	flag("--bearer-env", g.BearerEnv)
 	flag("--header-env", g.HeaderEnv...)
 	flag("--withhold", strings.Join(g.Withhold, ","))
@@ -106,11 +119,9 @@ func (g GateArgs) Server(program string) Server {
 // Env returns the variables that the gate runs with, when it is started from env.
 func (g GateArgs) Env(env host.Env) host.Env {
 	for key, value := range g.Upstream.Env {
-		unset := value.Reveal() == "${"+key+"}" && slices.Contains(gateVariables(), key)
-		if !unset { // The gate does without those.
-			env = env.With(key + "=" + value.Reveal())
-		}
+		env = env.With(key + "=" + value.Reveal())
 	}
+	env = env.Without(UnfilledVariables(env)...)
 	if g.Home != "" {
 		env = env.With("CCP_HOME=" + g.Home)
 	}

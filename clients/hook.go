@@ -47,12 +47,6 @@ type StrayFinder interface {
 	StrayItems(a Agent, h Hook) []plan.Item
 }
 
-// A PluginHost is an agent that runs the hook from the code of ccp's plugin.
-type PluginHost interface {
-	// PluginCommand returns the command line that the plugin in the agent's folder runs now, or "".
-	PluginCommand(a Agent) string
-}
-
 // A SessionWatcher is an agent whose open sessions would lose the hook if its entry moved.
 type SessionWatcher interface {
 	// MoveWaits reports whether an entry stays where it is only because a session is open.

@@ -16,7 +16,6 @@ import (
 
 // The launcher is a script in the agent's folder that finds the CCP_HOME of whoever runs
 // the agent. So what is registered is the same for every home, and homes can share the folder.
-// They may have different releases of ccp, so other behaviour needs a file of another name.
 //
 //go:embed launcher.sh
 var launcherScript string
@@ -24,6 +23,8 @@ var launcherScript string
 const (
 	launcherName = "hook.sh"
 	homesName    = "homes"
+	// earlierLauncher is the SHA-256 of the launcher that the last release wrote. It counts until a pull replaces it.
+	earlierLauncher = "4076de30c4db3a8e25e0296d9b08c784ec96fa7c8575788c5bd685645250e05b"
 )
 
 // HookDir returns the folder that ccp keeps in the agent's own, or "" if the agent needs none.
@@ -42,7 +43,7 @@ func (h Hook) usesLauncher(a Agent) bool {
 // A GovernedHome is one of the homes that use an agent's folder.
 type GovernedHome struct {
 	File    string
-	User    string // its HOME, or "" for an earlier home
+	User    string // its HOME
 	Machine string
 	CCPHome string
 }
@@ -51,27 +52,7 @@ type GovernedHome struct {
 func (g GovernedHome) Text() string { return g.User + "\n" + g.Machine + "\n" + g.CCPHome + "\n" }
 
 // String names the home for a person.
-func (g GovernedHome) String() string {
-	if g.User == "" {
-		return "the home with an older ccp in " + g.CCPHome
-	}
-	return g.User + " on " + g.Machine
-}
-
-// EarlierHome returns a home that has a release without the launcher. Only its CCP_HOME is known.
-func (a Agent) EarlierHome(ccpHome string) GovernedHome {
-	name := fmt.Sprintf("earlier-%.8x", sha256.Sum256([]byte(ccpHome)))
-	return GovernedHome{File: filepath.Join(a.HookDir(), homesName, name), CCPHome: ccpHome}
-}
-
-// EarlierHomeIn returns the home, other than h's, whose ccp a command names by its path.
-func (h Hook) EarlierHomeIn(a Agent, line string) (GovernedHome, bool) {
-	named, ok := namedIn(a, line)
-	return a.EarlierHome(named.Home), ok && named.Home != "" && named.Home != h.Home
-}
-
-// ForEarlierHome is the name of an item that is written for an earlier home, and is then that home's.
-const ForEarlierHome = "for an earlier home"
+func (g GovernedHome) String() string { return g.User + " on " + g.Machine }
 
 func (h Hook) ownHome(a Agent) GovernedHome {
 	user, _ := a.Env.Home()     // the launcher copes without
@@ -91,7 +72,8 @@ func (a Agent) Homes() []GovernedHome {
 	for _, e := range entries {
 		path := filepath.Join(dir, e.Name())
 		data, _ := plan.ReadFile(path)
-		if lines := strings.Split(string(data), "\n"); len(lines) > 3 && !strings.HasPrefix(e.Name(), ".") {
+		lines := strings.Split(string(data), "\n")
+		if len(lines) > 3 && lines[0]+lines[1] != "" && !strings.HasPrefix(e.Name(), ".") {
 			homes = append(homes, GovernedHome{path, lines[0], lines[1], lines[2]})
 		}
 	}
@@ -165,7 +147,8 @@ func (a Agent) FolderHolds(files map[string]string) bool {
 
 // HasLauncher reports whether the launcher is whole.
 func (a Agent) HasLauncher() bool {
-	return a.FolderHolds(map[string]string{launcherName: launcherScript})
+	script, _ := plan.ReadFile(filepath.Join(a.HookDir(), launcherName))
+	return string(script) == launcherScript || fmt.Sprintf("%x", sha256.Sum256(script)) == earlierLauncher
 }
 
 // Launches reports whether the launcher, where h needs it, is whole and leads to h.

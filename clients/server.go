@@ -68,6 +68,8 @@ type Dialect struct {
 	Inherited []string
 	// Withheld are globs, in capitals, of the names in any case that are left out of Inherited.
 	Withheld []string
+	// WarnsOfUnset says that each of the agent's commands warns of a ${VAR} that is not set.
+	WarnsOfUnset bool
 	// Literal, if set, spells a text under an entry's key so that the agent fills in no variable there.
 	Literal func(key, text string) string
 	// LosesHyphens says that the hook is told a tool's name with an underscore for each hyphen.
@@ -97,7 +99,7 @@ func (d Dialect) entry(s Server) splice.Object {
 		env, passed := revealed(s.Env), slices.Clone(s.PassEnv)
 		if d.PassEnv == "" {
 			for _, name := range passed {
-				env[name] = "${" + name + "}"
+				env[name] = referenceTo(name)
 			}
 		} else if len(passed) > 0 {
 			add(d.PassEnv, passed)

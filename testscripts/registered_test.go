@@ -16,11 +16,32 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"ccp/clients"
+	"ccp/clients/all"
 	"ccp/pkg/base/host"
 	"ccp/pkg/plan/splice"
 )
 
-func init() { commands["calls"] = calls }
+func init() { commands["calls"], commands["start-server"] = calls, startServer }
+
+// startServer runs the command of a server's entry in $HOME as the agent would, and asks it for its tools.
+func startServer(ts *testscript.TestScript, neg bool, args []string) {
+	usage(ts, len(args) == 2, "start-server AGENT SERVER")
+	env := host.Env{Dir: ts.MkAbs("."), OS: runtime.GOOS}.With("HOME=" + ts.Getenv("HOME"))
+	agents, err := all.Named(env, args[:1], "")
+	ts.Check(err)
+	servers := agents[0].Inspect(agents[0]).Servers
+	entry := servers[slices.IndexFunc(servers, func(f *clients.Found) bool { return f.Name == args[1] })]
+	argv := append([]string{"-i", "GORACE=atexit_sleep_ms=0"}, env.Vars...)
+	for name, value := range entry.Env {
+		argv = append(argv, name+"="+value.Reveal())
+	}
+	const list = `printf '%s\n' '{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":` +
+		`"2025-11-25","capabilities":{},"clientInfo":{"name":"agent","version":"1"}}}' ` +
+		`'{"jsonrpc":"2.0","id":2,"method":"tools/list"}' | /usr/bin/env "$@"`
+	if err := ts.Exec("/bin/sh", slices.Concat([]string{"-c", list, "sh"}, argv, entry.Command)...); neg != (err != nil) {
+		ts.Fatalf("the server ended with %v", err)
+	}
+}
 
 // registeredAgents are those whose entries registeredCommands can read.
 var registeredAgents = []string{"codex", "claude", "hermes", "openclaw"}

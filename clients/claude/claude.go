@@ -27,10 +27,11 @@ func (Client) Spec() *clients.Spec {
 		Vars:   []string{"CLAUDE_CONFIG_DIR"},
 
 		Hook: clients.HookStyle{
-			Folder:        "skills/ccp",
-			FolderInShell: "${CLAUDE_PLUGIN_ROOT:-${CLAUDE_CONFIG_DIR:-$HOME/.claude}/skills/ccp}",
-			PluginVar:     "CLAUDE_PLUGIN_ROOT",
-			Runner:        clients.ShOrArgs,
+			Folder:         "skills/ccp",
+			FolderInShell:  "${CLAUDE_PLUGIN_ROOT:-${CLAUDE_CONFIG_DIR:-$HOME/.claude}/skills/ccp}",
+			PluginVar:      "CLAUDE_PLUGIN_ROOT",
+			Runner:         clients.ShOrArgs,
+			FoldersForGate: []string{`"$CLAUDE_CONFIG_DIR"/skills/ccp`, "~/.claude/skills/ccp"},
 		},
 
 		SharesHook: true,

@@ -28,6 +28,7 @@ func (Client) Spec() *clients.Spec {
 
 		Hook: clients.HookStyle{
 			Folder: "ccp-hook", FolderInShell: "${CODEX_HOME:-$HOME/.codex}/ccp-hook", Runner: clients.UsersShell,
+			FoldersForGate: []string{`"$CODEX_HOME"/ccp-hook`, "~/.codex/ccp-hook"},
 		},
 
 		ReservedNames: []string{"codex_apps"},

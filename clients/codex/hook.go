@@ -8,7 +8,6 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"ccp/clients"
 	"ccp/pkg/base/safefile"
@@ -37,7 +36,8 @@ func (c Client) AdminCommands(a clients.Agent) []clients.AdminCommand {
 
 // trustKey is where config.toml records trust in a handler of one of the files in Codex's folder.
 func trustKey(a clients.Agent, file string, at clients.Handler) splice.Path {
-	return trustKeyAt(trustedPath(a, file), at)
+	key := fmt.Sprintf("%s:pre_tool_use:%d:%d", trustedPath(a, file), at.Group, at.Index)
+	return splice.Path{"hooks", "state", key}
 }
 
 // trustedPath returns how Codex spells such a file in a key.
@@ -47,27 +47,6 @@ func trustedPath(a clients.Agent, file string) string {
 		dir = resolved // Codex follows links in the variable, and not in HOME
 	}
 	return filepath.Join(dir, filepath.Base(file))
-}
-
-func trustKeyAt(path string, at clients.Handler) splice.Path {
-	return splice.Path{"hooks", "state", fmt.Sprintf("%s:pre_tool_use:%d:%d", path, at.Group, at.Index)}
-}
-
-// trustForEarlierHomes repeats the trust in the entry for each path at which an earlier home sees Codex's
-// folder. That home has trusted only its own entry in hooks.json, and would skip the one that replaces it.
-func trustForEarlierHomes(a clients.Agent, config clients.Layer, trust plan.Item, at clients.Handler) []plan.Item {
-	if !slices.ContainsFunc(a.Homes(), func(home clients.GovernedHome) bool { return home.User == "" }) {
-		return nil
-	}
-	items := []plan.Item{trust}
-	for _, key := range config.Doc.Keys(splice.Path{"hooks", "state"}) {
-		dir, _, found := strings.Cut(key, "/hooks.json:pre_tool_use:")
-		trust.At, trust.Name = trustKeyAt(filepath.Join(dir, "config.toml"), at), clients.ForEarlierHome
-		if found && !slices.ContainsFunc(items, func(it plan.Item) bool { return slices.Equal(it.At, trust.At) }) {
-			items = append(items, trust)
-		}
-	}
-	return items[1:]
 }
 
 // trustHashes returns what Codex stores on trusting a handler: today's digest, and
@@ -114,8 +93,7 @@ func (c Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) 
 		Slot: a.HookSlot(a.Config, key...), Mark: hash.(string),
 		Value: splice.Object{{Key: "enabled", Value: true}, {Key: "trusted_hash", Value: hash}},
 	}
-	items := append(h.FolderItems(a, nil), entry, trust)
-	return append(items, trustForEarlierHomes(a, config, trust, at)...), config.Err
+	return append(h.FolderItems(a, nil), entry, trust), config.Err
 }
 
 // StrayItems implements clients.StrayFinder.

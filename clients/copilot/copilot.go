@@ -31,9 +31,10 @@ func (Client) Spec() *clients.Spec {
 		TrustVar: trustVar,
 
 		Hook: clients.HookStyle{
-			Folder:        "hooks/ccp",
-			FolderInShell: "${COPILOT_HOOK_DIR:-${COPILOT_HOME:-$HOME/.copilot}/hooks/ccp}",
-			Runner:        clients.ShOrArgs,
+			Folder:         "hooks/ccp",
+			FolderInShell:  "${COPILOT_HOOK_DIR:-${COPILOT_HOME:-$HOME/.copilot}/hooks/ccp}",
+			FoldersForGate: []string{`"$COPILOT_HOME"/hooks/ccp`, "~/.copilot/hooks/ccp"},
+			Runner:         clients.ShOrArgs,
 		},
 		SharesHook: true,
 

@@ -46,7 +46,11 @@ func (Client) Spec() *clients.Spec {
 		Hook: clients.HookStyle{
 			Folder:        "extensions/" + extensionName,
 			FolderInShell: "${" + homeVar + ":-$HOME}/" + folderName + "/extensions/" + extensionName,
-			Runner:        clients.UsersShell,
+			FoldersForGate: []string{
+				`"$` + homeVar + `"/` + folderName + "/extensions/" + extensionName,
+				"~/" + folderName + "/extensions/" + extensionName,
+			},
+			Runner: clients.UsersShell,
 		},
 
 		Dialect: clients.Dialect{

@@ -3,7 +3,6 @@ package openclaw
 import (
 	_ "embed"
 	"encoding/json"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -60,18 +59,6 @@ func enablePlugin(
 		items = append(items, allow)
 	}
 	return items, c.err
-}
-
-// PluginCommand implements clients.PluginHost.
-func (Client) PluginCommand(a clients.Agent) string {
-	source, _ := plan.ReadFile(filepath.Join(pluginDir(a), "index.js"))
-	_, rest, _ := strings.Cut(string(source), "...args] = ")
-	var argv []string
-	_ = json.NewDecoder(strings.NewReader(rest)).Decode(&argv) // a changed file runs no ccp
-	for i, word := range argv {
-		argv[i] = clients.QuoteWord(word)
-	}
-	return strings.Join(argv, " ")
 }
 
 // AdminEntry implements clients.Hooks. OpenClaw has no admin directory.

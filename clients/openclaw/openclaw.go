@@ -45,6 +45,7 @@ func (Client) Spec() *clients.Spec {
 			StartupTimeout: "connectionTimeoutMs",
 			TimeoutUnit:    time.Millisecond,
 			Transport:      splice.Member{Key: "transport", Value: "streamable-http"},
+			WarnsOfUnset:   true,
 			Inherited:      []string{"HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"},
 			Settings: map[string]clients.Shape{
 				"enabled":                   clients.Is[bool],

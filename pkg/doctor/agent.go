@@ -274,6 +274,7 @@ func (c *checker) entries(agent clients.Agent, survey clients.Survey) []entry {
 			e.found = survey.Servers[i]
 			e.found.Agent = agent.Settings(e.found)
 			e.suspectAuthorization()
+			e.found.Server = agent.Launched(e.found.Server)
 			e.gate, e.gated = gateOf(agent.Env, e.found.Server)
 		} else if r, ok := survey.Ignored[e.name]; ok {
 			e.ignored = &r

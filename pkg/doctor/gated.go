@@ -69,8 +69,11 @@ func gateOf(env host.Env, entry clients.Server) (clients.GateArgs, bool) {
 	return gate, program.IsCCP(ccpHome, env.OS, path)
 }
 
-// checkGateProgram fails if the copy of ccp that a gated entry runs is missing.
+// checkGateProgram fails if a gated entry cannot start: it is another home's, or its copy of ccp is missing.
 func checkGateProgram(e entry) []check.Result {
+	if err := enforce.CheckGateNeeds(e.gate.Env(e.agent.Env), e.gate); err != nil {
+		return []check.Result{check.Config.Failure(err, "run 'ccp pull'")}
+	}
 	if !e.gated || !filepath.IsAbs(e.found.Command[0]) || clients.Exists(e.found.Command[0]) {
 		return nil
 	}

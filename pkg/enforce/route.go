@@ -53,7 +53,7 @@ func (g *Guard) routeOf(call policy.Call, caller Caller) Route {
 	agent := *caller.Agent
 	agent.Env.Dir = call.Dir
 	if caller.Entry != nil {
-		return g.follow(*caller.Entry, agent.Env)
+		return g.follow(agent.Launched(*caller.Entry), agent.Env)
 	}
 	entries := entriesNamed(agent, call.Server)
 	if len(entries) != 1 {
@@ -62,7 +62,7 @@ func (g *Guard) routeOf(call policy.Call, caller Caller) Route {
 	if !agent.Spec().Dialect.KeepsEnv {
 		agent.Env = agent.Env.Without("CCP_HOME", "XDG_CONFIG_HOME")
 	}
-	return g.follow(entries[0].Server, agent.Env)
+	return g.follow(agent.Launched(entries[0].Server), agent.Env)
 }
 
 // entriesNamed returns an agent's entries for a name. Two may fit, since agents respell names.

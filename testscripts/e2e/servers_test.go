@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -60,6 +61,9 @@ func TestRealAgentsUseTheBundlesServersWithoutCcpd(t *testing.T) {
 			t.Parallel()
 			const token = "wiki-token-of-this-user"
 			m, admin := newMachine(t, id), newMachine(t)
+			// The gate is then found only if HOME, or the variable that moves the agent's folder, reaches a server.
+			m = m.with("CCP_HOME="+m.path("~/state"), "CODEX_HOME="+m.path("~/codex"), "CLAUDE_CONFIG_DIR="+m.path("~"))
+			m.check(os.Mkdir(m.path("~/codex"), 0o700))
 			admin = admin.with("CCPD_DIR=" + admin.path("ccpd"))
 			authority, err := standin.StartAuthority(admin.env, admin.path("ccpd"), io.Discard)
 			m.check(err)

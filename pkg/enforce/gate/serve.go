@@ -11,6 +11,7 @@ import (
 	"ccp/clients/all"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/ui"
+	"ccp/pkg/enforce"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/mcp/signin"
 )
@@ -18,6 +19,14 @@ import (
 // Serve runs a gate as the whole process, on the console's streams. The server gets
 // the credentials that args name, or else its stored sign-in.
 func Serve(ctx context.Context, args clients.GateArgs, dialer mcpconn.Dialer, console *ui.Console) (err error) {
+	if err := enforce.CheckGateNeeds(dialer.Env, args); err != nil {
+		return err
+	}
+	unfilled := clients.UnfilledVariables(dialer.Env)
+	dialer.Env = dialer.Env.Without(unfilled...)
+	for _, name := range unfilled {
+		_ = os.Unsetenv(name) // The standard library reads the proxy and the certificates from there.
+	}
 	dialer.Transport = all.GateTransport(dialer.Env, dialer.Transport)
 	g := Gate{Name: args.Name, Upstream: args.Upstream, Dialer: dialer, Withhold: args.Withhold, Stderr: console.Err}
 	if g.Upstream.Headers, err = args.Headers(dialer.Env); err != nil {

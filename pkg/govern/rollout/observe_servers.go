@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"ccp/clients"
 	"ccp/pkg/base/fault"
@@ -60,15 +61,24 @@ func (m Machine) observeServers(
 	return nil
 }
 
-// expectedServers returns the entries that an agent must have. Before a command, an earlier
-// release gave the gate no variables and no --withhold. Its entry counts until a pull adds them.
+// expectedServers returns the entries that an agent must have. Earlier releases named the copy of ccp
+// in a gated entry, and gave it other variables. Such an entry counts until a pull rewrites it.
 func (m Machine) expectedServers(ledger *plan.Ledger, agent clients.Agent, list serverlist.List) []plan.Item {
-	items := m.serverItems(ledger, agent, list, func(string) bool { return false })
+	d, config := agent.Spec().Dialect, sync.OnceValue(agent.ConfigLayer)
+	items := m.serverItems(agent, list, func(string) bool { return false })
 	for i, e := range list.For(agent.ID()) {
-		if !e.Gate || e.URL != "" {
+		if !e.Gate {
 			continue
 		}
-		if earlier := serverItem(agent, m.server(e)); isAsWritten(ledger, earlier) {
+		entry := clients.Map(config().Get(d.At(e.Name)...))
+		written, _ := d.Read(e.Name, entry).GateArgs()
+		if written.Home == "" {
+			continue
+		}
+		s := m.server(e)
+		gate, _ := s.Gate()
+		gate.Withhold, s.PassEnv = written.Withhold, d.Passed(entry)
+		if earlier := serverItem(agent, s.WithGateArgs(gate)); isAsWritten(ledger, earlier) {
 			items[i] = earlier
 		}
 	}

@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"context"
-	"slices"
 
 	"ccp/clients"
 	"ccp/pkg/home/program"
@@ -26,7 +25,7 @@ func (m Machine) usersHook() clients.Hook {
 func (m Machine) possibleItems(agent clients.Agent) []plan.Item {
 	alone, _ := agent.HookItems(agent, m.usersHook()) // a broken file holds none
 	beside, _ := agent.HookItems(agent, m.Hook())
-	return slices.DeleteFunc(append(alone, beside...), func(it plan.Item) bool { return isForEarlierHome(it.Slot) })
+	return append(alone, beside...)
 }
 
 func (m Machine) stamp() (s program.Stamp, sound bool) { return program.ReadStamp(m.Home, m.Env.OS) }

@@ -30,14 +30,16 @@ func (m Machine) Recover(ctx context.Context, ledger *plan.Ledger, agents []clie
 		for _, agent := range agents {
 			instructions, _ := instructionItems(m.withActiveContent(agent)) // a broken file holds none
 			items = slices.Concat(items, withoutAbsentHomes(m.possibleItems(agent)), instructions)
+			entries := m.recognisable(agent, servers)
 			for _, p := range plugins {
-				items = append(items, m.PluginItem(agent, p.Name, p.URL))
+				entries = append(entries, m.PluginItem(agent, p.Name, p.URL))
 			}
-			for i, it := range m.serverItems(ledger, agent, servers, m.isSet) {
-				if servers.For(agent.ID())[i].Gate {
-					it.Mark = m.Hook().Program // its variables may differ from today's
-				}
+			for _, it := range entries {
 				items = append(items, it)
+				if it.Mark != "" { // An earlier release named the copy of ccp in every gated entry.
+					it.Mark = m.Hook().Program
+					items = append(items, it)
+				}
 			}
 			for _, s := range skills {
 				items = append(items, plan.Item{Slot: s.slot(agent), Tree: &plan.Tree{Files: s.files}})

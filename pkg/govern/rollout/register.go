@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"ccp/clients"
@@ -14,18 +13,12 @@ import (
 // registerHook makes the hook's entries in an agent the wanted ones.
 func (m Machine) registerHook(ctx context.Context, t agentRun) error {
 	strays := m.strays(t.agent)
-	if err := m.keepEarlierHomes(t, strays); err != nil {
-		return err
-	}
 	items, err := t.agent.HookItems(t.agent, m.hookFor(ctx, t.ledger, t.agent))
 	if err != nil {
 		return err
 	}
 	adoptStrays(t.ledger, strays)
 	err = m.replaceHookItems(ctx, t, items)
-	if len(t.ledger.Owned(isForEarlierHome)) > 0 {
-		err = errors.Join(err, t.ledger.Disown(isForEarlierHome))
-	}
 	if m.moveWaits(t.agent) {
 		t.out.notice("%s is open, so ccp's hook stays where a wrong setting can switch it off; "+
 			"it moves at the first pull with no session open", t.agent.Spec().Label)
@@ -91,11 +84,11 @@ func adoptStrays(ledger *plan.Ledger, strays []plan.Item) {
 
 // share makes the skills or servers that another home has put in a shared folder this one's too, so
 // that whichever pulls first can update them.
-func (m Machine) share(t agentRun, items []plan.Item) {
+func (m Machine) share(t agentRun, items func() []plan.Item) {
 	if len(m.Hook().OtherHomes(t.agent)) == 0 {
 		return
 	}
-	for _, it := range items {
+	for _, it := range items() {
 		t.ledger.Reclaim(it)
 	}
 }

@@ -101,12 +101,13 @@ func (m Machine) Apply(ctx context.Context, agents []clients.Agent, src *Source,
 			}
 		}
 		note(m.registerAndRecord(ctx, t, losses[i]))
+		note(m.updatePlugins(ctx, t))
 		if src == nil {
 			continue
 		}
 		skillScope := func(s plan.Slot) bool { return ownedIn(plan.Bundle, agent)(s) && s.IsTree() }
 		skills := src.skillItems(agent)
-		m.share(t, skills)
+		m.share(t, func() []plan.Item { return skills })
 		note(m.apply(ctx, t, skillScope, skills))
 		if listErr == nil {
 			note(m.applyServers(ctx, t, list, src.Replace))

@@ -13,9 +13,9 @@ import (
 	"ccp/pkg/govern/serverlist"
 	"ccp/pkg/home/bundle"
 	"ccp/pkg/home/installs"
+	"ccp/pkg/home/plugins"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/plan"
-	"ccp/pkg/plan/splice"
 )
 
 // Servers reads the bundle's servers.toml, if it has one, and checks its digest.
@@ -68,25 +68,27 @@ func serverScope(agent clients.Agent) plan.Scope {
 	return func(s plan.Slot) bool { return owned(s) && !s.IsTree() }
 }
 
-// serverItems returns an agent's entries. Where the agent can pass on only a
-// variable that is set, the gate gets those that are set now or were passed before,
-// so that a scheduled sync, which has few variables, removes none.
-func (m Machine) serverItems(
-	ledger *plan.Ledger, agent clients.Agent, list serverlist.List, isSet func(string) bool,
-) []plan.Item {
-	d := agent.Spec().Dialect
-	written := map[string][]splice.Path{}
-	for _, r := range ledger.Owned(serverScope(agent)) {
-		written[r.At.String()] = r.Leaves
-	}
+// serverItems returns an agent's entries.
+func (m Machine) serverItems(agent clients.Agent, list serverlist.List, isSet func(string) bool) []plan.Item {
 	var items []plan.Item
 	for _, e := range list.For(agent.ID()) {
 		s := m.server(e)
-		s = agent.WithGateVariables(s, func(name string) bool {
-			isEntry := func(leaf splice.Path) bool { return slices.Equal(leaf, splice.Path{"env", name}) }
-			return isSet(name) || slices.ContainsFunc(written[d.At(e.Name).String()], isEntry)
-		})
+		if e.Gate {
+			s = agent.WithGateVariables(agent.ForAnyHome(s, clients.NeedsBundle), isSet)
+		}
 		items = append(items, serverItem(agent, s))
+	}
+	return items
+}
+
+// recognisable returns an agent's entries as a ledger reclaims them. A gated one is known by
+// what starts the gate, since its variables may differ from today's.
+func (m Machine) recognisable(agent clients.Agent, list serverlist.List) []plan.Item {
+	items := m.serverItems(agent, list, m.isSet)
+	for i, e := range list.For(agent.ID()) {
+		if e.Gate {
+			items[i].Mark = agent.GateMark(agent.ForAnyHome(m.server(e), clients.NeedsBundle))
+		}
 	}
 	return items
 }
@@ -100,12 +102,32 @@ func serverItem(agent clients.Agent, s clients.Server) plan.Item {
 // PluginItem returns an added server's entry. It always runs the gate, so that
 // pins hold and no token is in the config.
 func (m Machine) PluginItem(agent clients.Agent, name, url string) plan.Item {
-	program := m.Hook().Program
 	gate := clients.GateArgs{Name: name, Home: m.Home, Upstream: mcpconn.Target{URL: url}}
-	server := agent.WithGateVariables(gate.Server(program), m.isSet)
-	item := agent.ServerItems(plan.Plugin(name), server)[0]
-	item.Mark = program
+	server := gate.Server(m.Hook().Program)
+	if agent.GateFinds(m.Home) { // It may not, since an agent needs no hook to have a plugin.
+		server = agent.ForAnyHome(server, clients.NeedsPlugin)
+	}
+	item := agent.ServerItems(plan.Plugin(name), agent.WithGateVariables(server, m.isSet))[0]
+	item.Mark = agent.GateMark(server)
 	return item
+}
+
+// updatePlugins brings up to date the entries of added servers that are as ccp wrote them.
+func (m Machine) updatePlugins(ctx context.Context, t agentRun) error {
+	entries := t.ledger.Survey(func(s plan.Slot) bool {
+		return s.Owner.IsPlugin() && s.File.Path == t.agent.Config.Path
+	})
+	var items []plan.Item
+	for _, e := range entries {
+		added, _ := plugins.Store{Home: m.Home}.Get(serverName(e.Slot)) // its gate reports a damaged record
+		if e.State == plan.Intact && added != nil {
+			items = append(items, m.PluginItem(t.agent, added.Name, added.URL))
+		}
+	}
+	if items == nil {
+		return nil
+	}
+	return m.apply(ctx, t, func(plan.Slot) bool { return false }, items)
 }
 
 func (m Machine) isSet(variable string) bool { return m.Env.Get(variable) != "" }
@@ -150,13 +172,13 @@ func stepsOf(agent clients.Agent, p *plan.Plan) ([]plan.Step, error) {
 // applyServers makes the list's servers the agent's. With none listed or recorded,
 // it reads nothing.
 func (m Machine) applyServers(ctx context.Context, t agentRun, list serverlist.List, replace []plan.Slot) error {
-	items := m.serverItems(t.ledger, t.agent, list, m.isSet)
+	items := m.serverItems(t.agent, list, m.isSet)
 	for i, it := range items {
 		items[i].Yields = !slices.ContainsFunc(replace, func(s plan.Slot) bool {
 			return s.File.Path == it.File.Path && slices.Equal(s.At, it.At)
 		})
 	}
-	m.share(t, items)
+	m.share(t, func() []plan.Item { return m.recognisable(t.agent, list) })
 	p, err := t.ledger.Plan(serverScope(t.agent), items)
 	if err != nil {
 		return err

@@ -40,7 +40,7 @@ func pull(t testing.TB, m Machine, agentRun agentRun, text string, replace ...pl
 	must(t, err)
 	must(t, m.applyServers(t.Context(), agentRun, list, replace))
 	w := serverReport{&Report{Fixes: map[frost.Finding]fault.Remedy{}}, agentRun.agent, agentRun.place}
-	must(t, w.observe(agentRun.ledger, list, m.serverItems(agentRun.ledger, agentRun.agent, list, m.isSet)))
+	must(t, w.observe(agentRun.ledger, list, m.serverItems(agentRun.agent, list, m.isSet)))
 	return w.Notes
 }
 
@@ -95,6 +95,35 @@ func TestAnotherOwnersEntryIsNeverTakenOver(t *testing.T) {
 		}
 		if left := agentRun.ledger.Survey(plan.Of(owner)); len(left) != 1 || left[0].State != plan.Intact {
 			t.Errorf("%s has %v", owner, left)
+		}
+	}
+}
+
+func TestAGatedEntryLeadsToThisHomeUnlessItSteersTheLauncher(t *testing.T) {
+	for _, id := range all.IDs() {
+		m, run := newTurn(t, id)
+		if m.Env.OS == "windows" {
+			t.Skip("Windows has no launcher")
+		}
+		must(t, m.apply(t.Context(), run, plan.Of(plan.Hook), m.Hook().HomeItems(run.agent)))
+		pull(t, m, run, "[server.a]\ngate = true\ncommand = 'run'\n"+
+			"[server.b]\ngate = true\ncommand = 'run'\nenv.HOME = '/elsewhere'\n")
+		servers := run.agent.Inspect(run.agent).Servers
+		if len(servers) != 2 || servers[0].Command[0] != "/bin/sh" {
+			t.Fatalf("%s has %v", id, servers)
+		}
+		for _, f := range servers {
+			s := run.agent.Launched(f.Server)
+			if gate, _ := s.GateArgs(); s.Command[0] != m.Hook().Program || gate.Home != m.Home {
+				t.Errorf("%s starts %q", id, s.Command)
+			}
+		}
+		for _, name := range []string{"HOME", "SHELLOPTS", "BASH_FUNC_read%%"} {
+			steered := servers[0].Server
+			steered.Env = values(map[string]string{name: "x"})
+			if _, gated := run.agent.Launched(steered).GateArgs(); gated {
+				t.Errorf("in %s, the launcher counts with %s set", id, name)
+			}
 		}
 	}
 }
