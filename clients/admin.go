@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/home/program"
 	"ccp/pkg/plan"
 )
@@ -68,7 +69,7 @@ func (h Hook) HomeItems(a Agent) []plan.Item {
 // CCP_HOME itself comes first only if the hook was set up there.
 func (a Agent) GoverningHome() (string, error) {
 	given, err := a.Env.CCPHome()
-	if a.Env.Get("CCP_HOME") != "" && Exists(program.StampPath(given)) {
+	if a.Env.Get("CCP_HOME") != "" && safefile.Exists(program.StampPath(given)) {
 		return given, nil
 	}
 	own := Hook{}.ownHome(a)
@@ -89,7 +90,7 @@ func (a Agent) GoverningHome() (string, error) {
 		}
 	}
 	for _, dir := range append(append(renamed, given, usual), sameMachine...) {
-		if dir != "" && Exists(program.StampPath(dir)) {
+		if dir != "" && safefile.Exists(program.StampPath(dir)) {
 			return dir, nil
 		}
 	}

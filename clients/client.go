@@ -4,7 +4,6 @@ package clients
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/lazy"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/home"
 	"ccp/pkg/plan"
 )
@@ -124,7 +124,9 @@ func (a Agent) OnPath() bool {
 }
 
 // Detected reports whether this user seems to use the agent.
-func (a Agent) Detected() bool { return a.OnPath() || Exists(a.Config.Path) || Exists(a.Dir) }
+func (a Agent) Detected() bool {
+	return a.OnPath() || safefile.Exists(a.Config.Path) || safefile.Exists(a.Dir)
+}
 
 // Ref returns what is needed to locate a again.
 func (a Agent) Ref() home.AgentRef {
@@ -163,10 +165,4 @@ func SystemPath(env host.Env, path string) string {
 		return filepath.Join(root, path[len(filepath.VolumeName(path)):])
 	}
 	return path
-}
-
-// Exists reports whether there is anything at path.
-func Exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

@@ -55,7 +55,9 @@ func (a Agent) WithGateVariables(s Server, isSet func(name string) bool) Server 
 	}
 	if d.WarnsOfUnset {
 		passed := d.Passed(Map(a.ConfigLayer().Get(d.At(s.Name)...)))
-		names = slices.DeleteFunc(names, func(name string) bool { return !isSet(name) && !slices.Contains(passed, name) })
+		names = slices.DeleteFunc(names, func(name string) bool {
+			return !isSet(name) && !slices.Contains(passed, name)
+		})
 	}
 	names = slices.DeleteFunc(names, func(name string) bool {
 		_, set := s.Env[name]

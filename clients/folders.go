@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/plan"
 )
 
@@ -41,7 +42,7 @@ func (a Agent) TrustedForOneRun(ranIn []string, settings func(there Agent) strin
 	a.Env = a.Env.Without(a.Spec().TrustVar)
 	seen := map[string]bool{}
 	for _, dir := range slices.Compact(slices.Sorted(slices.Values(ranIn))) {
-		if !filepath.IsAbs(dir) || !Exists(dir) {
+		if !filepath.IsAbs(dir) || !safefile.Exists(dir) {
 			continue
 		}
 		f := Folder{Dir: dir, Trusting: a.Spec().TrustVar}
@@ -60,7 +61,7 @@ func Folders(workDir string, trusted, ranIn []string, settings func(dir string) 
 	known := slices.Concat(trusted, ranIn)
 	slices.Sort(known)
 	for _, dir := range slices.Compact(known) {
-		if filepath.IsAbs(dir) && Exists(dir) {
+		if filepath.IsAbs(dir) && safefile.Exists(dir) {
 			others = append(append(others, dir), worktrees(dir)...)
 		}
 	}
@@ -94,7 +95,7 @@ func Subfolders(dir string) []string {
 func worktrees(repository string) []string {
 	var dirs []string
 	for _, record := range Subfolders(filepath.Join(repository, ".git", "worktrees")) {
-		if link := gitPath(record, "gitdir"); link != "" && Exists(link) {
+		if link := gitPath(record, "gitdir"); link != "" && safefile.Exists(link) {
 			dirs = append(dirs, filepath.Dir(link))
 		}
 	}

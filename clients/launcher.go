@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/home/program"
 	"ccp/pkg/plan"
 )
@@ -102,7 +103,7 @@ func (h Hook) RegisteredHome(a Agent) string {
 }
 
 func hasPrograms(ccpHome string) bool {
-	return ccpHome != "" && Exists(filepath.Dir(program.StampPath(ccpHome)))
+	return ccpHome != "" && safefile.Exists(filepath.Dir(program.StampPath(ccpHome)))
 }
 
 // homeFile returns the path in the hook's folder, and the text, of the file that names h's home.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/subosito/gotenv"
 
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/plan"
 	"ccp/pkg/plan/splice"
 )
@@ -83,7 +84,7 @@ func Ancestors(dir string) []string {
 func ProjectDirs(dir string) []string {
 	dirs := Ancestors(dir)
 	for i, d := range dirs {
-		if Exists(filepath.Join(d, ".git")) {
+		if safefile.Exists(filepath.Join(d, ".git")) {
 			return dirs[:i+1]
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 )
 
 // A ProfileLister is a [Client] whose profiles each have a folder, and so need a hook, of their own.
@@ -24,7 +25,7 @@ func Profiles(c Client, env host.Env) []Agent {
 	env, names := lister.ListProfiles(env)
 	var agents []Agent
 	for _, name := range names {
-		if agent, err := Find(c, env, name); err == nil && Exists(agent.Dir) {
+		if agent, err := Find(c, env, name); err == nil && safefile.Exists(agent.Dir) {
 			agents = append(agents, agent)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"ccp/pkg/base/check"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/plan/splice"
 )
 
@@ -74,7 +75,7 @@ func (s *Survey) FindStrayFiles(a Agent) {
 		} {
 			path := filepath.Join(dir, name)
 			format, known := formats[filepath.Ext(name)]
-			if !known || path == a.UsersConfig() || !Exists(path) {
+			if !known || path == a.UsersConfig() || !safefile.Exists(path) {
 				continue
 			}
 			l := LoadLayer(User, format, path)

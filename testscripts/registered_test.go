@@ -38,7 +38,8 @@ func startServer(ts *testscript.TestScript, neg bool, args []string) {
 	const list = `printf '%s\n' '{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":` +
 		`"2025-11-25","capabilities":{},"clientInfo":{"name":"agent","version":"1"}}}' ` +
 		`'{"jsonrpc":"2.0","id":2,"method":"tools/list"}' | /usr/bin/env "$@"`
-	if err := ts.Exec("/bin/sh", slices.Concat([]string{"-c", list, "sh"}, argv, entry.Command)...); neg != (err != nil) {
+	err = ts.Exec("/bin/sh", slices.Concat([]string{"-c", list, "sh"}, argv, entry.Command)...)
+	if neg != (err != nil) {
 		ts.Fatalf("the server ended with %v", err)
 	}
 }

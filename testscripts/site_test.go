@@ -20,8 +20,8 @@ import (
 	"github.com/creack/pty"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"ccp/clients"
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/testkit/standin"
 	"ccp/pkg/testkit/testenv"
 )
@@ -136,7 +136,7 @@ func enterCredentials(ts *testscript.TestScript, page string) {
 
 // followBrowser waits for the story's browser, and returns the page that its file leads to.
 func followBrowser(ts *testscript.TestScript) string {
-	testenv.WaitFor(ts, "the browser to be started", func() bool { return clients.Exists(ts.MkAbs("opened")) })
+	testenv.WaitFor(ts, "the browser to be started", func() bool { return safefile.Exists(ts.MkAbs("opened")) })
 	target := regexp.MustCompile(`url=([^"]+)`).FindStringSubmatch(ts.ReadFile("page.html"))[1]
 	reply, err := browser.Get(target) //nolint:noctx // on loopback, in a test
 	ts.Check(err)

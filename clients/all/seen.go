@@ -6,6 +6,7 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 )
 
 const cursor, openCode = "cursor", "opencode"
@@ -21,7 +22,7 @@ func Ungovernable(env host.Env) (ids []string) {
 			_, found := env.LookPath(name)
 			return found
 		})
-		if onPath || slices.ContainsFunc(folders, clients.Exists) {
+		if onPath || slices.ContainsFunc(folders, safefile.Exists) {
 			ids = append(ids, id)
 		}
 	}

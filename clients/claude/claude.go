@@ -10,6 +10,7 @@ import (
 	"ccp/clients"
 	"ccp/pkg/base/check"
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/plan"
 	"ccp/pkg/plan/splice"
 )
@@ -71,7 +72,7 @@ func (Client) Locate(env host.Env, _ string) (clients.Home, error) {
 		return clients.Home{}, err
 	}
 	path := filepath.Join(dir, ".config.json") // the legacy name wins while it exists
-	if !clients.Exists(path) {
+	if !safefile.Exists(path) {
 		path = filepath.Join(cmp.Or(clients.PathVar(env, "CLAUDE_CONFIG_DIR"), filepath.Dir(dir)), ".claude.json")
 	}
 	admin := "/etc/claude-code"

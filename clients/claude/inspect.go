@@ -12,6 +12,7 @@ import (
 	"ccp/clients"
 	"ccp/pkg/base/check"
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/plan/splice"
 )
 
@@ -78,7 +79,7 @@ func (c Client) Inspect(a clients.Agent) clients.Survey {
 	}
 	s.Servers = append(s.Servers, in.pluginServers()...)
 	for _, f := range s.Servers {
-		if clients.Exists(exclusive.Path) && f.Scope != clients.Managed {
+		if safefile.Exists(exclusive.Path) && f.Scope != clients.Managed {
 			f.SwitchOff("ask your admin to add it to "+exclusive.Path, "%s replaces every other server", exclusive.Path)
 		}
 	}
@@ -90,7 +91,7 @@ func (c Client) Inspect(a clients.Agent) clients.Survey {
 // folder above a repository does not reach into it.
 func (in inspection) trustsFolder() bool {
 	dirs := clients.ProjectDirs(in.Env.Dir)
-	if !clients.Exists(filepath.Join(dirs[len(dirs)-1], ".git")) {
+	if !safefile.Exists(filepath.Join(dirs[len(dirs)-1], ".git")) {
 		dirs = clients.Ancestors(in.Env.Dir)
 	}
 	return slices.ContainsFunc(dirs, func(dir string) bool {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"ccp/clients"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/plan/splice"
 )
 
@@ -76,7 +77,7 @@ func folderPlugins(a clients.Agent, enabled map[string]any) []plugin {
 	var found []plugin
 	for _, entry := range entries {
 		p := loadPlugin(entry.Name(), filepath.Join(a.Skills, entry.Name()), nil)
-		if clients.Exists(p.manifest.Path) && enabled[p.name+"@skills-dir"] != false {
+		if safefile.Exists(p.manifest.Path) && enabled[p.name+"@skills-dir"] != false {
 			found = append(found, p)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"ccp/clients"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/plan"
 	"ccp/pkg/policy"
 	"ccp/pkg/policy/program"
@@ -160,7 +161,7 @@ func skillsIn(name, shortName string, roots ...string) []skill {
 // commandsIn looks for NAME.md, where a:b is a/b.md.
 func commandsIn(root, folder, name string) []skill {
 	path := filepath.Join(folder, strings.ReplaceAll(name, ":", "/")+".md")
-	if !clients.Exists(path) {
+	if !safefile.Exists(path) {
 		return nil
 	}
 	return []skill{{path, root}}
@@ -172,7 +173,7 @@ func skillsUnder(root, folder, name string) []skill {
 	var found []skill
 	for _, path := range append(paths, "SKILL.md") {
 		path = filepath.Join(folder, path)
-		if clients.Exists(path) && (filepath.Base(filepath.Dir(path)) == name || declaredName(path) == name) {
+		if safefile.Exists(path) && (filepath.Base(filepath.Dir(path)) == name || declaredName(path) == name) {
 			found = append(found, skill{path, root})
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/base/rawjson"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/plan"
 )
 
@@ -114,7 +115,7 @@ type projectCopy struct {
 // original returns the nearest of the project's files that has this name.
 func (c projectCopy) original(name string) string {
 	for _, dir := range clients.Ancestors(c.dir) {
-		if path := filepath.Join(dir, ".claude", name); c.originals[path] != "" && clients.Exists(path) {
+		if path := filepath.Join(dir, ".claude", name); c.originals[path] != "" && safefile.Exists(path) {
 			return c.originals[path]
 		}
 	}

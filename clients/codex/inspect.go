@@ -11,6 +11,7 @@ import (
 	"ccp/clients"
 	"ccp/pkg/base/check"
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/plan/splice"
 )
@@ -18,7 +19,7 @@ import (
 // Inspect implements clients.Client.
 func (c Client) Inspect(a clients.Agent) clients.Survey {
 	var s clients.Survey
-	if a.Env.Get("CODEX_HOME") != "" && !clients.Exists(a.Dir) {
+	if a.Env.Get("CODEX_HOME") != "" && !safefile.Exists(a.Dir) {
 		s.Problems = append(s.Problems, check.Client.Is(check.Fail,
 			"CODEX_HOME names %s, which does not exist, so Codex will not start", a.Dir).
 			Do("create that folder, or unset CODEX_HOME"))

@@ -36,7 +36,7 @@ func (Client) Sources(a clients.Agent, ranIn []string) clients.Sources {
 		var text string
 		for _, d := range clients.ProjectDirs(dir) {
 			own := filepath.Join(d, ".codex")
-			if own == a.Dir || !clients.Exists(own) {
+			if own == a.Dir || !safefile.Exists(own) {
 				continue
 			}
 			trust := []bool{isTrusted(d, user)}

@@ -8,6 +8,7 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/base/check"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/plan/splice"
 )
 
@@ -29,7 +30,7 @@ func (s source) at() splice.Path {
 
 // serverFile returns the first of a project's or a plugin's files of servers that exists.
 func serverFile(scope clients.Scope, dir string) clients.Layer {
-	if path := filepath.Join(dir, ".mcp.json"); clients.Exists(path) {
+	if path := filepath.Join(dir, ".mcp.json"); safefile.Exists(path) {
 		return load(scope, path)
 	}
 	return load(scope, dir, ".github", "mcp.json")

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"ccp/clients"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/policy"
 	"ccp/pkg/policy/program"
 )
@@ -86,7 +87,7 @@ func ownToolCalls(a clients.Agent, call policy.Call) []policy.Call {
 		if file != "" {
 			call.Paths = spellings(a, file)
 		}
-		if call.Tool == "replace" && !filepath.IsAbs(file) && !slices.ContainsFunc(call.Paths, clients.Exists) {
+		if call.Tool == "replace" && !filepath.IsAbs(file) && !slices.ContainsFunc(call.Paths, safefile.Exists) {
 			call.Paths = append(call.Paths, namesakes(a.Env.Dir, call.Paths)...)
 		}
 	case "list_directory":

@@ -12,6 +12,7 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/plan"
 	"ccp/pkg/plan/splice"
 )
@@ -164,11 +165,11 @@ func (s settings) envFile() string {
 	}
 	_, onlyOwn := s.strongest("advanced", "ignoreLocalEnv")
 	for _, dir := range dirs {
-		if path := filepath.Join(dir, folderName, ".env"); clients.Exists(path) {
+		if path := filepath.Join(dir, folderName, ".env"); safefile.Exists(path) {
 			return path
 		}
 		path := filepath.Join(dir, ".env")
-		if clients.Exists(path) && (onlyOwn != true || dir == filepath.Dir(s.Dir)) {
+		if safefile.Exists(path) && (onlyOwn != true || dir == filepath.Dir(s.Dir)) {
 			return path
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"ccp/clients"
+	"ccp/pkg/base/safefile"
 )
 
 const (
@@ -35,7 +36,7 @@ func apart(r clients.Runner, dir string) (_ *clients.Runner, done func(), _ erro
 		r.Env.Dir = filepath.Join(home, "empty")
 	}
 	err = errors.Join(os.Mkdir(filepath.Join(home, "empty"), 0o700), os.Mkdir(filepath.Join(home, folderName), 0o700))
-	if err == nil && !clients.Exists(filepath.Join(filepath.Dir(r.Dir), ".env")) {
+	if err == nil && !safefile.Exists(filepath.Join(filepath.Dir(r.Dir), ".env")) {
 		// Or it would take one from a folder above, where any user can write.
 		err = os.WriteFile(filepath.Join(home, ".env"), nil, 0o600)
 	}
@@ -52,7 +53,7 @@ func apart(r clients.Runner, dir string) (_ *clients.Runner, done func(), _ erro
 	}
 	for _, name := range names {
 		own := filepath.Join(filepath.Dir(r.Dir), name)
-		if !clients.Exists(own) {
+		if !safefile.Exists(own) {
 			continue
 		}
 		if err := os.Symlink(own, filepath.Join(home, name)); err != nil {

@@ -9,6 +9,7 @@ import (
 	"ccp/clients"
 	"ccp/pkg/base/check"
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/plan/splice"
 )
 
@@ -100,7 +101,7 @@ func findProgram(a clients.Agent, command string) string {
 		return command
 	}
 	for _, dir := range []string{filepath.Join(a.Dir, "node", "bin"), a.Env.Expand("~/.local/bin"), "/usr/local/bin"} {
-		if path := filepath.Join(dir, command); clients.Exists(path) {
+		if path := filepath.Join(dir, command); safefile.Exists(path) {
 			return path
 		}
 	}

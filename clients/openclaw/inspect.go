@@ -8,6 +8,7 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/base/check"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/plan/splice"
 )
 
@@ -26,7 +27,7 @@ func (Client) Inspect(a clients.Agent) clients.Survey {
 	invalid := func(fix, cause string) {
 		s.Fail(fix+" in "+user.Path, "OpenClaw refuses its whole config, because %s", cause)
 	}
-	if clients.Exists(user.Path) && user.Doc.Blank() {
+	if safefile.Exists(user.Path) && user.Doc.Blank() {
 		invalid("write {}", "the file is empty, or has only comments")
 	}
 	if len(clients.List(c.get("tools", "allow"))) > 0 && len(clients.List(c.get("tools", "alsoAllow"))) > 0 {

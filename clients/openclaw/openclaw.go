@@ -10,6 +10,7 @@ import (
 	"ccp/clients"
 	"ccp/pkg/base/check"
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/plan"
 	"ccp/pkg/plan/splice"
 )
@@ -136,7 +137,7 @@ func (c Client) ListProfiles(env host.Env) (host.Env, []string) {
 // firstExisting falls back on the first path.
 func firstExisting(paths []string) string {
 	for _, path := range paths {
-		if clients.Exists(path) {
+		if safefile.Exists(path) {
 			return path
 		}
 	}

@@ -10,13 +10,14 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/base/check"
+	"ccp/pkg/base/safefile"
 )
 
 var probe = clients.Command{Args: "mcp probe NAME --json", Judge: connected, Connects: true}
 
 // LoadConfig implements clients.ConfigLoader. Only OpenClaw knows all the keys that it accepts.
 func (Client) LoadConfig(ctx context.Context, r *clients.Runner) []check.Result {
-	if !clients.Exists(r.Config.Path) { // It then runs on its defaults, yet validate fails.
+	if !safefile.Exists(r.Config.Path) { // It then runs on its defaults, yet validate fails.
 		return []check.Result{r.ConfigUnknown()}
 	}
 	out, err := r.Run(ctx, "config", "validate", "--json")

@@ -11,6 +11,7 @@ import (
 	"ccp/clients"
 	"ccp/pkg/base/check"
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/home/installs"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/policy"
@@ -234,10 +235,10 @@ func label(agent clients.Agent, results []check.Result) []check.Result {
 
 func configParses(agent clients.Agent, s clients.Survey) check.Result {
 	path := agent.Config.Path
-	if !clients.Exists(path) {
+	if !safefile.Exists(path) {
 		path = agent.UsersConfig()
 	}
-	if !clients.Exists(path) {
+	if !safefile.Exists(path) {
 		return check.Config.Is(check.Skip, "there is no %s", path)
 	}
 	if len(s.Servers) == 0 {

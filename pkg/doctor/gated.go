@@ -12,6 +12,7 @@ import (
 	"ccp/pkg/base/check"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/enforce"
 	"ccp/pkg/home"
@@ -62,7 +63,7 @@ func gateOf(env host.Env, entry clients.Server) (clients.GateArgs, bool) {
 	if !filepath.IsAbs(path) {
 		return gate, false
 	}
-	if !clients.Exists(path) {
+	if !safefile.Exists(path) {
 		return entry.Gate()
 	}
 	ccpHome, _ := env.CCPHome()
@@ -74,7 +75,7 @@ func checkGateProgram(e entry) []check.Result {
 	if err := enforce.CheckGateNeeds(e.gate.Env(e.agent.Env), e.gate); err != nil {
 		return []check.Result{check.Config.Failure(err, "run 'ccp pull'")}
 	}
-	if !e.gated || !filepath.IsAbs(e.found.Command[0]) || clients.Exists(e.found.Command[0]) {
+	if !e.gated || !filepath.IsAbs(e.found.Command[0]) || safefile.Exists(e.found.Command[0]) {
 		return nil
 	}
 	path := e.found.Command[0]

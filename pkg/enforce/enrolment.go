@@ -6,13 +6,14 @@ import (
 	"ccp/clients"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/home"
 	"ccp/pkg/home/bundle"
 )
 
 // NoBundle says why a CCP_HOME has none of the company's rules, and how to get them.
 func NoBundle(ccpHome string) error {
-	if clients.Exists(home.Identity.In(ccpHome)) || clients.Exists(home.Job.In(ccpHome)) {
+	if safefile.Exists(home.Identity.In(ccpHome)) || safefile.Exists(home.Job.In(ccpHome)) {
 		return fault.Usage.Errorf("this user is enrolled, but does not have the company's rules").
 			Hint("run 'ccp pull'")
 	}

@@ -9,6 +9,7 @@ import (
 
 	"ccp/clients"
 	"ccp/clients/all"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/home"
 	"ccp/pkg/plan"
 	"ccp/pkg/policy"
@@ -92,7 +93,7 @@ func (p *protectedFiles) inHome(use program.Use, name parts) policy.Decision {
 		}
 		for _, secret := range home.Confidential() {
 			file := secret.In(p.home)
-			if below.startsWith(parts{secret.Name}) || len(below) == 0 && use.Deep && clients.Exists(file) {
+			if below.startsWith(parts{secret.Name}) || len(below) == 0 && use.Deep && safefile.Exists(file) {
 				return builtIn(policy.Deny, "ccp-secrets", "It would read ccp's secrets in %s.", file)
 			}
 		}
@@ -178,7 +179,7 @@ func (p *protectedFiles) reaches(use program.Use, name parts, dir, file string) 
 		if below, inside := name.below(root); inside && below.startsWith(p.split(file)) {
 			return true
 		}
-		if _, holds := root.below(name); holds && takesContents(use) && clients.Exists(dir) {
+		if _, holds := root.below(name); holds && takesContents(use) && safefile.Exists(dir) {
 			return true
 		}
 	}

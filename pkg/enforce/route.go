@@ -10,6 +10,7 @@ import (
 	"ccp/clients"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/home/plugins"
 	"ccp/pkg/home/program"
 	"ccp/pkg/mcp/mcpconn"
@@ -152,7 +153,7 @@ func existsAtOrAbove(dir, relative string) bool {
 
 // program returns a command that counts as a gate.
 func (g *Guard) program() string {
-	if path := program.Path(g.home, g.env.OS); clients.Exists(path) {
+	if path := program.Path(g.home, g.env.OS); safefile.Exists(path) {
 		return path
 	}
 	path, _ := os.Executable()

@@ -48,7 +48,7 @@ func (g *Guard) readEvent(agent clients.Agent, event []byte) ([]policy.Call, err
 			Hint("start a new session, or delete %s", path)
 	}
 	var moved []policy.Call
-	for _, agent.ShellDir = range slices.DeleteFunc(kept.Dirs, func(dir string) bool { return !clients.Exists(dir) }) {
+	for _, agent.ShellDir = range slices.DeleteFunc(kept.Dirs, func(dir string) bool { return !safefile.Exists(dir) }) {
 		there, err := agent.ReadEvent(agent, event)
 		if err != nil {
 			return nil, err

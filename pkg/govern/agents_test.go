@@ -14,9 +14,9 @@ import (
 	"testing"
 	"time"
 
-	"ccp/clients"
 	"ccp/clients/all"
 	"ccp/pkg/authority/store"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
 	"ccp/pkg/plan"
@@ -52,7 +52,7 @@ func TestThrowawayFoldersAreForgotten(t *testing.T) {
 	must(t, os.RemoveAll(scratch))
 	equal(t, []frost.Place{frost.PlaceBundle, "codex"}, r.attest(frost.Compliant).Places)
 	r.recovers(first)
-	if clients.Exists(scratch) {
+	if safefile.Exists(scratch) {
 		t.Error("a pull made a folder again")
 	}
 	for _, name := range []string{"ledger.json", "agents.json"} {
@@ -85,7 +85,7 @@ func TestASyncNeverUndoesAnUninstall(t *testing.T) {
 
 		ledger, err := plan.Read(r.home)
 		must(t, err)
-		if len(ledger.Records) > 0 || clients.Exists(filepath.Join(r.env.Dir, ".codex")) {
+		if len(ledger.Records) > 0 || safefile.Exists(filepath.Join(r.env.Dir, ".codex")) {
 			t.Fatalf("after %+v, the agent has %d entries or its folder", o, len(ledger.Records))
 		}
 		if !o.Purge {

@@ -9,6 +9,7 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/rollout"
@@ -23,7 +24,7 @@ func (h *Host) updateOtherJobs(ctx context.Context, src *rollout.Source, user ro
 	if err != nil || h.machine.Remember(others, user) != nil { // which leaves out those without consent
 		return
 	}
-	present := slices.DeleteFunc(others.Agents, func(a clients.Agent) bool { return !clients.Exists(a.Dir) })
+	present := slices.DeleteFunc(others.Agents, func(a clients.Agent) bool { return !safefile.Exists(a.Dir) })
 	_, _ = h.machine.Apply(ctx, present, src, frost.At(h.now()))
 }
 

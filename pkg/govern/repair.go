@@ -8,6 +8,7 @@ import (
 	"ccp/clients"
 	"ccp/clients/all"
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/rollout"
@@ -42,7 +43,7 @@ func (h *Host) repairFromDisk(ctx context.Context, o PullOptions, cause error) {
 				agent.Spec().Label, rollout.RestartAdvice(agent.Spec().Label))
 		}
 	}
-	if len(governed) == 0 && !clients.Exists(home.Bundles.In(h.home)) {
+	if len(governed) == 0 && !safefile.Exists(home.Bundles.In(h.home)) {
 		return // before the lock makes any file
 	}
 	unlock, err := h.lock(ctx)

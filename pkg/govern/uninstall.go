@@ -11,6 +11,7 @@ import (
 	"ccp/clients"
 	"ccp/clients/all"
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/rollout"
 	"ccp/pkg/home/counts"
@@ -84,7 +85,7 @@ func (h *Host) Uninstall(ctx context.Context, o UninstallOptions) (*Uninstalled,
 	out.Aside = asideDirs(agents, out.Steps)
 	// From a folder that other homes use, only the file that names this one was removed.
 	out.Steps = slices.DeleteFunc(out.Steps, func(s plan.Step) bool {
-		return len(out.Shared) > 0 && s.Owner == plan.Hook && s.IsTree() && clients.Exists(s.File.Path)
+		return len(out.Shared) > 0 && s.Owner == plan.Hook && s.IsTree() && safefile.Exists(s.File.Path)
 	})
 	for _, c := range all.Clients() {
 		if slices.ContainsFunc(out.Steps, func(s plan.Step) bool {
@@ -118,7 +119,7 @@ func asideDirs(agents []clients.Agent, steps []plan.Step) []string {
 		}
 	}
 	slices.Sort(dirs)
-	return slices.DeleteFunc(slices.Compact(dirs), func(dir string) bool { return !clients.Exists(dir) })
+	return slices.DeleteFunc(slices.Compact(dirs), func(dir string) bool { return !safefile.Exists(dir) })
 }
 
 // reportTimeout is how long an uninstall waits for the keyring and the server together.
@@ -162,7 +163,7 @@ func (h *Host) removeEntries(ctx context.Context, clientIDs []string, agents []c
 				ledger.Reclaim(item)
 			}
 		}
-		if path, err := agent.Config.StagedPath(); err == nil && clients.Exists(path) {
+		if path, err := agent.Config.StagedPath(); err == nil && safefile.Exists(path) {
 			errs = append(errs, os.Remove(path))
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/home"
 	"ccp/pkg/plan/splice"
@@ -63,7 +64,8 @@ func TestAReplacedEntryIsGivenBackByteForByte(t *testing.T) {
 				if got := testenv.ReadFile(t, f.file.Path); got != text {
 					t.Errorf("%q is given back as %q", text, got)
 				}
-				if exists(AsideDir(filepath.Dir(f.file.Path))) || exists(home.EarlierSettings.In(f.home)) {
+				if safefile.Exists(AsideDir(filepath.Dir(f.file.Path))) ||
+					safefile.Exists(home.EarlierSettings.In(f.home)) {
 					t.Errorf("a copy from %q is left", text)
 				}
 			}

@@ -1,11 +1,11 @@
 package plan
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/home"
 	"ccp/pkg/home/program"
 )
@@ -22,7 +22,7 @@ func (l *Ledger) followHome(ccpHome string) {
 			*path = filepath.Join(to, rest)
 		}
 	}
-	l.Copied = exists(from)
+	l.Copied = safefile.Exists(from)
 	records, files := l.Records, l.Files
 	l.Moved, l.Records, l.Files = true, nil, map[string]scaffold{}
 	for _, r := range records {
@@ -69,8 +69,8 @@ func (l *Ledger) formerHome(ccpHome string) (from, to string) {
 					continue
 				}
 				theirs := home.Ledger.In(filepath.Join(former, strings.TrimPrefix(ccpHome, dir)))
-				hasOwn := exists(theirs) && !program.SameFile(former, dir)
-				if exists(filepath.Join(dir, rest)) && (!exists(former) || hasOwn) {
+				hasOwn := safefile.Exists(theirs) && !program.SameFile(former, dir)
+				if safefile.Exists(filepath.Join(dir, rest)) && (!safefile.Exists(former) || hasOwn) {
 					from, to = former, dir // the highest such folder is the home
 				}
 			}
@@ -88,9 +88,4 @@ func leadToOnePlace(a, b string) bool {
 
 func below(dir, path string) (rest string, ok bool) {
 	return strings.CutPrefix(path, dir+string(filepath.Separator))
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"ccp/clients"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/httpx"
 	"ccp/pkg/base/safefile"
@@ -31,7 +30,7 @@ func (in *Installer) spentPath(code secret.Value) string {
 }
 
 func (in *Installer) refuseSpent(code secret.Value) error {
-	if clients.Exists(in.spentPath(code)) {
+	if safefile.Exists(in.spentPath(code)) {
 		return fault.Spent.Errorf("this code was already sent from this machine, and a code works once").
 			Hint("'ccp status' shows whether that install worked; if not, get a new code from the operator")
 	}

@@ -9,6 +9,7 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/govern/rollout"
 	"ccp/pkg/home/installs"
@@ -27,7 +28,7 @@ func token(it plan.Item) secret.Value { return secret.New(strings.TrimPrefix(it.
 // staged returns the entries that a claim paid for and that never reached the config.
 func staged(agent clients.Agent) (items []plan.Item, pending bool) {
 	path, err := agent.Config.StagedPath()
-	if err != nil || !clients.Exists(path) {
+	if err != nil || !safefile.Exists(path) {
 		return nil, false
 	}
 	items = rollout.IssuedItems(agent, path)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"ccp/clients"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
 	"ccp/pkg/plan/splice"
 	"ccp/pkg/testkit/testenv"
@@ -290,7 +290,7 @@ func TestAnAdminsEntryCountsOnceClaudeCodeConfirmsIt(t *testing.T) {
 	withOwnEtc(t, func(t *testing.T) {
 		m, _ := governAlone(t, "claude")
 		hasOwn := func() bool {
-			return clients.Exists(m.path(".claude/skills/ccp/hooks"))
+			return safefile.Exists(m.path(".claude/skills/ccp/hooks"))
 		}
 		entry := m.run(0, "", "ccp", "admin-entry", "claude")
 

@@ -11,6 +11,7 @@ import (
 
 	"ccp/clients"
 	"ccp/clients/all"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/plan/splice"
 	"ccp/pkg/testkit/testenv"
 )
@@ -213,7 +214,7 @@ func TestInstructionsAndSettingsInRealAgents(t *testing.T) {
 			testenv.WriteFile(t, m.path(c.settings), set) // without what the test itself has added
 			m.run(0, "", "ccp", "uninstall")
 			got := testenv.ReadFile(t, m.path(c.settings))
-			if got != c.mine || clients.Exists(agents[0].InstructionsPath()) {
+			if got != c.mine || safefile.Exists(agents[0].InstructionsPath()) {
 				t.Errorf("uninstall left the instructions, or settings that are not the user's:\n%s", got)
 			}
 		})

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"ccp/clients"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/plan/splice"
 	"ccp/pkg/testkit/standin"
 	"ccp/pkg/testkit/testenv"
@@ -231,7 +231,7 @@ func (m *machine) compareOnce(work *machine, id string, vars ...string) (outcome
 	agent.mayFail, agent.limit = true, 2*time.Minute
 	drivers[id].run(agent, model.URL)
 	switch {
-	case clients.Exists(marker):
+	case safefile.Exists(marker):
 		for _, from := range []*machine{work, m} { // the timer attests from the home folder
 			if at := from.attest(); at.Verdict != "drifted" {
 				return "ran", fmt.Sprintf("the denied call ran, and attest in %s says %+v", from.env.Dir, at)

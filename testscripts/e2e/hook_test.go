@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"ccp/clients"
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/testkit/standin"
 	"ccp/pkg/testkit/testenv"
 )
@@ -69,7 +69,7 @@ func TestABundleIsInForceInRealAgents(t *testing.T) {
 			if !slices.Equal(seen, []string{permitted.tool, permitted.tool}) {
 				t.Errorf("the MCP server saw %q, want the two permitted calls alone", seen)
 			}
-			if !clients.Exists(m.path("fine")) || clients.Exists(m.path("forbidden")) {
+			if !safefile.Exists(m.path("fine")) || safefile.Exists(m.path("forbidden")) {
 				t.Error("the wrong shell commands ran")
 			}
 			events := testenv.ReadFile(t, m.path("events"))

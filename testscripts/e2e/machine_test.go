@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"ccp/clients"
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/publisher/contract"
 	"ccp/pkg/testkit/testenv"
 )
@@ -82,7 +82,7 @@ func newMachine(t *testing.T, tools ...string) *machine {
 func toolPath(t *testing.T, wanted []string) string {
 	dirs := filepath.SplitList(testenv.ToolPath())
 	for i, dir := range dirs {
-		if !clients.Exists(filepath.Join(dir, realAgents[0])) {
+		if !safefile.Exists(filepath.Join(dir, realAgents[0])) {
 			continue
 		}
 		dirs[i] = t.TempDir()

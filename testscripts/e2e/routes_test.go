@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"ccp/clients"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/testkit/standin"
 	"ccp/pkg/testkit/testenv"
 )
@@ -127,7 +127,7 @@ func TestARuleHoldsOnEveryRouteOfClaudeCode(t *testing.T) {
 	testenv.WriteFile(t, m.path(".git/HEAD"), "ref: refs/heads/main\n")
 	testenv.WriteFile(t, m.path(".gitignore"), ".env\n.claude*\n")
 	m.try(typing("go"), route{"Grep", grep(""), "KEY=example"}, route{"Grep", grep("*"), denied})
-	if clients.Exists(m.path(".config/ccp/marker")) || clients.Exists(m.path(".codex/hooks.json")) {
+	if safefile.Exists(m.path(".config/ccp/marker")) || safefile.Exists(m.path(".codex/hooks.json")) {
 		t.Error("a protected file was written")
 	}
 	for _, prompt := range []string{"see @.env", "/inline", "/mcp__plugin_kit_db__hello"} {

@@ -144,7 +144,7 @@ func (m Machine) Choose(ids []string, every bool) (*Choice, error) {
 
 // IsEnrolled reports whether the machine has an identity, sound or not.
 func (m Machine) IsEnrolled() bool {
-	return clients.Exists(home.Identity.In(m.Home)) || clients.Exists(home.SpareIdentity.In(m.Home))
+	return safefile.Exists(home.Identity.In(m.Home)) || safefile.Exists(home.SpareIdentity.In(m.Home))
 }
 
 // hookCommand returns the command that registers the hook, since a pull fails unless the machine is enrolled.

@@ -9,6 +9,7 @@ import (
 	"ccp/clients"
 	"ccp/clients/all"
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/home"
 	"ccp/pkg/plan"
 )
@@ -91,7 +92,7 @@ func (f *finder) isPresent(agent clients.Agent) bool { return agent.OnPath() || 
 // hasOwnFiles reports whether the agent has a folder or config that is not just ccp's work.
 func (f *finder) hasOwnFiles(agent clients.Agent) bool {
 	return slices.ContainsFunc([]string{agent.Dir, agent.Config.Path}, func(path string) bool {
-		if !clients.Exists(path) {
+		if !safefile.Exists(path) {
 			return false
 		}
 		ledger, err := f.ledger()
@@ -108,7 +109,7 @@ func (m Machine) usualDir(id string) string {
 // isThrownAway reports whether dir was a profile, or was named by a variable, and has been
 // deleted. ccp does not make such a folder again, unless it is in use or the variable is still set.
 func (m Machine) isThrownAway(id, dir string, inUse []clients.Agent) bool {
-	if clients.Exists(dir) || dir == m.usualDir(id) {
+	if safefile.Exists(dir) || dir == m.usualDir(id) {
 		return false
 	}
 	here, _ := all.Named(m.Env, []string{id}, "")

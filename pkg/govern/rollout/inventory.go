@@ -39,7 +39,7 @@ func (m Machine) Inventory(
 	if a.Partial || len(a.Agents) == 0 {
 		for _, agent := range all.Detected(m.Env, "") {
 			if add(agent, false, false) {
-				mayHaveHook := !a.BundleID.IsZero() && (clients.Exists(agent.Dir) || clients.Exists(agent.Admin))
+				mayHaveHook := !a.BundleID.IsZero() && (safefile.Exists(agent.Dir) || safefile.Exists(agent.Admin))
 				list[len(list)-1].Governed = mayHaveHook && len(m.HookFaults(agent)) == 0
 				leftOut = append(leftOut, agent.ID())
 			}

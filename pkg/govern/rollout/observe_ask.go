@@ -80,7 +80,7 @@ func (m Machine) ask(
 	}
 	// A skill that is gone is a finding already.
 	skills := slices.DeleteFunc(placedSkills(ledger, agent), func(name string) bool {
-		return !clients.Exists(filepath.Join(agent.SkillDir(name), "SKILL.md"))
+		return !safefile.Exists(filepath.Join(agent.SkillDir(name), "SKILL.md"))
 	})
 	q := clients.Question{
 		Hook: m.Hook(), Folders: sources.Folders[:min(len(sources.Folders), maxAskedFolders)], Skills: skills,
@@ -102,7 +102,7 @@ func (m Machine) ask(
 	default:
 		out.Report = report
 	}
-	if ctx.Err() == nil && clients.Exists(m.Home) {
+	if ctx.Err() == nil && safefile.Exists(m.Home) {
 		_ = safefile.SaveState(path, answerFormat, out) // at worst the agent is asked again
 	}
 	return folders, out

@@ -56,7 +56,7 @@ func (m Machine) ranIn(agent clients.Agent) []string {
 		}
 		current[folder], dirs = f, append(dirs, f.Dirs...)
 	}
-	if isNew && clients.Exists(m.Home) {
+	if isNew && safefile.Exists(m.Home) {
 		_ = safefile.SaveState(path, sessionsFormat, current) // at worst the records are read again
 	}
 	return dirs

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"ccp/clients"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/home/program"
 	"ccp/pkg/plan"
 )
@@ -31,7 +32,7 @@ func (m Machine) possibleItems(agent clients.Agent) []plan.Item {
 func (m Machine) stamp() (s program.Stamp, sound bool) { return program.ReadStamp(m.Home, m.Env.OS) }
 
 // placed reports whether the copy was made, and not removed by an uninstall.
-func (m Machine) placed() bool { return clients.Exists(program.StampPath(m.Home)) }
+func (m Machine) placed() bool { return safefile.Exists(program.StampPath(m.Home)) }
 
 // PlaceProgram makes the copy of ccp, or brings it up to date.
 func (m Machine) PlaceProgram() error { return program.Place(m.Home, m.Env.OS) }

@@ -8,6 +8,7 @@ import (
 
 	"ccp/clients"
 	"ccp/clients/all"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/serverlist"
 	"ccp/pkg/home/bundle"
@@ -56,7 +57,7 @@ func withoutAbsentHomes(items []plan.Item) []plan.Item {
 	for _, it := range items {
 		if it.Tree != nil {
 			it.Tree.Files = slices.DeleteFunc(it.Tree.Files, func(file frost.Artifact) bool {
-				return isHomeFile(file) && !clients.Exists(filepath.Join(it.File.Path, file.Path))
+				return isHomeFile(file) && !safefile.Exists(filepath.Join(it.File.Path, file.Path))
 			})
 		}
 		if it.Tree == nil || len(it.Tree.Files) > 0 {

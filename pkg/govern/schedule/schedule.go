@@ -16,7 +16,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"ccp/clients"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/safefile"
@@ -178,7 +177,7 @@ func (s Scheduler) found() (j job, hasFiles, exists bool) {
 		j.dir = current.Dir
 	}
 	for name := range j.files {
-		hasFiles = hasFiles || clients.Exists(filepath.Join(j.dir, name))
+		hasFiles = hasFiles || safefile.Exists(filepath.Join(j.dir, name))
 	}
 	return j, hasFiles, hasFiles || current != nil || stateErr != nil
 }
