@@ -166,6 +166,20 @@ func longHistory() string {
 	return twentyMB(head, ",", func(i int) string { return fmt.Sprintf(item, i, pasted) }, "]}}}")
 }
 
+// manyTables is a Codex config with a table for each of about 330,000 projects.
+func manyTables() string {
+	return twentyMB(smallCodexConfig(), "", func(i int) string {
+		return fmt.Sprintf("\n[projects.\"/home/dev/project-%d\"]\ntrust_level = \"trusted\"\n", i)
+	}, "")
+}
+
+// longInstructions is a Codex config that is mostly long strings and comments.
+func longInstructions() string {
+	text := strings.Repeat("Run the \"naïve\" tests before you commit, and say what you saw.\n", 100)
+	const profile = "\n# For team %d.\n[profiles.p%[1]d]\ndeveloper_instructions = \"\"\"\n%s\"\"\"\n"
+	return twentyMB(smallCodexConfig(), "", func(i int) string { return fmt.Sprintf(profile, i, text) }, "")
+}
+
 // twentyMB joins items between head and tail until there are 20 MB of them.
 func twentyMB(head, separator string, item func(int) string, tail string) string {
 	var b strings.Builder

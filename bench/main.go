@@ -32,6 +32,8 @@ func comparisons() []comparison {
 		install("claude-20mb-small-objects", claude, smallObjects, target{ratio: 15, peakMB: 120}),
 		install("claude-20mb-numbers", claude, manyNumbers, target{ratio: 15, peakMB: 120}),
 		install("claude-20mb-top-keys", claude, manyTopKeys, target{ratio: 15, peakMB: 120}),
+		install("codex-20mb-tables", codex, manyTables, target{ratio: 15}),
+		install("codex-20mb-instructions", codex, longInstructions, target{ratio: 15}),
 		smallTree.attest(target{ratio: 2.5}),
 		largeTree.attest(target{ratio: 4}),
 		smallTree.pull(target{ratio: 2}),
