@@ -98,16 +98,18 @@ func pastedText(data []byte, line, column int) string {
 	return ""
 }
 
+// DefinedTwice is the cause that [Syntax] gives for a repeated key or table.
+const DefinedTwice = "a key or table is defined twice"
+
 // Syntax returns the place and cause of an error from the TOML parser. The parser's
 // own message may quote the file, and is all that tells its errors apart.
 func Syntax(err error) (line, column int, cause string) {
 	if located, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, column = located.Position()
 	}
-	const twice = "a key or table is defined twice"
 	for _, known := range [][2]string{
-		{"already", twice},
-		{"should be a", twice},
+		{"already", DefinedTwice},
+		{"should be a", DefinedTwice},
 		{"escape", "a string holds an invalid escape"},
 		{"UTF-8", "the text is not UTF-8"},
 		{"string", "a string is malformed or not closed"},

@@ -63,6 +63,15 @@ func TestABatchGivesWhatSingleEditsGive(t *testing.T) {
 			if got != want || !reflect.DeepEqual(err, wantErr) || !reflect.DeepEqual(batched.Undo(), single.Undo()) {
 				t.Fatalf("%s, seed %d: got %v and\n%s\nwant %v and\n%s", f, seed, err, got, wantErr, want)
 			}
+			for _, key := range single.Keys(nil) {
+				p := Path{key}
+				got, _ := batched.Get(p)
+				want, _ := single.Get(p)
+				if !Equal(got, want) || batched.Line(p) != single.Line(p) {
+					t.Fatalf("%s, seed %d: %s is %v on line %d, want %v on line %d",
+						f, seed, p, got, batched.Line(p), want, single.Line(p))
+				}
+			}
 		}
 		if excerpts < 150 {
 			t.Errorf("%s: only %d documents had an excerpt", f, excerpts)

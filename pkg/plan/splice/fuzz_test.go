@@ -86,5 +86,5 @@ func FuzzJSON5(f *testing.F) {
 	})
 }
 
-func FuzzTOML(f *testing.F) { fuzz(f, TOML, toml.Unmarshal, nil) }
+func FuzzTOML(f *testing.F) { fuzz(f, TOML, toml.Unmarshal, agreesWithGoTOML) }
 func FuzzYAML(f *testing.F) { fuzz(f, YAML, yaml.Unmarshal, nil) }

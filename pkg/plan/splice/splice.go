@@ -113,8 +113,10 @@ func Parse(f Format, src []byte) (*Doc, error) {
 	switch f {
 	case JSON, JSON5:
 		d.ed, err = parseJSON(src, f == JSON5)
-	case TOML, YAML:
-		d.ed, err = parseWhole(f, src)
+	case TOML:
+		d.ed, err = parseTOML(src)
+	case YAML:
+		d.ed, err = parseYAML(src)
 	default:
 		err = unknownFormat(f)
 	}

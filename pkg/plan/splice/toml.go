@@ -1,25 +1,21 @@
 package splice
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
+	"sync"
 
-	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
-
-	"ccp/pkg/base/tomltable"
 )
 
-// A tomlDoc is a TOML document: its values, and the statements that define them.
+// A tomlDoc is a valid TOML document. Reading it takes its index, and editing it takes its statements.
 type tomlDoc struct {
-	bom   text
-	src   text
-	root  any
-	stmts []tomlStmt // in file order
+	text     text
+	bom, src text // the two parts of text
+	index    func() *tomlIndex
+	stmts    func() []tomlStmt // in file order
+	recent   *tomlBatch        // the edits that made the document, if they were made on an excerpt
 }
 
 // A tomlStmt is a table header or a key and value, the latter on a line of its
@@ -45,22 +41,41 @@ func element(p Path, i int) Path { return append(slices.Clip(p), "\xff"+strconv.
 func isElement(key string) bool { return strings.HasPrefix(key, "\xff") }
 
 func parseTOML(src text) (*tomlDoc, error) {
-	d := &tomlDoc{bom: src[:src.bomLen()], src: src[src.bomLen():]}
-	err := d.index()
-	var root map[string]any
-	if err == nil {
-		root, err = d.decode()
-	}
+	index, err := indexTOML(src[src.bomLen():])
 	if err != nil {
-		// Only the whole document gives the first error, with its line.
-		return nil, tomlError(cmp.Or(toml.Unmarshal(d.src, &map[string]any{}), err))
+		return nil, err
 	}
-	d.root = tomlPlain(root)
+	d := validTOML(src)
+	d.index = func() *tomlIndex { return index }
 	return d, nil
 }
 
-// index lists the statements.
-func (d *tomlDoc) index() error {
+// validTOML returns a document that is known to be valid, and is parsed only when it is needed.
+func validTOML(whole text) *tomlDoc {
+	src := whole[whole.bomLen():]
+	return &tomlDoc{
+		text: whole, bom: whole[:whole.bomLen()], src: src,
+		stmts: sync.OnceValue(func() []tomlStmt { return listStatements(src) }),
+		index: indexLater(src),
+	}
+}
+
+// indexLater is [indexTOML] for a valid document, when the index is first needed.
+func indexLater(src text, gaps ...span) func() *tomlIndex {
+	return sync.OnceValue(func() *tomlIndex {
+		index, _ := indexTOML(src, gaps...)
+		return index
+	})
+}
+
+// A stmtList gathers the statements of a valid document.
+type stmtList struct {
+	src   text
+	stmts []tomlStmt
+}
+
+func listStatements(src text) []tomlStmt {
+	d := stmtList{src: src}
 	var parser unstable.Parser
 	parser.Reset(d.src)
 	var table Path
@@ -90,31 +105,7 @@ func (d *tomlDoc) index() error {
 		header = len(d.stmts)
 		d.stmts = append(d.stmts, tomlStmt{path: table, header: true, start: d.src.lineStart(start), end: end})
 	}
-	return parser.Error()
-}
-
-func tomlError(err error) error {
-	line, column, cause := tomltable.Syntax(err)
-	return &Error{Line: line, Column: column, Cause: cause}
-}
-
-// tomlPlain turns the dates in a decoded value into strings, in place.
-func tomlPlain(v any) any {
-	switch v := v.(type) {
-	case map[string]any:
-		for key, e := range v {
-			v[key] = tomlPlain(e)
-		}
-	case []any:
-		for i, e := range v {
-			v[i] = tomlPlain(e)
-		}
-	case time.Time:
-		return v.Format(time.RFC3339Nano)
-	case fmt.Stringer:
-		return v.String()
-	}
-	return v
+	return d.stmts
 }
 
 // tomlKeys returns the dotted key of a header or pair, and its extent.
@@ -130,7 +121,7 @@ func tomlKeys(n *unstable.Node) (keys Path, start, end int) {
 }
 
 // pair records a key and value, then the pairs inside it, and returns its end.
-func (d *tomlDoc) pair(n *unstable.Node, table Path, inside *box) int {
+func (d *stmtList) pair(n *unstable.Node, table Path, inside *box) int {
 	keys, start, keyEnd := tomlKeys(n)
 	s := tomlStmt{
 		path: slices.Concat(table, keys), base: len(table), inside: inside,
@@ -157,7 +148,7 @@ func (d *tomlDoc) pair(n *unstable.Node, table Path, inside *box) int {
 
 // valueEnd returns the end of the value at i, which the parser does not give
 // for collections. It lists the members in index unless that is nil.
-func (d *tomlDoc) valueEnd(n *unstable.Node, i int, index *box) int {
+func (d *stmtList) valueEnd(n *unstable.Node, i int, index *box) int {
 	if n.Kind != unstable.Array && n.Kind != unstable.InlineTable {
 		return int(n.Raw.Offset + n.Raw.Length)
 	}
@@ -175,62 +166,12 @@ func (d *tomlDoc) valueEnd(n *unstable.Node, i int, index *box) int {
 	return i + 1
 }
 
-func (d *tomlDoc) shape(p Path) (kind, int) { return shapeAt(d.root, p) }
-
-func (d *tomlDoc) get(p Path) (any, bool) {
-	v, ok := lookup(d.root, p)
-	return Plain(v), ok // a copy, because the proof relies on root
-}
-
-func (d *tomlDoc) keys(p Path) []string {
-	if k, _ := d.shape(p); k != mapKind {
-		return nil
-	}
-	var keys []string
-	for _, s := range d.stmts {
-		if len(s.path) > len(p) && s.path.under(p) {
-			keys = append(keys, s.path[len(p)])
-		}
-	}
-	return unique(keys)
-}
-
-// line falls back on a subtable for a table that has no statement of its own.
-func (d *tomlDoc) line(p Path) int {
-	s, ok := d.exactly(p)
-	if !ok {
-		s, ok = d.first(func(s tomlStmt) bool { return s.path.under(p) })
-	}
-	if !ok {
-		return 0
-	}
-	return d.src.line(s.start)
-}
-
-func (d *tomlDoc) bytes() []byte { return slices.Concat(d.bom, d.src) }
-
-func (d *tomlDoc) source() (bom, src text) { return d.bom, d.src }
-
-func (d *tomlDoc) values() map[string]any {
-	root, _ := d.root.(map[string]any)
-	return root
-}
+func (d *tomlDoc) bytes() []byte { return slices.Clip(d.text) }
 
 // clone is shallow, since an edit replaces the document's fields and never changes what they hold.
 func (d *tomlDoc) clone() editor {
 	other := *d
 	return &other
-}
-
-// parts gives one for each section. The pairs above the first belong to none.
-func (d *tomlDoc) parts() []part {
-	var parts []part
-	for _, s := range d.stmts {
-		if s.header {
-			parts = append(parts, part{key: s.path[0], start: s.start})
-		}
-	}
-	return parts
 }
 
 // exactly returns the statement whose path is p.
@@ -239,14 +180,14 @@ func (d *tomlDoc) exactly(p Path) (tomlStmt, bool) {
 }
 
 func (d *tomlDoc) first(match func(tomlStmt) bool) (tomlStmt, bool) {
-	if i := slices.IndexFunc(d.stmts, match); i >= 0 {
-		return d.stmts[i], true
+	if i := slices.IndexFunc(d.stmts(), match); i >= 0 {
+		return d.stmts()[i], true
 	}
 	return tomlStmt{}, false
 }
 
 func (d *tomlDoc) last(match func(tomlStmt) bool) (tomlStmt, bool) {
-	for _, s := range slices.Backward(d.stmts) {
+	for _, s := range slices.Backward(d.stmts()) {
 		if match(s) {
 			return s, true
 		}

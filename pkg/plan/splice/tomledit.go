@@ -56,7 +56,7 @@ func (d *tomlDoc) edited(edits ...edit) *tomlDoc {
 
 // become makes next the document, if it passes the proof.
 func (d *tomlDoc) become(next *tomlDoc, p Path, c claim) error {
-	if next == nil || !proves(d.root, next.root, p, c) {
+	if next == nil || !proves(d.root(), next.root(), p, c) {
 		return unproved(d, p)
 	}
 	*d = *next
@@ -98,10 +98,10 @@ func (d *tomlDoc) addition(p Path, have int, v any) ([]edit, []mark) {
 // top returns the place for the first pair of the root table: before the first
 // header and the comments that lead it, but after a #:schema directive.
 func (d *tomlDoc) top() int {
-	if len(d.stmts) == 0 {
+	if len(d.stmts()) == 0 {
 		return len(d.src)
 	}
-	at := d.stmts[0].start
+	at := d.stmts()[0].start
 	for _, wantComment := range []bool{true, false} {
 		for at > 0 {
 			above := d.src.lineStart(d.src.breakBefore(at))
@@ -149,7 +149,7 @@ func (d *tomlDoc) cutSection(s tomlStmt) edit {
 // standalone returns the statements at and below p that are not part of another such statement.
 func (d *tomlDoc) standalone(p Path) []tomlStmt {
 	var found []tomlStmt
-	for _, s := range d.stmts {
+	for _, s := range d.stmts() {
 		if s.path.under(p) && (s.header || s.base < len(p)) {
 			found = append(found, s)
 		}
@@ -180,7 +180,7 @@ func (d *tomlDoc) without(p Path, keep int) *tomlDoc {
 
 func (d *tomlDoc) push(p Path, v any) ([]mark, error) {
 	_, n := d.shape(p)
-	c := isSpliced(d.root, p, n, n, v)
+	c := isSpliced(d.root(), p, n, n, v)
 	if s, ok := d.exactly(p); ok {
 		f := d.flow(s.box)
 		edits := f.append(d.style(), func(s style, _ string) string { return s.value(v, "") })
@@ -193,7 +193,7 @@ func (d *tomlDoc) put(p Path, i int, v any) error {
 	if i == whole {
 		return d.become(d.replaced(p, v), p, isValue(v))
 	}
-	c := isSpliced(d.root, p, i, i+1, v)
+	c := isSpliced(d.root(), p, i, i+1, v)
 	if s, ok := d.exactly(p); ok {
 		item := s.box.items[i]
 		return d.become(d.edited(edit{item.start(), item.end(), d.style().value(v, "")}), p, c)
@@ -245,7 +245,7 @@ func (d *tomlDoc) drop(p Path, i int) error {
 	if i == whole {
 		return d.become(d.without(p, 0), p, isGone)
 	}
-	c := isSpliced(d.root, p, i, i+1)
+	c := isSpliced(d.root(), p, i, i+1)
 	if s, ok := d.exactly(p); ok {
 		return d.become(d.edited(d.flow(s.box).remove(i)...), p, c)
 	}
@@ -265,7 +265,7 @@ func (d *tomlDoc) tidy(m mark) bool {
 		return false
 	case s.header:
 		// The table may live on through its subtables.
-		was, _ := lookup(d.root, m.Path)
+		was, _ := d.get(m.Path)
 		c := isValue(was)
 		if isEmpty(was) {
 			c = isGone
@@ -277,6 +277,6 @@ func (d *tomlDoc) tidy(m mark) bool {
 	case m.Made:
 		return d.drop(m.Path, whole) == nil
 	}
-	was, _ := lookup(d.root, m.Path)
+	was, _ := d.get(m.Path)
 	return d.become(d.edited(edit{s.value, s.end, m.Was}), m.Path, isValue(was)) == nil
 }

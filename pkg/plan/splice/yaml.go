@@ -192,34 +192,10 @@ func (d *yamlDoc) line(p Path) int {
 
 func (d *yamlDoc) bytes() []byte { return slices.Concat(d.bom, d.src) }
 
-func (d *yamlDoc) source() (bom, src text) { return d.bom, d.src }
-
-func (d *yamlDoc) values() map[string]any {
-	root, _ := d.root.(map[string]any)
-	return root
-}
-
 // clone is shallow, since an edit replaces the document's fields and never changes what they hold.
 func (d *yamlDoc) clone() editor {
 	other := *d
 	return &other
-}
-
-// parts gives one for each key of a block mapping. Those that set the style are needed, and so
-// is the last, before which a new key may go.
-func (d *yamlDoc) parts() []part {
-	if d.node == nil || d.node.Kind != yaml.MappingNode || isFlow(d.node) {
-		return nil
-	}
-	parts := make([]part, 0, len(d.node.Content)/2)
-	indent, alone := noIndentation, yaml.Node{Kind: yaml.MappingNode}
-	for alone.Content = range slices.Chunk(d.node.Content, 2) {
-		key, before := alone.Content[0], indent
-		d.measure(&alone, &indent)
-		parts = append(parts, part{target(key).Value, d.src.lineStart(d.start(key)), indent != before})
-	}
-	parts[len(parts)-1].needed = true
-	return parts
 }
 
 // repeatedKey returns the first key that a map at or below n has twice.
