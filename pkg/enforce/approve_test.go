@@ -4,7 +4,6 @@ package enforce_test
 
 import (
 	"fmt"
-	"net/http"
 	"regexp"
 	"strings"
 	"sync"
@@ -16,17 +15,7 @@ import (
 	"ccp/pkg/testkit/testenv"
 )
 
-// dyingTransport ends its caller once the server has answered, as a kill would.
-type dyingTransport struct{}
-
-func (dyingTransport) RoundTrip(r *http.Request) (*http.Response, error) {
-	if reply, err := http.DefaultTransport.RoundTrip(r); err == nil {
-		_ = reply.Body.Close()
-	}
-	panic("killed")
-}
-
-func TestAGrantPassesOneCallThroughTwoEntriesAfterAKill(t *testing.T) {
+func TestAGrantPassesOneCallThroughTwoEntries(t *testing.T) {
 	t.Parallel()
 	const passphrase = "correct horse battery staple\n"
 	m, ann := newMachine(t), newMachine(t)
@@ -53,9 +42,6 @@ func TestAGrantPassesOneCallThroughTwoEntriesAfterAKill(t *testing.T) {
 	}
 	if exit, said := ann.ccp(passphrase+passphrase, strings.Fields(command[1])...); exit != 0 {
 		t.Fatal(said)
-	}
-	if said := try(enforce.Hook{Transport: dyingTransport{}}, 2); !strings.Contains(said, "killed") {
-		t.Fatalf("the try that was to be killed says %q", said)
 	}
 
 	var entries sync.WaitGroup

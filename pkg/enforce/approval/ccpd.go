@@ -40,24 +40,20 @@ func (r ccpdRelay) Identity() (asker, error) {
 	return asker{e.Name, e.KeyID, e.Server}, nil
 }
 
-func (r ccpdRelay) File(
-	ctx context.Context, f *frost.ApprovalFiling, beforeSend func(frost.Nonce),
-) (reply frost.ApprovalAnswers, err error) {
+func (r ccpdRelay) File(ctx context.Context, f *frost.ApprovalFiling) (reply frost.ApprovalAnswers, err error) {
 	f.Purpose, f.Payload = frost.PurposeApprovalFile, f.Arguments()
-	err = r.send(ctx, frost.PathApprovalFile, f, &f.SignedRequest, &reply, beforeSend)
+	err = r.send(ctx, frost.PathApprovalFile, f, &f.SignedRequest, &reply)
 	return reply, err
 }
 
 func (r ccpdRelay) Withdraw(ctx context.Context, request frost.Digest, answers frost.ApprovalAnswers) error {
 	w := frost.ApprovalWithdrawal{ApprovalAnswers: answers}
 	w.Purpose, w.Payload = frost.PurposeApprovalWithdraw, request
-	return r.send(ctx, frost.PathApprovalWithdraw, &w, &w.SignedRequest, &struct{}{}, func(frost.Nonce) {})
+	return r.send(ctx, frost.PathApprovalWithdraw, &w, &w.SignedRequest, &struct{}{})
 }
 
 // send completes signed, which is part of body, and makes the call.
-func (r ccpdRelay) send(
-	ctx context.Context, path string, body any, signed *frost.SignedRequest, reply any, beforeSend func(frost.Nonce),
-) error {
+func (r ccpdRelay) send(ctx context.Context, path string, body any, signed *frost.SignedRequest, reply any) error {
 	store, e, err := enrolment(r.env)
 	if err != nil {
 		return err
@@ -75,6 +71,5 @@ func (r ccpdRelay) send(
 	if err := signed.Sign(key); err != nil {
 		return err
 	}
-	beforeSend(signed.Nonce)
 	return server.Call(ctx, ccpdclient.Request{Path: path, Body: body, Reply: "reply"}, reply)
 }

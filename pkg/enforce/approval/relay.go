@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -34,8 +33,8 @@ type asker struct {
 type relay interface {
 	// Identity says who this machine is, from its files alone.
 	Identity() (asker, error)
-	// File signs f, calls beforeSend with its nonce, sends it, and returns the answers that were waiting.
-	File(ctx context.Context, f *frost.ApprovalFiling, beforeSend func(frost.Nonce)) (frost.ApprovalAnswers, error)
+	// File signs and sends f, which gives it its nonce, and returns the answers that were waiting.
+	File(ctx context.Context, f *frost.ApprovalFiling) (frost.ApprovalAnswers, error)
 	// Withdraw ends a request, and has the answers that ended it recorded.
 	Withdraw(ctx context.Context, request frost.Digest, answers frost.ApprovalAnswers) error
 }
@@ -64,44 +63,40 @@ func (s *Store) connect() *link {
 	return l
 }
 
-// file leaves r at the relay.
+// file leaves r at the relay. sent is the filing's nonce, or zero if it was never signed.
 func (l *link) file(
-	ctx context.Context, r *Request, rule string, beforeSend func(frost.Nonce),
-) (answers frost.ApprovalAnswers, ok bool) {
+	ctx context.Context, r *Request, rule string,
+) (answers frost.ApprovalAnswers, sent frost.Nonce, ok bool) {
 	if l.relay == nil || l.err != nil {
-		return answers, false
+		return answers, sent, false
 	}
 	var f frost.ApprovalFiling
 	if f, l.err = r.seal(); l.err != nil {
-		return answers, false
+		return answers, sent, false
 	}
 	rule = ui.Clean(rule)
 	f.Rule = strings.ToValidUTF8(rule[:min(len(rule), frost.MaxRuleBytes)], "")
 	ctx, cancel := context.WithTimeout(ctx, fileTimeout)
 	defer cancel()
-	answers, l.err = l.relay.File(ctx, &f, beforeSend)
+	answers, l.err = l.relay.File(ctx, &f)
 	if errors.Is(l.err, context.DeadlineExceeded) {
 		l.err = fault.Unreachable.Errorf("the server did not answer within %s", fileTimeout)
 	}
-	return answers, l.err == nil
+	return answers, f.Nonce, l.err == nil
 }
 
-// noteUnanswered lets a later filing collect the grants that this one is handed, should its reply be lost
-// or the process be killed.
+// noteUnanswered lets a later filing collect the grants that a lost reply may have held. A nonce is stored
+// only after its filing was given up, so no copy of this store can name one whose grants were used.
 func (s *Store) noteUnanswered(ctx context.Context, r *Request, filing frost.Nonce) {
+	if filing == (frost.Nonce{}) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTimeout)
+	defer cancel()
 	_ = s.change(ctx, r, func(stored *Request) { // at worst the approver grants again
 		// In a full list the oldest stay, since an outage may have begun with the lost reply.
 		kept := min(len(stored.unanswered), frost.MaxUnanswered-1)
 		stored.unanswered = append(stored.unanswered[:kept], filing)
-	})
-}
-
-// noteAnswered forgets a filing of r whose grants are stored, and the earlier ones that it has collected for.
-func (s *Store) noteAnswered(ctx context.Context, r *Request, filing frost.Nonce) {
-	_ = s.change(ctx, r, func(stored *Request) { // at worst they are named again
-		stored.unanswered = slices.DeleteFunc(stored.unanswered, func(n frost.Nonce) bool {
-			return n == filing || slices.Contains(r.unanswered, n)
-		})
 	})
 }
 

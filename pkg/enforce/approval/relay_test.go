@@ -29,11 +29,8 @@ func (p *fakeRelay) Identity() (asker, error) {
 	return asker{p.name, frost.KeyID{1}, "https://ccpd"}, nil
 }
 
-func (p *fakeRelay) File(
-	ctx context.Context, f *frost.ApprovalFiling, beforeSend func(frost.Nonce),
-) (a frost.ApprovalAnswers, err error) {
+func (p *fakeRelay) File(ctx context.Context, f *frost.ApprovalFiling) (a frost.ApprovalAnswers, err error) {
 	f.Nonce = frost.NewNonce()
-	beforeSend(f.Nonce)
 	if p.hangs {
 		<-ctx.Done()
 		return a, ctx.Err()
@@ -140,7 +137,7 @@ func TestAnEntryWaitsForAnotherThatIsCollectingTheGrant(t *testing.T) {
 	})
 }
 
-func TestAFilingIsNamedAgainUntilOneIsAnswered(t *testing.T) {
+func TestOnlyAFilingThatWasGivenUpIsNamedAgain(t *testing.T) {
 	m, k := newMachine(t), newKey(t)
 	p, n := m.enrol(), needOf(groupOf("dba", k))
 	m.refused(n, New)
@@ -152,11 +149,10 @@ func TestAFilingIsNamedAgainUntilOneIsAnswered(t *testing.T) {
 	}
 	p.losesReplies = false
 	m.refused(n, Pending)
-	if named := p.filing.Unanswered; len(named) != frost.MaxUnanswered || named[0] != lost {
-		t.Errorf("%s was lost, and the next filing names %v", lost, named)
-	}
+	answered := p.filing.Nonce
 	m.refused(n, Pending)
-	if named := p.filing.Unanswered; len(named) > 0 {
-		t.Errorf("after an answer, the next filing names %v", named)
+	named := p.filing.Unanswered
+	if len(named) != frost.MaxUnanswered || named[0] != lost || slices.Contains(named, answered) {
+		t.Errorf("%s was lost and %s answered, and the next filing names %v", lost, answered, named)
 	}
 }

@@ -213,7 +213,7 @@ type Request struct {
 	digest frost.Digest
 	grants []frost.ApprovalGrant // verified
 	denial *frost.ApprovalDenial // verified
-	// unanswered are the filings whose replies have not come. See [Store.noteUnanswered].
+	// unanswered are the filings whose replies never came. See [Store.noteUnanswered].
 	unanswered []frost.Nonce
 
 	inbox   *inbox     // where it came from; nil for this machine's store

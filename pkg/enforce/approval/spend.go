@@ -93,12 +93,9 @@ func (s *Store) Spend(ctx context.Context, n Need) (Outcome, error) {
 	var relayed *Request
 	isRelayed := func() bool { return relayed != nil && relayed.digest == a.request.digest }
 	for round := 0; round < 2 && !a.Spent && a.request.denial == nil && !isRelayed(); round++ {
-		var filing frost.Nonce
-		answers, ok := link.file(ctx, a.request, n.Rule, func(nonce frost.Nonce) {
-			filing = nonce
-			s.noteUnanswered(ctx, a.request, filing)
-		})
+		answers, sent, ok := link.file(ctx, a.request, n.Rule)
 		if !ok {
+			s.noteUnanswered(ctx, a.request, sent)
 			break
 		}
 		relayed, a.arrived = a.request, answers
@@ -107,9 +104,6 @@ func (s *Store) Spend(ctx context.Context, n Need) (Outcome, error) {
 			if err := settle(); err != nil {
 				return Outcome{}, err
 			}
-		}
-		if !a.Spent {
-			s.noteAnswered(ctx, relayed, filing)
 		}
 	}
 	if a.lapsed { // the relay did not answer, and a request is needed that can be granted
