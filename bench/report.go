@@ -98,7 +98,11 @@ func (r result) print(w io.Writer) {
 			outcome += fmt.Sprintf(": %.0f / %.0f a second, %.2f",
 				1/r.ours.Wall.Seconds(), 1/r.peer.Wall.Seconds(), r.rate())
 		}
-		fmt.Fprintf(w, "| %s | %s | %s | %.0f | | %s | %s |\n", c.name, c.peerName, times, r.ours.PeakMB, goal, outcome)
+		var peak string
+		if r.ours.PeakMB > 0 { // It is measured only of a server that keeps running.
+			peak = fmt.Sprintf("%.0f", r.ours.PeakMB)
+		}
+		fmt.Fprintf(w, "| %s | %s | %s | %s | | %s | %s |\n", c.name, c.peerName, times, peak, goal, outcome)
 		return
 	}
 	if c.target.added > 0 {

@@ -48,15 +48,14 @@ func (a *Attestation) Summarize(bundle Verified) {
 		return
 	}
 	room := listLimit{MaxFindings, maxFindingBytes}
-	for _, place := range a.Places {
-		a.Summaries = append(a.Summaries, a.summarizeGraded(bundle, place, byPlace[place], &room))
+	a.Summaries = make([]Summary, len(a.Places))
+	unexpected := make([][]*Observation, len(a.Places))
+	for i, place := range a.Places {
+		a.Summaries[i], unexpected[i] = a.summarizeGraded(bundle, place, byPlace[place], &room)
 	}
 	// Unexpected files get the room that is left.
-	for i, place := range a.Places {
-		for _, o := range byPlace[place] {
-			if _, graded := bundle.gradedAt(place, o.Path); graded || isIgnored(o.Path) {
-				continue
-			}
+	for i := range a.Places {
+		for _, o := range unexpected[i] {
 			if room.take(textSize(o.Path)) {
 				a.Observations = append(a.Observations, *o)
 			} else {
@@ -67,13 +66,23 @@ func (a *Attestation) Summarize(bundle Verified) {
 }
 
 // summarizeGraded sums up the bundle's paths at a place, and lists those that differ while there is room.
-func (a *Attestation) summarizeGraded(bundle Verified, place Place, found []*Observation, room *listLimit) Summary {
-	s := Summary{Place: place}
+func (a *Attestation) summarizeGraded(
+	bundle Verified, place Place, found []*Observation, room *listLimit,
+) (s Summary, unexpected []*Observation) {
+	s.Place = place
 	artifacts := bundle.Artifacts()
 	same, seen := make([]bool, len(artifacts)), make([]bool, len(artifacts))
+	at, graded := -1, false
 	for _, o := range found {
-		at, graded := bundle.gradedAt(place, o.Path)
+		if at++; at < len(artifacts) && artifacts[at].Path == o.Path { // Most follow the manifest's order.
+			graded = place.Graded(artifacts[at].Kind)
+		} else {
+			at, graded = bundle.gradedAt(place, o.Path)
+		}
 		if !graded {
+			if !isIgnored(o.Path) {
+				unexpected = append(unexpected, o)
+			}
 			continue
 		}
 		differences := len(o.differences(&artifacts[at], a.NoModes))
@@ -94,7 +103,7 @@ func (a *Attestation) summarizeGraded(bundle Verified, place Place, found []*Obs
 		}
 	})
 	if s.Files == 0 && s.Others == 0 {
-		return s // all that is not listed is absent
+		return s, unexpected // all that is not listed is absent
 	}
 	for at, f := range artifacts {
 		switch {
@@ -108,7 +117,7 @@ func (a *Attestation) summarizeGraded(bundle Verified, place Place, found []*Obs
 	if s.Others > 0 {
 		s.SHA256 = Digest{}
 	}
-	return s
+	return s, unexpected
 }
 
 // summarizeAll is for a host that cannot read its manifest. The server can still tell whether the files are right.

@@ -67,12 +67,17 @@ type knownVersion struct {
 // version returns an agent's version, or "". Its program is asked again when it has changed, and after
 // [answerLife], since a version manager's launcher never changes.
 func (m Machine) version(ctx context.Context, agent clients.Agent, mayStart bool) string {
-	if !agent.OnPath() {
+	path := m.answerPath(agent, "-version")
+	var known knownVersion
+	loadErr := safefile.LoadState(path, versionFormat, &known)
+	if loadErr != nil && !mayStart {
 		return ""
 	}
-	stamp, path := programStamp(agent), m.answerPath(agent, "-version")
-	var known knownVersion
-	if safefile.LoadState(path, versionFormat, &known) != nil || known.Program != stamp {
+	stamp := programStamp(agent)
+	if stamp == "" { // It is not on PATH.
+		return ""
+	}
+	if loadErr != nil || known.Program != stamp {
 		known = knownVersion{}
 	}
 	if mayStart && time.Since(known.Time).Abs() >= answerLife {

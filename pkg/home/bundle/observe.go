@@ -94,6 +94,8 @@ func (w *walker) walk(ctx context.Context, d folder, at string) error {
 	if err != nil {
 		return err
 	}
+	// A pull writes files in this order, so their kernel records lie side by side.
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
 	if at != "" {
 		at += "/"
 	}

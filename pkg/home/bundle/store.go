@@ -166,11 +166,13 @@ func (a Active) agrees(v frost.Verified) error {
 
 func decodeKept(dir string) (frost.Manifest, error) {
 	var m frost.Manifest
+	var items int
 	raw, err := readFile(dir, manifestName)
 	if err == nil {
-		err = frost.CheckLists(raw)
+		items, _, err = frost.Measure(raw)
 	}
 	if err == nil {
+		m.Artifacts = make([]frost.Artifact, 0, items+1)
 		// The signature covers the decoded fields, so any parser will do.
 		err = rawjson.Unmarshal(raw, &m)
 	}
