@@ -24,6 +24,8 @@ type analysis struct {
 	ctes    map[string]*ast.SelectStmt // of the current statement
 	until   time.Time                  // the deadline, or zero for none
 	bodies  int                        // how many function bodies enclose it
+
+	variables []string // of the PL/pgSQL body that it is in, in lower case
 }
 
 func (a *analysis) add(class Class, what string) {
@@ -214,7 +216,7 @@ func (a *analysis) insert(r *ast.RangeVar, columns []*ast.Node, rows [][]*ast.No
 
 // change notes an update or deletion of the rows that meet all conditions.
 func (a *analysis) change(verb string, r *ast.RangeVar, rec *record, from []*ast.Node, conditions ...*ast.Node) {
-	if columns := filteredColumns(r, from, a.ctes, conditions); len(columns) > 0 {
+	if columns := a.filteredColumns(r, from, conditions); len(columns) > 0 {
 		a.addOn(Review, verb, r, "rows chosen by "+strings.Join(columns, ", "), rec)
 		return
 	}

@@ -8,10 +8,12 @@ import (
 	"time"
 )
 
-// statements returns the lines of a class's file, where ⏎ and ␍ stand for line ends.
-func statements(t testing.TB, class Class) []string {
+func statements(t testing.TB, class Class) []string { return lines(t, class.String()) }
+
+// lines returns the statements in a file, where ⏎ and ␍ stand for line ends.
+func lines(t testing.TB, name string) []string {
 	t.Helper()
-	data, err := os.ReadFile("testdata/" + class.String() + ".sql")
+	data, err := os.ReadFile("testdata/" + name + ".sql")
 	if err != nil || len(data) == 0 {
 		t.Fatalf("no statements: %v", err)
 	}
@@ -99,6 +101,9 @@ func FuzzClassify(f *testing.F) {
 		for _, sql := range statements(f, class) {
 			f.Add(sql)
 		}
+	}
+	for _, sql := range lines(f, "plpgsql_review") {
+		f.Add(sql)
 	}
 	f.Fuzz(func(t *testing.T, sql string) {
 		new(analysis).source(sql)

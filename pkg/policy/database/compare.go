@@ -112,6 +112,9 @@ func (s scope) compare(subject *ast.Node, op string, value *ast.Node) []test {
 	if c.name == "" || !ours || slices.Contains(s.rows, c.name) {
 		return nil
 	}
+	if c.owner == "" && slices.Contains(s.variables, strings.ToLower(c.name)) {
+		return nil
+	}
 	if s.dependsOnRow(c, op, value) && (op != "<>" || !isNormalForm(value, subject)) {
 		return nil
 	}

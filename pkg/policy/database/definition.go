@@ -2,6 +2,7 @@ package database
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -14,7 +15,7 @@ import (
 func (a *analysis) definition(node any) bool {
 	switch n := node.(type) {
 	case *ast.DoStmt:
-		a.add(Destructive, "runs a DO block, which cannot be analysed")
+		a.doBlock(n)
 	case *ast.CallStmt:
 		a.add(Destructive, "calls a procedure, which cannot be analysed")
 	case *ast.ExecuteStmt:
@@ -124,13 +125,26 @@ func (a *analysis) alter(r *ast.RangeVar, cmd *ast.AlterTableCmd) {
 // Review. The walk reaches a BEGIN ATOMIC body by itself.
 func (a *analysis) function(n *ast.CreateFunctionStmt) {
 	a.add(Review, "creates the function "+strings.Join(names(n.Funcname), "."))
-	var language, body string
+	a.body("creates a function that ", n, "")
+}
+
+// doBlock treats the block as the function that PostgreSQL makes of it.
+func (a *analysis) doBlock(n *ast.DoStmt) {
+	a.add(Review, "runs a DO block")
+	a.body("runs a DO block that ", &ast.CreateFunctionStmt{
+		Funcname: []*ast.Node{stringNode("inline_code_block")}, ReturnType: typeNamed("void"), Options: n.Args,
+	}, "plpgsql")
+}
+
+// body adds the effects of a function's body, which is in language unless n names another.
+func (a *analysis) body(prefix string, n *ast.CreateFunctionStmt, language string) {
+	var body string
 	for _, option := range n.Options {
 		switch def := option.GetDefElem(); def.Defname {
 		case "language":
 			language = def.Arg.GetString_().GetSval()
 		case "as":
-			body = lastName(def.Arg.GetList().GetItems())
+			body = lastName(def.Arg.GetList().GetItems()) + def.Arg.GetString_().GetSval()
 		}
 	}
 	inner := analysis{until: a.until, bodies: a.bodies + 1}
@@ -143,39 +157,39 @@ func (a *analysis) function(n *ast.CreateFunctionStmt) {
 	case language == "sql":
 		inner.source(body)
 	case language == "plpgsql":
-		inner.plpgsql(n, body)
+		if err := inner.plpgsql(n, body); err != nil {
+			inner.add(Destructive, fmt.Sprintf("cannot be parsed: %.120s", err.Error()))
+		}
 	default:
 		inner.add(Destructive, "cannot be analysed")
 	}
 	for _, e := range inner.effects {
-		e.what = "creates a function that " + e.what
+		e.what = prefix + e.what
 		a.effects = append(a.effects, e)
 	}
 }
 
-func (a *analysis) plpgsql(n *ast.CreateFunctionStmt, body string) {
-	tree, err := compile(n, body)
+func (a *analysis) plpgsql(n *ast.CreateFunctionStmt, body string) error {
+	r, err := scanRoutine(body)
 	if err != nil {
-		a.add(Destructive, "cannot be analysed")
+		return err
 	}
-	a.plpgsqlNode(tree)
-}
-
-func compile(n *ast.CreateFunctionStmt, body string) (tree any, err error) {
-	if err := checkLimits(body); err != nil {
-		return nil, err
-	}
-	statement := &ast.RawStmt{Stmt: &ast.Node{Node: &ast.Node_CreateFunctionStmt{CreateFunctionStmt: n}}}
-	text, err := pg.Deparse(&ast.ParseResult{Stmts: []*ast.RawStmt{statement}})
+	function := &ast.Node{Node: &ast.Node_CreateFunctionStmt{CreateFunctionStmt: r.definition(n)}}
+	text, err := pg.Deparse(&ast.ParseResult{Stmts: []*ast.RawStmt{{Stmt: function}}})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if text, err = pg.ParsePlPgSqlToJSON(text); err != nil {
-		return nil, err
+		return err
 	}
+	var tree any
 	// Like libpg_query, the parser closes each of a trigger's variables twice.
-	err = json.Unmarshal([]byte(strings.ReplaceAll(text, ",{}}", ",{} ")), &tree)
-	return tree, err
+	if err := json.Unmarshal([]byte(strings.ReplaceAll(text, ",{}}", ",{} ")), &tree); err != nil {
+		return err
+	}
+	a.variables = r.variables
+	a.plpgsqlNode(tree)
+	return nil
 }
 
 func (a *analysis) plpgsqlNode(node any) {
@@ -186,6 +200,9 @@ func (a *analysis) plpgsqlNode(node any) {
 		}
 	case map[string]any:
 		if query, ok := n["query"].(string); ok {
+			if strings.Contains(query, standInPrefix) { // SQL was taken for a declaration, so some of it is gone
+				a.add(Destructive, "cannot be analysed")
+			}
 			a.source(asStatement(query, n["parseMode"]))
 		}
 		for _, key := range slices.Sorted(maps.Keys(n)) {
@@ -205,5 +222,6 @@ func asStatement(query string, mode any) string {
 	case 2.0: // an expression
 		return "SELECT " + query
 	}
-	return "SELECT " + strings.Replace(query, ":=", "=", 1)
+	target, value, _ := strings.Cut(query, "=")
+	return "SELECT " + strings.TrimSuffix(target, ":") + "," + value
 }

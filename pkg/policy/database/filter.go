@@ -11,11 +11,12 @@ import (
 // filteredColumns returns the target's columns by which the conditions, taken
 // together, choose rows. It returns none unless it recognises a filter that
 // spares some rows, so a form it does not know counts as no filter.
-func filteredColumns(
-	target *ast.RangeVar, from []*ast.Node, ctes map[string]*ast.SelectStmt, conditions []*ast.Node,
-) []string {
+func (a *analysis) filteredColumns(target *ast.RangeVar, from, conditions []*ast.Node) []string {
 	budget := 1000
-	s := scope{table: target.Relname, rows: []string{aliasOf(target)}, ctes: maps.Clone(ctes), budget: &budget}
+	s := scope{
+		table: target.Relname, rows: []string{aliasOf(target)}, ctes: maps.Clone(a.ctes), budget: &budget,
+		variables: a.variables,
+	}
 	var columns []string
 	for _, t := range s.filter(from, conditions...) {
 		columns = append(columns, t.column)
@@ -37,6 +38,8 @@ type scope struct {
 	shared bool     // an unqualified column may be another table's
 	ctes   map[string]*ast.SelectStmt
 	budget *int // subqueries left to look into; CTEs can refer to each other without end
+
+	variables []string // unqualified names that are not columns
 }
 
 // filter returns the tests that narrow the target when it is joined with from.
