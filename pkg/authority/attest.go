@@ -62,7 +62,6 @@ func (s *Service) Attest(ctx context.Context, a *frost.Attestation) (*frost.Rece
 	} else if err != nil {
 		return nil, err
 	}
-	s.noteAttested()
 	return receipt, nil
 }
 

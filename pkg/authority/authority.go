@@ -30,8 +30,7 @@ type Service struct {
 	trust frost.Trust          // as at the start: its authority id holds, its keys may not
 	view  atomic.Pointer[view] // the newest that any request has seen
 
-	seenVersions sync.Map      // by channel, for [Service.IsLatest]
-	attested     chan struct{} // has a value if a receipt was stored since the webhook last looked
+	seenVersions sync.Map // by channel, for [Service.IsLatest]
 }
 
 // Init makes a new authority at a location. Hosts will reach it at url, a result
@@ -95,7 +94,7 @@ func open(ctx context.Context, at store.Location) (*Service, error) {
 			return nil, errors.Join(err, db.Close())
 		}
 	}
-	return &Service{Now: time.Now, store: db, url: a.URL, trust: trust, attested: make(chan struct{}, 1)}, nil
+	return &Service{Now: time.Now, store: db, url: a.URL, trust: trust}, nil
 }
 
 // Close releases the database.

@@ -22,14 +22,6 @@ const (
 	maxAttempts = 80
 )
 
-// noteAttested never waits.
-func (s *Service) noteAttested() {
-	select {
-	case s.attested <- struct{}{}:
-	default:
-	}
-}
-
 // SendEvents has every event delivered by send, at least once, until stop is called. No request
 // waits for it: events go through a queue in the database, which several servers may share.
 func (s *Service) SendEvents(
@@ -47,12 +39,12 @@ func (s *Service) SendEvents(
 			case err == nil, errors.Is(err, store.ErrConflict):
 				failures = 0
 			case errors.Is(err, store.ErrNotFound):
-				pause(ctx, eventsEvery, nil)
+				pause(ctx, eventsEvery)
 			case ctx.Err() == nil:
 				failures++
 				queued, _ := s.store.CountEvents(ctx) // it only adds to the warning
 				log.Warn("the webhook failed", "error", err, "queued", queued, "dropping", queued >= store.MaxEvents)
-				pause(ctx, backOff(failures, time.Minute), nil) // a receiver that is down is not sent the whole queue
+				pause(ctx, backOff(failures, time.Minute)) // a receiver that is down is not sent the whole queue
 			}
 		}
 	})
@@ -62,16 +54,14 @@ func (s *Service) SendEvents(
 	}, nil
 }
 
-// watchStates finds changes of state by comparing, since some come with time or a publish, and
-// since an attestation then has no more to write.
+// watchStates finds the changes of state that time alone causes.
 func (s *Service) watchStates(ctx context.Context, log *slog.Logger) {
 	for ctx.Err() == nil {
 		started := time.Now()
 		if err := s.store.QueueStateChanges(ctx, s.now()); err != nil && ctx.Err() == nil {
 			log.Error("comparing the fleet for the webhook failed", "error", err)
 		}
-		pause(ctx, min(fleetRest*time.Since(started), time.Minute), nil)
-		pause(ctx, eventsEvery, s.attested)
+		pause(ctx, eventsEvery+min(fleetRest*time.Since(started), time.Minute))
 	}
 }
 
@@ -99,11 +89,10 @@ func backOff(failures int, limit time.Duration) time.Duration {
 	return min(time.Second<<min(failures-1, 20), limit)
 }
 
-// pause waits for d, for the end of ctx, or for a value from early, which may be nil.
-func pause(ctx context.Context, d time.Duration, early <-chan struct{}) {
+// pause waits for d, or for the end of ctx.
+func pause(ctx context.Context, d time.Duration) {
 	select {
 	case <-ctx.Done():
-	case <-early:
 	case <-time.After(d):
 	}
 }

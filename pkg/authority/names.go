@@ -41,7 +41,7 @@ func (s *Service) Move(ctx context.Context, moves []frost.Move) error {
 			return frost.Refusal(err)
 		}
 	}
-	err = s.store.AddMoves(ctx, moves)
+	err = s.store.AddMoves(ctx, moves, s.now())
 	if errors.Is(err, store.ErrConflict) {
 		return frost.CodeVersionConflict.Errorf("one of these names was enrolled, revoked or moved meanwhile")
 	}

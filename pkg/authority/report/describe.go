@@ -39,6 +39,9 @@ func Describe(h store.Host, now frost.Time) string {
 		return findingsOf(h)
 	case h.BundleChannel != h.Channel && h.Format < frost.EvidenceFormat:
 		return "has a bundle of channel " + h.BundleChannel + ", and needs a newer ccp to follow a move"
+	case h.MoveMayBeLost:
+		return fmt.Sprintf("is on channel %[1]s, and a restore may have lost that move; run 'ccpd move %[2]s %[1]s'",
+			h.BundleChannel, h.Name)
 	case h.BundleChannel != h.Channel:
 		return "has a bundle of channel " + h.BundleChannel + " until its next sync"
 	case h.State == store.Behind:

@@ -56,7 +56,8 @@ func (s *Store) AddAttestation(ctx context.Context, a *frost.Attestation, receip
 // addRecords takes each kind of row in one order, so that replicas cannot deadlock.
 func (t tx) addRecords(ctx context.Context, records []*record) error {
 	// Without this lock, retention could delete a set after it is found here and before a row names it.
-	inserts := t.share(lockHistory)
+	webhook := findWebhook()
+	inserts := append(t.share(lockHistory), webhook)
 	slices.SortFunc(records, func(a, b *record) int { return bytes.Compare(a.set[:], b.set[:]) })
 	for i, r := range records {
 		if i > 0 && r.set == records[i-1].set {
@@ -95,16 +96,24 @@ func (t tx) addRecords(ctx context.Context, records []*record) error {
 	if err := t.execAll(ctx, inserts); err != nil {
 		return err
 	}
-	var updates []*statement
-	for _, r := range records {
-		if r.insert.hit {
-			updates = append(updates, r.latest)
-		}
+	stored := slices.DeleteFunc(slices.Clone(records), func(r *record) bool { return !r.insert.hit })
+	setLatest := t.setLatest
+	if webhook.hit {
+		setLatest = t.setLatestAndReport
 	}
-	if err := t.execAll(ctx, updates); err != nil {
+	if err := setLatest(ctx, stored); err != nil {
 		return err
 	}
 	return t.addCounts(ctx, records)
+}
+
+// setLatest updates the hosts of records that are in the order of their keys.
+func (t tx) setLatest(ctx context.Context, records []*record) error {
+	updates := make([]*statement, len(records))
+	for i, r := range records {
+		updates[i] = r.latest
+	}
+	return t.execAll(ctx, updates)
 }
 
 // latestOf makes r its key's latest receipt. A place stays drifted until a receipt grades it

@@ -59,13 +59,28 @@ type statement struct {
 	hit   bool  // set if it found or changed a row
 }
 
-// execAll runs writes in order. PostgreSQL gets them in one round trip.
+// scan takes the result of a read, which may have no row.
+func (s *statement) scan(r row) error {
+	err := r.Scan(s.into...)
+	s.hit = err == nil
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+// execAll runs statements in order. PostgreSQL gets them in one round trip.
 func (t tx) execAll(ctx context.Context, statements []*statement) (err error) {
 	if t.postgres {
 		return pipeline(ctx, t.conn, statements)
 	}
 	for _, s := range statements {
-		if s.hit, err = t.exec(s.query, s.args...); err != nil {
+		if s.into != nil {
+			err = s.scan(t.row(s.query, s.args...))
+		} else {
+			s.hit, err = t.exec(s.query, s.args...)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -83,9 +98,7 @@ func (s *Store) readAll(ctx context.Context, statements []*statement) error {
 		return pipeline(ctx, conn, statements)
 	}
 	for _, read := range statements {
-		err := s.read.row(ctx, read.query, read.args...).Scan(read.into...)
-		read.hit = err == nil
-		if !read.hit && !errors.Is(err, ErrNotFound) {
+		if err := read.scan(s.read.row(ctx, read.query, read.args...)); err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"ccp/pkg/frost"
 )
@@ -45,6 +46,11 @@ func (t tx) addBundle(bundle frost.Verified, note Note) error {
 	} else if m.Version <= highest {
 		return ErrConflict
 	}
+	now := frost.At(time.Now()) // m.Published is by the admin's clock
+	behind, err := t.compliantOn(m.Channel, highest, now)
+	if err != nil {
+		return err
+	}
 	err = t.claim(`INSERT INTO bundles (id, channel, version, signer, published_at, files, manifest, author, message)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING`,
 		id[:], m.Channel, m.Version, m.KeyID[:], m.Published, len(m.Artifacts), data, note.Author, note.Message)
@@ -52,7 +58,8 @@ func (t tx) addBundle(bundle frost.Verified, note Note) error {
 		return err
 	}
 	published := EventData{Channel: m.Channel, Version: m.Version, Note: note}
-	return t.queue(Event{Type: EventPublished, Time: m.Published, Data: published})
+	events := []Event{{Type: EventPublished, Time: m.Published, Data: published}}
+	return t.queue(append(events, fellBehind(behind, now)...)...)
 }
 
 // A Version is one published bundle.

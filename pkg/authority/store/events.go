@@ -3,11 +3,7 @@ package store
 import (
 	"context"
 	"crypto/rand"
-	"database/sql"
 	"encoding/json"
-	"errors"
-	"slices"
-	"strings"
 	"time"
 
 	"ccp/pkg/frost"
@@ -51,21 +47,21 @@ type EventData struct {
 
 // queue keeps events for the webhook, if there has ever been one.
 func (t tx) queue(events ...Event) error {
-	queued := false
-	for _, e := range events {
+	if len(events) == 0 {
+		return nil
+	}
+	inserts, arrival := make([]*statement, len(events)), time.Now().UnixNano()
+	for i, e := range events {
 		e.ID = "evt_" + rand.Text()
 		data, err := json.Marshal(e)
 		if err != nil {
 			return err
 		}
-		queued, err = t.exec(`INSERT INTO webhook_events (id, arrival, due_at, attempts, event)
-			SELECT $1, $2, 0, 0, $3 FROM webhook`, e.ID, time.Now().UnixNano(), data)
-		if err != nil {
-			return err
-		}
+		inserts[i] = &statement{query: `INSERT INTO webhook_events (id, arrival, due_at, attempts, event)
+			SELECT $1, $2, 0, 0, $3 FROM webhook`, args: []any{e.ID, arrival + int64(i), data}}
 	}
-	if !queued {
-		return nil
+	if err := t.execAll(context.Background(), inserts); err != nil || !inserts[0].hit {
+		return err
 	}
 	_, err := t.exec(`DELETE FROM webhook_events
 		WHERE arrival <= (SELECT arrival FROM webhook_events ORDER BY arrival DESC LIMIT 1 OFFSET $1)`, MaxEvents)
@@ -120,85 +116,4 @@ func (s *Store) DeleteEvent(ctx context.Context, id string) error {
 func (s *Store) CountEvents(ctx context.Context) (n int, err error) {
 	err = s.read.row(ctx, `SELECT COUNT(*) FROM webhook_events`).Scan(&n)
 	return n, err
-}
-
-// QueueStateChanges compares the fleet with how the webhook last saw it, and queues what has
-// changed. The first call only takes note of the fleet, and from then on all events are queued.
-func (s *Store) QueueStateChanges(ctx context.Context, now frost.Time) error {
-	var started int
-	if err := s.read.row(ctx, `SELECT COUNT(*) FROM webhook`).Scan(&started); err != nil {
-		return err
-	}
-	changes, err := s.stateChanges(ctx, now)
-	if err != nil {
-		return err
-	}
-	behind := 0
-	for some := range slices.Chunk(changes, sweepRows) { // so that attestations get their turn to write
-		err := s.update(ctx, func(t tx) error {
-			n, err := t.noteStates(some, now)
-			behind += n
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	if started > 0 && behind == 0 {
-		return nil
-	}
-	return s.update(ctx, func(t tx) error {
-		if started > 0 {
-			return t.queue(Event{Type: EventFleetBehind, Time: now, Data: EventData{Machines: behind}})
-		}
-		_, err := t.exec(`INSERT INTO webhook (id) VALUES (1) ON CONFLICT DO NOTHING`)
-		return err
-	})
-}
-
-// stateChanges reads what was seen before it reads the fleet. In the other order, a change that
-// another server notes in between would seem to have been undone.
-func (s *Store) stateChanges(ctx context.Context, now frost.Time) (changes []EventData, err error) {
-	seen := map[string]State{}
-	err = s.read.scan(ctx, `SELECT name_key, state FROM webhook_states`, nil, func(rows *sql.Rows) error {
-		var name string
-		var state State
-		err := rows.Scan(&name, &state)
-		seen[name] = state
-		return err
-	})
-	for q, last := (FleetQuery{Limit: 2000}), false; err == nil && !last; {
-		var page FleetPage
-		page, err = s.Fleet(ctx, q, now)
-		for _, h := range page.Hosts {
-			// A machine is news once it has attested or is revoked. Until then the fleet calls it invited or silent.
-			before := seen[strings.ToLower(h.Name)]
-			if before != h.State && (h.Attested != 0 || h.State == Revoked) {
-				changes = append(changes, EventData{Machine: h.Name, From: before, To: h.State, Channel: h.Channel})
-			}
-		}
-		q.After, last = page.Next, page.Next == ""
-	}
-	return changes, err
-}
-
-// noteStates stores the changes that no other server has, and queues them. Every publish takes
-// each machine to behind and back, so those that fell behind are only counted.
-func (t tx) noteStates(changes []EventData, now frost.Time) (behind int, err error) {
-	var events []Event
-	for _, c := range changes {
-		err := t.claim(`INSERT INTO webhook_states (name_key, state) VALUES ($1, $2)
-			ON CONFLICT (name_key) DO UPDATE SET state = $2 WHERE webhook_states.state = $3`,
-			strings.ToLower(c.Machine), string(c.To), string(c.From))
-		switch {
-		case errors.Is(err, ErrConflict), err == nil && c.From == Behind && c.To == Compliant:
-		case err != nil:
-			return 0, err
-		case c.From == Compliant && c.To == Behind:
-			behind++
-		default:
-			events = append(events, Event{Type: EventStateChanged, Time: now, Data: c})
-		}
-	}
-	return behind, t.queue(events...)
 }

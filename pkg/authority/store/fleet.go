@@ -47,6 +47,16 @@ func (s State) letter() string {
 	return string(s[:1])
 }
 
+// stateOf is the reverse of [State.letter]. It is "" for no letter.
+func stateOf(letter string) State {
+	for _, state := range States {
+		if state.letter() == letter {
+			return state
+		}
+	}
+	return ""
+}
+
 // A Host is a name, with its newest key and that key's latest receipt.
 type Host struct {
 	Name          string        `json:"name"`
@@ -65,6 +75,8 @@ type Host struct {
 	Refused       string        `json:"refused,omitempty"`       // a newer bundle that does not work there, and why
 	NeedsUpgrade  bool          `json:"needs_upgrade,omitempty"` // its ccp is too old for the latest bundle
 	InviteExpires frost.Time    `json:"invite_expires,omitzero"`
+	// MoveMayBeLost says that it has another channel's bundle, and has not been moved since a restore.
+	MoveMayBeLost bool `json:"move_may_be_lost,omitempty"`
 
 	// The inventory in its latest attestation. OlderCcp says that this had none.
 	Format     int                    `json:"evidence_format,omitempty"` // 0 if not known
@@ -110,14 +122,16 @@ func (s *Store) SetSilentAfter(ctx context.Context, seconds int64) error {
 // Fleet returns a page of hosts as they stand at now.
 func (s *Store) Fleet(ctx context.Context, q FleetQuery, now frost.Time) (FleetPage, error) {
 	page := FleetPage{Time: now, Hosts: []Host{}}
-	if err := s.read.row(ctx, `SELECT silent_after FROM authority`).Scan(&page.SilentAfter); err != nil {
+	var restored int64
+	err := s.read.row(ctx, `SELECT silent_after, version_floor FROM authority`).Scan(&page.SilentAfter, &restored)
+	if err != nil {
 		return page, err
 	}
 	f := fleetSQL{
 		FleetQuery: q, postgres: s.postgres, recent: int64(now) - page.SilentAfter, latest: map[string]int64{},
-		now: now, future: now.Time().Add(replayWindow).Unix(),
+		now: now, future: latestPlausible(now), restored: restored,
 	}
-	err := s.read.scan(ctx, `SELECT channel, MAX(version) FROM bundles GROUP BY channel`, nil,
+	err = s.read.scan(ctx, `SELECT channel, MAX(version) FROM bundles GROUP BY channel`, nil,
 		func(rows *sql.Rows) error {
 			var channel string
 			var version int64
@@ -180,7 +194,8 @@ func (s *Store) listHosts(ctx context.Context, f fleetSQL) (hosts []Host, next s
 		part := `SELECT name_key, name, ` + state +
 			` AS state, channel, label, key_id, attested_at, last_verdict, last_findings,
 			attested_channel, attested_version, drifted_places, refused, 0 AS expires_at,
-			os, arch, ccp_version, agents, hook_repaired_at, hook_repaired_in, attested_format ` + f.enrolled()
+			os, arch, ccp_version, agents, hook_repaired_at, hook_repaired_in, attested_format,
+			move_sequence ` + f.enrolled()
 		if f.State != "" {
 			part += ` AND ` + state + ` = ` + f.arg(f.State.letter())
 		}
@@ -192,7 +207,8 @@ func (s *Store) listHosts(ctx context.Context, f fleetSQL) (hosts []Host, next s
 			0 AS attested_at, '' AS last_verdict,
 			0 AS last_findings, '' AS attested_channel, 0 AS attested_version, '' AS drifted_places,
 			'' AS refused, expires_at, '' AS os, '' AS arch, '' AS ccp_version, '' AS agents,
-			0 AS hook_repaired_at, '' AS hook_repaired_in, 0 AS attested_format `+f.invited()+page+`) v`)
+			0 AS hook_repaired_at, '' AS hook_repaired_in, 0 AS attested_format,
+			0 AS move_sequence `+f.invited()+page+`) v`)
 	}
 	hosts = []Host{}
 	firstOf := firstFindings{}
@@ -203,21 +219,20 @@ func (s *Store) listHosts(ctx context.Context, f fleetSQL) (hosts []Host, next s
 			var h Host
 			var nameKey, letter, drifted, agents string
 			var keyID, findings []byte
+			var moved int64
 			err := rows.Scan(&nameKey, &h.Name, &letter, &h.Channel, &h.Label, &keyID, &h.Attested, &h.LastVerdict,
 				&h.Findings,
 				&h.BundleChannel, &h.BundleVersion, &drifted, &h.Refused, &h.InviteExpires,
-				&h.OS, &h.Arch, &h.CcpVersion, &agents, &h.HookRepair.Time, &h.HookRepair.Place, &h.Format, &findings)
+				&h.OS, &h.Arch, &h.CcpVersion, &agents, &h.HookRepair.Time, &h.HookRepair.Place, &h.Format,
+				&moved, &findings)
 			if err == nil {
 				h.FirstFinding, err = firstOf.list(findings)
 			}
 			h.DriftedPlaces, h.Agents = placesIn(drifted), agentsIn(agents)
 			h.OlderCcp = h.Attested != 0 && h.CcpVersion == ""
 			copy(h.KeyID[:], keyID)
-			for _, state := range States {
-				if state.letter() == letter {
-					h.State = state
-				}
-			}
+			h.State = stateOf(letter)
+			h.MoveMayBeLost = h.Attested != 0 && h.BundleChannel != h.Channel && moved < f.restored
 			h.LatestVersion = f.latest[h.Channel]
 			hosts = append(hosts, h)
 			return err
@@ -242,6 +257,7 @@ type fleetSQL struct {
 	now      frost.Time
 	recent   int64            // the time of the oldest receipt that counts
 	future   int64            // a receipt after this was given under a wrong clock
+	restored int64            // the time of the last restore, in milliseconds like the sequence of a move, or 0
 	latest   map[string]int64 // by channel
 	args     []any
 }
@@ -264,16 +280,28 @@ func (f *fleetSQL) isBehind() string {
 	return "h.attested_version < " + latest + " OR h.attested_channel <> h.channel"
 }
 
-// state is the one definition of the states of enrolled names.
 func (f *fleetSQL) state() string {
-	return fmt.Sprintf(`CASE WHEN h.revoked_at <> 0 THEN 'r' WHEN h.last_verdict = 'uninstalled' THEN 'x'
-		WHEN h.attested_at NOT BETWEEN %d AND %d THEN 's'
-		WHEN h.last_verdict <> 'compliant' THEN CASE WHEN h.last_verdict = 'drifted' THEN 'd' ELSE 'u' END
-		WHEN h.drifted_places <> '' THEN 'd'
-		WHEN %s THEN 'b' ELSE 'c' END`, max(f.recent, 1), f.future, f.isBehind())
+	return stateSQL(fmt.Sprint(max(f.recent, 1)), fmt.Sprint(f.future), f.isBehind())
 }
 
-// enrolled picks each name's active key or, if it has none, the last that it had.
+// stateSQL is the one definition of the states of enrolled names. A receipt counts if its time is
+// between recent and future.
+func stateSQL(recent, future, behind string) string {
+	return fmt.Sprintf(`CASE WHEN h.revoked_at <> 0 THEN 'r' WHEN h.last_verdict = 'uninstalled' THEN 'x'
+		WHEN h.attested_at NOT BETWEEN %s AND %s THEN 's'
+		WHEN h.last_verdict <> 'compliant' THEN CASE WHEN h.last_verdict = 'drifted' THEN 'd' ELSE 'u' END
+		WHEN h.drifted_places <> '' THEN 'd'
+		WHEN %s THEN 'b' ELSE 'c' END`, recent, future, behind)
+}
+
+// latestPlausible returns the time after which a receipt was given under a wrong clock.
+func latestPlausible(now frost.Time) int64 { return now.Time().Add(replayWindow).Unix() }
+
+// isNewestKey holds for a name's active key or, if it has none, the last that it had.
+const isNewestKey = `(h.revoked_at = 0 OR NOT EXISTS (SELECT 1 FROM identities n WHERE n.name_key = h.name_key
+	AND (n.revoked_at = 0 OR (n.revoked_at, n.enrolled_at, n.key_id) > (h.revoked_at, h.enrolled_at, h.key_id))))`
+
+// enrolled picks each name's newest key.
 func (f *fleetSQL) enrolled() string {
 	from := `FROM identities h INDEXED BY identities_fleet`
 	if f.postgres {
@@ -281,9 +309,7 @@ func (f *fleetSQL) enrolled() string {
 	} else if f.InventoryFilter != (InventoryFilter{}) {
 		from = `FROM identities h NOT INDEXED` // one pass over the table beats a lookup for each name
 	}
-	return from + ` WHERE ` + f.inventoryMatches() + f.matches("h.name_key", "h.label") +
-		`(h.revoked_at = 0 OR NOT EXISTS (SELECT 1 FROM identities n WHERE n.name_key = h.name_key
-		AND (n.revoked_at = 0 OR (n.revoked_at, n.enrolled_at, n.key_id) > (h.revoked_at, h.enrolled_at, h.key_id))))`
+	return from + ` WHERE ` + f.inventoryMatches() + f.matches("h.name_key", "h.label") + isNewestKey
 }
 
 // invited picks the unspent invites of names that never had a key.

@@ -80,8 +80,8 @@ func TestMovesAreAllOrNothing(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, s *Store) {
 		a := frost.Move{Name: "A", KeyID: s.addHost(t, "a", ""), Sequence: 2, Channel: "canary"}
 		b := frost.Move{Name: "b", KeyID: s.addHost(t, "b", ""), Sequence: 2, Channel: "canary"}
-		must(t, s.AddMoves(t.Context(), []frost.Move{b}))
-		if err := s.AddMoves(t.Context(), []frost.Move{a, b}); !errors.Is(err, ErrConflict) {
+		must(t, s.AddMoves(t.Context(), []frost.Move{b}, today))
+		if err := s.AddMoves(t.Context(), []frost.Move{a, b}, today); !errors.Is(err, ErrConflict) {
 			t.Errorf("a move that is not newer: %v", err)
 		}
 		list, err := s.Placements(t.Context(), []string{"A", "b"})

@@ -42,8 +42,9 @@ func (s *Store) Placements(ctx context.Context, names []string) (list []Placemen
 
 // AddMoves puts each name's key and invites on its new channel. It changes nothing, and is
 // [ErrConflict], if any name's key or last move is no longer that of its [Placement].
-func (s *Store) AddMoves(ctx context.Context, moves []frost.Move) error {
+func (s *Store) AddMoves(ctx context.Context, moves []frost.Move, now frost.Time) error {
 	var all, required []*statement
+	var keys []frost.KeyID
 	for _, m := range moves {
 		open := &statement{
 			query: `UPDATE invites SET channel = $1 WHERE name_key = $2 AND key_id IS NULL`,
@@ -58,13 +59,13 @@ func (s *Store) AddMoves(ctx context.Context, moves []frost.Move) error {
 		if err != nil {
 			return err
 		}
-		all, required = append(all, spent, key), append(required, key)
+		all, required, keys = append(all, spent, key), append(required, key), append(keys, m.KeyID)
 	}
 	return s.update(ctx, func(t tx) error {
 		if err := t.excludeNamesAndAttestations(); err != nil {
 			return err
 		}
-		if err := t.execAll(ctx, all); err != nil {
+		if err := t.changeHosts(ctx, keys, now, func() error { return t.execAll(ctx, all) }); err != nil {
 			return err
 		}
 		for _, s := range required {

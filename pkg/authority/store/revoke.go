@@ -50,23 +50,37 @@ func (s *Store) Revoke(ctx context.Context, names []string, now frost.Time) (end
 		if err := t.excludeNamesAndAttestations(); err != nil {
 			return err
 		}
-		if _, _, err := t.knownHolders(names); err != nil {
+		enrolled, _, err := t.knownHolders(names)
+		if err != nil {
 			return err
 		}
+		var keys []frost.KeyID
 		for _, name := range names {
-			r, nameKey := Revocation{Name: name}, strings.ToLower(name)
-			r.Invite, err = t.exec(`DELETE FROM invites WHERE name_key = $1 AND key_id IS NULL`, nameKey)
-			if err != nil {
-				return err
+			if h := enrolled[strings.ToLower(name)]; h != nil {
+				keys = append(keys, h.key)
 			}
-			if r.Key, err = t.revokeName(nameKey, now); err != nil {
-				return err
-			}
-			ended = append(ended, r)
 		}
-		return nil
+		return t.changeHosts(ctx, keys, now, func() error {
+			ended, err = t.revokeNames(names, now)
+			return err
+		})
 	})
 	return ended, err
+}
+
+func (t tx) revokeNames(names []string, now frost.Time) (ended []Revocation, err error) {
+	for _, name := range names {
+		r, nameKey := Revocation{Name: name}, strings.ToLower(name)
+		r.Invite, err = t.exec(`DELETE FROM invites WHERE name_key = $1 AND key_id IS NULL`, nameKey)
+		if err != nil {
+			return nil, err
+		}
+		if r.Key, err = t.revokeName(nameKey, now); err != nil {
+			return nil, err
+		}
+		ended = append(ended, r)
+	}
+	return ended, nil
 }
 
 // revokeName revokes a name's active key, if it has one.
