@@ -180,6 +180,27 @@ func longInstructions() string {
 	return twentyMB(smallCodexConfig(), "", func(i int) string { return fmt.Sprintf(profile, i, text) }, "")
 }
 
+// oneTable has all its projects as inline tables in one section, and CRLF line endings.
+func oneTable() string {
+	return twentyMB("[mcp_servers.wiki]\r\nurl = '"+keptURL+"'\r\n[projects]\r\n", "", func(i int) string {
+		return fmt.Sprintf("'/home/dev/project-%d' = { trust_level = 'trusted' }\r\n", i)
+	}, "")
+}
+
+// oneArray is a Codex config with a list of 1.6 million numbers.
+func oneArray() string {
+	return twentyMB("times = [\n", ",\n", func(i int) string {
+		return fmt.Sprint("  ", i*7919)
+	}, "]\n"+smallCodexConfig())
+}
+
+// manyComments is a Codex config that is nearly all comments, which add-mcp drops.
+func manyComments() string {
+	return twentyMB(smallCodexConfig(), "", func(i int) string {
+		return fmt.Sprintf("# an old setting = %d, kept for later\n", i*7919)
+	}, "")
+}
+
 // twentyMB joins items between head and tail until there are 20 MB of them.
 func twentyMB(head, separator string, item func(int) string, tail string) string {
 	var b strings.Builder

@@ -45,9 +45,14 @@ func (d *tomlDoc) sections(p Path, v any) string {
 	return strings.Join(parts, d.src.eol()+d.src.eol())
 }
 
+// with returns the whole text with the edits made.
+func (d *tomlDoc) with(edits []edit) text {
+	return slices.Insert(d.src.apply(0, len(d.src), edits), 0, d.bom...)
+}
+
 // edited returns the document after the edits, or nil if it is not valid.
 func (d *tomlDoc) edited(edits ...edit) *tomlDoc {
-	next, err := parseTOML(slices.Concat(d.bom, d.src.apply(0, len(d.src), edits)))
+	next, err := parseTOML(d.with(edits))
 	if err != nil {
 		return nil
 	}

@@ -56,7 +56,7 @@ func (d *tomlDoc) excerpt(keys []string) (editor, func(editor) editor) {
 	for _, gap := range gaps {
 		standIns = append(standIns, edit{gap.start(), gap.end(), string(gap.standIn)})
 	}
-	short := slices.Concat(d.bom, d.src.apply(0, len(d.src), standIns))
+	short := d.with(standIns)
 	small, err := parseTOML(short)
 	if err != nil {
 		return nil, nil
