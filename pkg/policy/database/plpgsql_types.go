@@ -168,7 +168,8 @@ func (r *routine) definition(n *ast.CreateFunctionStmt) *ast.CreateFunctionStmt 
 			r.variables = append(r.variables, strings.ToLower(p.Name))
 		}
 		standIn := &ast.FunctionParameter{Name: p.Name, Mode: mode, ArgType: typeNamed(kind)}
-		out.Parameters = append(out.Parameters, &ast.Node{Node: &ast.Node_FunctionParameter{FunctionParameter: standIn}})
+		parameter := &ast.Node{Node: &ast.Node_FunctionParameter{FunctionParameter: standIn}}
+		out.Parameters = append(out.Parameters, parameter)
 	}
 	if n.ReturnType != nil {
 		out.ReturnType = typeNamed(resultStandIn(n.ReturnType, results))
