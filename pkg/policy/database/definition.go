@@ -15,7 +15,7 @@ import (
 func (a *analysis) definition(node any) bool {
 	switch n := node.(type) {
 	case *ast.DoStmt:
-		a.doBlock(n)
+		a.add(Destructive, "runs a DO block, which cannot be analysed")
 	case *ast.CallStmt:
 		a.add(Destructive, "calls a procedure, which cannot be analysed")
 	case *ast.ExecuteStmt:
@@ -125,26 +125,13 @@ func (a *analysis) alter(r *ast.RangeVar, cmd *ast.AlterTableCmd) {
 // Review. The walk reaches a BEGIN ATOMIC body by itself.
 func (a *analysis) function(n *ast.CreateFunctionStmt) {
 	a.add(Review, "creates the function "+strings.Join(names(n.Funcname), "."))
-	a.body("creates a function that ", n, "")
-}
-
-// doBlock treats the block as the function that PostgreSQL makes of it.
-func (a *analysis) doBlock(n *ast.DoStmt) {
-	a.add(Review, "runs a DO block")
-	a.body("runs a DO block that ", &ast.CreateFunctionStmt{
-		Funcname: []*ast.Node{stringNode("inline_code_block")}, ReturnType: typeNamed("void"), Options: n.Args,
-	}, "plpgsql")
-}
-
-// body adds the effects of a function's body, which is in language unless n names another.
-func (a *analysis) body(prefix string, n *ast.CreateFunctionStmt, language string) {
-	var body string
+	var language, body string
 	for _, option := range n.Options {
 		switch def := option.GetDefElem(); def.Defname {
 		case "language":
 			language = def.Arg.GetString_().GetSval()
 		case "as":
-			body = lastName(def.Arg.GetList().GetItems()) + def.Arg.GetString_().GetSval()
+			body = lastName(def.Arg.GetList().GetItems())
 		}
 	}
 	inner := analysis{until: a.until, bodies: a.bodies + 1}
@@ -164,7 +151,7 @@ func (a *analysis) body(prefix string, n *ast.CreateFunctionStmt, language strin
 		inner.add(Destructive, "cannot be analysed")
 	}
 	for _, e := range inner.effects {
-		e.what = prefix + e.what
+		e.what = "creates a function that " + e.what
 		a.effects = append(a.effects, e)
 	}
 }

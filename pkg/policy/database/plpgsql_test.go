@@ -12,7 +12,7 @@ func TestPLpgSQLIsClassedWhateverItsTypes(t *testing.T) {
 	}
 }
 
-// The server compiles each function, and runs each DO block.
+// The server compiles each function.
 func TestPostgreSQLTakesThePLpgSQLThatIsReviewed(t *testing.T) {
 	conn := connect(t)
 	_, err := conn.Exec(t.Context(), `create schema app; create type app.status as enum ('new');

@@ -18,7 +18,7 @@ const (
 	rowStandIn    = standInPrefix + "row" // a name that the parser does not know is a row
 )
 
-// A routine is the body of a PL/pgSQL function or DO block.
+// A routine is the body of a PL/pgSQL function.
 type routine struct {
 	text   string
 	tokens []*ast.ScanToken // without comments

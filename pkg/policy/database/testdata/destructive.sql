@@ -117,8 +117,7 @@ create function f() returns void language plpgsql as $$ begin if true then trunc
 create function f() returns void language plpgsql as $$ begin execute 'drop' || ' table users'; end $$
 create function f() returns setof int language plpgsql as $$ begin return query execute 'x'; end $$
 create function f() returns void language plpython3u as 'pass'
-do $$ begin delete from users; end $$
-do language plperl $$ 1 $$
+do $$ begin null; end $$
 call p()
 execute p
 explain analyze execute p

@@ -17,7 +17,7 @@ create function f(accounts app.status) returns int language plpgsql as 'declare 
 create function f(p_id int) returns void language plpgsql as $$ begin delete from app.accounts where p_id = id; end $$
 CREATE OR REPLACE FUNCTION "app"."audit"() RETURNS "trigger" LANGUAGE "plpgsql" SECURITY DEFINER SET "search_path" TO '' AS $_$⏎DECLARE⏎  v_row app.accounts; -- the copy⏎BEGIN⏎  IF (TG_OP = 'UPDATE') THEN v_row.id = NEW.id; NEW.status := 'new'::app.status; END IF;⏎  INSERT INTO app.accounts VALUES (v_row.*);⏎  RETURN NEW;⏎END;⏎$_$
 create function f() returns event_trigger language plpgsql as $$ declare r record; s app.status; begin for r in select * from pg_event_trigger_ddl_commands() loop raise notice '%', tg_tag; end loop; end $$
-DO $$ BEGIN CREATE TYPE "app"."role" AS ENUM('a', 'b'); EXCEPTION WHEN duplicate_object THEN null; END $$
-DO $EF$ BEGIN IF NOT EXISTS(SELECT 1 FROM pg_namespace WHERE nspname = 'x') THEN CREATE SCHEMA x; END IF; END $EF$
-do language plpgsql $$ declare s app.status := 'new'; begin update app.accounts set status = s where id = 7; return; end $$
-do $a$ begin create function g() returns void language plpgsql as $b$ declare s app.status; begin null; end $b$; end $a$
+create or replace function block() returns void language plpgsql as $$ BEGIN CREATE TYPE "app"."role" AS ENUM('a', 'b'); EXCEPTION WHEN duplicate_object THEN null; END $$
+create or replace function block() returns void language plpgsql as $EF$ BEGIN IF NOT EXISTS(SELECT 1 FROM pg_namespace WHERE nspname = 'x') THEN CREATE SCHEMA x; END IF; END $EF$
+create or replace function block() returns void language plpgsql as $$ declare s app.status := 'new'; begin update app.accounts set status = s where id = 7; return; end $$
+create or replace function block() returns void language plpgsql as $a$ begin create function g() returns void language plpgsql as $b$ declare s app.status; begin null; end $b$; end $a$

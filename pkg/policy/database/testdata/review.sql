@@ -113,4 +113,4 @@ delete from users where created_at + interval '30 days' < now()
 update items set big = true where price * quantity > 1000
 update items set old = true where substring(code, 1, 2) = 'XX' or left(name, 2) = 'XX' or round(price) = 5
 update users set email = lower(email) where email <> lower(email)
-do $$ declare ids app.accounts.id%type[]; begin ids[1] := 1; end $$
+create or replace function block() returns void language plpgsql as $$ declare ids app.accounts.id%type[]; begin ids[1] := 1; end $$
