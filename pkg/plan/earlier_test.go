@@ -44,6 +44,7 @@ func TestAReplacedEntryIsGivenBackByteForByte(t *testing.T) {
 			"[s]\nx = {c='x'} # c\no = 'neighbour'\n", "s = { x = { c = 1 }, o = 'neighbour' }\n",
 			"[s]\nx.c = 1 # c\no = 'neighbour'\n  x.d = 2 # d\nx.e = 3\n", "s.x.c = 1\ns.x.d = 2\n",
 			"[s.x]\nc = 'x'\n[a]\n[b]\n" + large + "[c]\nk = 'neighbour'\n[s.x.env]\nA = '1'\n",
+			"[s.x]\nc = 1\n[a]\n" + large + "[b]\nk = 'neighbour'\n[s.x.env]\nA = 1\n[c]\n",
 		},
 		splice.YAML: {
 			"s:\n  x: # c\n    c: 'x' # d\n    # e\n  o: neighbour\n", "s:\n  x: {c: yes}\n", "s: {x: {c: 'x'}}",

@@ -29,7 +29,7 @@ func (d *Doc) editExcerpt(full excerpter, keys []string, edits func(*Doc) error)
 		return false
 	}
 	doc := &Doc{format: d.format, ed: small, marks: slices.Clone(d.marks), lines: d.ed}
-	if edits(doc) != nil {
+	if edits(doc) != nil || doc.needsWhole {
 		return false
 	}
 	next := whole(doc.ed)

@@ -53,6 +53,7 @@ func (d *Doc) Spelling(p Path, next any) Spelling {
 	if toml, isTOML := d.ed.(*tomlDoc); isTOML {
 		_, s.Table = Plain(next).(map[string]any)
 		toml, s.Apart = toml.withoutDistant(p)
+		d.needsWhole = d.needsWhole || s.Apart != nil
 		d = &Doc{format: TOML, ed: toml}
 	}
 	before, after, ok := d.around(p, s.Table)
@@ -72,6 +73,7 @@ func (d *Doc) Spelling(p Path, next any) Spelling {
 
 // Respell writes the value at p as it was once written. It does nothing if that would change any value.
 func (d *Doc) Respell(p Path, s Spelling) {
+	d.needsWhole = d.needsWhole || s.Apart != nil
 	before, after, ok := d.around(p, s.Table)
 	before, startFits := bytes.CutSuffix(before, []byte(s.Before))
 	after, endFits := bytes.CutPrefix(after, []byte(s.After))

@@ -97,6 +97,8 @@ type Doc struct {
 	ed     editor
 	marks  []mark
 	lines  editor // in an excerpt, the document whose lines the user sees
+	// needsWhole says that an excerpt will not do, since an edit has placed statements by other keys' statements.
+	needsWhole bool
 }
 
 // Parse checks the syntax of src. Input with no value in it is an empty
