@@ -66,7 +66,7 @@ func (a Agent) WithGateVariables(s Server, isSet func(name string) bool) Server 
 	s.PassEnv = slices.Concat(s.PassEnv, names)
 	if g.Upstream.URL == "" {
 		g.Withhold = slices.DeleteFunc(names, d.inherits)
-		s = s.WithGateArgs(g)
+		s = s.withGateArgs(g)
 	}
 	return s
 }

@@ -6,11 +6,12 @@ import (
 	"strings"
 
 	"ccp/pkg/home/program"
+	"ccp/pkg/mcp/mcpconn"
 )
 
-// The gate's launcher is a line of sh in a server's entry. It starts the gate of whichever home runs the
-// agent, so the entry is the same for every home. It takes the CCP_HOME that the hook's folder names for
-// HOME, or else the one in a usual place. Unlike the hook's, it is in no file: an admin's entry or a plugin
+// The gate's launcher is a line of sh in the entry of a server that homes share. It starts the gate of
+// whichever home runs the agent. It takes the CCP_HOME that the hook's folder names for HOME, or else
+// the one in a usual place. Unlike the hook's, it is in no file: an admin's entry or a plugin
 // needs none. Its arguments are "gate", as $0, and those of 'ccp gate'.
 const (
 	gateLauncherEnd = `; do [ -r "$f" ] && { read -r u; read -r m; read -r h; } <"$f" && [ "$u" -ef ~ ] && ` +
@@ -75,6 +76,18 @@ func (a Agent) Launched(s Server) Server {
 	return s
 }
 
+// GateIn returns the arguments of the config's entry of that name, if it is written as a gate.
+func (a Agent) GateIn(name string) GateArgs {
+	d := a.Spec().Dialect
+	s := d.Read(name, Map(a.ConfigLayer().Get(d.At(name)...)))
+	launcher := Server{Target: mcpconn.Target{Command: a.gateLauncher()}}
+	if len(s.Command) > launcherWords && slices.Equal(s.Command[:launcherWords], d.spelt(launcher).Command) {
+		copy(s.Command, launcher.Command)
+	}
+	gate, _ := s.Gate()
+	return gate
+}
+
 // GateFinds reports whether the launcher leads to a CCP_HOME, once that has its copy of ccp.
 func (a Agent) GateFinds(ccpHome string) bool {
 	homes := a.gateHomes()
@@ -97,8 +110,8 @@ func (a Agent) hasCopyIn(ccpHome string) bool {
 	return program.Stat(program.Path(ccpHome, a.Env.OS)).Mode&0o111 != 0
 }
 
-// WithGateArgs returns a gated entry with other arguments, and started in the same way.
-func (s Server) WithGateArgs(g GateArgs) Server {
+// withGateArgs returns a gated entry with other arguments, and started in the same way.
+func (s Server) withGateArgs(g GateArgs) Server {
 	s.Command = slices.Concat(s.Command[:s.gateStart()], g.Server("").Command[1:])
 	return s
 }

@@ -12,6 +12,7 @@ import (
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/govern"
+	"ccp/pkg/govern/rollout"
 	"ccp/pkg/home/installs"
 	"ccp/pkg/home/plugins"
 	"ccp/pkg/mcp/signin"
@@ -93,6 +94,7 @@ func status(a *app) error {
 	if r.NeverUpdates {
 		a.ui.Printf("Updates: %s; %s.\n", govern.NoSchedule, govern.NoScheduleFix)
 	}
+	rollout.Machine{Env: a.env, Home: h.Home()}.FollowPlugins(ledger)
 	r.Entries = printEntries(a.ui, ledger.Survey(plan.Of("")))
 	if len(r.Installs)+len(r.Unfinished)+len(r.Entries)+len(r.Plugins) == 0 && r.Identity == nil && r.Bundle == nil {
 		a.ui.Printf("Nothing is installed. Run 'ccp install' with a code or an invite, or 'ccp policy enable'.\n")

@@ -99,6 +99,7 @@ func (d *Doctor) checkAll(ctx context.Context) ([]check.Result, targets, error) 
 	if err != nil {
 		return nil, nil, err
 	}
+	d.FollowPlugins(ledger)
 	if ledger.Damaged {
 		general = append(general, check.Config.Is(check.Warn, "ccp's ledger in %s is damaged", d.Home).
 			With(fault.Remedy{Repair: fault.RebuildLedger}))

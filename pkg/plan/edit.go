@@ -64,11 +64,24 @@ func (e *edit) prepare(l *Ledger) error {
 		return err
 	}
 	e.after, err = doc.Bytes()
-	if e.scaffold.Made != "" && string(e.after) == e.file.Blank {
-		e.after = nil
+	if e.isBlank() { // The file and its folder are ccp's, even if the ledger does not know who made them.
+		e.after, e.scaffold.Made = nil, cmp.Or(e.scaffold.Made, filepath.Dir(e.target))
 	}
 	e.scaffold.Undo = doc.Undo()
 	return inFile(e.file.Path, err)
+}
+
+// isBlank reports whether a file of ccp's own holds no more than [File.Blank] and empty tables.
+func (e *edit) isBlank() bool {
+	if e.file.Blank == "" {
+		return false
+	}
+	blank, err := splice.Parse(e.file.Format, []byte(e.file.Blank))
+	return err == nil && !slices.ContainsFunc(e.doc.Keys(nil), func(key string) bool {
+		value, _ := e.doc.Get(splice.Path{key})
+		initial, _ := blank.Get(splice.Path{key})
+		return !splice.Equal(value, initial) && !splice.Equal(value, map[string]any{})
+	})
 }
 
 // topKeys returns the top-level keys under which the edit's slots lie.

@@ -140,12 +140,33 @@ func (l *Ledger) Reclaim(it Item) bool {
 	if l.find(it.Slot) >= 0 {
 		return false
 	}
-	state := (&Ledger{stored: stored{Records: []Record{it.record()}}}).Survey(Of(""))[0].State
+	state := it.state()
 	held := state == Intact || state == Modified && (it.Named || it.Mark != "")
 	if held {
 		l.Adopt(it)
 	}
 	return held
+}
+
+// Follow records an item that another ledger's plan has written, if its slot holds it
+// exactly. The record of another owner stays.
+func (l *Ledger) Follow(it Item) {
+	r := it.record()
+	if i := l.find(it.Slot); i >= 0 {
+		if old := l.Records[i]; old.Owner != r.Owner || old.Digest == r.Digest {
+			return
+		}
+		r.Earlier = l.Records[i].Earlier
+	}
+	if it.state() == Intact {
+		l.put(r)
+		l.unsaved = true
+	}
+}
+
+// state says what the item's slot holds, whatever a ledger has recorded.
+func (it Item) state() State {
+	return (&Ledger{stored: stored{Records: []Record{it.record()}}}).Survey(Of(""))[0].State
 }
 
 // Recover rebuilds a ledger that was missing or damaged, by reclaiming those of the

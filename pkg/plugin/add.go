@@ -34,6 +34,7 @@ type Outcome struct {
 func (m *Manager) plan(ledger *plan.Ledger, r plugins.Record, agents []clients.Agent) (*plan.Plan, error) {
 	var items []plan.Item
 	for _, agent := range agents {
+		m.SharePlugin(ledger, agent, r.Name, r.URL)
 		item := m.PluginItem(agent, r.Name, r.URL)
 		taken := ledger.Owned(func(s plan.Slot) bool {
 			return s.Owner != item.Owner && s.File.Path == item.File.Path && slices.Equal(s.At, item.At)

@@ -61,7 +61,7 @@ func TestRealAgentsUseTheBundlesServersWithoutCcpd(t *testing.T) {
 			t.Parallel()
 			const token = "wiki-token-of-this-user"
 			m, admin := newMachine(t, id), newMachine(t)
-			// The gate is then found only if HOME, or the variable that moves the agent's folder, reaches a server.
+			// A launcher then finds the gate only if HOME, or the variable that moves the agent's folder, reaches a server.
 			m = m.with("CCP_HOME="+m.path("~/state"), "CODEX_HOME="+m.path("~/codex"), "CLAUDE_CONFIG_DIR="+m.path("~"))
 			m.check(os.Mkdir(m.path("~/codex"), 0o700))
 			admin = admin.with("CCPD_DIR=" + admin.path("ccpd"))
@@ -71,7 +71,19 @@ func TestRealAgentsUseTheBundlesServersWithoutCcpd(t *testing.T) {
 			entry := fmt.Sprintf("url = %q\nbearer_env = 'WIKI_TOKEN'\nheader_env.X-Team = 'WIKI_TEAM'\nheaders.X-Region = 'eu'\ntimeout_sec = 90\nstartup_timeout_sec = 60\n", serveWiki(t, token))
 			testenv.WriteFile(t, admin.path("bundle/servers.toml"), "[server.direct]\n"+entry+"[server.gated]\ngate = true\n"+entry)
 			admin.run(0, "", "ccpd", "publish", "bundle")
+			// These two share their folder with a container, so they run the launcher. The others run ccp directly.
+			shared := map[string][2]string{
+				"codex":  {"~/codex/ccp-hook", "~/codex/config.toml"},
+				"claude": {"~/skills/ccp", "~/.claude.json"},
+			}
 			m.run(0, admin.run(0, "", "ccpd", "invite", "laptop"), "ccp", "install", "--yes", "--client", id)
+			if paths, ok := shared[id]; ok {
+				testenv.WriteFile(t, m.path(paths[0]+"/homes/other"), "/home/dev\ncontainer\n/home/dev/state\n")
+				m.run(0, "", "ccp", "pull")
+				if !strings.Contains(testenv.ReadFile(t, m.path(paths[1])), "--needs") {
+					t.Fatal("the gated entry has no launcher")
+				}
+			}
 
 			// The agent's own command rewrites the config, and that is not drift.
 			m.run(0, "", map[string][]string{

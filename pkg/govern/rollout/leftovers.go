@@ -120,6 +120,9 @@ func (m Machine) PrepareUninstall(ledger *plan.Ledger, agents []clients.Agent) (
 		if err != nil {
 			return warnings, err
 		}
+		if len(others) == 0 {
+			m.followLeavers(ledger, agent)
+		}
 		for _, other := range others {
 			warnings = append(warnings, fault.Failed.Errorf(
 				"ccp's hook, skills and servers stay in %s, because %s is governed through that folder too",
@@ -156,7 +159,10 @@ func (m Machine) leaveSharedFolder(ledger *plan.Ledger, agent clients.Agent) ([]
 	ledger.Partial = true
 	err := ledger.Disown(func(s plan.Slot) bool {
 		inFolder := strings.HasPrefix(s.File.Path, agent.Dir+string(filepath.Separator))
-		return hook(s) || ownedIn(plan.Instructions, agent)(s) || ownedIn(plan.Bundle, agent)(s) && inFolder
+		isSharedPlugin := s.Owner.IsPlugin() && s.File.Path == agent.Config.Path &&
+			agent.GateIn(serverName(s)).Needs != ""
+		return hook(s) || ownedIn(plan.Instructions, agent)(s) ||
+			inFolder && (ownedIn(plan.Bundle, agent)(s) || isSharedPlugin)
 	})
 	ledger.Adopt(own)
 	return others, err

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"ccp/clients"
 	"ccp/pkg/base/fault"
@@ -61,24 +60,19 @@ func (m Machine) observeServers(
 	return nil
 }
 
-// expectedServers returns the entries that an agent must have. Earlier releases named the copy of ccp
-// in a gated entry, and gave it other variables. Such an entry counts until a pull rewrites it.
+// expectedServers returns the entries that an agent must have. A gated one may also be as an earlier pull
+// left it: direct, with the variables of that release, or with the launcher after the other homes have gone.
 func (m Machine) expectedServers(ledger *plan.Ledger, agent clients.Agent, list serverlist.List) []plan.Item {
-	d, config := agent.Spec().Dialect, sync.OnceValue(agent.ConfigLayer)
-	items := m.serverItems(agent, list, func(string) bool { return false })
+	agent = agent.ReadingConfigOnce()
+	items := m.serverItems(agent, list, noneSet)
 	for i, e := range list.For(agent.ID()) {
 		if !e.Gate {
 			continue
 		}
-		entry := clients.Map(config().Get(d.At(e.Name)...))
-		written, _ := d.Read(e.Name, entry).GateArgs()
-		if written.Home == "" {
-			continue
-		}
-		s := m.server(e)
-		gate, _ := s.Gate()
-		gate.Withhold, s.PassEnv = written.Withhold, d.Passed(entry)
-		if earlier := serverItem(agent, s.WithGateArgs(gate)); isAsWritten(ledger, earlier) {
+		if agent.GateIn(e.Name).Needs != "" {
+			launched, _ := forAnyHome(agent, m.server(e), clients.NeedsBundle)
+			items[i] = serverItem(agent, launched)
+		} else if earlier := serverItem(agent, asWrittenBy(agent, m.Home, m.server(e))); isAsWritten(ledger, earlier) {
 			items[i] = earlier
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"ccp/clients"
-	"ccp/clients/all"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/serverlist"
@@ -18,13 +17,11 @@ import (
 
 // Recover puts the hook, plugins, skills and servers back in a ledger that was damaged or
 // deleted, for these agents and any other that it can find. A skill or server counts as
-// ccp's only if it is the same as the active bundle's.
+// ccp's only if it is the same as the active bundle's. Any ledger then follows the shared plugins.
 func (m Machine) Recover(ctx context.Context, ledger *plan.Ledger, agents []clients.Agent) error {
+	defer m.FollowPlugins(ledger)
 	return ledger.Recover(func() []plan.Item {
-		agents := slices.Concat(agents, all.Detected(m.Env, ""))
-		if c, err := m.Choose(nil, false); err == nil {
-			agents = append(agents, c.Agents...)
-		}
+		agents := slices.Concat(agents, m.knownAgents())
 		var items []plan.Item
 		skills, servers := m.activeSkills(ctx), m.activeServers()
 		plugins, _ := plugins.Store{Home: m.Home}.All() // those that can be read
@@ -33,14 +30,16 @@ func (m Machine) Recover(ctx context.Context, ledger *plan.Ledger, agents []clie
 			items = slices.Concat(items, withoutAbsentHomes(m.possibleItems(agent)), instructions)
 			entries := m.recognisable(agent, servers)
 			for _, p := range plugins {
-				entries = append(entries, m.PluginItem(agent, p.Name, p.URL))
+				it := m.PluginItem(agent, p.Name, p.URL)
+				it.Mark = agent.GateMark(agent.ForAnyHome(m.pluginServer(p.Name, p.URL), clients.NeedsPlugin))
+				entries = append(entries, it)
 			}
 			for _, it := range entries {
-				items = append(items, it)
-				if it.Mark != "" { // An earlier release named the copy of ccp in every gated entry.
-					it.Mark = m.Hook().Program
-					items = append(items, it)
+				if direct := it; it.Mark != "" { // A gated entry has the launcher or the copy of ccp.
+					direct.Mark = m.Hook().Program
+					items = append(items, direct)
 				}
+				items = append(items, it)
 			}
 			for _, s := range skills {
 				items = append(items, plan.Item{Slot: s.slot(agent), Tree: &plan.Tree{Files: s.files}})

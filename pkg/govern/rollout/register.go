@@ -85,7 +85,7 @@ func adoptStrays(ledger *plan.Ledger, strays []plan.Item) {
 // share makes the skills or servers that another home has put in a shared folder this one's too, so
 // that whichever pulls first can update them.
 func (m Machine) share(t agentRun, items func() []plan.Item) {
-	if len(m.Hook().OtherHomes(t.agent)) == 0 {
+	if !m.isShared(t.agent) {
 		return
 	}
 	for _, it := range items() {

@@ -101,7 +101,6 @@ func (m Machine) Apply(ctx context.Context, agents []clients.Agent, src *Source,
 			}
 		}
 		note(m.registerAndRecord(ctx, t, losses[i]))
-		note(m.updatePlugins(ctx, t))
 		if src == nil {
 			continue
 		}

@@ -13,7 +13,6 @@ import (
 	"ccp/pkg/govern/serverlist"
 	"ccp/pkg/home/bundle"
 	"ccp/pkg/home/installs"
-	"ccp/pkg/home/plugins"
 	"ccp/pkg/mcp/mcpconn"
 	"ccp/pkg/plan"
 )
@@ -73,8 +72,11 @@ func (m Machine) serverItems(agent clients.Agent, list serverlist.List, isSet fu
 	var items []plan.Item
 	for _, e := range list.For(agent.ID()) {
 		s := m.server(e)
+		if e.Gate && m.isShared(agent) {
+			s = agent.ForAnyHome(s, clients.NeedsBundle)
+		}
 		if e.Gate {
-			s = agent.WithGateVariables(agent.ForAnyHome(s, clients.NeedsBundle), isSet)
+			s = agent.WithGateVariables(s, isSet)
 		}
 		items = append(items, serverItem(agent, s))
 	}
@@ -82,7 +84,7 @@ func (m Machine) serverItems(agent clients.Agent, list serverlist.List, isSet fu
 }
 
 // recognisable returns an agent's entries as a ledger reclaims them. A gated one is known by
-// what starts the gate, since its variables may differ from today's.
+// its launcher, since its variables may differ from today's.
 func (m Machine) recognisable(agent clients.Agent, list serverlist.List) []plan.Item {
 	items := m.serverItems(agent, list, m.isSet)
 	for i, e := range list.For(agent.ID()) {
@@ -97,37 +99,6 @@ func serverItem(agent clients.Agent, s clients.Server) plan.Item {
 	it := agent.ServerItems(plan.Bundle, s)[0]
 	it.Tolerates, it.Yields = agent.Spec().Dialect.Harmless(), true
 	return it
-}
-
-// PluginItem returns an added server's entry. It always runs the gate, so that
-// pins hold and no token is in the config.
-func (m Machine) PluginItem(agent clients.Agent, name, url string) plan.Item {
-	gate := clients.GateArgs{Name: name, Home: m.Home, Upstream: mcpconn.Target{URL: url}}
-	server := gate.Server(m.Hook().Program)
-	if agent.GateFinds(m.Home) { // It may not, since an agent needs no hook to have a plugin.
-		server = agent.ForAnyHome(server, clients.NeedsPlugin)
-	}
-	item := agent.ServerItems(plan.Plugin(name), agent.WithGateVariables(server, m.isSet))[0]
-	item.Mark = agent.GateMark(server)
-	return item
-}
-
-// updatePlugins brings up to date the entries of added servers that are as ccp wrote them.
-func (m Machine) updatePlugins(ctx context.Context, t agentRun) error {
-	entries := t.ledger.Survey(func(s plan.Slot) bool {
-		return s.Owner.IsPlugin() && s.File.Path == t.agent.Config.Path
-	})
-	var items []plan.Item
-	for _, e := range entries {
-		added, _ := plugins.Store{Home: m.Home}.Get(serverName(e.Slot)) // its gate reports a damaged record
-		if e.State == plan.Intact && added != nil {
-			items = append(items, m.PluginItem(t.agent, added.Name, added.URL))
-		}
-	}
-	if items == nil {
-		return nil
-	}
-	return m.apply(ctx, t, func(plan.Slot) bool { return false }, items)
 }
 
 func (m Machine) isSet(variable string) bool { return m.Env.Get(variable) != "" }
@@ -178,6 +149,7 @@ func (m Machine) applyServers(ctx context.Context, t agentRun, list serverlist.L
 			return s.File.Path == it.File.Path && slices.Equal(s.At, it.At)
 		})
 	}
+	m.followServers(t.ledger, t.agent, list)
 	m.share(t, func() []plan.Item { return m.recognisable(t.agent, list) })
 	p, err := t.ledger.Plan(serverScope(t.agent), items)
 	if err != nil {

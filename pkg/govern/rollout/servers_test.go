@@ -40,7 +40,7 @@ func pull(t testing.TB, m Machine, agentRun agentRun, text string, replace ...pl
 	must(t, err)
 	must(t, m.applyServers(t.Context(), agentRun, list, replace))
 	w := serverReport{&Report{Fixes: map[frost.Finding]fault.Remedy{}}, agentRun.agent, agentRun.place}
-	must(t, w.observe(agentRun.ledger, list, m.serverItems(agentRun.agent, list, m.isSet)))
+	must(t, w.observe(agentRun.ledger, list, m.expectedServers(agentRun.ledger, agentRun.agent, list)))
 	return w.Notes
 }
 
@@ -102,10 +102,8 @@ func TestAnotherOwnersEntryIsNeverTakenOver(t *testing.T) {
 func TestAGatedEntryLeadsToThisHomeUnlessItSteersTheLauncher(t *testing.T) {
 	for _, id := range all.IDs() {
 		m, run := newTurn(t, id)
-		if m.Env.OS == "windows" {
-			t.Skip("Windows has no launcher")
-		}
-		must(t, m.apply(t.Context(), run, plan.Of(plan.Hook), m.Hook().HomeItems(run.agent)))
+		register(t, m, run)
+		joinFolder(t, run)
 		pull(t, m, run, "[server.a]\ngate = true\ncommand = 'run'\n"+
 			"[server.b]\ngate = true\ncommand = 'run'\nenv.HOME = '/elsewhere'\n")
 		servers := run.agent.Inspect(run.agent).Servers

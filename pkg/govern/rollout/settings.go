@@ -96,7 +96,7 @@ func (m Machine) applySettings(ctx context.Context, t agentRun) error {
 		return m.apply(ctx, t, scope, nil)
 	}
 	file := t.agent.Client.(clients.Configurable).SettingsFile(t.agent)
-	isShared := len(m.Hook().OtherHomes(t.agent)) > 0
+	isShared := m.isShared(t.agent)
 	earlier := settingsSet(t.ledger, scope)
 	planFor := func(r trialResult) (*plan.Plan, error) {
 		kept := slices.DeleteFunc(slices.Clone(earlier), func(s clients.Setting) bool {
