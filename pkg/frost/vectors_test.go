@@ -1,6 +1,7 @@
 package frost
 
 import (
+	"cmp"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -85,6 +86,18 @@ func (v vectors) verify(kind string, data []byte) ([]byte, error) {
 		})
 	case "grant":
 		return decoded(data, func(g *ApprovalGrant) ([]byte, error) { return g.canonical(), g.Verify() })
+	case "denial":
+		return decoded(data, func(d *ApprovalDenial) ([]byte, error) { return d.canonical(), d.Verify() })
+	case "move":
+		return decoded(data, func(m *Move) ([]byte, error) { return m.canonical(), trust.VerifyStoredMove(*m) })
+	case "filing":
+		return decoded(data, func(f *ApprovalFiling) ([]byte, error) {
+			if f.Payload != f.Arguments() {
+				return nil, ErrMismatch
+			}
+			return f.canonical(), cmp.Or(f.Verify(v.HostKey, trust.Authority(), PurposeApprovalFile),
+				f.CheckLimits(f.Time))
+		})
 	case "invite":
 		return decoded(data, func(text *string) ([]byte, error) {
 			invite, err := ParseInvite(*text)
@@ -268,6 +281,55 @@ func makeVectors(t *testing.T) vectors {
 		a.Format, a.Subjects = EvidenceFormat, map[string]string{"commit": "a\nb"}
 	})
 	add("receipt", "format 3", "", s.receipt, s.receipt.canonical())
+
+	move := func(name, errorName string, key *PrivateKey, change func(*Move)) {
+		m := Move{
+			Format: Format, Authority: v.Pin, Signer: key.ID(), Name: "laptop", KeyID: s.host.ID(), Sequence: 1,
+			Channel: "canary", Floor: 7, FloorID: Sum([]byte("a bundle")),
+		}
+		change(&m)
+		m.Signature = key.sign(m.canonical())
+		add("move", name, errorName, m, m.canonical())
+	}
+	move("valid", "", s.signing, func(*Move) {})
+	move("of an invite", "", s.signing, func(m *Move) { m.KeyID = KeyID{} })
+	move("retired key", "", s.oldSigning, func(*Move) {})
+	move("receipt key", "untrusted_key", s.receiptKey, func(*Move) {})
+	move("stranger under the signing key's id", "signature", stranger, func(m *Move) { m.Signer = s.signing.ID() })
+	move("another authority", "mismatch", s.signing, func(m *Move) { m.Authority = elsewhere })
+	move("channel with a slash", "invalid", s.signing, func(m *Move) { m.Channel = "../x" })
+	move("later format", "format", s.signing, func(m *Move) { m.Format++ })
+
+	denial := func(name, errorName string, change func(*ApprovalDenial)) {
+		d := ApprovalDenial{Request: Sum([]byte("a request")), Time: first.Time, Reason: []byte("opaque bytes")}
+		d.Sign(stranger)
+		change(&d)
+		add("denial", name, errorName, d, d.canonical())
+	}
+	denial("valid", "", func(*ApprovalDenial) {})
+	denial("for another request", "signature", func(d *ApprovalDenial) { d.Request[0]++ })
+	denial("another reason", "signature", func(d *ApprovalDenial) { d.Reason[0]++ })
+	denial("later format", "format", func(d *ApprovalDenial) { d.Format++ })
+
+	filing := func(name, errorName string, change func(*ApprovalFiling)) {
+		f := ApprovalFiling{SignedRequest: s.request, Approvers: []KeyID{stranger.ID()}}
+		f.SealedApproval = SealedApproval{Sum([]byte("a request")), f.Time + 900, []byte("opaque bytes")}
+		f.Purpose, f.Payload = PurposeApprovalFile, Digest{}
+		change(&f)
+		f.Payload = cmp.Or(f.Payload, f.Arguments())
+		f.Signature = s.host.sign(f.canonical())
+		add("filing", name, errorName, f, f.canonical())
+	}
+	filing("payload in format 1", "", func(*ApprovalFiling) {})
+	filing("payload in format 2", "", func(f *ApprovalFiling) {
+		f.Own, f.Rule, f.Unanswered = f.Approvers, "deploy", []Nonce{{1}, {2}}
+	})
+	filing("a rule that the payload lacks", "mismatch", func(f *ApprovalFiling) {
+		f.Payload = f.Arguments()
+		f.Rule = "deploy"
+	})
+	filing("another purpose", "mismatch", func(f *ApprovalFiling) { f.Purpose = PurposeDataRead })
+	filing("no approvers", "invalid", func(f *ApprovalFiling) { f.Approvers = []KeyID{} })
 	return v
 }
 
