@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -27,7 +28,12 @@ const (
 // Create is [Open] after making dir and an empty database, where they are
 // missing, for their owner alone.
 func Create(ctx context.Context, dir string) (*Store, error) {
-	// SQLite gives its other files the permissions of this one.
+	// SQLite's other files get the permissions of the database's, or on Windows those of the folder.
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		if err := cmp.Or(os.MkdirAll(dir, 0o700), safefile.MakePrivate(dir)); err != nil {
+			return nil, err
+		}
+	}
 	path := filepath.Join(dir, fileName)
 	if err := safefile.Stage(path, path, nil, safefile.Private); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err

@@ -17,20 +17,24 @@ func currentUser() (*windows.SID, error) {
 	return user.User.Sid, nil
 }
 
-// userOnly grants the current user everything, and inherits nothing.
-func userOnly() (*windows.SECURITY_DESCRIPTOR, error) {
+// userOnly grants the current user everything, and inherits nothing. A folder hands that on to its files.
+func userOnly(isFolder bool) (*windows.SECURITY_DESCRIPTOR, error) {
 	user, err := currentUser()
 	if err != nil {
 		return nil, err
 	}
-	return windows.SecurityDescriptorFromString("D:P(A;;FA;;;" + user.String() + ")")
+	handedOn := ""
+	if isFolder {
+		handedOn = "OICI"
+	}
+	return windows.SecurityDescriptorFromString("D:P(A;" + handedOn + ";FA;;;" + user.String() + ")")
 }
 
 func create(path string, mode fs.FileMode) (*os.File, error) {
 	if mode&0o077 != 0 {
 		return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	}
-	sd, err := userOnly()
+	sd, err := userOnly(false)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +88,11 @@ func IsPrivate(path string) (bool, error) {
 
 // MakePrivate takes the file at path away from everyone but the user.
 func MakePrivate(path string) error {
-	sd, err := userOnly()
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	sd, err := userOnly(info.IsDir())
 	if err != nil {
 		return err
 	}
