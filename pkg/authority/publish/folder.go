@@ -82,18 +82,27 @@ func (r *reader) read(ctx context.Context) error {
 			return err
 		}
 	}
-	if len(r.problems) == 0 {
+	// A file that was refused would be reported again here, as something that is missing.
+	if r.isSound("skills") {
 		r.checkSkillFolders()
+	}
+	if r.isSound("policies") {
 		r.parsePolicies()
-		r.warnOfSystems()
 	}
 	if len(r.problems) > 0 {
 		return refusal(r.problems)
 	}
+	r.warnOfSystems()
 	if len(r.Artifacts) == 0 {
 		return fault.Usage.Errorf("%s has no files to publish", r.root.Name()).Hint(frost.Layout)
 	}
 	return nil
+}
+
+// isSound reports whether all of a top-level folder has been read, and has no problem so far.
+func (r *reader) isSound(folder string) bool {
+	isInside := func(p *frost.ArtifactError) bool { return strings.HasPrefix(p.Path, folder) }
+	return len(r.problems) < maxProblems && !slices.ContainsFunc(r.problems, isInside)
 }
 
 // note records a fault in one file, and returns any other error.

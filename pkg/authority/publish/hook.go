@@ -17,7 +17,9 @@ import (
 // maxShebang is the longest first line that Linux reads whole.
 const maxShebang = 255
 
-// checkHook refuses a hook that a host could not start, given the start of its
+const addShebang = `start it with a line such as "#!/bin/sh"`
+
+// checkHook notes each reason why a host could not start a hook, given the start of its
 // content. A file directly in hooks/ is meant to run unless its name marks it
 // as data; one in a subfolder is meant to run only if it is executable.
 func (r *reader) checkHook(ctx context.Context, a *frost.Artifact, head []byte) error {
@@ -30,41 +32,65 @@ func (r *reader) checkHook(ctx context.Context, a *frost.Artifact, head []byte) 
 		return nil
 	}
 	r.starts[a.Path] = bytes.Clone(head[:min(len(head), maxShebang)])
-	refuse := func(fix, cause string) error { return problem(a.Path, fix, "is a hook that cannot start: %s", cause) }
-	const addShebang = `start it with a line such as "#!/bin/sh"`
-	switch {
-	case !a.Mode.Executable() && (path.Dir(a.Path) != "hooks" || !script && isData(a.Path)):
-		return nil
-	case !a.Mode.Executable():
-		return refuse("run chmod +x on it; a file that hooks only read belongs in a subfolder such as hooks/lib/",
+	if !a.Mode.Executable() {
+		if path.Dir(a.Path) != "hooks" || !script && isData(a.Path) {
+			return nil
+		}
+		r.refuseHook(a, "run chmod +x on it; a file that hooks only read belongs in a subfolder such as hooks/lib/",
 			"it is not executable")
-	case isProgram(head):
-		return nil
-	case !script:
-		return refuse(addShebang+", or run chmod -x on it if it is data", `it has no "#!" line`)
-	case bytes.HasPrefix(head, []byte(bom)):
-		return refuse("save it as UTF-8 without a BOM", `a byte order mark comes before its "#!"`)
+	}
+	if script {
+		return r.checkScript(ctx, a, head)
+	} else if !isProgram(head) {
+		r.refuseHook(a, addShebang+", or run chmod -x on it if it is data", `it has no "#!" line`)
+	}
+	return nil
+}
+
+func (r *reader) refuseHook(a *frost.Artifact, fix, cause string) {
+	_ = r.note(problem(a.Path, fix, "is a hook that cannot start: %s", cause))
+}
+
+// checkScript is for a hook that has a "#!" line.
+func (r *reader) checkScript(ctx context.Context, a *frost.Artifact, head []byte) error {
+	head, hasBOM := bytes.CutPrefix(head, []byte(bom))
+	if hasBOM {
+		r.refuseHook(a, "save it as UTF-8 without a BOM", `a byte order mark comes before its "#!"`)
 	}
 	line, _, _ := bytes.Cut(head, []byte("\n"))
-	words := strings.Fields(string(line[len("#!"):]))
-	switch {
-	case bytes.ContainsRune(line, '\r'):
-		return refuse("save it with LF line endings", "it has CRLF line endings")
-	case len(line) > maxShebang:
-		return refuse("shorten it", fmt.Sprintf(`its "#!" line is longer than %d bytes`, maxShebang))
-	case len(words) == 0 || !path.IsAbs(words[0]):
-		return refuse(addShebang, `its "#!" line does not give an interpreter's absolute path`)
-	case path.Base(words[0]) == "env" && len(words) == 1:
-		return refuse(addShebang, `its "#!" line gives env no program`)
-	case path.Base(words[0]) == "env" && len(words) > 2 && !strings.HasPrefix(words[1], "-"):
-		return refuse(`write "#!/usr/bin/env -S PROGRAM ARGUMENTS"`,
-			"Linux would pass env its program and arguments as one word")
-	case r.env.OS == "windows" || !hooks.IsFor(r.env.OS, *a): // this machine cannot speak for the hook's
-		return nil
+	line, _, hasCR := bytes.Cut(line, []byte("\r"))
+	if hasCR {
+		r.refuseHook(a, "save it with LF line endings", "it has CRLF line endings")
 	}
+	words := strings.Fields(string(line[len("#!"):]))
+	isForHere := r.env.OS != "windows" && hooks.IsFor(r.env.OS, frost.Artifact{
+		Path: a.Path, Kind: a.Kind, Mode: frost.ModeExecutable,
+	})
+	switch {
+	case len(line) > maxShebang:
+		r.refuseHook(a, "shorten it", fmt.Sprintf(`its "#!" line is longer than %d bytes`, maxShebang))
+	case len(words) == 0 || !path.IsAbs(words[0]):
+		r.refuseHook(a, addShebang, `its "#!" line does not give an interpreter's absolute path`)
+	case path.Base(words[0]) == "env" && len(words) == 1:
+		r.refuseHook(a, addShebang, `its "#!" line gives env no program`)
+	case path.Base(words[0]) == "env" && len(words) > 2 && !strings.HasPrefix(words[1], "-"):
+		r.refuseHook(a, `write "#!/usr/bin/env -S PROGRAM ARGUMENTS"`,
+			"Linux would pass env its program and arguments as one word")
+	case isForHere: // this machine cannot speak for another system
+		found := r.checkInterpreter(a, words)
+		if found && !hasCR { // a shell would blame the line endings on the syntax
+			return r.checkSyntax(ctx, a)
+		}
+	}
+	return nil
+}
+
+// checkInterpreter reports whether this machine has the program that a "#!" line starts with.
+func (r *reader) checkInterpreter(a *frost.Artifact, words []string) bool {
 	if info, err := os.Stat(words[0]); err != nil || info.IsDir() {
-		return refuse(`correct the path, or write "#!/usr/bin/env PROGRAM" so that each host finds its own`,
+		r.refuseHook(a, `correct the path, or write "#!/usr/bin/env PROGRAM" so that each host finds its own`,
 			fmt.Sprintf("there is no interpreter %q", words[0]))
+		return false
 	}
 	if path.Base(words[0]) == "env" && len(words) == 2 {
 		if _, ok := r.env.LookPath(words[1]); !ok {
@@ -73,12 +99,16 @@ func (r *reader) checkHook(ctx context.Context, a *frost.Artifact, head []byte) 
 					words[1]))
 		}
 	}
+	return true
+}
+
+func (r *reader) checkSyntax(ctx context.Context, a *frost.Artifact) error {
 	file, err := filepath.Abs(filepath.Join(r.root.Name(), a.Path))
 	if err != nil {
 		return err
 	}
 	if complaint := hooks.SyntaxError(ctx, r.env, file); complaint != "" {
-		return refuse("correct it; a script that uses bash's syntax must name bash on its first line",
+		r.refuseHook(a, "correct it; a script that uses bash's syntax must name bash on its first line",
 			"it has a syntax error: "+complaint)
 	}
 	return nil

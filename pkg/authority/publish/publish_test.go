@@ -105,6 +105,22 @@ func TestWindowsHooksAreExecutableByContent(t *testing.T) {
 	}
 }
 
+func TestReadGivesEveryProblemAtOnce(t *testing.T) {
+	testenv.NeedUnix(t, "file modes")
+	_, err := Read(t.Context(), testenv.Scratch(t), tree(t,
+		file{"hooks/a", 0o644, bom + "#!/no/such/sh\r\n"}, file{"hooks/b", 0o644, "#!/bin/sh\nif\n"},
+		file{"policies/a.toml", 0o644, "a = \n"}, file{"skills/a/notes.md", 0o644, ""}))
+	said := fmt.Sprint(err, fault.Hints(err))
+	for _, want := range []string{
+		"chmod +x", "without a BOM", "LF line endings", "no interpreter", "syntax error", "not a valid policy",
+		"has no SKILL.md",
+	} {
+		if !strings.Contains(said, want) {
+			t.Errorf("no %q in %s", want, said)
+		}
+	}
+}
+
 func TestReadRefusals(t *testing.T) {
 	der, err := x509.MarshalPKCS8PrivateKey(ed25519.NewKeyFromSeed(make([]byte, 32)))
 	must(t, err)
