@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"ccp/pkg/authority/store"
@@ -130,37 +131,60 @@ func (s *Service) verifyBundles(ctx context.Context) error {
 // Close releases the unpacked database.
 func (b *Backup) Close() error { return b.service.Close() }
 
+// Restored is what a restore leaves for the admin to do.
+type Restored struct {
+	// VoidInvites could still be used before, as far as the data that was there, or else the backup, says.
+	VoidInvites []store.OpenInvite `json:"void_invites"`
+	// KeyRetired says that the backup's bundles are signed by a key that a later rotation retired.
+	KeyRetired bool `json:"signing_key_retired,omitempty"`
+}
+
 // Restore makes the store at a location hold b, as [store.Store.Restore] says.
 // If an authority is there already, it first has to pass consent, and is then given
 // to save while nothing can write to it.
 func (b *Backup) Restore(
 	ctx context.Context, at store.Location, consent func() error, save func(existing BackupFunc) error,
-) error {
+) (r Restored, err error) {
 	existing, err := open(ctx, at)
 	if errors.Is(err, store.ErrNotFound) {
+		if r.VoidInvites, err = b.service.usableInvites(ctx); err != nil {
+			return r, err
+		}
 		db, err := at.Create(ctx)
 		if err != nil {
-			return err
+			return r, err
 		}
 		appeared := func(store.SnapshotFunc) error {
 			return fault.Failed.Errorf("%s got an authority meanwhile", at).Hint("run this again")
 		}
-		return errors.Join(db.Restore(ctx, b.service.store, b.service.Now(), appeared), db.Close())
+		return r, errors.Join(db.Restore(ctx, b.service.store, b.service.Now(), appeared), db.Close())
 	} else if err != nil {
-		return fault.CodeOf(err).Wrap(err).
+		return r, fault.CodeOf(err).Wrap(err).
 			Hint("if it is damaged, move it aside, or restore to an empty --dir or --database")
 	}
 	defer existing.Close()
 	if existing.trust.Authority() != b.Trust.Authority() {
-		return fault.Usage.Errorf("%s holds another authority than the backup's", at).
+		return r, fault.Usage.Errorf("%s holds another authority than the backup's", at).
 			Hint("restore to an empty --dir or --database")
 	}
 	if err := consent(); err != nil {
-		return err
+		return r, err
 	}
-	return existing.store.Restore(ctx, b.service.store, b.service.Now(), func(snapshot store.SnapshotFunc) error {
+	if r.VoidInvites, err = existing.usableInvites(ctx); err != nil {
+		return r, err
+	}
+	live, saved := existing.trust.Root(), b.Trust.Root()
+	r.KeyRetired = live.Sequence > saved.Sequence && live.SigningKey != saved.SigningKey
+	return r, existing.store.Restore(ctx, b.service.store, b.service.Now(), func(snapshot store.SnapshotFunc) error {
 		return save(func(ctx context.Context, w io.Writer, scratch string) error {
 			return existing.backUp(ctx, snapshot, w, scratch)
 		})
 	})
+}
+
+func (s *Service) usableInvites(ctx context.Context) ([]store.OpenInvite, error) {
+	list, err := s.OpenInvites(ctx)
+	now := s.now()
+	isOver := func(in store.OpenInvite) bool { return in.Used >= in.Uses || in.Expires <= now }
+	return slices.DeleteFunc(list, isOver), err
 }

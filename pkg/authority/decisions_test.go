@@ -25,7 +25,7 @@ func TestDecisionsOnThePageAndInMetrics(t *testing.T) {
 		return frost.Count{Day: today, Decision: d, Agent: "codex", Calls: calls}
 	}
 	series := []frost.Series{{ID: frost.NewNonce(), Counts: []frost.Count{
-		denied("<i>\u202e", frost.ModeEnforce, 1200), denied("watch", frost.ModeAudit, 5),
+		denied("<i>\u202e", frost.ModeEnforce, 1200), denied("watch", frost.ModeAudit, 1),
 	}}}
 	wantCode(t, "after an attestation that is not stored",
 		send(frost.Counted{Series: series, SeriesAfter: frost.NewNonce()}), frost.CodeCountsMissing)
@@ -36,11 +36,11 @@ func TestDecisionsOnThePageAndInMetrics(t *testing.T) {
 			"&lt;i&gt;", "1,200 denied", `<svg role="img"`, `id="days"`, "would have stopped", ">quiet<",
 			"<summary>In audit mode: 1 rule with no hit", "In force on 1 machine since",
 		},
-		"/fleet/decisions?by=name&since=90d&rule=watch": {">ann</a>", "5 hits in audit mode", "0 denied"},
+		"/fleet/decisions?by=name&since=90d&rule=watch": {">ann</a>", "1 hit in audit mode", "0 denied"},
 		"/fleet/decisions?agent=claude":                 {"No call matches"},
 		"/metrics": {
 			`ccpd_decisions_total{action="deny",mode="enforce"} 1200`,
-			`ccpd_decisions_total{action="deny",mode="audit"} 5`,
+			`ccpd_decisions_total{action="deny",mode="audit"} 1`,
 			`ccpd_decisions_total{action="allow",mode="enforce"} 0`,
 		},
 	} {

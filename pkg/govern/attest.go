@@ -87,9 +87,12 @@ func (at *Attested) Err() error {
 	case at.Bundle == nil:
 		return fault.Unknown.Errorf("no verdict: this machine has no bundle").Hint(pull)
 	}
-	return fault.Unknown.
-		Errorf("no verdict: the server has no record of this machine's bundle, version %d", at.Bundle.Version).
-		Hint(pull)
+	err := fault.Unknown.
+		Errorf("no verdict: the server has no record of this machine's bundle, version %d", at.Bundle.Version)
+	if at.Bundle.Version >= at.Receipt.LatestVersion { // so a pull would be refused
+		return err.Hint("if the server was restored from a backup, the admin must publish again; after that, %s", pull)
+	}
+	return err.Hint(pull)
 }
 
 func newAttestation(e *identity.Enrolment) *frost.Attestation {

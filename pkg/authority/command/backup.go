@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,6 +17,7 @@ import (
 	"ccp/pkg/authority"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/safefile"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
 )
 
@@ -69,6 +72,7 @@ type restoreResult struct {
 	URL      string     `json:"url"`
 	Made     frost.Time `json:"backup_time"`
 	Replaced string     `json:"replaced_backup,omitempty"` // holds what was there before
+	authority.Restored
 }
 
 func (a *app) restoreCommand() *cobra.Command {
@@ -105,7 +109,7 @@ func (a *app) restore(ctx context.Context, path string) error {
 	consent := func() error {
 		return a.ui.Confirm(ctx, "%s already holds this authority. Replace its data with the backup of %s?", at, r.Made)
 	}
-	err = backup.Restore(ctx, at, consent, func(existing authority.BackupFunc) error {
+	r.Restored, err = backup.Restore(ctx, at, consent, func(existing authority.BackupFunc) error {
 		beside := filepath.Dir(path)
 		if !at.IsPostgres() {
 			beside = at.Dir
@@ -120,17 +124,47 @@ func (a *app) restore(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
+	a.printRestored(r)
+	return nil
+}
+
+func (a *app) printRestored(r restoreResult) {
 	a.ui.Result(r)
 	a.ui.Printf("Restored %s to %s, as of %s. Open invites, approvals and read tokens are void.\n", r.URL, r.Dir,
 		r.Made)
+	var void []string
+	for _, in := range r.VoidInvites {
+		text := in.Name + " on " + in.Channel
+		if in.Shared {
+			text += " (shared by " + ui.Count(in.Uses-in.Used, "more machine") + ")"
+		}
+		void = append(void, text)
+	}
+	if len(void) > 0 {
+		a.ui.Printf("These invites were open:\n")
+		for _, line := range wrap(strings.Join(void, ", "), ", ", 96) {
+			a.ui.Printf("  %s\n", line)
+		}
+	}
+	steps := []string{
+		"Publish on each channel, changed or not: that reaches hosts which have a later version.",
+		"Invite again whoever had an open invite, or enrolled since the backup.",
+	}
 	if r.Replaced != "" {
 		a.ui.Printf("Later rotations, revocations, moves and staff tokens are kept. What was there is in %s.\n",
 			r.Replaced)
 	} else {
-		a.ui.Printf("Do again what was done since: 'ccpd revoke', 'ccpd move', 'ccpd rotate', " +
-			"and any change of a staff token.\n")
+		steps = slices.Concat([]string{
+			"Repeat each 'ccpd revoke' and change of a staff token that came after the backup.",
+			"If you have rotated since, run 'ccpd rotate'. Nothing else can be signed before that.",
+		}, steps, []string{"Repeat each later 'ccpd move'. Once machines have synced, 'ccpd fleet' names those."})
 	}
-	a.ui.Printf("Next, publish on each channel, changed or not: that reaches hosts which have a later " +
-		"version.\nMachines that enrolled since need new invites.\n")
-	return nil
+	a.ui.Printf("Next, in this order:\n")
+	for i, step := range steps {
+		a.ui.Printf("  %d. %s\n", i+1, step)
+	}
+	if r.KeyRetired {
+		a.ui.Warnf("the backup's bundles are signed by a key that was rotated out since, so machines refuse them " +
+			`with "untrusted key" until you publish on their channel`)
+	}
 }

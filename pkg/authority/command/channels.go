@@ -144,6 +144,21 @@ func channelsOf(versions []store.Version) (channels []string) {
 	return slices.Compact(channels)
 }
 
+// warnOfNewChannel shows a misspelt channel, on which a version would reach nobody.
+func (a *app) warnOfNewChannel(ctx context.Context, op authority.Operator, versions []store.Version, channel string) {
+	channels := channelsOf(versions)
+	if channel == frost.DefaultChannel || slices.Contains(channels, channel) {
+		return
+	}
+	// The filter is refused for a channel that no name has, and this is only advice.
+	page, _ := op.Fleet(ctx, store.FleetQuery{Channel: channel, Limit: 1})
+	if len(page.Hosts) > 0 && page.Hosts[0].Channel == channel {
+		return
+	}
+	a.ui.Warnf("channel %s is new, and no machine is on it; the channels with a bundle so far are: %s", channel,
+		cmp.Or(strings.Join(channels, ", "), "none"))
+}
+
 // checkPublished refuses a channel that has no version, and lists those that have one.
 func checkPublished(versions []store.Version, channel string) error {
 	channels := channelsOf(versions)

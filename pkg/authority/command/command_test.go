@@ -2,6 +2,7 @@ package command
 
 import (
 	"encoding/json"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -47,6 +48,16 @@ func (a admin) run(line string, exit int, want ...string) string {
 	return out.String()
 }
 
+// runWithout checks that a command succeeds, and that none of its warnings has text.
+func (a admin) runWithout(line, text string) {
+	a.Helper()
+	var errs strings.Builder
+	got := Run(a.Context(), strings.Fields(line), a.env, &ui.Console{Out: io.Discard, Err: &errs})
+	if got != 0 || strings.Contains(errs.String(), text) {
+		a.Errorf("ccpd %s: exit %d\n%s", line, got, errs.String())
+	}
+}
+
 func result[T any](a admin, line string) (r T) {
 	a.Helper()
 	must(a.T, json.Unmarshal([]byte(a.run(line+" --json", 0)), &r))
@@ -73,6 +84,9 @@ func TestInit(t *testing.T) {
 	}
 
 	first := result[initResult](a, initLine+" --dir d --yes")
+	if private, err := safefile.IsPrivate(a.env.Abs("d")); !private {
+		t.Errorf("the data folder is open to others: %v", err)
+	}
 	a.run(initLine+" --dir d", 2, "already holds an authority")
 	second := result[initResult](a, initLine)
 	for _, r := range []initResult{first, second} {

@@ -68,6 +68,6 @@ func (a *app) findings(page store.FindingsPage, filtered bool) {
 	}
 	a.ui.Printf("%s on %s\n", ui.Count(len(page.Findings)+page.More, "finding"), ui.Count(page.Machines, "machine"))
 	if page.More > 0 {
-		a.ui.Printf("The %d rarest are not listed: add a filter.\n", page.More)
+		a.ui.Printf("Not listed: %s. To see more, add a filter.\n", ui.Count(page.More, "rarer finding"))
 	}
 }

@@ -84,7 +84,7 @@ const (
 )
 
 func stateRows(h store.Host, now frost.Time) [][]string {
-	return tallRow([]string{h.Name, string(h.State), h.Channel, orDash(h.BundleVersion), orDash(h.Attested)},
+	return tallRow([]string{h.Name, string(h.State), h.Channel, orDash(report.Bundle(h)), orDash(h.Attested)},
 		wrap(why(h, now), " ", whyWidth), wrap(h.Label, " ", labelWidth))
 }
 

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -181,17 +182,17 @@ func nobodyInvited(lines int, from string) *fault.Error {
 func (a *app) inviteList(
 	ctx context.Context, op authority.Operator, common authority.InviteRequest, from, out string, skipExisting bool,
 ) error {
-	rows, err := readNames(from)
+	list, err := readNames(from)
 	if err != nil {
 		return err
 	}
-	first, earlier := rows[0], readDrafts(pendingPath(out))
+	rows, earlier := list.rows, readDrafts(pendingPath(out))
 	batch := draftBatch(rows, common, earlier)
 	drafts, err := op.InviteAll(ctx, batch)
 	if err != nil {
 		return err
 	}
-	result := listResult{Skipped: []string{}}
+	result := listResult{Skipped: []string{}, Ignored: list.ignored, Channels: map[string]int{}}
 	if skipExisting {
 		rows, result.Skipped = withoutTaken(rows, drafts)
 	}
@@ -213,6 +214,7 @@ func (a *app) inviteList(
 	records := [][]string{{"name", "channel", "expires", "invite"}}
 	for i, d := range drafts.Invites {
 		batch.Requests[i].Draft, batch.Requests[i].Channel = d.Invite, d.Channel
+		result.Channels[d.Channel]++
 		records = append(records, []string{d.Name, d.Channel, d.Expires.String(), d.Invite})
 	}
 	var text bytes.Buffer
@@ -239,16 +241,38 @@ func (a *app) inviteList(
 	}
 	a.ui.Printf("Wrote %s to %s. Each is a secret: send every person only their own.\n", ui.Count(len(rows), "invite"),
 		out)
-	a.ui.Printf("The first name in the list is %s, on line %d.\n", first.name, first.line)
+	a.describeList(list, result.Channels)
 	a.warnUnpublished(ctx, op, opened.Invites)
 	return nil
 }
 
+// describeList says how a list was read, so that its author can see a misreading.
+func (a *app) describeList(list nameList, channels map[string]int) {
+	var counts []string
+	for _, channel := range slices.Sorted(maps.Keys(channels)) {
+		counts = append(counts, fmt.Sprint(channels[channel], " on ", channel))
+	}
+	a.ui.Printf("Channels: %s.\n", strings.Join(counts, ", "))
+	if len(list.ignored) > 0 {
+		a.ui.Printf("Ignored %s: %s.\n", ui.Count(len(list.ignored), "column"), ui.Some(list.ignored, maxRefusalsShown))
+	}
+	first := list.rows[0]
+	a.ui.Printf("The first name in the list is %s, on line %d.\n", first.name, first.line)
+	// A lone word among names of another shape is most likely a heading.
+	isWord := regexp.MustCompile(`^[A-Za-z]+$`).MatchString
+	isAlike := func(r nameRow) bool { return isWord(r.name) && (r.name[0] < 'a') == (first.name[0] < 'a') }
+	if !list.hasHeader && len(list.rows) > 1 && isWord(first.name) && !slices.ContainsFunc(list.rows[1:], isAlike) {
+		a.ui.Warnf("%[1]s was taken as a name; if it is a heading, run 'ccpd revoke %[1]s'", first.name)
+	}
+}
+
 // A listResult is the JSON of invite --from.
 type listResult struct {
-	File    string   `json:"file,omitempty"`
-	Invited int      `json:"invited"`
-	Skipped []string `json:"skipped"`
+	File     string         `json:"file,omitempty"`
+	Invited  int            `json:"invited"`
+	Skipped  []string       `json:"skipped"`
+	Channels map[string]int `json:"channels"` // the invites on each
+	Ignored  []string       `json:"ignored_columns,omitempty"`
 }
 
 func draftBatch(rows []nameRow, common authority.InviteRequest, earlier map[string]string) authority.InviteBatch {

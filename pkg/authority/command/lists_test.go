@@ -31,6 +31,17 @@ func TestInvitingAListWithSlips(t *testing.T) {
 	o.run("move f3 nope --key k"+o.at, 2, "are: stable")
 }
 
+func TestAListSaysHowItWasRead(t *testing.T) {
+	t.Parallel()
+	o := newOffice(t, server.Limits{})
+	o.write("a.csv", "Name,Email,Release channel\nhal,h@example.com,canary\nian,,\n")
+	o.run("invite --from a.csv"+o.at, 0, "Channels: 1 on canary, 1 on stable.", "Ignored 1 column: Email.")
+	o.write("b.csv", "Folks\njo\nkim-laptop\n")
+	o.run("invite --from b.csv"+o.at, 0, "if it is a heading, run 'ccpd revoke Folks'")
+	o.write("c.csv", "lee\nmax\n")
+	o.runWithout("invite --from c.csv"+o.at, "heading")
+}
+
 func TestDiffNamesTheChannelThatWasAsked(t *testing.T) {
 	t.Parallel()
 	o := newOffice(t, server.Limits{})

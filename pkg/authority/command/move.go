@@ -1,15 +1,18 @@
 package command
 
 import (
+	"cmp"
 	"context"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/authority"
+	"ccp/pkg/authority/publish"
+	"ccp/pkg/authority/store"
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
 )
 
@@ -37,14 +40,15 @@ type moved struct {
 	Name     string `json:"name"`
 	From     string `json:"from"`
 	Enrolled bool   `json:"enrolled"` // or else only its invite has moved
+	store.LastReport
 }
 
 func (a *app) move(ctx context.Context, op authority.Operator, names []string, channel, keyFile string) error {
-	k, err := a.loadSigningKey(ctx, op, keyFile)
+	key, err := a.keyToSignWith(ctx, op, keyFile)
 	if err != nil {
 		return err
 	}
-	to, err := moveTo(ctx, op, k, channel)
+	to, err := moveTo(ctx, op, key, channel)
 	if err != nil {
 		return err
 	}
@@ -70,8 +74,8 @@ func (a *app) move(ctx context.Context, op authority.Operator, names []string, c
 		m := to
 		// The clock keeps the sequence rising after a restore has lost the last move.
 		m.Name, m.KeyID, m.Sequence = p.Name, p.KeyID, max(time.Now().UnixMilli(), p.Sequence+1)
-		m.Sign(k.key)
-		moves, list = append(moves, m), append(list, moved{p.Name, p.Channel, enrolled})
+		m.Sign(key)
+		moves, list = append(moves, m), append(list, moved{p.Name, p.Channel, enrolled, p.LastReport})
 	}
 	if err := op.Move(ctx, moves); err != nil {
 		return err
@@ -81,11 +85,10 @@ func (a *app) move(ctx context.Context, op authority.Operator, names []string, c
 }
 
 // moveTo returns what all the moves to a channel have in common.
-func moveTo(ctx context.Context, op authority.Operator, k *signingKey, channel string) (frost.Move, error) {
-	trust, err := frost.VerifyTrustKey(k.served, k.key.ID())
-	if err != nil || trust.Root().SigningKey != k.key.Public() {
-		return frost.Move{}, fault.Refused.Errorf("key %s is not this server's current signing key", k.key.ID()).
-			Hint("name the right one with --key")
+func moveTo(ctx context.Context, op authority.Operator, key *frost.PrivateKey, channel string) (frost.Move, error) {
+	trust, err := publish.Trust(ctx, op, key)
+	if err != nil {
+		return frost.Move{}, err
 	}
 	versions, err := op.Versions(ctx)
 	if err != nil {
@@ -100,7 +103,8 @@ func moveTo(ctx context.Context, op authority.Operator, k *signingKey, channel s
 	}
 	newest, err := trust.VerifyManifest(manifest)
 	if err != nil {
-		return frost.Move{}, fault.Refused.Errorf("the newest bundle of channel %s: %w", channel, err)
+		return frost.Move{}, fault.Refused.Errorf("the newest bundle of channel %s: %w", channel, err).
+			Hint("after a restore, publish on channel %s first", channel)
 	}
 	return frost.Move{
 		Authority: trust.Authority(), Channel: channel, Floor: newest.Version(), FloorID: newest.ID(),
@@ -113,18 +117,32 @@ func (a *app) printMoved(to frost.Move, list []moved) {
 		Version int64   `json:"version"`
 		Moved   []moved `json:"moved"`
 	}{to.Channel, to.Floor, list})
+	var tooOld []string
+	willInstall := false
 	for _, m := range list {
+		has := cmp.Or(m.BundleChannel, m.From)
 		switch {
-		case m.From == to.Channel:
+		case m.From == to.Channel && has == to.Channel:
 			a.ui.Printf("%s is on %s already.\n", m.Name, to.Channel)
+		case m.From == to.Channel:
+			a.ui.Printf("Moved %s to %s: it was listed there, but has a bundle of %s.\n", m.Name, to.Channel, has)
 		case m.Enrolled:
 			a.ui.Printf("Moved %s from %s to %s.\n", m.Name, m.From, to.Channel)
 		default:
 			a.ui.Printf("Moved the invite for %s from %s to %s.\n", m.Name, m.From, to.Channel)
 		}
+		if m.IgnoresMoves && has != to.Channel {
+			tooOld = append(tooOld, m.Name)
+		} else if m.Enrolled && has != to.Channel {
+			willInstall = true
+		}
 	}
-	if slices.ContainsFunc(list, func(m moved) bool { return m.Enrolled && m.From != to.Channel }) {
+	if willInstall {
 		a.ui.Printf("A machine installs version %d of %s at its next sync, and shows as behind until then.\n",
 			to.Floor, to.Channel)
+	}
+	if len(tooOld) > 0 {
+		a.ui.Warnf("%s will not follow the move until ccp is upgraded there: %s",
+			ui.Count(len(tooOld), "machine"), ui.Some(tooOld, maxRefusalsShown))
 	}
 }

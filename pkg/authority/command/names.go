@@ -27,19 +27,26 @@ type nameRow struct {
 	name, channel string
 }
 
+// A nameList is the machines to invite, and how their file was read.
+type nameList struct {
+	rows      []nameRow
+	hasHeader bool
+	ignored   []string // the titles of the other columns
+}
+
 // readNames reads one name on each line, or a CSV as a spreadsheet saves it.
-func readNames(path string) ([]nameRow, error) {
+func readNames(path string) (nameList, error) {
 	text, err := readText(path, maxListBytes)
 	if err != nil {
-		return nil, fault.Usage.Wrap(err)
+		return nameList{}, fault.Usage.Wrap(err)
 	}
-	rows, err := parseNames(text)
+	list, err := parseNames(text)
 	if err != nil {
-		return nil, fault.Usage.Errorf("%s: %w", path, err).
+		return list, fault.Usage.Errorf("%s: %w", path, err).
 			Hint("nobody was invited; list one name on each line, or save a CSV whose header has a name column and " +
 				"optionally a channel column")
 	}
-	return rows, nil
+	return list, nil
 }
 
 // A record is one line of a list that is not empty.
@@ -48,38 +55,61 @@ type record struct {
 	cells []string
 }
 
-func parseNames(text string) (rows []nameRow, err error) {
+func parseNames(text string) (list nameList, err error) {
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	records, head, err := splitList(text)
 	if err != nil {
-		return nil, err
+		return list, err
 	}
 	nameAt, channelAt := 0, 1
+	if head < 0 && len(records) > 1 && isUsualHeading(records[0].cells[0]) &&
+		slices.ContainsFunc(records[0].cells, isChannelHeading) {
+		head = 0
+	}
 	if head >= 0 {
-		nameAt, channelAt = columns(records[head].cells)
+		header := records[head].cells
+		nameAt, channelAt = columns(header)
 		if nameAt < 0 {
-			nameAt = slices.IndexFunc(records[head].cells, isUsualHeading)
+			nameAt = slices.IndexFunc(header, isUsualHeading)
 		}
 		if nameAt < 0 {
-			return nil, fmt.Errorf("line %d: the header has no name column", records[head].line)
+			return list, fmt.Errorf("line %d: the header has no name column", records[head].line)
+		}
+		if channelAt < 0 {
+			channelAt = slices.IndexFunc(header, isChannelHeading)
+		}
+		for i, title := range header {
+			if i != nameAt && i != channelAt && title != "" {
+				list.ignored = append(list.ignored, title)
+			}
 		}
 	} else if len(records) > 1 && cell(records[0].cells, 1) == "" && isUsualHeading(records[0].cells[0]) {
 		head = 0
 	}
+	list.hasHeader = head >= 0
 	for _, r := range records[head+1:] {
 		if head < 0 && strings.Join(r.cells[min(2, len(r.cells)):], "") != "" {
-			return nil, fmt.Errorf("line %d has more than a name and a channel, and no header says which is which",
-				r.line)
+			return nameList{},
+				fmt.Errorf("line %d has more than a name and a channel, and no header says which is which", r.line)
 		}
-		rows = append(rows, nameRow{r.line, cell(r.cells, nameAt), strings.ToLower(cell(r.cells, channelAt))})
+		row := nameRow{r.line, cell(r.cells, nameAt), strings.ToLower(cell(r.cells, channelAt))}
+		list.rows = append(list.rows, row)
 	}
 	switch {
-	case len(rows) == 0:
-		return nil, errors.New("it has no names")
-	case len(rows) > authority.MaxInvites:
-		return nil, fmt.Errorf("it has more than %d names", authority.MaxInvites)
+	case len(list.rows) == 0:
+		return nameList{}, errors.New("it has no names")
+	case len(list.rows) > authority.MaxInvites:
+		return nameList{}, fmt.Errorf("it has more than %d names", authority.MaxInvites)
 	}
-	return rows, nil
+	return list, nil
+}
+
+// isChannelHeading reports whether a column's title plainly means ccp's channel, as "Release channel"
+// does and "Slack channel" does not.
+func isChannelHeading(title string) bool {
+	const pattern = `(?i)^((release|update|rollout|deploy(ment)?|bundle|policy|ccpd?)[ _.-]*)*` +
+		`channels?([ _.-]*(name|id))?:?( *\(.*\))?$`
+	return regexp.MustCompile(pattern).MatchString(title)
 }
 
 // splitList returns a list's records, and the index of its header or -1. A title above the

@@ -17,12 +17,15 @@ func TestListsAsPeopleSaveThem(t *testing.T) {
 		"laptops\na,canary\n":                                     "[{2 a canary}]",
 		"Device name\na\n":                                        "[{2 a }]",
 		"Employee,Channel\na,canary\n":                            "[{2 a canary}]",
+		"Name,Email,Release channel\na,a@example.com,canary\n":    "[{2 a canary}]",
+		"Staff;Team;update_channel\na;x;canary\n":                 "[{2 a canary}]",
+		"Name,Slack channel\na,#ops\n":                            "[{2 a }]",
 		"laptop\ndesktop\n":                                       "[{1 laptop } {2 desktop }]",
 		"a\nhost\nb,canary\n":                                     "[{1 a } {2 host } {3 b canary}]",
 		"a,stable\nmachine,canary\n":                              "[{1 a stable} {2 machine canary}]",
 	} {
-		if rows, err := parseNames(text); err != nil || fmt.Sprint(rows) != want {
-			t.Errorf("%q gives %v and the error %v", text, rows, err)
+		if list, err := parseNames(text); err != nil || fmt.Sprint(list.rows) != want {
+			t.Errorf("%q gives %v and the error %v", text, list.rows, err)
 		}
 	}
 }
@@ -34,7 +37,8 @@ func FuzzParseNames(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		rows, err := parseNames(text)
+		list, err := parseNames(text)
+		rows := list.rows
 		if (err == nil) == (len(rows) == 0) {
 			t.Fatalf("%d rows and the error %v", len(rows), err)
 		}

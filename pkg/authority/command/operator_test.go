@@ -116,13 +116,23 @@ func TestLostRotationReplyThenRestore(t *testing.T) {
 	o.write("short", string(whole[:len(whole)-3]))
 	o.run("restore short --dir e", 2, "damaged")
 	o.run("restore k --dir e", 2, "not a backup")
-	o.run("restore file --dir e", 0)
+	o.run("restore file --dir e", 0, "were open:\n  ann on stable\n", "2. If you have rotated", "5. Repeat each later")
 	o.run("invite ann --dir e", 0)
+	for _, command := range []string{"move ann stable", "promote", "republish 1"} {
+		o.run(command+" --key k --dir e", 7, "'ccpd rotate' gives it the later roots")
+	}
+	o.write("bare", o.secret("k"))
+	o.run("move ann stable --key bare --dir e", 7, "first run 'ccpd rotate'")
 	o.run("publish b --key k --dir e", 7, "ccpd rotate")
 	o.run("rotate --key k --dir e", 0, "trust root 3")
 	if r := result[publishResult](o.admin, "publish b --key k --dir e"); !r.Published || r.Version < 1e12 {
 		t.Errorf("after a restore: %+v", r)
 	}
+
+	o.run("invite lab --uses 3 --channel canary --dir d", 0)
+	o.run("restore file --dir d --yes", 0, "lab on canary (shared by 3 more machines), ann on stable", "untrusted key")
+	o.run("invite ann --dir d", 0)
+	o.run("move ann stable --key bare --dir d", 7, "publish on channel stable first")
 }
 
 func TestRateLimitAndMetrics(t *testing.T) {

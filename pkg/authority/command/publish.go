@@ -12,7 +12,6 @@ import (
 	"ccp/pkg/authority"
 	"ccp/pkg/authority/publish"
 	"ccp/pkg/authority/store"
-	"ccp/pkg/base/fault"
 	"ccp/pkg/base/secret"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
@@ -36,6 +35,8 @@ type publishResult struct {
 	Skipped []string `json:"skipped,omitempty"`
 	// NeedUpgrade counts the channel's machines whose ccp is too old for this version.
 	NeedUpgrade int `json:"need_upgrade"`
+	// Undoes is what a promotion takes back of the changes that its target has had since.
+	Undoes []string `json:"undoes,omitempty"`
 }
 
 func (a *app) publishCommand() *cobra.Command {
@@ -85,18 +86,12 @@ func (a *app) signing(ctx context.Context, op authority.Operator, o publishOptio
 	if err := authority.CheckNote(note); err != nil {
 		return publish.Options{}, err
 	}
-	k, err := a.loadSigningKey(ctx, op, o.keyFile)
+	key, err := a.keyToSignWith(ctx, op, o.keyFile)
 	if err != nil {
 		return publish.Options{}, err
 	}
-	if publish.Behind(k.served, k.known) {
-		return publish.Options{},
-			fault.Refused.Errorf("the server is at trust root %d, and was at %d: hosts that followed will refuse "+
-				"what it signs", len(k.served.Roots), len(k.known.Roots)).
-				Hint("if it was restored from a backup, 'ccpd rotate' gives it the later roots; then publish")
-	}
 	return publish.Options{
-		Channel: o.channel, Lifetime: time.Duration(o.expires), Key: k.key, Now: time.Now(), Note: note,
+		Channel: o.channel, Lifetime: time.Duration(o.expires), Key: key, Now: time.Now(), Note: note,
 	}, nil
 }
 
@@ -149,6 +144,21 @@ func (a *app) release(
 		a.ui.Warnf("the approver %s matches no enrolled machine, so ccp cannot tell which agents are theirs; "+
 			`list their machines, as in %[1]q = { key = "approver_...", machines = ["laptop-014"] }`, name)
 	}
+	versions, err := op.Versions(ctx)
+	if err != nil {
+		return err
+	}
+	a.warnOfNewChannel(ctx, op, versions.List, r.Channel)
+	if r.Undoes, err = release.Undone(ctx, op, versions.List); err != nil {
+		return err
+	}
+	question := "Publish version %d on channel %s?"
+	if len(r.Undoes) > 0 {
+		a.ui.Warnf("channel %s has changed since the content of %s was published, and this UNDOES its changes to: %s",
+			r.Channel, release.Source.Channel(), ui.Some(r.Undoes, maxRefusalsShown))
+		a.ui.Notef("To keep them, publish a folder that has them on %s.", r.Channel)
+		question = "Undo those changes, and publish version %d on channel %s?"
+	}
 	switch {
 	case release.Unchanged:
 		r.BundleID = b.ID()
@@ -157,7 +167,7 @@ func (a *app) release(
 		a.ui.Printf("Would publish version %d on channel %s: %s.\n", r.Version, r.Channel, ui.Count(r.Files, "file"))
 	default:
 		if a.ui.Interactive() && !a.ui.JSON {
-			if err := a.ui.Confirm(ctx, "Publish version %d on channel %s?", r.Version, r.Channel); err != nil {
+			if err := a.ui.Confirm(ctx, question, r.Version, r.Channel); err != nil {
 				return err
 			}
 		}

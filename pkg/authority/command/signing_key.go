@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/authority"
+	"ccp/pkg/authority/publish"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/safefile"
@@ -71,6 +72,21 @@ func (a *app) loadSigningKey(ctx context.Context, op authority.Operator, flag st
 		a.ui.Notef("An earlier rotation had gone through: its key is now in %s.", k.path)
 	}
 	return k, nil
+}
+
+// keyToSignWith loads the signing key for any command but rotate, which is the one that mends a
+// server that a restore took back to earlier keys.
+func (a *app) keyToSignWith(ctx context.Context, op authority.Operator, flag string) (*frost.PrivateKey, error) {
+	k, err := a.loadSigningKey(ctx, op, flag)
+	if err != nil {
+		return nil, err
+	}
+	if publish.Behind(k.served, k.known) {
+		return nil, fault.Refused.Errorf("the server is at trust root %d, and was at %d: hosts that followed will "+
+			"refuse what it signs", len(k.served.Roots), len(k.known.Roots)).
+			Hint("if it was restored from a backup, 'ccpd rotate' gives it the later roots; then run this again")
+	}
+	return k.key, nil
 }
 
 // nextPath holds a new key until the server is known to have taken it.

@@ -57,7 +57,9 @@ func endsIn(chain frost.Chain, key *frost.PrivateKey) (frost.Trust, error) {
 		return trust, fault.Refused.Errorf("the key is %s, and this authority's signing key is %s", key.ID(),
 			chain.Roots[len(chain.Roots)-1].SigningKey.ID()).
 			Hint("name the file that 'ccpd init' or 'ccpd rotate' wrote with --key; if this is that key, this is not " +
-				"your server as you left it")
+				"your server as you left it").
+			Hint("if it was restored from before a rotation, first run 'ccpd rotate' with the key's .trust.json " +
+				"file beside it, or named with --trust")
 	case err != nil:
 		return trust, fault.Refused.Wrap(err)
 	case trust.Root().SigningKey != key.Public():

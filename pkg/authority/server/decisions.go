@@ -60,6 +60,14 @@ type decisionsView struct {
 
 func (decisionsView) Number(n int64) string { return humanize.Comma(n) }
 
+// AuditHits gives the words that follow a number of hits.
+func (decisionsView) AuditHits(n int64) string {
+	if n == 1 {
+		return "hit in audit mode"
+	}
+	return "hits in audit mode"
+}
+
 func (v decisionsView) AuditSummary() string             { return report.AuditSummary(v.Decisions) }
 func (v decisionsView) AuditGroups() []report.AuditGroup { return report.AuditGroups(v.Decisions) }
 
@@ -149,7 +157,7 @@ func (v decisionsView) Chart() chart {
 		stack := []bar{
 			{Kind: "deny", Words: "denied", Calls: day.Deny},
 			{Kind: "ask", Words: "needed confirmation or approval", Calls: day.Approve + day.Confirm},
-			{Kind: "audit", Words: "hits in audit mode", Calls: day.Audited},
+			{Kind: "audit", Words: v.AuditHits(day.Audited), Calls: day.Audited},
 		}
 		if onlyAllowed {
 			stack = []bar{{Kind: "allow", Words: "allowed", Calls: day.Allow}}

@@ -53,6 +53,7 @@ var pages = sync.OnceValue(func() *template.Template {
 		"number":     func(n int) string { return humanize.Comma(int64(n)) },
 		"count":      ui.Count,
 		"describe":   report.Describe,
+		"bundle":     report.Bundle,
 		"system":     report.System,
 		"ccpVersion": report.CcpVersion,
 		"repairMark": report.RepairMark,

@@ -33,6 +33,7 @@ type Holder struct {
 	tokenHash string
 	key       frost.KeyID
 	moved     int64 // the sequence of its last move
+	report    LastReport
 }
 
 // AddInvites stores every invite or none, and fills in each one's Channel. If
@@ -124,11 +125,14 @@ func (t tx) holders(names []string) (enrolled, invited map[string]*Holder, err e
 	}
 	named := `name_key IN (SELECT r.value->>0 FROM ` + t.jsonRows() + `)`
 	enrolled, invited = map[string]*Holder{}, map[string]*Holder{}
-	err = t.scan(`SELECT name, channel, revoked_at <> 0, key_id, move_sequence FROM identities WHERE `+named+`
+	err = t.scan(`SELECT name, channel, revoked_at <> 0, key_id, move_sequence, attested_channel, attested_format
+		FROM identities WHERE `+named+`
 		ORDER BY revoked_at = 0, revoked_at`, string(list), func(rows *sql.Rows) error {
 		var h Holder
 		var key []byte
-		err := rows.Scan(&h.Name, &h.channel, &h.Revoked, &key, &h.moved)
+		var format int
+		err := rows.Scan(&h.Name, &h.channel, &h.Revoked, &key, &h.moved, &h.report.BundleChannel, &format)
+		h.report.IgnoresMoves = h.report.BundleChannel != "" && format < frost.EvidenceFormat
 		copy(h.key[:], key)
 		enrolled[strings.ToLower(h.Name)] = &h
 		return err

@@ -85,7 +85,9 @@ func TestMovesAreAllOrNothing(t *testing.T) {
 			t.Errorf("a move that is not newer: %v", err)
 		}
 		list, err := s.Placements(t.Context(), []string{"A", "b"})
-		want := []Placement{{"A", "stable", a.KeyID, false, 0}, {"b", "canary", b.KeyID, false, 2}}
+		want := []Placement{
+			{Name: "A", Channel: "stable", KeyID: a.KeyID}, {Name: "b", Channel: "canary", KeyID: b.KeyID, Sequence: 2},
+		}
 		if must(t, err); !slices.Equal(list, want) {
 			t.Errorf("the placements are %+v", list)
 		}

@@ -16,6 +16,13 @@ type Placement struct {
 	KeyID    frost.KeyID `json:"key_id,omitzero"` // zero if it has no active key
 	Invited  bool        `json:"invited"`
 	Sequence int64       `json:"sequence"` // of its last move
+	LastReport
+}
+
+// A LastReport is what a machine's latest attestation says about moving it. It is zero if there is none.
+type LastReport struct {
+	BundleChannel string `json:"bundle_channel,omitempty"`
+	IgnoresMoves  bool   `json:"ignores_moves,omitempty"` // its ccp is too old
 }
 
 // Placements returns one for each name, or fails with a [*MissingError].
@@ -31,7 +38,7 @@ func (s *Store) Placements(ctx context.Context, names []string) (list []Placemen
 				p.Channel, p.Invited = h.channel, true
 			}
 			if h := enrolled[strings.ToLower(name)]; h != nil && !h.Revoked {
-				p.Channel, p.KeyID, p.Sequence = h.channel, h.key, h.moved
+				p.Channel, p.KeyID, p.Sequence, p.LastReport = h.channel, h.key, h.moved, h.report
 			}
 			list = append(list, p)
 		}

@@ -28,6 +28,10 @@ func Untrusted(what string, err error) error {
 	if errors.Is(err, frost.ErrFormat) {
 		return refusal.Hint("upgrade ccp")
 	}
+	if errors.Is(err, frost.ErrUntrustedKey) {
+		return refusal.Hint("tell the admin: if the server was restored from a backup, they must finish the steps " +
+			"that 'ccpd restore' gave, and publish again; if not, something else may answer in its place")
+	}
 	return refusal.Hint("check that no proxy or sign-in page answers in the server's place, then tell its operator")
 }
 
