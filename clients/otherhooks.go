@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"ccp/pkg/base/secret"
+	"ccp/pkg/plan/splice"
 )
 
 // A Rewriter is an agent in which another pre-tool hook can change a call that ccp has allowed.
@@ -14,8 +17,9 @@ type Rewriter interface {
 
 // An OtherHook is a pre-tool hook that is not ccp's.
 type OtherHook struct {
-	File string
-	Runs string // its command or URL, which may hold a secret
+	File    string
+	Line    int    // of its event's list
+	Program string // its base name, or "". The rest of a command or URL may hold a secret.
 }
 
 // OtherHooksIn returns the hooks that some files have for an event, whether in groups or not.
@@ -27,7 +31,8 @@ func OtherHooksIn(event string, layers ...Layer) (hooks []OtherHook) {
 				runs := cmp.Or(strings.Join(handler.Texts("command", "exec", "args"), " "),
 					cmp.Or(handler.Texts("bash", "powershell", "url")...))
 				if runs != "" && !isOwnHook(runs) {
-					hooks = append(hooks, OtherHook{l.Path, runs})
+					line := l.Doc.Line(splice.Path{"hooks", event})
+					hooks = append(hooks, OtherHook{l.Path, line, secret.Program(runs)})
 				}
 			}
 		}

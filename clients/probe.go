@@ -83,6 +83,15 @@ func (r *Runner) Connected(name string, err error) check.Result {
 // quotedValue matches what parsers quote from a file: a line of its source, or a string.
 var quotedValue = lazy.Regexp(`(?m)^\s*\d* \|.*$|\bstring "(?:[^"\\]|\\.)*"`)
 
+func withoutQuotedValues(reason string) string {
+	return quotedValue().ReplaceAllStringFunc(reason, func(quoted string) string {
+		if strings.HasPrefix(quoted, "string") {
+			return "string"
+		}
+		return ""
+	})
+}
+
 // ConfigLoads returns the verdict of an agent that accepts its config.
 func (r *Runner) ConfigLoads() check.Result {
 	return check.Config.Is(check.OK, "%s itself loads its config", r.Spec().Label).From(check.AgentAnswer)
@@ -91,12 +100,7 @@ func (r *Runner) ConfigLoads() check.Result {
 // ConfigRefused returns the verdict of an agent that refuses a file, with its reason less any value from it.
 func (r *Runner) ConfigRefused(file, reason string) check.Result {
 	result := check.Config.Is(check.Fail, "%s refuses %s, so it will not start", r.Spec().Label, file)
-	result.Said = Brief(r.Redact(quotedValue().ReplaceAllStringFunc(reason, func(quoted string) string {
-		if strings.HasPrefix(quoted, "string") {
-			return "string"
-		}
-		return ""
-	})))
+	result.Said = Brief(r.Redact(withoutQuotedValues(reason)))
 	return result.Do("correct the setting that %s names in %s", r.Spec().Label, file).From(check.AgentAnswer)
 }
 

@@ -58,6 +58,14 @@ func (s *Survey) IgnoreMisspelt(a Agent, l Layer) {
 	}
 }
 
+// formatOf returns the format of a config, going by its name.
+func formatOf(path string) (splice.Format, bool) {
+	format, known := map[string]splice.Format{
+		".json": splice.JSON5, ".toml": splice.TOML, ".yaml": splice.YAML, ".yml": splice.YAML,
+	}[filepath.Ext(path)]
+	return format, known
+}
+
 // FindStrayFiles notes the servers in files that people expect the agent to read, in its own
 // folder and in the project's. It is no part of Inspect, which the hook calls.
 func (s *Survey) FindStrayFiles(a Agent) {
@@ -65,16 +73,13 @@ func (s *Survey) FindStrayFiles(a Agent) {
 	for _, dir := range ProjectDirs(a.Env.Dir) {
 		dirs = append(dirs, filepath.Join(dir, "."+a.ID()))
 	}
-	formats := map[string]splice.Format{
-		".json": splice.JSON5, ".toml": splice.TOML, ".yaml": splice.YAML, ".yml": splice.YAML,
-	}
 	for _, dir := range dirs {
 		for _, name := range []string{
 			".mcp.json", "mcp.json", "mcp_servers.json", "mcp_config.json", "config.json", "settings.json",
 			"mcp.toml", "config.toml", "mcp.yaml", "config.yaml", "config.yml", filepath.Base(a.Config.Path),
 		} {
 			path := filepath.Join(dir, name)
-			format, known := formats[filepath.Ext(name)]
+			format, known := formatOf(name)
 			if !known || path == a.UsersConfig() || !safefile.Exists(path) {
 				continue
 			}

@@ -44,6 +44,8 @@ type Found struct {
 	Opaque string
 	// LeaveSSE is set if the entry uses legacy SSE. It is the step that changes that to streamable HTTP.
 	LeaveSSE string
+	// UseSSE is the step that makes the entry use legacy SSE, or "" if the agent does not have that.
+	UseSSE string
 	// TriesSSE says that the agent falls back to legacy SSE if streamable HTTP fails.
 	TriesSSE bool
 	// AgentVars is the agent's environment with what its own files add, or nil if they add nothing.

@@ -174,7 +174,7 @@ func (in inspection) entry(src clients.Layer, name string, entry map[string]any)
 	if ms, err := strconv.Atoi(env.Get(in.Spec().Reach.StartupVar)); err == nil {
 		f.StartupTimeout = time.Duration(max(ms, 0)) * time.Millisecond
 	}
-	f.TriesSSE = true
+	f.TriesSSE, f.UseSSE = true, `set "type": "sse" in its entry in `+f.File
 	text := clients.Is[string]
 	switch kind := entry["type"]; {
 	case f.URL == "" && len(f.Command) == 0:

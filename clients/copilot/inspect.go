@@ -125,6 +125,7 @@ func (s source) read(a clients.Agent, name string) *clients.Found {
 		f.Command = nil
 	}
 	f.Dir = cmp.Or(f.Dir, s.pluginDir)
+	f.UseSSE = `set "type": "sse" in its entry in ` + f.File
 	f.SuspectKeys(d, entry)
 	f.Expand(env, clients.Syntax{Defaults: true}, clients.InShell)
 	switch {

@@ -123,6 +123,10 @@ func (s settings) found(name string, e entry) *clients.Found {
 	}
 	f.URL = cmp.Or(keys.Text("httpUrl"), f.URL)
 	f.StartupTimeout = clients.Duration(keys["timeout"], time.Millisecond)
+	f.UseSSE = `set "type": "sse" in its entry in ` + path
+	if keys["httpUrl"] != nil {
+		f.UseSSE = "rename httpUrl to url, and " + f.UseSSE
+	}
 	f.SuspectKeys(d, keys)
 	env := s.variables()
 	if e.extension != "" {

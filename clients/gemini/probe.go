@@ -54,7 +54,7 @@ func (Client) LoadConfig(ctx context.Context, r *clients.Runner) []check.Result 
 // Probe implements clients.Client. Gemini says only whether a server answers, and lists no tools.
 func (c Client) Probe(ctx context.Context, r *clients.Runner, names []string) []check.Result {
 	out, err := c.listServers(ctx, *r, names)
-	return r.ConnectEach(names, func(name string) error {
+	results := r.ConnectEach(names, func(name string) error {
 		if err != nil {
 			return clients.NoAnswer{Err: err}
 		}
@@ -67,6 +67,12 @@ func (c Client) Probe(ctx context.Context, r *clients.Runner, names []string) []
 		}
 		return nil
 	})
+	for i, result := range results {
+		if result.Failed() {
+			results[i] = result.Do("start Gemini CLI and run /mcp list there, as 'gemini mcp list' gives no reason")
+		}
+	}
+	return results
 }
 
 // listServers runs 'gemini mcp list', which connects to every server that the settings allow. So it

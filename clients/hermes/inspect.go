@@ -29,6 +29,7 @@ func (c Client) Inspect(a clients.Agent) clients.Survey {
 	env := withEditorVariables(variables(a))
 	s.Servers = clients.Merged(c.Spec().Dialect, configs, func(f *clients.Found, entry map[string]any) {
 		f.Expand(env, clients.Syntax{EnvPrefix: true}, "in "+a.EnvFile)
+		f.UseSSE = "set transport: sse in its entry in " + f.File
 		f.CAFile, _ = entry["ssl_verify"].(string)
 		switch {
 		case f.URL == "" && len(f.Command) == 0:

@@ -87,6 +87,10 @@ func found(a clients.Agent, c config, name string, entry map[string]any) *client
 	env.Vars = slices.Concat(clients.DotEnv(a.EnvFile), env.Vars)
 	f.Expand(env, clients.Syntax{Escape: true, UpperOnly: true}, "in "+a.EnvFile)
 	f.StartupTimeout = clients.Duration(entry["connectionTimeoutMs"], time.Millisecond)
+	f.UseSSE = `set transport: "sse" in its entry in ` + path
+	if entry["type"] != nil {
+		f.UseSSE = "remove type, and " + f.UseSSE
+	}
 	streams := entry["transport"] == "streamable-http" || clients.OneOf("http", "streamable-http")(entry["type"])
 	switch {
 	case f.URL == "" && len(f.Command) == 0:

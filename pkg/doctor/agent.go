@@ -33,7 +33,7 @@ func Verify(ctx context.Context, dialer mcpconn.Dialer, agent clients.Agent, w W
 		dialer: dialer, records: w.Records, deadline: time.Now().Add(verifyTimeout),
 		noProbe: w.NoProbe, written: w.Names, probes: w.Probes, progress: func([]check.Result) {},
 	}
-	return c.checkServers(ctx, agent)
+	return quote(agent, c.checkServers(ctx, agent))
 }
 
 // A checker holds the settings for checking agents' MCP servers.

@@ -79,6 +79,9 @@ func (d *Doctor) Run(ctx context.Context) (*Outcome, error) {
 		}
 		out.Checks, targets, err = d.checkAll(ctx)
 	}
+	for i, r := range out.Checks { // The repairs needed the names.
+		out.Checks[i] = withholdName(r)
+	}
 	out.Unchecked = unchecked(out.Checks)
 	if err == nil && d.Report != "" {
 		err = d.writeReport(out, time.Since(start))
@@ -146,7 +149,10 @@ func (d *Doctor) collect() func([]check.Result) {
 	return func(results []check.Result) {
 		mu.Lock()
 		defer mu.Unlock()
-		arrived = append(arrived, results...)
+		for _, r := range results {
+			r.Said = "" // It has not been through quote yet.
+			arrived = append(arrived, withholdName(r))
+		}
 		check.Sort(arrived)
 		d.Progress(arrived)
 	}
@@ -180,7 +186,7 @@ func (d *Doctor) checkTarget(ctx context.Context, c *checker, ledger *plan.Ledge
 		return slices.Contains(servers, r)
 	})
 	c.progress(results)
-	return append(servers, results...)
+	return quote(t.Agent, append(servers, results...))
 }
 
 // changedEntries warns of entries that are no longer as ccp wrote them, unless their failure says so already.

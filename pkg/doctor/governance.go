@@ -10,9 +10,12 @@ import (
 	"ccp/clients"
 	"ccp/pkg/base/check"
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern"
+	"ccp/pkg/home"
 	"ccp/pkg/home/bundle"
 	"ccp/pkg/home/identity"
 )
@@ -25,6 +28,10 @@ func (d *Doctor) checkGovernance(ctx context.Context, agents []clients.Agent) []
 	start := time.Now()
 	in, err := d.Host.Inspect(ctx, agents)
 	switch {
+	case errors.Is(err, identity.ErrNotEnrolled) && safefile.Exists(home.Job.In(d.Home)):
+		return []check.Result{check.Governance.Is(check.Fail,
+			"%s belongs to a CI job, and %s is not set, so its bundle was not checked", d.Home, host.IdentityVar).
+			Do("set %s, as in the job's step that runs 'ccp pull'", host.IdentityVar)}
 	case errors.Is(err, identity.ErrNotEnrolled) && d.hasBundle():
 		return []check.Result{check.Governance.Is(check.Fail,
 			"a bundle is in force, but this machine's identity is gone, so it gets no updates and gives no evidence").

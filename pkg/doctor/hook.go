@@ -1,12 +1,12 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"ccp/clients"
 	"ccp/pkg/base/check"
-	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/rollout"
 	"ccp/pkg/plan"
@@ -78,10 +78,10 @@ func otherHooks(agent clients.Agent) (results []check.Result) {
 	if !ok {
 		return nil
 	}
-	for _, h := range rewriter.OtherHooks(agent) {
+	for _, h := range slices.Compact(rewriter.OtherHooks(agent)) {
 		results = append(results, check.Hook.Is(check.Warn,
-			"another hook can change a call after ccp has allowed it: %s (%s)",
-			clients.Brief(secret.Redact(h.Runs)), h.File).
+			"another hook can change a call after ccp has allowed it: %s (%s:%d)",
+			cmp.Or(clients.Brief(h.Program), "a command or URL"), h.File, h.Line).
 			Do("check that it changes no call into one that the rules deny, or remove it"))
 	}
 	return results

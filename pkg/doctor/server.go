@@ -85,6 +85,7 @@ func (c *checker) connect(ctx context.Context, s *serverCheck) (results []check.
 // the one that ccp has found the server to speak.
 func (s *serverCheck) checkTransport(conn *mcpconn.Conn) {
 	var r check.Result
+	s.overSSE = conn.OverSSE()
 	switch f := s.found; {
 	case f.URL == "":
 		return
@@ -92,13 +93,27 @@ func (s *serverCheck) checkTransport(conn *mcpconn.Conn) {
 		r = check.Config.Is(check.Fail, "the entry uses legacy SSE, but the server speaks streamable HTTP").
 			Do("%s", f.LeaveSSE)
 	case f.LeaveSSE == "" && !f.TriesSSE && conn.OverSSE():
-		r = check.Config.Is(check.Fail, "the entry uses streamable HTTP, but the server speaks only legacy SSE").
-			Do("choose sse for its entry in %s, if %s has that; otherwise put it behind 'ccp gate', "+
-				"which a bundle does with gate = true", f.File, s.agent.Spec().Label)
+		r = s.needsSSE()
 	default:
 		return
 	}
 	s.results[len(s.results)-1] = r.From(check.Connection)
+}
+
+// needsSSE is the failure of an entry whose server speaks only legacy SSE. A gate speaks it for any agent.
+func (e entry) needsSSE() check.Result {
+	r := check.Config.Is(check.Fail, "the entry uses streamable HTTP, but the server speaks only legacy SSE")
+	if e.found.UseSSE != "" {
+		return r.Do("%s", e.found.UseSSE)
+	}
+	spec := e.agent.Spec()
+	step := fmt.Sprintf(`%s has no SSE, so replace the url in %s with command = "ccp" and `+
+		`args = ["gate", %q, "--url", "THE URL"]`, spec.Label, e.found.File, e.name)
+	if len(e.found.Headers) > 0 {
+		step += `; in place of its headers, add "--header-env", "NAME=VAR" to args and VAR to ` +
+			cmp.Or(spec.Dialect.PassEnv, "env")
+	}
+	return r.Do("%s; a bundle does this with gate = true", step)
 }
 
 // allHidden finds the settings that hide every tool, which takes no list of tools to see.

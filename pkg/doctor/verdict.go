@@ -16,6 +16,7 @@ type serverCheck struct {
 	results  []check.Result // ccp's own
 	tools    []string       // as ccp's connection listed them; nil if it got no list
 	timedOut bool
+	overSSE  bool         // ccp's connection used legacy SSE
 	answer   check.Result // the agent's own; the zero value if it was not asked
 }
 
@@ -101,6 +102,8 @@ func (s *serverCheck) explainAnswer() {
 		s.results = append(s.results, r.Do("%s", s.found.Agent.TrustStep()).From(check.AgentAnswer))
 	case s.found.URL != "" && strings.Contains(said, "auth") && signIn != "":
 		s.answer = s.answer.Do("%s", signIn)
+	case s.overSSE && s.found.LeaveSSE == "": // The agent did not fall back to it.
+		s.results = append(s.results, s.needsSSE().From(check.Connection))
 	}
 }
 

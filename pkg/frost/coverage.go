@@ -60,7 +60,7 @@ func (r AgentRecord) Basis() string {
 	case NoProgram:
 		why = "no program found"
 	case NoAnswer:
-		why = "no answer in time"
+		why = "its program gave no answer"
 	case NoProbe:
 		why = "--no-probe"
 	case Unsupported:

@@ -32,6 +32,7 @@ type Report struct {
 	Observations []frost.Observation
 	Notes        []frost.Finding
 	Fixes        map[frost.Finding]fault.Remedy // for the notes; they name local paths, so they stay here
+	Said         map[frost.Place]string         // why an agent gave no answer, which stays here too
 }
 
 func (r *Report) note(place frost.Place, code frost.Code, path, detail string, fix fault.Remedy) {
@@ -65,7 +66,7 @@ func (m Machine) HookFaults(agent clients.Agent) []clients.HookFault {
 // the agent will run the hook, loads those skills and has the bundle's servers. It
 // reports nothing from the user's own skills.
 func (m Machine) Observe(ctx context.Context, agents []clients.Agent, b frost.Verified, when Asking) (Report, error) {
-	r := Report{Fixes: map[frost.Finding]fault.Remedy{}}
+	r := Report{Fixes: map[frost.Finding]fault.Remedy{}, Said: map[frost.Place]string{}}
 	if len(agents) == 0 {
 		return r, nil
 	}
@@ -81,7 +82,7 @@ func (m Machine) Observe(ctx context.Context, agents []clients.Agent, b frost.Ve
 	wg.Wait()
 	for i, agent := range agents {
 		c, place := checks[i], placeOf(agents, i)
-		c.Place = place
+		c.Place, r.Said[place] = place, c.Said
 		r.Places, r.Agents = append(r.Places, place), append(r.Agents, c.AgentRecord)
 		for _, name := range c.Unloaded[:min(len(c.Unloaded), maxUnloaded)] {
 			r.note(place, CodeSkillUnloaded, "skills/"+name, "the agent does not load this skill", LoadSkill(agent))

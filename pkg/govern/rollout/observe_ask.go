@@ -93,13 +93,16 @@ func (m Machine) ask(
 		return folders, out
 	}
 	out = answer{Inputs: inputs, Time: time.Now()}
-	runner := &clients.Runner{Agent: agent}
+	runner, quote := &clients.Runner{Agent: agent}, agent.Quoter()
 	switch report, err := selfReport(ctx, reporter, runner, q); {
 	case errors.Is(err, clients.ErrCannotAsk):
 		out.Reason = frost.Unsupported
 	case err != nil:
-		out.Reason, out.Said = frost.NoAnswer, clients.Brief(runner.Redact(err.Error()))
+		out.Reason, out.Said = frost.NoAnswer, quote(clients.Brief(runner.Redact(err.Error())))
 	default:
+		for i, complaint := range report.Complaints {
+			report.Complaints[i].Reason = quote(complaint.Reason)
+		}
 		out.Report = report
 	}
 	if ctx.Err() == nil && safefile.Exists(m.Home) {
@@ -126,7 +129,11 @@ func selfReport(
 	if q.Scratch, err = filepath.EvalSymlinks(scratch); err != nil {
 		return clients.SelfReport{}, err
 	}
-	return reporter.SelfReport(ctx, r, q)
+	report, err := reporter.SelfReport(ctx, r, q)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		err = errors.New("it ran out of time")
+	}
+	return report, err
 }
 
 func fileStamp(path string) string {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"ccp/clients"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/frost"
 	"ccp/pkg/home"
 	"ccp/pkg/plan"
@@ -56,7 +57,7 @@ func (m Machine) trySettings(
 		kept, err = t.stillAccepted(ctx, t.lastAccepted(earlier))
 	}
 	if err != nil {
-		said := clients.Brief((&clients.Runner{Agent: t.agent}).Redact(err.Error()))
+		said := t.agent.Quoter()(clients.Brief(secret.Redact(err.Error())))
 		t.holdUnknown("its program gave no answer", "update or repair the agent, which said: "+said)
 		result := t.result(t.lastAccepted(earlier))
 		result.Retry = time.Now().Add(silenceLife)

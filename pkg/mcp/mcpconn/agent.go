@@ -103,6 +103,8 @@ func (s CASetting) flaw() string {
 	switch {
 	case err != nil && strings.HasPrefix(s.Value, "~"):
 		return "starts with ~, which only a shell expands"
+	case err != nil && strings.Contains(s.Value, "-----BEGIN"): // which may include a private key
+		return "holds PEM text in place of a file's name"
 	case errors.Is(err, os.ErrNotExist):
 		return "names " + s.Path + ", which does not exist"
 	case err != nil:

@@ -2,6 +2,7 @@ package mcpconn
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +12,7 @@ import (
 
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/secret"
 	"ccp/pkg/mcp/wire"
 )
 
@@ -30,6 +32,11 @@ func (d Dialer) ProgramEnv(t Target) host.Env {
 }
 
 func (t Target) cannotStart(err error) error {
+	if len(t.Command) > 0 && !secret.IsPath(t.Command[0]) { // It may be a whole line, which err repeats.
+		for errors.Unwrap(err) != nil {
+			err = errors.Unwrap(err)
+		}
+	}
 	return t.fail(&Error{Stage: Network, Said: err.Error()}, "the server's program cannot start").
 		Hint("install it, or correct the entry's command")
 }

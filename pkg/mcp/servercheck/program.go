@@ -11,6 +11,7 @@ import (
 
 	"ccp/pkg/base/check"
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/secret"
 )
 
 // Program looks, without starting it, for what keeps a stdio server's command from running in env.
@@ -21,7 +22,7 @@ func Program(env host.Env, command []string, file string) (r check.Result, faile
 	}
 	name := command[0]
 	path, found := locate(env, name)
-	firstWord, _, hasSpace := strings.Cut(name, " ")
+	firstWord, _, hasSpace := strings.Cut(strings.NewReplacer("\t", " ", "\n", " ").Replace(name), " ")
 	_, startsWithProgram := locate(env, firstWord)
 	bare := filepath.Base(name) == name
 	switch folder, err := os.Stat(env.Dir); {
@@ -34,6 +35,9 @@ func Program(env host.Env, command []string, file string) (r check.Result, faile
 	case hasSpace && (startsWithProgram || filepath.Base(firstWord) == firstWord):
 		return fail("keep only the program in command, and move the rest to args in "+file,
 			"its command is a whole line, which is taken for the name of one program")
+	case !secret.IsPath(firstWord):
+		return fail("keep only the program in command, and move the rest to args or env in "+file,
+			"its command is not the name or path of a program")
 	case bare:
 		return fail("install "+name+", or give its full path in "+file, "its program, %s, is not on PATH", name)
 	default:
