@@ -81,7 +81,7 @@ func printMe(c *ui.Console, me *frost.MyData) {
 		printInventory(c, me.Evidence[0].Attestation.Inventory)
 	}
 	if r := me.HookRepair; r.Time != 0 {
-		c.Printf("  Hook repair  in %s, reported %s\n", r.Place, r.Time)
+		c.Printf("  Hook repair  in %s, reported %s\n", r.Where(), r.Time)
 	}
 	for _, expires := range me.ReadTokensExpire {
 		c.Printf("  Read token   until %s\n", expires)

@@ -1,6 +1,7 @@
 package frost
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -28,9 +29,13 @@ type InventoryAgent struct {
 
 // A HookRepair is when a host last reported that it had put a hook back, and where.
 type HookRepair struct {
-	Time  Time  `json:"time"`
-	Place Place `json:"place"`
+	Time   Time     `json:"time"`
+	Place  Place    `json:"place"`            // one of Places
+	Places []string `json:"places,omitempty"` // an older ccpd sends none
 }
+
+// Where names the places for a person.
+func (r HookRepair) Where() string { return cmp.Or(strings.Join(r.Places, ", "), string(r.Place)) }
 
 // IsZero reports whether the host sent no inventory, as a ccp before format 3 does not.
 func (v Inventory) IsZero() bool { return v.OS+v.Arch+v.Version == "" && len(v.Agents) == 0 }

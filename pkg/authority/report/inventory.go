@@ -43,7 +43,7 @@ func RepairMark(h store.Host, now frost.Time) string {
 	if h.HookRepair.Time == 0 || now.Time().Sub(h.HookRepair.Time.Time()) >= store.RepairMarkLife {
 		return ""
 	}
-	return "hook repaired in " + string(h.HookRepair.Place) + " on " + h.HookRepair.Time.Time().Format("2006-01-02")
+	return "hook repaired in " + h.HookRepair.Where() + " on " + h.HookRepair.Time.Time().Format("2006-01-02")
 }
 
 // lastCall returns when any hook of a host last decided a call.

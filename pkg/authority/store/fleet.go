@@ -194,7 +194,7 @@ func (s *Store) listHosts(ctx context.Context, f fleetSQL) (hosts []Host, next s
 		part := `SELECT name_key, name, ` + state +
 			` AS state, channel, label, key_id, attested_at, last_verdict, last_findings,
 			attested_channel, attested_version, drifted_places, refused, 0 AS expires_at,
-			os, arch, ccp_version, agents, hook_repaired_at, hook_repaired_in, attested_format,
+			os, arch, ccp_version, agents, hook_repaired_at, hook_repaired_places, attested_format,
 			move_sequence ` + f.enrolled()
 		if f.State != "" {
 			part += ` AND ` + state + ` = ` + f.arg(f.State.letter())
@@ -207,7 +207,7 @@ func (s *Store) listHosts(ctx context.Context, f fleetSQL) (hosts []Host, next s
 			0 AS attested_at, '' AS last_verdict,
 			0 AS last_findings, '' AS attested_channel, 0 AS attested_version, '' AS drifted_places,
 			'' AS refused, expires_at, '' AS os, '' AS arch, '' AS ccp_version, '' AS agents,
-			0 AS hook_repaired_at, '' AS hook_repaired_in, 0 AS attested_format,
+			0 AS hook_repaired_at, '' AS hook_repaired_places, 0 AS attested_format,
 			0 AS move_sequence `+f.invited()+page+`) v`)
 	}
 	hosts = []Host{}
@@ -223,7 +223,8 @@ func (s *Store) listHosts(ctx context.Context, f fleetSQL) (hosts []Host, next s
 			err := rows.Scan(&nameKey, &h.Name, &letter, &h.Channel, &h.Label, &keyID, &h.Attested, &h.LastVerdict,
 				&h.Findings,
 				&h.BundleChannel, &h.BundleVersion, &drifted, &h.Refused, &h.InviteExpires,
-				&h.OS, &h.Arch, &h.CcpVersion, &agents, &h.HookRepair.Time, &h.HookRepair.Place, &h.Format,
+				&h.OS, &h.Arch, &h.CcpVersion, &agents, &h.HookRepair.Time, repairedPlaces{&h.HookRepair},
+				&h.Format,
 				&moved, &findings)
 			if err == nil {
 				h.FirstFinding, err = firstOf.list(findings)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"database/sql"
 	"fmt"
 	"slices"
 	"strconv"
@@ -104,12 +105,31 @@ func inventoryColumns(a *frost.Attestation, now frost.Time, param func(any) stri
 	set := `os = ` + param(v.OS) + `, arch = ` + param(v.Arch) + `, ccp_version = ` + param(v.Version) +
 		`, agents = ` + param(agents) + `, last_call = ` + param(int64(lastCall)) +
 		`, attested_format = ` + param(int64(a.Format))
-	for _, r := range slices.Backward(a.History) {
+	var places []string
+	for _, r := range a.History {
 		if r.Hook {
-			return set + `, hook_repaired_at = ` + param(int64(now)) + `, hook_repaired_in = ` + param(string(r.Place))
+			places = append(places, string(r.Place))
 		}
 	}
-	return set
+	if places == nil {
+		return set
+	}
+	slices.Sort(places)
+	return set + `, hook_repaired_at = ` + param(int64(now)) +
+		`, hook_repaired_places = ` + param(strings.Join(slices.Compact(places), ","))
+}
+
+// repairedPlaces scans the column hook_repaired_places into a repair.
+type repairedPlaces struct{ into *frost.HookRepair }
+
+func (p repairedPlaces) Scan(value any) error {
+	var text sql.NullString
+	if err := text.Scan(value); err != nil || text.String == "" {
+		return err
+	}
+	p.into.Places = strings.Split(text.String, ",")
+	p.into.Place = frost.Place(p.into.Places[0])
+	return nil
 }
 
 // inventoryMatches returns the conditions of the inventory filter, each followed by AND.

@@ -50,9 +50,9 @@ func (s *Store) Profile(ctx context.Context, keyID frost.KeyID) (*frost.MyData, 
 	me := &frost.MyData{KeyID: keyID, ReadTokensExpire: []frost.Time{}}
 	var key []byte
 	err := s.read.row(ctx, `SELECT public_key, name, channel, label, enrolled_at, invited_at,
-		hook_repaired_at, hook_repaired_in FROM identities WHERE key_id = $1`, keyID[:]).
+		hook_repaired_at, hook_repaired_places FROM identities WHERE key_id = $1`, keyID[:]).
 		Scan(&key, &me.Name, &me.Channel, &me.Label, &me.Enrolled, &me.Invited, &me.HookRepair.Time,
-			&me.HookRepair.Place)
+			repairedPlaces{&me.HookRepair})
 	if err != nil {
 		return nil, err
 	}

@@ -62,7 +62,7 @@ func (s *Store) SweepHistory(ctx context.Context, now frost.Time, keep time.Dura
 		if err := t.sweepHeld(frost.Time(cutoff)); err != nil {
 			return err
 		}
-		_, err := t.exec(`UPDATE identities SET hook_repaired_at = 0, hook_repaired_in = ''
+		_, err := t.exec(`UPDATE identities SET hook_repaired_at = 0, hook_repaired_places = ''
 			WHERE hook_repaired_at > 0 AND hook_repaired_at < $1`, cutoff)
 		return err
 	})
