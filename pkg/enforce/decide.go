@@ -130,6 +130,9 @@ func (j *judgement) judge(ctx context.Context) Verdict {
 	if j.err == nil && j.call.Kind == policy.MCP && !j.guard.isDraft {
 		j.err = j.locateServer()
 	}
+	if j.lacksBundle {
+		return unchecked(BundleRequired, j.err)
+	}
 	if j.err != nil {
 		return unchecked(PolicyBroken, j.err)
 	}

@@ -62,6 +62,8 @@ type snapshot struct {
 	artifacts []frost.Artifact
 	sources   []fs.FileInfo // the watched files, from before they were read
 	err       error
+
+	lacksBundle bool // err is only that a required bundle is not there
 }
 
 // Open returns the guard of env's CCP_HOME. It reads nothing yet.
@@ -133,6 +135,7 @@ func (g *Guard) read(ctx context.Context, s *snapshot) error {
 		return err
 	}
 	if g.needsBundle && s.bundle.Root == "" {
+		s.lacksBundle = true
 		return NoBundle(g.home)
 	}
 	if err := s.add(readLocal(g.home)); err != nil {

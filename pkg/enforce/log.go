@@ -27,6 +27,7 @@ const (
 	ByRule            Cause = ""
 	UnclearCommand    Cause = "it is not clear what the command runs"
 	PolicyBroken      Cause = "the policy does not load"
+	BundleRequired    Cause = "the admin's entry requires the company's rules, and this user had none"
 	NeedsGate         Cause = "it needs the gate"
 	WrongGate         Cause = "its gate does not apply this policy"
 	LeftToGate        Cause = "left to the gate"
