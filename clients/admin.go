@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"path/filepath"
 	"strings"
 
 	"ccp/pkg/base/fault"
@@ -39,6 +40,14 @@ func (a Agent) AdminHooks() (hooks []AdminHook) {
 		}
 	}
 	return hooks
+}
+
+// keepUserEntry names the file that an admin puts in an agent's admin folder before withdrawing their entry.
+const keepUserEntry = "ccp-keep-user-entry"
+
+// AdminKeepsUserEntry reports whether the admin wants the user's own entry beside theirs.
+func (a Agent) AdminKeepsUserEntry() bool {
+	return a.Admin != "" && safefile.Exists(filepath.Join(a.Admin, keepUserEntry))
 }
 
 // AdminFaults reports the admin's entries for ccp whose program cannot answer, and so blocks every call.

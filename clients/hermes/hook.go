@@ -84,17 +84,20 @@ func approve(a clients.Agent, slot plan.Slot, event, line string) plan.Item {
 
 // HookItems implements clients.Hooks. Even an admin's hook needs the user's approval.
 func (Client) HookItems(a clients.Agent, h clients.Hook) ([]plan.Item, error) {
-	line := adminLine(a, h)
-	inAdmin := line != ""
-	if !inAdmin {
-		line = h.GuardedLine(a)
-	}
-	approval := approve(a, a.HookSlot(allowlist(a), "approvals"), event, line)
-	if inAdmin {
-		return append(h.HomeItems(a), approval), nil
+	slot := a.HookSlot(allowlist(a), "approvals")
+	needsOwn := h.AdminUnconfirmed
+	h.AdminUnconfirmed = false
+	byAdmin := adminLine(a, h)
+	if byAdmin != "" && !needsOwn {
+		return append(h.HomeItems(a), approve(a, slot, event, byAdmin)), nil
 	}
 	// Hermes skips an entry that has no approval yet.
-	return append(h.FolderItems(a, nil), approval, entry(a, h, a.Config)), nil
+	items := append(h.FolderItems(a, nil), approve(a, slot, event, h.GuardedLine(a)))
+	if byAdmin != "" { // it hides the user's entry for as long as it is there
+		slot.Name = "admin's hook"
+		items = append(items, approve(a, slot, event, byAdmin))
+	}
+	return append(items, entry(a, h, a.Config)), nil
 }
 
 // StrayItems implements clients.StrayFinder.

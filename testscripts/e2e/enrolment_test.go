@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"os"
 	"testing"
 
 	"ccp/pkg/testkit/testenv"
@@ -15,5 +16,11 @@ func TestClaudeCodeWaitsForEnrolmentWhereTheAdminRequiresIt(t *testing.T) {
 		m.wantShown("claude", []step{harmless}, "run 'ccp enroll'")
 		m.govern("claude", map[string]string{"hooks/gatekeeper": gatekeeper})
 		m.wantShown("claude", []step{harmless}, "ran2")
+
+		// The way to withdraw the entry that rollout.md gives.
+		testenv.WriteFile(t, "/etc/claude-code/ccp-keep-user-entry", "")
+		m.run(0, "", "ccp", "pull")
+		m.check(os.Remove(claudeEntry))
+		m.wantShown("claude", []step{{command: ": >forbidden"}}, "Not on a Friday")
 	})
 }

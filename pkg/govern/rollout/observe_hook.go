@@ -86,6 +86,9 @@ func reconcile(read, given []clients.HookFault, byAdmin bool) []clients.HookFaul
 // place of the user's only once the agent has said that it is in force, since another source
 // of managed settings may hide it. An agent that cannot be asked just now keeps what it has.
 func (m Machine) hookFor(ctx context.Context, ledger *plan.Ledger, agent clients.Agent) clients.Hook {
+	if agent.AdminKeepsUserEntry() {
+		return m.usersHook()
+	}
 	hook := m.Hook()
 	if _, askable := agent.Client.(clients.SelfReporter); !askable || !m.leavesToAdmin(agent) {
 		return hook
