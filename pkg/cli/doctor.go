@@ -25,10 +25,10 @@ misbehaves. It exits 3 on any failure, and changes nothing without --fix.`,
 	}
 	clientFlag(cmd, &o.Clients, "check and repair this agent only")
 	cmd.Flags().StringVar(&o.Profile, "profile", "", "the "+all.WithProfiles()+" profile to check")
-	cmd.Flags().BoolVar(&o.Fix, "fix", false, "make the safe repairs: file modes, the hook's entry, a pull")
+	cmd.Flags().BoolVar(&o.Fix, "fix", false, "make the safe repairs: file modes, the hook, the schedule, a pull")
 	cmd.Flags().BoolVar(&o.NoProbe, "no-probe", false, "start no agent program")
 	cmd.Flags().BoolVar(&o.Stdio, "stdio", false, "also start and check stdio servers")
-	cmd.Flags().DurationVar(&o.Timeout, "timeout", 0,
+	ui.DurationFlag(cmd, &o.Timeout, "timeout", 0,
 		"how long all servers together may take (default: as long as their agents wait)")
 	cmd.Flags().StringVar(&o.Report, "report", "", "write a Markdown report with no secrets to `FILE`")
 	return cmd

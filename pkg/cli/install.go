@@ -36,6 +36,7 @@ func installCommand(a *app) *cobra.Command {
 		Short: "Redeem a one-time code or an invite, and set up an agent",
 		Long: `Redeem a publisher's code (ccpc_...) for one agent, or enrol this machine with an
 invite (ccpi_...). Paste it at the hidden prompt, pipe it in, or set CCP_ACCESS_CODE.
+A code serves only these agents: ` + strings.Join(contract.ClientIDs(), ", ") + `. An invite serves all.
 
 URL is the publisher's guide. Leave it out, except for a guide on this machine.`,
 		Args: cobra.MaximumNArgs(1),

@@ -9,6 +9,7 @@ import (
 	"ccp/clients"
 	"ccp/clients/all"
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/doctor"
 	"ccp/pkg/home/installs"
 	"ccp/pkg/mcp/mcpconn"
@@ -44,7 +45,7 @@ type entryOptions struct {
 func (o *entryOptions) flags(cmd *cobra.Command) {
 	clientFlag(cmd, &o.clients, "use this agent's entry")
 	cmd.Flags().StringVar(&o.profile, "profile", "", "the "+all.WithProfiles()+" profile")
-	cmd.Flags().DurationVar(&o.timeout, "timeout", time.Minute, "how long the server may take")
+	ui.DurationFlag(cmd, &o.timeout, "timeout", time.Minute, "how long the server may take")
 }
 
 // entry finds a server in the agents' configs, exactly as the agent would use it.

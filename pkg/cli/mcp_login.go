@@ -50,7 +50,7 @@ func signInFlags(cmd *cobra.Command, l *plugin.Login, noBrowser *bool) {
 	flags.BoolVar(&l.Write, "write", false, "also ask for the scopes and tools that write")
 	flags.BoolVar(&l.Token, "token", false, "store a static token, from a hidden prompt or standard input")
 	flags.BoolVar(noBrowser, "no-browser", false, "only print the address to open")
-	flags.DurationVar(&l.Timeout, "timeout", signin.DefaultTimeout, "how long to wait for the browser")
+	ui.DurationFlag(cmd, &l.Timeout, "timeout", signin.DefaultTimeout, "how long to wait for the browser")
 	flags.StringVar(&l.ClientID, "client-id", "", "the `ID` of a client that the issuer already knows")
 	flags.StringVar(&l.SecretEnv, "client-secret-env", "", "read that client's secret from the variable `VAR`")
 	flags.StringVar(&l.ClientMetadataURL, "client-metadata-url", "",

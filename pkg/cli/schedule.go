@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,7 +47,7 @@ enrolment. Run this again to record those that are set now.`,
 		},
 	}
 	cmd.Flags().BoolVar(&o.remove, "remove", false, "take the schedule out")
-	cmd.Flags().DurationVar(&o.every, "every", schedule.DefaultEvery, "the time between syncs, such as 30m")
+	ui.DurationFlag(cmd, &o.every, "every", schedule.DefaultEvery, "the time between syncs, such as 30m")
 	cmd.MarkFlagsMutuallyExclusive("remove", "every")
 	return cmd
 }
@@ -62,14 +61,13 @@ func scheduleFlag(cmd *cobra.Command, wanted *bool) {
 }
 
 func printSchedule(c *ui.Console, s *schedule.Schedule) {
-	if s != nil {
-		c.Printf("The %s %s runs 'ccp sync' every %s.\n", s.Manager, s.Name, shortDuration(s.Every()))
+	if s == nil {
+		return
 	}
-}
-
-// shortDuration gives "1h" for "1h0m0s".
-func shortDuration(d time.Duration) string {
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+	c.Printf("The %s %s runs 'ccp sync' every %s.\n", s.Manager, s.Name, ui.Duration(s.Every()))
+	if s.StopsAtLogout {
+		c.Printf("  It stops when you log out. To keep it running, run 'loginctl enable-linger'.\n")
+	}
 }
 
 func unschedule(ctx context.Context, c *ui.Console, h *govern.Host) error {

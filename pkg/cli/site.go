@@ -7,6 +7,7 @@ import (
 
 	"ccp/clients/all"
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/publisher/site"
 )
 
@@ -59,8 +60,8 @@ you type a confirmation. Without a terminal it shows them and stops; --yes never
 	for _, sub := range []*cobra.Command{deploy, rollback} {
 		clientFlag(sub, &o.clients, "use this agent's tokens")
 		sub.Flags().StringVar(&o.profile, "profile", "", "the "+all.WithProfiles()+" profile")
-		sub.Flags().DurationVar(&o.Timeout, "timeout", 5*time.Minute, "how long one request may take")
-		sub.Flags().DurationVar(&o.Wait, "wait", 15*time.Minute,
+		ui.DurationFlag(sub, &o.Timeout, "timeout", 5*time.Minute, "how long one request may take")
+		ui.DurationFlag(sub, &o.Wait, "wait", 15*time.Minute,
 			"how long to wait for credentials, and for the site to become stable")
 		cmd.AddCommand(sub)
 	}

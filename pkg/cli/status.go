@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"time"
@@ -8,9 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/clients/all"
+	"ccp/pkg/base/check"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/ui"
+	"ccp/pkg/doctor"
 	"ccp/pkg/govern"
 	"ccp/pkg/govern/rollout"
 	"ccp/pkg/home/installs"
@@ -25,6 +28,8 @@ type statusReport struct {
 	Unfinished []string        `json:"unfinished"` // clients whose install the next run finishes
 	Plugins    []pluginStatus  `json:"plugins"`
 	Entries    []entryStatus   `json:"entries"`
+	// HookProblems are what keeps an agent from having its calls checked, as far as files show.
+	HookProblems []check.Result `json:"hook_problems"`
 	govern.Status
 }
 
@@ -47,13 +52,14 @@ func statusCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "status",
 		Short: "Show what ccp has installed on this machine",
-		Long:  "Show what ccp has installed on this machine. It reads files only; 'ccp doctor' also connects.",
-		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return status(a) },
+		Long: `Show what ccp has installed on this machine, and any agent that will not run the hook.
+It reads files only; 'ccp doctor' also connects, and asks the agents.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return status(cmd.Context(), a) },
 	}
 }
 
-func status(a *app) error {
+func status(ctx context.Context, a *app) error {
 	h, err := govern.Open(a.env, a.transport)
 	if err != nil {
 		return err
@@ -99,7 +105,46 @@ func status(a *app) error {
 	if len(r.Installs)+len(r.Unfinished)+len(r.Entries)+len(r.Plugins) == 0 && r.Identity == nil && r.Bundle == nil {
 		a.ui.Printf("Nothing is installed. Run 'ccp install' with a code or an invite, or 'ccp policy enable'.\n")
 	}
+	printRestoreSteps(a.ui, r.Entries)
+	r.HookProblems = printHookProblems(ctx, a, rollout.Machine{Env: a.env, Home: h.Home()}, ledger)
 	return nil
+}
+
+func printHookProblems(ctx context.Context, a *app, m rollout.Machine, ledger *plan.Ledger) []check.Result {
+	problems, err := doctor.HookProblems(ctx, m, ledger)
+	if err != nil {
+		a.warn(err)
+	}
+	for _, p := range problems {
+		a.ui.Printf("Problem in %s: %s\n  fix: %s\n", p.Client, p.Detail, p.Fix)
+	}
+	return append([]check.Result{}, problems...)
+}
+
+// printRestoreSteps says, once for each owner, how to get back the entries that are missing or modified.
+func printRestoreSteps(c *ui.Console, entries []entryStatus) {
+	var steps []string
+	for _, e := range entries {
+		step := restoreStep(e.Owner)
+		if (e.State == plan.Missing || e.State == plan.Modified) && !slices.Contains(steps, step) {
+			steps = append(steps, step)
+			c.Printf("To restore %s.\n", step)
+		}
+	}
+}
+
+func restoreStep(owner plan.Owner) string {
+	switch {
+	case owner == plan.Publisher:
+		return "the publisher's servers, run 'ccp install' with a new code"
+	case owner.IsPlugin():
+		return "a server that you added, run the 'ccp mcp add' that 'ccp doctor' gives"
+	case owner == plan.Hook:
+		return "the hook, run 'ccp doctor --fix'"
+	case owner == plan.Schedule:
+		return "the schedule, run 'ccp schedule'"
+	}
+	return "what your company set, run 'ccp pull'"
 }
 
 func printPlugins(a *app, home string) []pluginStatus {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/enforce"
 	"ccp/pkg/govern"
 	"ccp/pkg/govern/schedule"
@@ -39,7 +40,7 @@ unreachable. 'ccp schedule' has the system run it instead.`,
 			return o.run(cmd.Context(), a)
 		},
 	}
-	cmd.Flags().DurationVar(&o.every, "every", 0, "go on, with about this time between syncs, such as 30m")
+	ui.DurationFlag(cmd, &o.every, "every", 0, "go on, with about this time between syncs, such as 30m")
 	cmd.Flags().BoolVar(&o.scheduled, "scheduled", false,
 		"use the proxy and paths recorded at enrolment, as the schedule does")
 	cmd.Flags().BoolVar(&o.afterDenial, enforce.UpdateCheckFlag, false, "be the check that a denial starts")

@@ -167,11 +167,8 @@ func (d *Doctor) checkTarget(ctx context.Context, c *checker, ledger *plan.Ledge
 	results := d.changedEntries(ledger, t.Agent, servers)
 	var hook *clients.Hook
 	if t.governed {
-		found, inUse := d.checkHook(ctx, ledger, t.Agent)
-		for _, r := range found {
-			r.Fix.Consent = r.Fix.Repair == fault.RegisterHook && !t.agreed && d.IsEnrolled()
-			results = append(results, r)
-		}
+		found, inUse := d.checkHook(ctx, ledger, t)
+		results = append(results, found...)
 		if inUse {
 			hook = new(d.Hook())
 		}

@@ -69,6 +69,9 @@ func (d *Doctor) repair(ctx context.Context, r repair, targets targets, out *Out
 		return done, d.removeLeftovers(ctx, r.client, targets)
 	case fault.RebuildLedger:
 		return "rebuilt the ledger", d.rebuildLedger(ctx, targets)
+	case fault.Reschedule:
+		_, err := d.Host.Schedule(ctx, nil)
+		return "restored the schedule", err
 	case fault.MakeOptional:
 		return "set required = false for " + r.server + " in " + r.Path, d.makeOptional(ctx, r, targets)
 	}

@@ -42,7 +42,11 @@ func (d *Doctor) checkGovernance(ctx context.Context, agents []clients.Agent) []
 		return []check.Result{check.Governance.Failure(err, "run 'ccp enroll' again")}
 	}
 	results := slices.Concat(checkEnrolment(in), checkBundle(in), checkSync(in, d.Host.Status()))
-	if d.Host.NeverUpdates() {
+	switch never := d.Host.NeverUpdates(); {
+	case never && d.Host.WasScheduled():
+		r := check.Governance.Is(check.Warn, "the schedule's files are gone: %s", govern.NoSchedule)
+		results = append(results, r.With(fault.Remedy{Repair: fault.Reschedule}))
+	case never:
 		results = append(results, check.Governance.Is(check.Warn, govern.NoSchedule).Do(govern.NoScheduleFix))
 	}
 	results[0].Took = time.Since(start)

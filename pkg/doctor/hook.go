@@ -7,6 +7,7 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/base/check"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/rollout"
 	"ccp/pkg/plan"
@@ -14,8 +15,8 @@ import (
 
 // checkHook says whether a governed agent runs the hook and loads the skills, and whether the hook is in use.
 // It never relies on an earlier answer, so it also sees a change that leaves no trace in a file.
-func (d *Doctor) checkHook(ctx context.Context, ledger *plan.Ledger, agent clients.Agent) ([]check.Result, bool) {
-	when := rollout.AskAgain
+func (d *Doctor) checkHook(ctx context.Context, ledger *plan.Ledger, t target) ([]check.Result, bool) {
+	agent, when := t.Agent, rollout.AskAgain
 	if d.NoProbe {
 		when = rollout.AskNever
 	}
@@ -26,7 +27,9 @@ func (d *Doctor) checkHook(ctx context.Context, ledger *plan.Ledger, agent clien
 		if f.Code == clients.HookProgram { // the agent still runs the entry, which then has no answer
 			effect = "cannot decide calls"
 		}
-		results = append(results, check.Hook.Is(check.Fail, "the hook %s: %s (%s)", effect, f.Detail, f.File).With(f.Fix))
+		r := check.Hook.Is(check.Fail, "the hook %s: %s (%s)", effect, f.Detail, f.File).With(f.Fix)
+		r.Fix.Consent = r.Fix.Repair == fault.RegisterHook && !t.agreed && d.IsEnrolled()
+		results = append(results, r)
 	}
 	switch {
 	case len(c.Faults) > 0:

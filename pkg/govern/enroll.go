@@ -121,7 +121,7 @@ func afterEnrolment(err error, next string) error {
 // for a new one; --yes alone cannot.
 func (h *Host) offerSchedule(ctx context.Context, o EnrollOptions) (*schedule.Schedule, error) {
 	if !o.Schedule {
-		current, _ := h.scheduler().Current() // a damaged record is replaced
+		current, _ := h.scheduler().Intact() // a damaged record is replaced
 		if current != nil || !o.User.Interactive() {
 			return current, nil
 		}

@@ -50,8 +50,14 @@ func (h *Host) NeverUpdates() bool {
 	if _, err := h.identity.Load(); err != nil || h.IsJob() {
 		return false
 	}
-	current, err := h.scheduler().Current() // a damaged record is reported as that
+	current, err := h.scheduler().Intact() // a damaged record is reported as that
 	return current == nil && err == nil && !safefile.IsHeld(home.SyncLoopLock.In(h.home))
+}
+
+// WasScheduled reports whether a schedule was set up and not taken out, though its files may be gone.
+func (h *Host) WasScheduled() bool {
+	current, _ := h.scheduler().Current()
+	return current != nil
 }
 
 // Unscheduled is the outcome of [Host.Unschedule].

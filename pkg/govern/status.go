@@ -48,7 +48,7 @@ func (h *Host) Status() Status {
 	var err error
 	s.LastSync, err = h.lastSync()
 	report(err)
-	s.Schedule, err = h.scheduler().Current()
+	s.Schedule, err = h.scheduler().Intact()
 	report(err)
 	active, err := h.bundles.Active()
 	report(err)

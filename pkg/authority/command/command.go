@@ -4,10 +4,7 @@ package command
 import (
 	"cmp"
 	"context"
-	"errors"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -103,31 +100,17 @@ func (a *app) open(ctx context.Context) (*authority.Service, error) {
 
 const day = 24 * time.Hour
 
-// A duration is a flag that also takes whole days, such as "7d".
+// A duration is a [ui.Duration] of at least a second.
 type duration time.Duration
 
 func (*duration) Type() string { return "duration" }
 
-func (d *duration) String() string {
-	switch value := time.Duration(*d); {
-	case value == 0:
-		return "0"
-	case value%day == 0:
-		return strconv.Itoa(int(value/day)) + "d"
-	default:
-		return value.String()
-	}
-}
+func (d *duration) String() string { return ui.Duration(*d).String() }
 
 func (d *duration) Set(text string) error {
-	value, err := time.ParseDuration(text)
-	if days, ok := strings.CutSuffix(text, "d"); ok {
-		var n uint64
-		n, err = strconv.ParseUint(days, 10, 16)
-		value = time.Duration(n) * day
-	}
-	if err != nil || value < time.Second {
-		return errors.New("want a length of time such as 30m, 12h or 7d")
+	var value ui.Duration
+	if err := value.Set(text); err != nil || time.Duration(value) < time.Second {
+		return ui.ErrDuration
 	}
 	*d = duration(value)
 	return nil

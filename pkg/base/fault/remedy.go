@@ -26,6 +26,7 @@ const (
 	ReplaceServer                   // replace the user's own entry at Path with the bundle's
 	RemoveHook                      // take out an entry for the hook that no ccp on this machine answers
 	RebuildLedger                   // find ccp's entries again, for a ledger that is damaged
+	Reschedule                      // set the scheduled sync up again
 )
 
 // Manual returns a remedy that only a person can carry out.
@@ -61,7 +62,7 @@ func (r Remedy) String() string {
 		if !isPlain {
 			repair = "run '" + r.PullCommand() + "'"
 		}
-	case CopyProgram, RebuildLedger:
+	case CopyProgram, RebuildLedger, Reschedule:
 		repair = "run 'ccp doctor --fix'"
 	case RemoveHook:
 		repair = "run 'ccp doctor --fix' to end the block; to be governed here, run 'ccp enroll' with a new invite"

@@ -1,8 +1,10 @@
 package schedule
 
 import (
+	"cmp"
 	"encoding/xml"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,6 +12,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"ccp/clients"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/home"
 )
 
@@ -35,7 +39,9 @@ func (s Scheduler) job(every time.Duration) (job, error) {
 		return windowsTask(s.name(), home.ScheduleTask.In(s.Home), argv, seconds)
 	case "darwin":
 		userHome, err := s.Env.Home()
-		return launchdAgent(s.name(), filepath.Join(userHome, "Library", "LaunchAgents"), argv, seconds), err
+		hostname, _ := os.Hostname() // without one, the user's path still spreads the machines
+		times := launchdCalendar(every, crc32.ChecksumIEEE([]byte(hostname+s.Home)))
+		return launchdAgent(s.name(), filepath.Join(userHome, "Library", "LaunchAgents"), argv, times), err
 	}
 	config, err := s.Env.ConfigDir()
 	return systemdTimer(s.name(), filepath.Join(config, "systemd", "user"), argv, seconds), err
@@ -83,13 +89,50 @@ WantedBy=timers.target
 	}
 }
 
+// stopsAtLogout reports whether systemd ends the timer with the user's last login, on a machine with no
+// desktop session. On a desktop, the agents end then too.
+func (s Scheduler) stopsAtLogout() bool {
+	session := s.Env.Get("XDG_SESSION_TYPE")
+	if s.Env.OS != "linux" || session == "x11" || session == "wayland" || s.Env.Get("XDG_CURRENT_DESKTOP") != "" {
+		return false
+	}
+	user := cmp.Or(s.Env.Get("LOGNAME"), s.Env.Get("USER"))
+	return !safefile.Exists(clients.SystemPath(s.Env, filepath.Join("/var/lib/systemd/linger", user)))
+}
+
 func xmlText(text string) string {
 	var b strings.Builder
 	_ = xml.EscapeText(&b, []byte(text)) // a Builder cannot fail
 	return b.String()
 }
 
-func launchdAgent(name, dir string, argv []string, seconds int64) job {
+// launchdCalendar returns the entries of a StartCalendarInterval. launchd makes up for one that fell
+// due during sleep, which it does not for a StartInterval. The entries repeat each hour, day or week,
+// so one gap is shorter where the interval does not divide that. The seed moves them all.
+func launchdCalendar(every time.Duration, seed uint32) string {
+	const hour, day, week = 60, 24 * 60, 7 * 24 * 60
+	step, cycle := max(1, int(every/time.Minute)), week
+	if step <= hour {
+		cycle = hour
+	} else if step <= day {
+		cycle = day
+	}
+	var entries strings.Builder
+	for elapsed := 0; elapsed < cycle; elapsed += step {
+		at := (int(seed%week) + elapsed) % cycle
+		fmt.Fprintf(&entries, "\t\t<dict><key>Minute</key><integer>%d</integer>", at%hour)
+		if cycle > hour {
+			fmt.Fprintf(&entries, "<key>Hour</key><integer>%d</integer>", at%day/hour)
+		}
+		if cycle > day {
+			fmt.Fprintf(&entries, "<key>Weekday</key><integer>%d</integer>", at/day)
+		}
+		entries.WriteString("</dict>\n")
+	}
+	return entries.String()
+}
+
+func launchdAgent(name, dir string, argv []string, times string) job {
 	var args strings.Builder
 	for _, arg := range argv {
 		fmt.Fprintf(&args, "\t\t<string>%s</string>\n", xmlText(arg))
@@ -106,8 +149,9 @@ func launchdAgent(name, dir string, argv []string, seconds int64) job {
 	<key>ProgramArguments</key>
 	<array>
 %s	</array>
-	<key>StartInterval</key>
-	<integer>%d</integer>
+	<key>StartCalendarInterval</key>
+	<array>
+%s	</array>
 	<key>RunAtLoad</key>
 	<true/>
 	<key>ExitTimeOut</key>
@@ -116,7 +160,7 @@ func launchdAgent(name, dir string, argv []string, seconds int64) job {
 	<string>Background</string>
 </dict>
 </plist>
-`, name, args.String(), seconds)},
+`, name, args.String(), times)},
 		probe: []string{"launchctl", "print", domain},
 		start: [][]string{
 			{"launchctl", "enable", domain + "/" + name}, // a disabled job cannot be loaded

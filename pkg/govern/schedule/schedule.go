@@ -19,6 +19,7 @@ import (
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/host"
 	"ccp/pkg/base/safefile"
+	"ccp/pkg/base/ui"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/rollout"
 	"ccp/pkg/home"
@@ -44,6 +45,8 @@ type Schedule struct {
 	Name    string `json:"name"`
 	Seconds int64  `json:"every_seconds"`
 	Dir     string `json:"dir"` // of its files
+	// StopsAtLogout is set where that is worth saying. It is found out each time, and never stored.
+	StopsAtLogout bool `json:"-"`
 }
 
 // Every returns the interval.
@@ -67,10 +70,29 @@ func (s Scheduler) Current() (*Schedule, error) {
 	return &current, nil
 }
 
+// Intact is [Scheduler.Current], but nil if any of the schedule's files is gone.
+func (s Scheduler) Intact() (*Schedule, error) {
+	current, err := s.Current()
+	if current == nil {
+		return nil, err
+	}
+	j, err := s.job(current.Every())
+	if err != nil {
+		return nil, err
+	}
+	for name := range j.files {
+		if !safefile.Exists(filepath.Join(current.Dir, name)) {
+			return nil, nil
+		}
+	}
+	current.StopsAtLogout = s.stopsAtLogout()
+	return current, nil
+}
+
 // Check says why Install cannot work, and changes nothing.
 func (s Scheduler) Check(ctx context.Context, every time.Duration) error {
 	if every < minEvery || every > maxEvery {
-		return fault.Usage.Errorf("a schedule runs every 1m to 744h, not every %s", every).
+		return fault.Usage.Errorf("a schedule runs every 1m to 31d, not every %s", ui.Duration(every)).
 			Hint("for a shorter interval, keep 'ccp sync --every D' running")
 	}
 	if strings.ContainsFunc(s.Home, unicode.IsControl) || !utf8.ValidString(s.Home) {
@@ -127,7 +149,7 @@ func (s Scheduler) install(ctx context.Context, every time.Duration) (*Schedule,
 	}
 	_, _ = s.Stop(ctx) // a manager keeps the old interval otherwise
 	// Ahead of the files, so that what a killed run leaves can be removed.
-	installed := &Schedule{j.manager, s.name(), int64(every / time.Second), j.dir}
+	installed := &Schedule{j.manager, s.name(), int64(every / time.Second), j.dir, s.stopsAtLogout()}
 	if err := safefile.SaveState(s.statePath(), format, installed); err != nil {
 		return nil, err
 	}

@@ -144,6 +144,53 @@ esac`
 	}
 }
 
+func TestLaunchdsTimesKeepTheInterval(t *testing.T) {
+	const week = 7 * 24 * 60
+	for _, minutes := range []int{1, 25, 60, 90, 7 * 60, 24 * 60, 3 * 24 * 60, week, 31 * 24 * 60} {
+		var parsed struct {
+			Entries []struct {
+				Keys   []string `xml:"key"`
+				Values []int    `xml:"integer"`
+			} `xml:"dict"`
+		}
+		text := launchdCalendar(time.Duration(minutes)*time.Minute, 12345)
+		must(t, xml.Unmarshal([]byte("<array>"+text+"</array>"), &parsed))
+		var runs []int
+		for at := range 2 * week {
+			now := map[string]int{"Minute": at % 60, "Hour": at / 60 % 24, "Weekday": at / 60 / 24 % 7}
+			for _, e := range parsed.Entries {
+				if slices.EqualFunc(e.Keys, e.Values, func(key string, value int) bool { return now[key] == value }) {
+					runs = append(runs, at)
+				}
+			}
+		}
+		longest := 0
+		for i := 1; i < len(runs); i++ {
+			longest = max(longest, runs[i]-runs[i-1])
+		}
+		if longest != min(minutes, week) {
+			t.Errorf("every %d minutes: the longest gap is %d in\n%s", minutes, longest, text)
+		}
+	}
+	if launchdCalendar(time.Hour, 1) == launchdCalendar(time.Hour, 2) {
+		t.Error("all machines run at the same minute")
+	}
+}
+
+func TestAnEarlierPlistIsRemovedWithoutTheLedger(t *testing.T) {
+	s := scratch(t, "darwin", "ccp")
+	installed, err := s.Install(t.Context(), time.Hour)
+	must(t, err)
+	plist := filepath.Join(installed.Dir, installed.Name+".plist")
+	must(t, os.WriteFile(plist, []byte("<key>StartInterval</key>"), 0o600))
+	must(t, os.Remove(filepath.Join(s.Home, "ledger.json")))
+	_, err = s.Remove(t.Context())
+	must(t, err)
+	if _, err := os.Stat(plist); err == nil {
+		t.Error("it is still there")
+	}
+}
+
 func TestSystemdAcceptsTheUnits(t *testing.T) {
 	analyze := testenv.Tool(t, "systemd-analyze")
 	for _, folder := range []string{"a b %h &", awkward, `O'Brien "x" \n`} {
