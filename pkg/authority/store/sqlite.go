@@ -30,7 +30,8 @@ const (
 func Create(ctx context.Context, dir string) (*Store, error) {
 	// SQLite's other files get the permissions of the database's, or on Windows those of the folder.
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
-		if err := cmp.Or(os.MkdirAll(dir, 0o700), safefile.MakePrivate(dir)); err != nil {
+		err := cmp.Or(os.MkdirAll(filepath.Dir(filepath.Clean(dir)), 0o700), safefile.MkdirPrivate(dir))
+		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return nil, err
 		}
 	}

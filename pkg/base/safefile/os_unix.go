@@ -49,6 +49,9 @@ func IsPrivate(path string) (bool, error) {
 	return err == nil && info.Mode().Perm()&0o077 == 0, err
 }
 
+// MkdirPrivate makes a new folder whose files, whatever creates them, only the user can reach.
+func MkdirPrivate(path string) error { return os.Mkdir(path, 0o700) }
+
 // MakePrivate takes the file at path away from everyone but its owner.
 func MakePrivate(path string) error {
 	info, err := os.Stat(path)

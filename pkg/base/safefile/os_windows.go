@@ -30,22 +30,40 @@ func userOnly(isFolder bool) (*windows.SECURITY_DESCRIPTOR, error) {
 	return windows.SecurityDescriptorFromString("D:P(A;" + handedOn + ";FA;;;" + user.String() + ")")
 }
 
+// newPrivate returns the arguments that create a private file or folder.
+func newPrivate(path string, isFolder bool) (*uint16, *windows.SecurityAttributes, error) {
+	sd, err := userOnly(isFolder)
+	if err != nil {
+		return nil, nil, err
+	}
+	attrs := windows.SecurityAttributes{SecurityDescriptor: sd}
+	attrs.Length = uint32(unsafe.Sizeof(attrs))
+	name, err := windows.UTF16PtrFromString(path)
+	return name, &attrs, err
+}
+
+// MkdirPrivate makes a new folder whose files, whatever creates them, only the user can reach.
+func MkdirPrivate(path string) error {
+	name, attrs, err := newPrivate(path, true)
+	if err != nil {
+		return err
+	}
+	if err := windows.CreateDirectory(name, attrs); err != nil {
+		return &fs.PathError{Op: "mkdir", Path: path, Err: err}
+	}
+	return nil
+}
+
 func create(path string, mode fs.FileMode) (*os.File, error) {
 	if mode&0o077 != 0 {
 		return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	}
-	sd, err := userOnly(false)
+	name, attrs, err := newPrivate(path, false)
 	if err != nil {
 		return nil, err
 	}
-	name, err := windows.UTF16PtrFromString(path)
-	if err != nil {
-		return nil, err
-	}
-	attrs := windows.SecurityAttributes{SecurityDescriptor: sd}
-	attrs.Length = uint32(unsafe.Sizeof(attrs))
 	h, err := windows.CreateFile(name, windows.GENERIC_WRITE, windows.FILE_SHARE_READ|windows.FILE_SHARE_WRITE,
-		&attrs, windows.CREATE_NEW, windows.FILE_ATTRIBUTE_NORMAL, 0)
+		attrs, windows.CREATE_NEW, windows.FILE_ATTRIBUTE_NORMAL, 0)
 	if err != nil {
 		return nil, &fs.PathError{Op: "create", Path: path, Err: err}
 	}
@@ -88,11 +106,7 @@ func IsPrivate(path string) (bool, error) {
 
 // MakePrivate takes the file at path away from everyone but the user.
 func MakePrivate(path string) error {
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	sd, err := userOnly(info.IsDir())
+	sd, err := userOnly(false)
 	if err != nil {
 		return err
 	}
