@@ -23,7 +23,9 @@ const planted = "walrus badger ferret gibbon iguana jaguar lizard marmot ocelot 
 // plantedServers returns entries that all fail, with an agent's key for headers.
 func plantedServers(origin, script, headers string) object {
 	return object{
-		"path":    object{"type": "http", "url": origin + "/s/walrus/mcp?k=badger", headers: object{"X-Team": "ferret"}},
+		"path": object{
+			"type": "http", "url": origin + "/s/walrus/mcp?k=badger", headers: object{"X-Team": "ferret"},
+		},
 		"user":    object{"type": "http", "url": strings.Replace(origin, "//", "//bob:gibbon@", 1)},
 		"line":    object{"command": "npx -y pg postgres://app:iguana@127.0.0.1/db"},
 		"flag":    object{"command": "npx\t--id\tjaguar"},
@@ -103,7 +105,8 @@ func TestNoValueOfTheUsersIsQuoted(t *testing.T) {
 			doctor := "doctor --stdio --client " + c.agent
 			shown := map[string]string{}
 			for _, args := range []string{
-				"policy enable --yes --client " + c.agent, doctor + " --report ~/report.md", doctor + " --json", "status",
+				"policy enable --yes --client " + c.agent, "status",
+				doctor + " --report ~/report.md", doctor + " --json",
 			} {
 				shown[args] = ccp(args)
 			}

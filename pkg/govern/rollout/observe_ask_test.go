@@ -45,6 +45,8 @@ func (silentAgent) Locate(env host.Env, _ string) (clients.Home, error) {
 	return clients.Home{Dir: env.Dir}, nil
 }
 
+func (silentAgent) Inspect(clients.Agent) clients.Survey { return clients.Survey{} }
+
 func (silentAgent) Sources(clients.Agent, []string) clients.Sources { return clients.Sources{} }
 
 func (silentAgent) SelfReport(ctx context.Context, _ *clients.Runner, _ clients.Question) (clients.SelfReport, error) {
@@ -64,7 +66,8 @@ func TestAnAgentThatHangsIsGivenUpOn(t *testing.T) {
 	must(t, err)
 	ledger, err := plan.Read(m.Home)
 	must(t, err)
-	if _, said := m.ask(t.Context(), ledger, agent, AskIfChanged); said.Reason != frost.NoAnswer {
+	if _, said := m.ask(t.Context(), ledger, agent, AskIfChanged); said.Reason != frost.NoAnswer ||
+		said.Said != "it ran out of time" {
 		t.Errorf("got %+v", said)
 	}
 }
