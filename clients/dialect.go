@@ -104,6 +104,12 @@ func (d Dialect) Harmless() map[string]any {
 	return keys
 }
 
+// IsHarmless reports whether a setting is one of [Dialect.Harmless], with a value that the agent accepts.
+func (d Dialect) IsHarmless(key string, value any) bool {
+	shape, only := d.Settings[key], d.Harmless()[key]
+	return shape != nil && shape(value) && (only == nil || only == value)
+}
+
 // ProjectServers is what an agent's config says about one project's servers.
 type ProjectServers struct {
 	Dir        string

@@ -91,6 +91,7 @@ func printSteps(c *ui.Console, steps []plan.Step) []change {
 			}
 		}
 		file, summarized[kind] = s.File.Path, true
+		printRenewal(c, s)
 		if s.Aside != "" && c.JSON { // where the lines above are not printed
 			c.Warnf("what was not ccp's in %s is set aside in %s", s.File.Path, s.Aside)
 		} else if s.Aside != "" {
@@ -99,6 +100,16 @@ func printSteps(c *ui.Console, steps []plan.Step) []change {
 		changes = append(changes, newChange(s))
 	}
 	return changes
+}
+
+// printRenewal names the settings of an entry that were not the publisher's.
+func printRenewal(c *ui.Console, s plan.Step) {
+	for _, key := range s.Kept {
+		c.Printf("    %s stays as you have it, and differs from the publisher's\n", key)
+	}
+	for _, key := range s.Reset {
+		c.Warnf("the renewal resets %s in %s to what the publisher gives", key, s.At)
+	}
 }
 
 // maxListedSteps is how many steps of one kind get a line each. --json lists them all.
@@ -145,6 +156,7 @@ func printDiff(c *ui.Console, steps []plan.Step) ([]change, error) {
 		for line := range strings.Lines(item.Text) {
 			c.Printf("+%s\n", strings.TrimRight(line, "\r\n"))
 		}
+		printRenewal(c, s)
 		changes = append(changes, item)
 	}
 	return changes, nil

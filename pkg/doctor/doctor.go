@@ -204,7 +204,7 @@ func (d *Doctor) changedEntries(ledger *plan.Ledger, agent clients.Agent, server
 			results = append(results, r.Do("run '%s' to restore it, or 'ccp mcp remove %s'", add, name))
 		case e.State == plan.Modified && !failed:
 			r := check.Config.Is(check.Warn, "a setting that ccp wrote in the entry was changed").About(name)
-			results = append(results, r.Do("if that was not meant, run 'ccp install' with a new code"))
+			results = append(results, r.Do("if that was not meant, change it back in %s", e.File.Path))
 		}
 	}
 	return results

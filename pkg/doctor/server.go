@@ -264,7 +264,7 @@ func (c *checker) checkDirect(ctx context.Context, s *serverCheck) (results []ch
 	e, now := s.entry, time.Now()
 	spec := servercheck.Check{
 		Target: e.found.Target, Tools: e.issued.Tools, FirstCall: e.issued.FirstCall, HiddenBy: e.hiddenBy,
-		Opened: s.checkTransport,
+		Opened: s.checkTransport, MayHide: c.written != nil, // The user's own filter does not fail an install.
 	}
 	spec.SSEFirst = e.found.LeaveSSE != ""
 	if e.record != nil {

@@ -243,6 +243,9 @@ func place(doc *splice.Doc, it Item, l *Ledger) (Step, error) {
 		return step, nil
 	case it.Tolerates != nil:
 		return step, restore(doc, it, old, at.value)
+	case it.Keeps != nil:
+		err := step.renew(doc, old)
+		return step, err
 	case len(want.Leaves) > 0 && len(leaves(at.value, nil)) > 0:
 		return step, merge(doc, it, old, at.value)
 	}

@@ -104,7 +104,9 @@ type Item struct {
 	Named bool
 	// Yields leaves an entry that is not this item's alone, in place of replacing it.
 	Yields bool
-	Tree   *Tree // in place of Value
+	// Keeps, if set, reports whether a value that the user gave one of the entry's keys outlasts an update.
+	Keeps func(key string, value any) bool
+	Tree  *Tree // in place of Value
 }
 
 // A Record is what the ledger stores about an item.

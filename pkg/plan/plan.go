@@ -47,6 +47,8 @@ type Step struct {
 	Hashed []frost.Observation
 	Holder Owner  // of a slot that is yielded to another part of ccp
 	Aside  string // the file or folder that now holds what the user had written there
+	// Kept and Reset are the keys that differed from an item with [Item.Keeps], by what became of them.
+	Kept, Reset []string
 
 	item   Item
 	found  any    // the slot's value before the step

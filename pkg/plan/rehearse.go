@@ -100,10 +100,9 @@ func (e *edit) fill(items []Item) error {
 		if j < 0 {
 			continue
 		}
-		it, step := items[j], &e.steps[len(e.stale)+i]
-		record := it.record()
-		record.Earlier = step.record.Earlier
-		e.items[i], step.item, step.record = it, it, record
+		it := items[j]
+		e.items[i] = it
+		e.steps[len(e.stale)+i].setItem(it)
 		at := bytes.Index(e.after, []byte(dummy.Mark))
 		if at < 0 || len(dummy.Mark) != len(it.Mark) {
 			e.before = []byte{0} // no file holds this, so Apply starts over from the real items

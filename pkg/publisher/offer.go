@@ -89,7 +89,11 @@ func (o *offer) items(claim contract.Claim) []plan.Item {
 	for i, s := range o.manifest.Servers {
 		servers[i] = servers[i].WithToken(claim.Tokens[s.Role])
 	}
-	return o.agent.ServerItems(plan.Publisher, servers...)
+	items := o.agent.ServerItems(plan.Publisher, servers...)
+	for i := range items {
+		items[i].Keeps = o.agent.Spec().Dialect.IsHarmless
+	}
+	return items
 }
 
 func (o *offer) record(claim contract.Claim) installs.Record {

@@ -25,6 +25,8 @@ type Check struct {
 	WhyRefused string   // the likely cause if the entry's token is refused, where the caller knows one
 	// HiddenBy, if set, names the agent's setting that keeps a tool from the model.
 	HiddenBy func(tool string) (setting, file string)
+	// MayHide says that hiding some of Tools is no fault.
+	MayHide bool
 	// Opened, if set, is shown the connection once there is one.
 	Opened func(*mcpconn.Conn)
 }
@@ -160,7 +162,7 @@ func (c Check) hiddenTools(tools []string) (r check.Result, some bool) {
 	for _, tool := range tools {
 		if by, in := c.HiddenBy(tool); by != "" {
 			hidden, setting, file = append(hidden, tool), by, in
-			if slices.Contains(c.Tools, tool) || len(hidden) == len(tools) {
+			if !c.MayHide && slices.Contains(c.Tools, tool) || len(hidden) == len(tools) {
 				status = check.Fail
 			}
 		}
