@@ -65,8 +65,7 @@ func (d *Doctor) repair(ctx context.Context, r repair, targets targets, out *Out
 	case fault.RegisterHook:
 		return "registered the hook in " + r.client, d.registerHook(ctx, r.client, targets, out)
 	case fault.RemoveHook:
-		done := "unblocked " + r.client + ", which is not governed here; " + rollout.RestartAdvice(r.client)
-		return done, d.removeLeftovers(ctx, r.client, targets)
+		return d.Unblocked(r.client), d.removeLeftovers(ctx, r.client, targets)
 	case fault.RebuildLedger:
 		return "rebuilt the ledger", d.rebuildLedger(ctx, targets)
 	case fault.Reschedule:

@@ -30,6 +30,7 @@ func (d *Doctor) checkPolicy(ctx context.Context, targets targets) (policy.Layer
 			results = append(results, d.withoutHook(targets)...)
 		}
 	}
+	results = append(results, d.withoutRules(g.Layers(), targets)...)
 	if results == nil {
 		results = append(results, check.Policy.Is(check.Skip, "there is no policy"))
 	}
@@ -43,6 +44,21 @@ func (d *Doctor) checkPolicy(ctx context.Context, targets targets) (policy.Layer
 			strings.TrimSpace(e.Server+" "+e.Tool), e.Time.Format(time.RFC3339), e.Audit.Rule))
 	}
 	return g.Layers(), results
+}
+
+// withoutRules warns of a hook that has nothing to enforce. What a bundle lacks is the governance check's to report.
+func (d *Doctor) withoutRules(layers policy.Layers, targets targets) []check.Result {
+	hasRules := slices.ContainsFunc(layers, func(l *policy.Layer) bool { return l.Len() > 0 })
+	if hasRules || len(targets.agreed()) == 0 || d.IsEnrolled() || d.hasBundle() {
+		return nil
+	}
+	state, first := "is missing", "restore that file, or run"
+	if len(layers) > 0 {
+		state, first = "has no rules", "add rules to that file, or delete it and run"
+	}
+	r := check.Policy.Is(check.Warn, "the hook is registered, but %s %s, so no rule or mask of yours applies",
+		enforce.LocalPath(d.Home), state)
+	return []check.Result{r.Do("%s 'ccp policy enable' for the baseline", first).Leading()}
 }
 
 // withoutHook warns of each agent that has no hook to apply the local policy.

@@ -122,7 +122,9 @@ func (h *Host) pull(ctx context.Context, choice *rollout.Choice, o PullOptions) 
 	stop()
 	if pulled == nil {
 		h.noteLaterManifest(err)
-		h.repairFromDisk(ctx, o, err)
+		if repaired := h.repairFromDisk(ctx, o, err); repaired && errors.Is(err, identity.ErrNotEnrolled) {
+			err = h.explainLocalOnly(ctx, err)
+		}
 		if errors.Is(err, errNotActivated) && !o.attestsNext && !h.IsJob() {
 			// The admin must learn that this machine lacks the bundle. Any later attestation says so too.
 			_, _ = h.Attest(ctx, AttestOptions{})

@@ -81,6 +81,15 @@ func (m Machine) RemoveLeftovers(ctx context.Context, agent clients.Agent) error
 	return nil
 }
 
+// Unblocked says what [Machine.RemoveLeftovers] has left an agent with, and how to guard it again.
+func (m Machine) Unblocked(label string) string {
+	guard := "'ccp enroll' with an invite, or 'ccp policy enable' for a policy of your own"
+	if m.IsEnrolled() {
+		guard = "'ccp pull' in a terminal"
+	}
+	return "unblocked " + label + ", which is now unguarded; " + RestartAdvice(label) + ". To guard it, run " + guard
+}
+
 // RestartAdvice is for an agent whose hook was just removed.
 func RestartAdvice(label string) string {
 	return "restart " + label + " if it is open, since a session that had the hook may fail until then"
