@@ -45,6 +45,9 @@ func (j *judgement) confirm(ctx context.Context) Verdict {
 func (g *Guard) Declined(c policy.Call, via Via, question Verdict) Verdict {
 	v := deny(Declined, "ccp did not send this call: the user did not confirm it. Was no question shown? %s",
 		waysToConfirm(c, question.Policy, question.RequestID))
+	if via == ViaGate { // A headless agent answers no by itself, and the gate cannot tell.
+		v.Cause = NotConfirmed
+	}
 	v.Policy, v.advice = question.Policy, "If the user said no, do not repeat it or work around it."
 	g.log(c, via, v)
 	return v

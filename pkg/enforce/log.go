@@ -37,6 +37,7 @@ const (
 	CannotAsk         Cause = "nobody could be asked"
 	Confirmed         Cause = "the user confirmed"
 	Declined          Cause = "the user declined"
+	NotConfirmed      Cause = "the user declined, or the agent did not ask"
 	AwaitsApproval    Cause = "it awaits approval"
 	Approved          Cause = "approved"
 	ApproverDenied    Cause = "an approver denied it"

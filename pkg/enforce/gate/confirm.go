@@ -25,6 +25,9 @@ const (
 	permitLife    = 15 * time.Minute
 )
 
+// ArgumentsLabel comes between a question and the call's arguments, which may be cut short.
+const ArgumentsLabel = "\nArguments: "
+
 // A permit lets one call go on after a pause, once. It lives only in the gate's
 // memory, so nothing that a model writes can make one.
 type permit struct {
@@ -117,7 +120,7 @@ func (c *call) form(question string) rawjson.Value {
 	if more := len(arguments) - maxShown; more > 0 {
 		arguments = fmt.Sprintf("%s… and %d more bytes", strings.ToValidUTF8(arguments[:maxShown], ""), more)
 	}
-	question += "\nArguments: " + arguments
+	question += ArgumentsLabel + arguments
 	return rawjson.Obj("message", question, "requestedSchema", rawjson.Obj(
 		"type", "object",
 		"properties", rawjson.Obj(field, rawjson.Obj("type", "boolean", "title", "Allow this call")),

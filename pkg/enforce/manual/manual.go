@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -71,7 +72,10 @@ func (c Call) Admit(ctx context.Context) (*mcpconn.Gated, error) {
 	return gated, nil
 }
 
+// ask shows the arguments in full, in place of a gate's copy, and then the question on one line.
 func (c Call) ask(ctx context.Context, question string) bool {
+	question, _, _ = strings.Cut(question, gate.ArgumentsLabel)
+	question = strings.Join(strings.Fields(question), " ")
 	c.UI.Notef("Arguments: %s", c.Input)
 	yes, _ := c.UI.AskYes(ctx, question) // no answer is a no
 	return yes
