@@ -35,7 +35,7 @@ type docLine struct {
 // stdout and stderr are those of the last line.
 func docs(ts *testscript.TestScript, neg bool, args []string) {
 	usage(ts, !neg && len(args) > 0, docsUsage)
-	lines := docLines(ts.ReadFile(filepath.Join(host.Current().Dir, "..", "docs", args[0])))
+	lines := docLines(readPage(ts, args[0]))
 	arity := map[string]int{"-under": 1, "-only": 1, "-skip": 1, "-in": 2, "-out": 2, "-exit": 2, "-sub": 2}
 	for rest := args[1:]; len(rest) > 0; rest = rest[1+arity[rest[0]]:] {
 		usage(ts, arity[rest[0]] > 0 && len(rest) > arity[rest[0]], docsUsage)
@@ -58,6 +58,10 @@ func docs(ts *testscript.TestScript, neg bool, args []string) {
 	if !ran {
 		ts.Fatalf("no command of %s was run", args[0])
 	}
+}
+
+func readPage(ts *testscript.TestScript, name string) string {
+	return ts.ReadFile(filepath.Join(host.Current().Dir, "..", "docs", name))
 }
 
 func (l *docLine) apply(option, text, value string) (matched bool) {

@@ -37,6 +37,7 @@ func pluginHostOf(ts *testscript.TestScript) *standin.PluginHost {
 //	stop                         close its port
 //	tool PATH NAME FIELD [VALUE] set description, schema, scopes or readonly, adding the tool if need be; or remove
 //	fault [NAME [VALUE...]]      switch one more fault on, or all off
+//	catalog PAGE.md ORIGIN       serve the JSON block of a page in docs/ as the catalog, with $HOST for ORIGIN
 //	expire, end                  end the access tokens, or the whole sign-ins
 //	log                          print what it has seen, and set $ACCESS and $REFRESH to the last tokens
 func pluginHost(ts *testscript.TestScript, neg bool, args []string) {
@@ -53,6 +54,17 @@ func pluginHost(ts *testscript.TestScript, neg bool, args []string) {
 		})
 	case "fault":
 		pluginHostOf(ts).SetFaults(pluginFaults(ts, pluginHostOf(ts).Faults(), args[1:]))
+	case "catalog":
+		usage(ts, len(args) == 3, "pluginhost catalog PAGE.md ORIGIN")
+		_, block, _ := strings.Cut(readPage(ts, args[1]), "```json\n")
+		block, _, _ = strings.Cut(block, "```")
+		h := pluginHostOf(ts)
+		h.SetFaults(standin.PluginFaults{Edit: func(doc []byte) []byte {
+			if !bytes.Contains(doc, []byte(`"plugins":`)) {
+				return doc
+			}
+			return []byte(strings.ReplaceAll(block, args[2], h.URL))
+		}})
 	case "expire":
 		pluginHostOf(ts).ExpireTokens()
 	case "end":
