@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -115,7 +116,7 @@ func (c *checker) checkGated(ctx context.Context, e entry) (results []check.Resu
 		return append(results, r), tools
 	}
 	if tools != nil && len(layers.Pins(gate.Name)) > 0 {
-		results = append(results, c.checkPins(ctx, gate.Name, target, layers)...)
+		results = append(results, c.checkPins(ctx, gate.Name, target, layers, tools)...)
 	}
 	return results, tools
 }
@@ -170,9 +171,9 @@ func (c *checker) checkSignIn(
 		"a sign-in is stored, but not proven: the server lists its tools to anyone, and none was called")
 }
 
-// checkPins names the first few things that the gate withholds.
+// checkPins names the first few things that the gate withholds. Listed is what a plain client is shown.
 func (c *checker) checkPins(
-	ctx context.Context, name string, target mcpconn.Target, layers policy.Layers,
+	ctx context.Context, name string, target mcpconn.Target, layers policy.Layers, listed []string,
 ) []check.Result {
 	const few = 10
 	offer, err := c.dialer.Offer(ctx, target)
@@ -181,11 +182,14 @@ func (c *checker) checkPins(
 	}
 	pins, digests := layers.Pins(name), pin.OfTools(offer.Tools)
 	withheld := []error{enforce.WithheldInstructions(pins, name, pin.OfInstructions(offer.Instructions))}
-	visible := 0
+	visible, unlisted := 0, 0
 	for _, tool := range slices.Sorted(maps.Keys(digests)) {
 		if _, hidden := layers.Hidden(name, tool); !hidden {
 			withheld = append(withheld, enforce.Withheld(pins, name, tool, digests[tool]))
 			visible++
+			if !slices.Contains(listed, tool) {
+				unlisted++
+			}
 		}
 	}
 	var results []check.Result
@@ -194,8 +198,13 @@ func (c *checker) checkPins(
 			results = append(results, check.Tools.Failure(err, "run 'ccp mcp accept "+name+"'"))
 		}
 	}
-	if results == nil {
-		return []check.Result{check.Policy.Is(check.OK, "the gate passes %s, as pinned", ui.Count(visible, "tool"))}
+	if results != nil {
+		return results
 	}
-	return results
+	r := check.Policy.Is(check.OK, "the gate passes %s, as pinned", ui.Count(visible, "tool"))
+	if unlisted > 0 {
+		r.Detail += fmt.Sprintf("; the server lists %d of them only to agents with elicitation, roots or sampling",
+			unlisted)
+	}
+	return []check.Result{r}
 }

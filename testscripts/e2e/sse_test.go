@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -67,5 +69,36 @@ func TestEachCommandWorksWithAnSSEServer(t *testing.T) {
 	for _, name := range []string{"direct", "crm"} {
 		says(0, "list_records", "mcp", "tools", name)
 		says(0, "Sample Bakery", "mcp", "call", name, "list_records")
+	}
+}
+
+// A server may list more tools to a client that can answer its questions. Those are pinned too.
+func TestToolsThatOnlySomeAgentsSeeArePinnedAndExplained(t *testing.T) {
+	t.Parallel()
+	crm := standin.NewCRM()
+	var extra atomic.Pointer[mcp.Tool]
+	extra.Store(&mcp.Tool{Name: "ask_user", InputSchema: map[string]any{"type": "object"}})
+	crm.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, r mcp.Request) (mcp.Result, error) {
+			result, err := next(ctx, method, r)
+			if list, ok := result.(*mcp.ListToolsResult); ok {
+				if p := r.GetSession().(*mcp.ServerSession).InitializeParams(); p.Capabilities.Elicitation != nil {
+					list.Tools = append(list.Tools, extra.Load())
+				}
+			}
+			return result, err
+		}
+	})
+	server := httptest.NewServer(mcp.NewSSEHandler(func(*http.Request) *mcp.Server { return crm }, nil))
+	defer server.Close()
+	m := newMachine(t)
+	got := m.run(0, "", "ccp", "mcp", "add", "crm", "--url", server.URL, "--client", "claude", "--yes", "--no-probe")
+	if !strings.Contains(got, "as pinned; the server lists 1 of them only to agents with elicitation") {
+		t.Errorf("add printed %s", got)
+	}
+	extra.Store(&mcp.Tool{Name: "ask_again", InputSchema: map[string]any{"type": "object"}})
+	got = m.run(3, "", "ccp", "doctor", "--client", "claude", "--no-probe")
+	if !strings.Contains(got, "ask_again is withheld") {
+		t.Errorf("doctor printed %s", got)
 	}
 }

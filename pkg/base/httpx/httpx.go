@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"ccp/pkg/base/fault"
@@ -91,7 +92,8 @@ type Reply struct {
 	Body   []byte
 }
 
-// Fetch sends req and reads a reply of at most limit bytes, whatever its status.
+// Fetch sends req and reads a reply of at most limit bytes, whatever its status. It gives no body for
+// an event stream, which never ends, and with which some SSE servers answer a GET of any path.
 func Fetch(c *http.Client, req *http.Request, limit int64) (Reply, error) {
 	resp, err := Do(c, req)
 	if err != nil {
@@ -99,7 +101,8 @@ func Fetch(c *http.Client, req *http.Request, limit int64) (Reply, error) {
 	}
 	defer func() { _ = resp.Body.Close() }()
 	var body []byte
-	if resp.ContentLength <= limit {
+	endless := req.Method == http.MethodGet && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")
+	if resp.ContentLength <= limit && !endless {
 		if body, err = io.ReadAll(io.LimitReader(resp.Body, limit+1)); err != nil {
 			return Reply{}, Explain(req.URL, err)
 		}
