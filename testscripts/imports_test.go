@@ -61,7 +61,7 @@ func TestCCPLinksNoServerOrDatabaseCode(t *testing.T) {
 // A package is initialised after all that it imports, and this one gains nothing if it comes late.
 func TestTheEarlyPackageWaitsOnlyForOS(t *testing.T) {
 	const early = "ccp/cmd/ccp/early"
-	allowed := append(goList(t, "Deps", "os")["os"], "os", "ccp/pkg/base/processors")
+	allowed := slices.Concat(goList(t, "Deps", "os")["os"], []string{"os", "ccp/pkg/base/processors"})
 	for _, linked := range goList(t, "Deps", early)[early] {
 		if !slices.Contains(allowed, linked) {
 			t.Errorf("%s waits for %s", early, linked)
