@@ -85,6 +85,8 @@ type Agent struct {
 	Profile string
 	// ShellDir is where an earlier call left the agent's shell. See [Spec.KeepsShellDir].
 	ShellDir string
+	// TrustsProject describes the agent as it is once it trusts the working directory.
+	TrustsProject bool
 	// Content is set where the bundle is delivered or observed.
 	Content Content
 

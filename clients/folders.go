@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/plan"
@@ -14,8 +15,16 @@ import (
 type SessionRecorder interface {
 	// RecordFolders returns the folders that hold those files.
 	RecordFolders(a Agent) []string
-	// StartedIn returns the working directory that a line names, or "".
-	StartedIn(line []byte) string
+	// ReadRecord returns what one line says. A line that is cut short says nothing.
+	ReadRecord(line []byte) RecordLine
+}
+
+// A RecordLine is one line of a session's record. Any field may be empty.
+type RecordLine struct {
+	Time       time.Time
+	Dir        string // the working directory
+	Session    string // as the agent names it to a hook
+	RanCommand bool   // a shell command has ended, which no hook had stopped
 }
 
 // A Folder is somewhere that the agent may be started. The zero value stands for any

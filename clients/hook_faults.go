@@ -35,6 +35,11 @@ func Unregistered(file string) HookFault {
 	return Repairable(HookUnregistered, file, "ccp's hook is not registered, or its entry was changed")
 }
 
+// DisabledIfTrusted is the fault of a project's setting, in an agent that can trust a project for one run.
+func DisabledIfTrusted(file, key, fix string) HookFault {
+	return Disabled(file, key+" keeps the hook from running in any run that trusts the project", fix)
+}
+
 // Disabled is the fault of a setting that keeps the hook from running.
 func Disabled(file, cause, fix string) HookFault {
 	return HookFault{Code: HookDisabled, File: file, Detail: cause, Fix: fault.Manual("%s in %s", fix, file)}

@@ -22,6 +22,24 @@ type OtherHook struct {
 	Program string // its base name, or "". The rest of a command or URL may hold a secret.
 }
 
+// ProjectHooks returns the files with which the project in dir adds such hooks. A flag or a variable
+// can trust a project for one run, so it is taken to be trusted.
+func (a Agent) ProjectHooks(dir string) (files []string) {
+	rewriter, ok := a.Client.(Rewriter)
+	if !ok {
+		return nil
+	}
+	a.Env = a.Env.Without(a.Spec().TrustVar)
+	users := rewriter.OtherHooks(a.In(Folder{}))
+	a.TrustsProject = true
+	for _, h := range rewriter.OtherHooks(a.In(Folder{Dir: dir})) {
+		if !slices.Contains(users, h) {
+			files = append(files, h.File)
+		}
+	}
+	return files
+}
+
 // OtherHooksIn returns the hooks that some files have for an event, whether in groups or not.
 func OtherHooksIn(event string, layers ...Layer) (hooks []OtherHook) {
 	for _, l := range layers {
@@ -29,8 +47,9 @@ func OtherHooksIn(event string, layers ...Layer) (hooks []OtherHook) {
 			for _, plain := range slices.Concat([]any{entry}, List(Map(entry)["hooks"])) {
 				handler := Input(Map(plain))
 				runs := cmp.Or(strings.Join(handler.Texts("command", "exec", "args"), " "),
-					cmp.Or(handler.Texts("bash", "powershell", "url")...))
-				if runs != "" && !isOwnHook(runs) {
+					cmp.Or(handler.Texts("bash", "powershell", "url", "tool")...))
+				// ccp writes no project's file, so a hook there only looks like its own.
+				if runs != "" && (l.Scope == Project || l.Scope == Local || !isOwnHook(runs)) {
 					line := l.Doc.Line(splice.Path{"hooks", event})
 					hooks = append(hooks, OtherHook{l.Path, line, secret.Program(runs)})
 				}

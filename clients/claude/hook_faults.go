@@ -97,7 +97,9 @@ func (Client) OtherHooks(a clients.Agent) []clients.OtherHook {
 			layers = append(layers, clients.LoadLayer(clients.User, splice.JSON, path))
 		}
 	}
-	return clients.OtherHooksIn("PreToolUse", layers...)
+	hooks := clients.OtherHooksIn("PreToolUse", layers...)
+	// The answer to a request for permission may also carry a new input.
+	return append(hooks, clients.OtherHooksIn("PermissionRequest", layers...)...)
 }
 
 // movedHome reports a setting that gives hooks another HOME, in which an admin's entry finds no rules.

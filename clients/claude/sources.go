@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"ccp/clients"
 	"ccp/pkg/base/rawjson"
@@ -54,11 +55,17 @@ func (Client) RecordFolders(a clients.Agent) []string {
 	return clients.Subfolders(filepath.Join(a.Dir, "projects"))
 }
 
-// StartedIn implements clients.SessionRecorder.
-func (Client) StartedIn(line []byte) string {
-	var entry struct{ Cwd string }
-	_ = json.Unmarshal(line, &entry) // a line that is cut short names no folder
-	return entry.Cwd
+// ReadRecord implements clients.SessionRecorder.
+func (Client) ReadRecord(line []byte) clients.RecordLine {
+	var e struct {
+		Timestamp      time.Time
+		Cwd, SessionID string
+		ToolUseResult  struct{ Stdout *string }
+	}
+	_ = json.Unmarshal(line, &e) // which skips a field of another type
+	return clients.RecordLine{
+		Time: e.Timestamp, Dir: e.Cwd, Session: e.SessionID, RanCommand: e.ToolUseResult.Stdout != nil,
+	}
 }
 
 // folderSettings returns the text of a folder's settings. Beyond the working directory it

@@ -25,7 +25,7 @@ func projectLayers(a clients.Agent, strongestFirst ...clients.Layer) []clients.L
 	var all []clients.Layer
 	for _, dir := range clients.ProjectDirs(a.Env.Dir) {
 		path := filepath.Join(dir, ".codex", "config.toml")
-		if path != a.Config.Path && isTrusted(dir, strongestFirst...) {
+		if path != a.Config.Path && (a.TrustsProject || isTrusted(dir, strongestFirst...)) {
 			all = append(all, clients.LoadLayer(clients.Project, splice.TOML, path))
 		}
 	}

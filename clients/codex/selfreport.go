@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"ccp/clients"
 	"ccp/pkg/base/fault"
@@ -65,11 +66,26 @@ func (Client) RecordFolders(a clients.Agent) []string {
 	return folders
 }
 
-// StartedIn implements clients.SessionRecorder.
-func (Client) StartedIn(line []byte) string {
-	var entry struct{ Payload struct{ Cwd string } }
-	_ = json.Unmarshal(line, &entry) // a line that is cut short names no folder
-	return entry.Payload.Cwd
+// ReadRecord implements clients.SessionRecorder.
+func (Client) ReadRecord(line []byte) clients.RecordLine {
+	var e struct {
+		Timestamp time.Time
+		Payload   struct {
+			Cwd     string
+			Session string `json:"session_id"`
+			Thread  string `json:"thread_id"`
+			Item    struct{ Type string }
+			Ended   int64 `json:"completed_at_ms"`
+		}
+	}
+	_ = json.Unmarshal(line, &e) // which skips a field of another type
+	if e.Payload.Ended > 0 {     // which stays the same wherever the line is copied
+		e.Timestamp = time.UnixMilli(e.Payload.Ended)
+	}
+	return clients.RecordLine{
+		Time: e.Timestamp, Dir: e.Payload.Cwd, Session: cmp.Or(e.Payload.Session, e.Payload.Thread),
+		RanCommand: e.Payload.Item.Type == "CommandExecution",
+	}
 }
 
 // A folderListing is what Codex says of its hooks or its skills in one folder.

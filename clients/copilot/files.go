@@ -27,7 +27,7 @@ func managedSettings(a clients.Agent) clients.Layer {
 // isTrusted reports whether Copilot takes settings and servers from the project in dir without asking.
 func isTrusted(a clients.Agent, state clients.Layer, dir string) bool {
 	above := clients.Ancestors(dir)
-	return a.Env.Get(trustVar) == "true" ||
+	return a.TrustsProject || a.Env.Get(trustVar) == "true" ||
 		slices.ContainsFunc(clients.Strings(state.Get("trustedFolders")), func(folder string) bool {
 			return slices.Contains(above, filepath.Clean(folder))
 		})

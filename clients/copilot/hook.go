@@ -116,7 +116,7 @@ func (c Client) HookFaults(a clients.Agent, h clients.Hook) []clients.HookFault 
 	for _, l := range slices.Backward(projectSettings(a, state(a), a.Env.Dir)) {
 		off, isSet := l.Get("disableAllHooks").(bool)
 		if off {
-			faults = append(faults, switchedOff(l.Path, "disableAllHooks", "remove disableAllHooks"))
+			faults = append(faults, clients.DisabledIfTrusted(l.Path, "disableAllHooks", "remove disableAllHooks"))
 		}
 		if isSet {
 			break
@@ -136,24 +136,31 @@ func (Client) OtherHooks(a clients.Agent) []clients.OtherHook {
 	}
 	state, user := state(a), userSettings(a)
 	layers := append(projectSettings(a, state, a.Env.Dir), user)
-	dirs := []string{filepath.Dir(a.HookDir())}
 	if project := clients.ProjectDirs(a.Env.Dir); isTrusted(a, state, a.Env.Dir) {
-		dirs = append(dirs, filepath.Join(project[len(project)-1], ".github", "hooks"))
+		dir := filepath.Join(project[len(project)-1], ".github", "hooks")
+		layers = append(layers, hookFiles(clients.Project, dir)...)
 	}
+	dirs := []string{filepath.Dir(a.HookDir())}
 	for _, plugin := range pluginSources(state, user) {
 		if dir := filepath.Join(plugin.pluginDir, "hooks"); !slices.Contains(dirs, dir) {
 			dirs, layers = append(dirs, dir), append(layers, load(clients.User, plugin.pluginDir, hookFile))
 		}
 	}
 	for _, dir := range dirs {
-		_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, _ fs.DirEntry, _ error) error { // It never fails.
-			if filepath.Ext(name) == ".json" {
-				layers = append(layers, load(clients.User, dir, name))
-			}
-			return nil
-		})
+		layers = append(layers, hookFiles(clients.User, dir)...)
 	}
 	return append(clients.OtherHooksIn(hookEvent, layers...), clients.OtherHooksIn("PreToolUse", layers...)...)
+}
+
+// hookFiles loads every JSON file below a folder.
+func hookFiles(scope clients.Scope, dir string) (layers []clients.Layer) {
+	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, _ fs.DirEntry, _ error) error { // It never fails.
+		if filepath.Ext(name) == ".json" {
+			layers = append(layers, load(scope, dir, name))
+		}
+		return nil
+	})
+	return layers
 }
 
 func switchedOff(file, key, fix string) clients.HookFault {

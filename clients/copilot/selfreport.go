@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"ccp/clients"
 	"ccp/pkg/home/program"
@@ -52,13 +53,20 @@ func (Client) RecordFolders(a clients.Agent) []string {
 	return clients.Subfolders(filepath.Join(a.Dir, sessionsDir))
 }
 
-// StartedIn implements clients.SessionRecorder.
-func (Client) StartedIn(line []byte) string {
-	var entry struct {
-		Data struct{ Context struct{ Cwd string } }
+// ReadRecord implements clients.SessionRecorder.
+func (Client) ReadRecord(line []byte) clients.RecordLine {
+	var e struct {
+		Timestamp time.Time
+		Data      struct {
+			SessionID      string
+			Context        struct{ Cwd string }
+			ShellExecution *struct{}
+		}
 	}
-	_ = json.Unmarshal(line, &entry) // a line that is cut short names no folder
-	return entry.Data.Context.Cwd
+	_ = json.Unmarshal(line, &e) // which skips a field of another type
+	return clients.RecordLine{
+		Time: e.Timestamp, Dir: e.Data.Context.Cwd, Session: e.Data.SessionID, RanCommand: e.Data.ShellExecution != nil,
+	}
 }
 
 // A hookList is what Copilot says of the hooks in one folder. It takes no account of managed settings.

@@ -34,6 +34,9 @@ func (s settings) switchedOff(switches clients.Layer) []clients.HookFault {
 			fix = "ask your admin to " + fix
 		}
 		f := clients.Disabled(l.Path, key+" keeps the hook from running", fix)
+		if l.Scope == clients.Project {
+			f = clients.DisabledIfTrusted(l.Path, key, fix)
+		}
 		f.Unasked = isUnasked
 		faults = append(faults, f)
 	}

@@ -35,10 +35,11 @@ The exit code is 7 if it was not, and 3 if it was but does not match the other f
 Without them the verdict does not matter: "drifted" is valid evidence of drift.
 
 --require takes any of:
-  compliant  the verdict is compliant, and no agent on the machine was left out
-  calls      the hook decided a call in that job, and none before the bundle was in force
-  latest     the bundle was the newest of its channel
-  asked      each agent's own program answered`,
+  compliant         the verdict is compliant, and no agent on the machine was left out
+  calls             the hook decided a call in that job, and nothing shows that it missed one
+  no-project-hooks  the job's project has no hook that can change a call
+  latest            the bundle was the newest of its channel
+  asked             each agent's own program answered`,
 		Example: "  ccp receipt verify receipt.json --name ci-web --subject commit=4f2a91c --require compliant,calls",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -63,7 +64,7 @@ Without them the verdict does not matter: "drifted" is valid evidence of drift.
 	verify.Flags().StringArrayVar(&o.expected.Clients, "client", nil,
 		"it must grade the agent with this `ID`; others may then be left out")
 	verify.Flags().StringVar(&o.inForceBy, "in-force-by", "",
-		"the bundle must have been in force since `TIME` or earlier, such as 2027-01-02T15:04:05Z")
+		"the bundle must have been in force by `TIME`, such as when the agent started: 2027-01-02T15:04:05Z")
 	cmd := &cobra.Command{Use: "receipt", Short: "Check a receipt offline"}
 	cmd.AddCommand(verify)
 	return cmd
@@ -183,7 +184,7 @@ func printWork(c *ui.Console, w frost.Work) {
 		c.Printf("  The bundle has been in force since %s.\n", w.InForceSince)
 	}
 	var calls []string
-	for _, action := range slices.Sorted(maps.Keys(w.Calls)) {
+	for _, action := range slices.Sorted(maps.Keys(w.Actions())) {
 		if n := w.Calls[action]; n > 0 {
 			calls = append(calls, fmt.Sprint(n, " ", action))
 		}
@@ -191,11 +192,8 @@ func printWork(c *ui.Console, w frost.Work) {
 	if len(calls) > 0 {
 		c.Printf("  The hook decided %s in this job: %s.\n", ui.Count(int(w.CallCount()), "call"),
 			strings.Join(calls, ", "))
-	} else if len(w.Calls) > 0 && w.EarlierCalls == 0 {
-		c.Printf("  The hook decided no call in this job, so any agent that ran did so without it.\n")
 	}
-	if w.EarlierCalls > 0 {
-		c.Printf("  The job made %s before this bundle was in force without a break.\n",
-			ui.Count(int(w.EarlierCalls), "call"))
+	for _, note := range govern.JobNotes(w) {
+		c.Printf("  %s%s.\n", strings.ToUpper(note[:1]), note[1:])
 	}
 }

@@ -25,6 +25,7 @@ type tally struct {
 	server       string // of an MCP call
 	leftToGate   bool
 	event, entry string // see [counts.Call]
+	session      string
 }
 
 // tally returns nil on a machine that has no bundle.
@@ -34,7 +35,7 @@ func (j *judgement) tally(v Verdict) *tally {
 	}
 	t := &tally{agent: string(j.Via), leftToGate: v.Cause == LeftToGate}
 	if j.Via == ViaHook {
-		t.agent = j.call.Client
+		t.agent, t.session = j.call.Client, j.call.Session
 	}
 	if j.call.Kind == policy.MCP {
 		t.server = policy.Fold(j.call.Server)
@@ -97,7 +98,7 @@ func (g *Guard) count(t *tally, via Via) {
 	}
 	c := counts.Call{
 		Agent: t.agent, Via: string(via), Job: counts.Job(g.env), Repeated: t.leftToGate,
-		Event: t.event, Entry: t.entry,
+		Event: t.event, Entry: t.entry, Session: counts.Session(t.session),
 		Decisions: []frost.Decision{{Rule: t.rule, Action: t.action.String(), Mode: frost.ModeEnforce}},
 	}
 	for _, hit := range t.audited {

@@ -15,6 +15,18 @@ const (
 	maxActions      = 16
 )
 
+// The keys of [Work.Calls] that are not actions. Only a job that attests an agent has them.
+const (
+	// CallsEarlierVersion counts those of EarlierCalls that a version decided which was updated in mid-job.
+	CallsEarlierVersion = "earlier_version"
+	// CallsHookLost counts the agents that were found without the hook after the job's first pull.
+	CallsHookLost = "hook_lost"
+	// CallsProjectHooks counts the files in which the project has hooks that can change a call.
+	CallsProjectHooks = "project_hooks"
+	// CallsUnhooked counts the commands that the agents recorded, and that no hook saw.
+	CallsUnhooked = "unhooked"
+)
+
 // Work is a host's own word on what it did, and under which rules. Its receipt repeats it.
 type Work struct {
 	// Subjects say what the work was about, such as a commit.
@@ -39,9 +51,18 @@ func (w Work) Given(verdict Verdict) Work {
 	return w
 }
 
-// CallCount returns the sum of Calls.
+// Actions returns those of Calls that count an action.
+func (w Work) Actions() map[string]int64 {
+	actions := maps.Clone(w.Calls)
+	for _, key := range []string{CallsEarlierVersion, CallsHookLost, CallsProjectHooks, CallsUnhooked} {
+		delete(actions, key)
+	}
+	return actions
+}
+
+// CallCount returns the sum of [Work.Actions].
 func (w Work) CallCount() (n int64) {
-	for _, count := range w.Calls {
+	for _, count := range w.Actions() {
 		n += count
 	}
 	return n

@@ -165,7 +165,7 @@ func (h *Host) attest(ctx context.Context, agents []clients.Agent, o AttestOptio
 	}
 	a.History = history.Repairs
 	observed := time.Now()
-	h.describeWork(ctx, a, agents, report.LastDecided, observed)
+	out.Warnings = append(out.Warnings, h.describeWork(ctx, a, agents, report.LastDecided, observed)...)
 	a.Summarize(out.manifest)
 
 	server := h.dial(e.Server)

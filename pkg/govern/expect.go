@@ -23,7 +23,7 @@ type Expectation struct {
 }
 
 // Requirements are the values of --require.
-var Requirements = []string{"compliant", "calls", "latest", "asked"}
+var Requirements = []string{"compliant", "calls", "no-project-hooks", "latest", "asked"}
 
 // A Mismatch is one way in which a receipt is not what was expected.
 type Mismatch struct {
@@ -99,12 +99,18 @@ func (e Expectation) unmet(requirement string, r frost.Receipt) string {
 		return cmp.Or(verdictProblem(r), e.coverageProblem(r))
 	case "calls":
 		return callsProblem(r)
+	case "no-project-hooks":
+		if _, says := r.Calls[frost.CallsProjectHooks]; !says {
+			return "it does not rule out a project's hooks: it counts no call of a job's agent, or is from an older ccp"
+		}
+		return projectHooksProblem(r.Work)
 	case "latest":
 		if r.BundleVersion == 0 {
 			return "it names no published bundle"
 		} else if r.BundleVersion < r.LatestVersion {
 			return fmt.Sprintf("it is by version %d, and version %d was out", r.BundleVersion, r.LatestVersion)
 		}
+		return updateNote(r.Work)
 	case "asked":
 		if i := slices.IndexFunc(r.Agents, func(a frost.AgentRecord) bool { return !a.Asked }); i >= 0 {
 			return r.Agents[i].Name() + ": " + r.Agents[i].Basis()
@@ -141,14 +147,50 @@ func (e Expectation) coverageProblem(r frost.Receipt) string {
 }
 
 func callsProblem(r frost.Receipt) string {
-	switch {
-	case len(r.Calls) == 0:
+	if len(r.Calls) == 0 {
 		return "it counts no calls: it is from outside a job, or from an older ccp"
-	case r.EarlierCalls > 0:
-		return fmt.Sprintf("the job made %s before this bundle was in force without a break",
-			ui.Count(int(r.EarlierCalls), "call"))
-	case r.CallCount() == 0:
-		return "the hook decided no call in this job, so any agent that ran did so without it"
+	}
+	return strings.Join(callProblems(r.Work), "; ")
+}
+
+// JobNotes says all that a gate may hold against a job's calls.
+func JobNotes(w frost.Work) []string {
+	if len(w.Calls) == 0 {
+		return nil
+	}
+	notes := append(callProblems(w), updateNote(w), projectHooksProblem(w))
+	return slices.DeleteFunc(notes, func(note string) bool { return note == "" })
+}
+
+func callProblems(w frost.Work) (problems []string) {
+	if n := w.EarlierCalls - w.Calls[frost.CallsEarlierVersion]; n > 0 {
+		problems = append(problems,
+			fmt.Sprintf("the job made %s before this bundle was in force without a break", ui.Count(int(n), "call")))
+	}
+	if n := w.Calls[frost.CallsUnhooked]; n > 0 {
+		problems = append(problems, fmt.Sprintf("an agent ran %s without the hook", ui.Count(int(n), "command")))
+	}
+	if w.Calls[frost.CallsHookLost] > 0 {
+		problems = append(problems, "an agent lost the hook after the job's first pull")
+	}
+	if w.CallCount()+w.EarlierCalls == 0 {
+		problems = append(problems,
+			"the hook decided no call in this job: either no agent used a tool, or one ran without the hook")
+	}
+	return problems
+}
+
+func updateNote(w frost.Work) string {
+	if n := w.Calls[frost.CallsEarlierVersion]; n > 0 {
+		return fmt.Sprintf("an earlier version decided %s, before an update during the job", ui.Count(int(n), "call"))
+	}
+	return ""
+}
+
+func projectHooksProblem(w frost.Work) string {
+	if n := w.Calls[frost.CallsProjectHooks]; n > 0 {
+		return fmt.Sprintf("the project has hooks, in %s, that can change a call after ccp has allowed it",
+			ui.Count(int(n), "file"))
 	}
 	return ""
 }

@@ -173,7 +173,7 @@ func (h *Host) install(ctx context.Context, in installation) (*Pulled, error) {
 		return nil, err
 	}
 	defer unlock()
-	h.noteJobStart()
+	jobPulled := h.noteJobStart(in.choice.Agents)
 	offer, move, err := h.offered(ctx, e)
 	if err != nil {
 		return nil, err
@@ -196,6 +196,9 @@ func (h *Host) install(ctx context.Context, in installation) (*Pulled, error) {
 	src := &rollout.Source{Active: change.Active, Bundle: offer.Bundle, Replace: in.replace}
 	listErr := h.machine.Remember(in.choice, in.user)
 	applied, err := h.machine.Apply(ctx, in.choice.Agents, src, offer.Now)
+	if err == nil {
+		jobPulled(change.Active.ID)
+	}
 	if e.Job != nil && change.Switched {
 		h.updateOtherJobs(ctx, src, in.user)
 	}

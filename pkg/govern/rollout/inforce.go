@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"time"
@@ -13,13 +14,15 @@ import (
 	"ccp/pkg/plan"
 )
 
-const inForceFormat = 1
+const inForceFormat = 2
 
 // An inForce says since when a bundle has been in force, in its root or in one agent. Each has a file, so
 // that jobs with different agents can share a CCP_HOME. Whatever breaks that time removes the file.
 type inForce struct {
 	Bundle frost.Digest `json:"bundle"`
 	Since  time.Time    `json:"since"`
+	// Earlier is the time from which earlier bundles were in force with no break but their updates, if any were.
+	Earlier time.Time `json:"earlier,omitzero"`
 }
 
 func (m Machine) inForcePath(agent clients.Agent) string { return m.answerPath(agent, "-in-force") }
@@ -44,6 +47,13 @@ func (m Machine) InForceSince(agents []clients.Agent, id frost.Digest, now time.
 	return latest
 }
 
+// onlyUpdatedSince reports whether the bundle in the root has been updated since a time, and never repaired.
+func (m Machine) onlyUpdatedSince(at time.Time) bool {
+	var kept inForce
+	err := safefile.LoadState(home.InForce.In(m.Home), inForceFormat, &kept)
+	return err == nil && kept.Since.After(at) && !kept.Earlier.IsZero() && !kept.Earlier.After(at)
+}
+
 // NoteInForce ends the time in force in each place that has findings, and starts it in the others.
 func (m Machine) NoteInForce(agents []clients.Agent, id frost.Digest, now time.Time, findings []frost.Finding) {
 	note := func(path string, place frost.Place) {
@@ -55,7 +65,11 @@ func (m Machine) NoteInForce(agents []clients.Agent, id frost.Digest, now time.T
 	}
 	note(home.InForce.In(m.Home), frost.PlaceBundle)
 	for i, agent := range agents {
-		note(m.inForcePath(agent), placeOf(agents, i))
+		place := placeOf(agents, i)
+		note(m.inForcePath(agent), place)
+		if slices.ContainsFunc(findings, func(f frost.Finding) bool { return f.Place == place && isHookFinding(f) }) {
+			m.noteHookLost(agent)
+		}
 	}
 }
 
@@ -78,7 +92,10 @@ func (m Machine) startInForce(path string, id frost.Digest, now time.Time, check
 		return
 	}
 	counts.In(m.Home).Divide()
-	_ = safefile.SaveState(path, inForceFormat, inForce{id, now}) // at worst the time starts later
+	var last inForce
+	_ = safefile.LoadState(path, inForceFormat, &last) // after a break there is none
+	// At worst the time starts later.
+	_ = safefile.SaveState(path, inForceFormat, inForce{id, now, cmp.Or(last.Earlier, last.Since)})
 }
 
 // noteWrites ends the time in force in an agent, before a plan changes that agent.

@@ -2,7 +2,10 @@ package rollout
 
 import (
 	"bufio"
+	"cmp"
 	"io"
+	"iter"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,7 +21,7 @@ const (
 	sessionsFormat = 1
 	// recordDelay is how long an agent may take from making a record to naming its folder in it.
 	recordDelay = time.Minute
-	// maxRecordHead bounds what is read of one record. A pasted prompt can come before the folder.
+	// maxRecordHead bounds the search for a record's folder. A pasted prompt can come before the folder.
 	maxRecordHead = 16 << 20
 )
 
@@ -70,33 +73,110 @@ func (m Machine) jobDirs() []string {
 	return []string{m.Env.Dir}
 }
 
+// readRecords returns the folders in which the sessions of one folder of records started.
 func readRecords(recorder clients.SessionRecorder, folder string) []string {
 	var dirs []string
-	entries, _ := os.ReadDir(folder) // what cannot be listed names no folder
-	for _, e := range entries {
-		if !e.Type().IsRegular() || filepath.Ext(e.Name()) != ".jsonl" {
-			continue
-		}
-		if dir := startedIn(recorder, filepath.Join(folder, e.Name())); dir != "" {
-			dirs = append(dirs, dir)
+	for _, record := range recordsIn(folder) {
+		for line := range recordLines(recorder, record, maxRecordHead) {
+			if line.Dir != "" {
+				dirs = append(dirs, line.Dir)
+				break
+			}
 		}
 	}
 	slices.Sort(dirs)
 	return slices.Compact(dirs)
 }
 
-func startedIn(recorder clients.SessionRecorder, record string) string {
-	file, err := os.Open(record)
-	if err != nil {
-		return ""
-	}
-	defer func() { _ = file.Close() }()
-	lines := bufio.NewScanner(io.LimitReader(file, maxRecordHead))
-	lines.Buffer(nil, maxRecordHead)
-	for lines.Scan() {
-		if dir := recorder.StartedIn(lines.Bytes()); dir != "" {
-			return dir
+func recordsIn(folder string) (records []string) {
+	entries, _ := os.ReadDir(folder) // what cannot be listed has none
+	for _, e := range entries {
+		if e.Type().IsRegular() && filepath.Ext(e.Name()) == ".jsonl" {
+			records = append(records, filepath.Join(folder, e.Name()))
 		}
 	}
-	return ""
+	return records
+}
+
+// recordLines reads a record, up to a limit in bytes.
+func recordLines(recorder clients.SessionRecorder, record string, limit int) iter.Seq[clients.RecordLine] {
+	return func(yield func(clients.RecordLine) bool) {
+		file, err := os.Open(record)
+		if err != nil {
+			return
+		}
+		defer func() { _ = file.Close() }()
+		lines := bufio.NewScanner(io.LimitReader(file, int64(limit)))
+		lines.Buffer(nil, limit)
+		for lines.Scan() {
+			if !yield(recorder.ReadRecord(lines.Bytes())) {
+				return
+			}
+		}
+	}
+}
+
+// A jobSession is what an agent recorded of one session in a job's checkout.
+type jobSession struct {
+	record, dir string
+	unhooked    int64 // the commands that it ran before the hook first decided a call of it
+}
+
+// jobSessions reads the records that were written from a time on, of sessions in the working directory's
+// checkout. Those elsewhere may be another job's.
+func (m Machine) jobSessions(agent clients.Agent, from time.Time) (sessions []jobSession) {
+	recorder, ok := agent.Client.(clients.SessionRecorder)
+	if !ok {
+		return nil
+	}
+	hooked, known := counts.In(m.Home).HookSessions(agent.ID(), from)
+	checkout := realDir(m.checkout())
+	for _, folder := range recorder.RecordFolders(agent) {
+		for _, record := range recordsIn(folder) {
+			if info, err := os.Stat(record); err != nil || info.ModTime().Before(from.Add(-recordDelay)) {
+				continue
+			}
+			s := readSession(recorder, record, from, hooked)
+			if !known {
+				s.unhooked = 0
+			}
+			if slices.Contains(clients.Ancestors(realDir(s.dir)), checkout) {
+				sessions = append(sessions, s)
+			}
+		}
+	}
+	return sessions
+}
+
+// readSession has no folder in its result if the session did nothing from that time on.
+func readSession(
+	recorder clients.SessionRecorder, record string, from time.Time, hooked map[string]time.Time,
+) jobSession {
+	s := jobSession{record: record}
+	var dir string
+	var firstHooked time.Time
+	for line := range recordLines(recorder, record, math.MaxInt) {
+		dir = cmp.Or(dir, line.Dir)
+		if firstHooked.IsZero() {
+			firstHooked = hooked[counts.Session(line.Session)]
+		}
+		if line.Time.Before(from) {
+			continue
+		}
+		s.dir = dir
+		if !line.RanCommand {
+			continue
+		}
+		if !firstHooked.IsZero() && !line.Time.Before(firstHooked) {
+			break
+		}
+		s.unhooked++
+	}
+	return s
+}
+
+// realDir resolves links, as agents do, unless the folder is gone.
+func realDir(dir string) string {
+	resolved, _ := filepath.EvalSymlinks(dir)
+	return cmp.Or(resolved, dir)
 }

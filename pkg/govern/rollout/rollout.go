@@ -100,6 +100,10 @@ func (m Machine) Apply(ctx context.Context, agents []clients.Agent, src *Source,
 				errs = append(errs, fault.Failed.Errorf("%s: %w", agent.Spec().Label, err))
 			}
 		}
+		// Another job's project may have a switch, so only what a pull repairs counts.
+		if losses[i] != nil && losses[i].Code != clients.HookDisabled {
+			m.noteHookLost(agent)
+		}
 		note(m.registerAndRecord(ctx, t, losses[i]))
 		if src == nil {
 			continue

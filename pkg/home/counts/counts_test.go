@@ -270,3 +270,14 @@ func TestAGateFindsItsHooksLineAcrossJournals(t *testing.T) {
 	v.attest(s)
 	v.has(4)
 }
+
+func TestLinesAndTotalsOfFormat1Open(t *testing.T) {
+	s := In(t.TempDir())
+	testenv.WriteFile(t, filepath.Join(s.journals(), "old"),
+		"\n1\t1700000000000\tab\tcodex\thook\t\tfalse\t\tcodex 12\tcodex\tpush\tdeny\tenforce\t.")
+	testenv.WriteFile(t, filepath.Join(s.totalsDir(), "old.json"), `{"format":1,"data":{"lines":2,"hooks":[`+
+		`{"agent":"codex","action":"allow","first":"2023-11-14T22:13:20Z","calls":2}]}}`)
+	if calls, _ := s.HookCalls("", time.Time{}, time.Time{}); calls["deny"] != 1 || calls["allow"] != 2 {
+		t.Errorf("the hooks decided %v", calls)
+	}
+}

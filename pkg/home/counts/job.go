@@ -46,3 +46,31 @@ func (s Store) HookCalls(job string, start, since time.Time) (byAction map[strin
 	}
 	return byAction, earlier
 }
+
+// Session returns a word for an agent's id of a session, or "" for none.
+func Session(id string) string {
+	if id == "" {
+		return ""
+	}
+	return frost.Sum([]byte(id)).Short()
+}
+
+// HookSessions returns each [Session] of which an agent's hook has decided a call from a time on, in any job,
+// with a time no later than that call's. known is false if the hook also decided calls that name no session.
+func (s Store) HookSessions(agent string, from time.Time) (first map[string]time.Time, known bool) {
+	first, known = map[string]time.Time{}, true
+	for _, t := range s.read(func(string) bool { return true }) {
+		for _, h := range t.Hooks {
+			if h.Agent != agent || h.Last < frost.At(from) {
+				continue
+			}
+			known = known && len(h.Sessions) > 0
+			for _, session := range h.Sessions {
+				if at, found := first[session]; !found || h.First.Before(at) {
+					first[session] = h.First
+				}
+			}
+		}
+	}
+	return first, known
+}

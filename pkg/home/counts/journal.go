@@ -15,6 +15,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -26,9 +27,9 @@ import (
 )
 
 const (
-	format          = 1
+	format          = 2 // of lines and totals; 1 had no sessions
 	maxJournalBytes = 256 << 10
-	fixedFields     = 10 // of a line, before its decisions
+	fixedFields     = 11 // of a line, before its decisions
 )
 
 // A Store is the counts in one CCP_HOME.
@@ -52,6 +53,7 @@ type Call struct {
 	// Event is a digest of what the agent sent to its hook, and Entry says which of the agent's hook entries
 	// got it. An event that several entries get is one call. Neither leaves the machine.
 	Event, Entry string
+	Session      string           // see [Session]; it never leaves the machine
 	Decisions    []frost.Decision // the first is the one in enforce mode
 
 	time time.Time
@@ -77,9 +79,9 @@ func RuleName(name string) string {
 // line starts with a line break, so that it does not join the remains of a failed write. Its random
 // number makes the first line of each journal unique.
 func (c Call) line() []byte {
-	line := fmt.Appendf(nil, "\n%d\t%d\t%x\t%s\t%s\t%s\t%t\t%s\t%s\t%s", format, c.time.UnixMilli(),
+	line := fmt.Appendf(nil, "\n%d\t%d\t%x\t%s\t%s\t%s\t%t\t%s\t%s\t%s\t%s", format, c.time.UnixMilli(),
 		rand.Uint64(), //nolint:gosec // seeded by the system
-		c.Agent, c.Via, c.Job, c.Repeated, c.Tag, c.Event, c.Entry)
+		c.Agent, c.Via, c.Job, c.Repeated, c.Tag, c.Event, c.Entry, c.Session)
 	for _, d := range c.Decisions {
 		line = fmt.Appendf(line, "\t%s\t%s\t%s", RuleName(d.Rule), d.Action, d.Mode)
 	}
@@ -90,12 +92,17 @@ func (c Call) line() []byte {
 func parseLine(line []byte) (c Call, ok bool) {
 	text, whole := strings.CutSuffix(string(bytes.TrimRight(line, "\x00")), "\t.")
 	f := strings.Split(text, "\t")
-	if !whole || len(f) <= fixedFields || (len(f)-fixedFields)%3 != 0 || f[0] != strconv.Itoa(format) {
+	if f[0] == "1" && len(f) >= fixedFields {
+		f = slices.Insert(f, fixedFields-1, "")
+	} else if f[0] != strconv.Itoa(format) {
+		return c, false
+	}
+	if !whole || len(f) <= fixedFields || (len(f)-fixedFields)%3 != 0 {
 		return c, false
 	}
 	millis, err := strconv.ParseInt(f[1], 10, 64)
 	c = Call{Agent: f[3], Via: f[4], Job: f[5], Repeated: f[6] == "true", Tag: f[7], Event: f[8], Entry: f[9]}
-	c.time = time.UnixMilli(max(millis, 0))
+	c.Session, c.time = f[10], time.UnixMilli(max(millis, 0))
 	for f = f[fixedFields:]; len(f) > 0; f = f[3:] {
 		c.Decisions = append(c.Decisions, frost.Decision{Rule: f[0], Action: f[1], Mode: f[2]})
 	}

@@ -10,6 +10,8 @@ import (
 	"ccp/pkg/frost"
 )
 
+const reportedFormat = 1
+
 // keepReported is how long reported totals stay, for a server that is restored from a backup.
 const keepReported = 35 * 24 * time.Hour
 
@@ -40,7 +42,7 @@ func (s Store) WholeReport() *Report { return s.report(true) }
 
 func (s Store) report(whole bool) *Report {
 	var last reported
-	if err := safefile.LoadState(s.reportedPath(), format, &last); err != nil || last.LastDecided == nil {
+	if err := safefile.LoadState(s.reportedPath(), reportedFormat, &last); err != nil || last.LastDecided == nil {
 		last = reported{LastDecided: map[string]frost.Time{}}
 	}
 	if whole {
@@ -79,7 +81,8 @@ func (r *Report) Accepted(attestation frost.Nonce) {
 	if len(r.added) > 0 {
 		ended, _ = s.current() // saving changes the folder
 		names := slices.Sorted(slices.Values(slices.Concat(r.had, r.added)))
-		_ = safefile.SaveState(s.reportedPath(), format, reported{attestation, slices.Compact(names), r.LastDecided})
+		sent := reported{attestation, slices.Compact(names), r.LastDecided}
+		_ = safefile.SaveState(s.reportedPath(), reportedFormat, sent)
 		for _, name := range r.had {
 			if path := filepath.Join(s.totalsDir(), name); age(path, s.Now()) > keepReported {
 				_ = os.Remove(path)

@@ -36,6 +36,8 @@ type hookCalls struct {
 	First  time.Time  `json:"first"`
 	Last   frost.Time `json:"last"`
 	Calls  int64      `json:"calls"`
+	// Sessions are those that made the calls. See [Session].
+	Sessions []string `json:"sessions,omitempty"`
 }
 
 // name differs for each series, and for each length of it.
@@ -121,6 +123,9 @@ func (t *totals) addHookCall(c Call) {
 	}
 	h := &t.Hooks[i]
 	h.Last, h.Calls = max(h.Last, at), h.Calls+1
+	if c.Session != "" && !slices.Contains(h.Sessions, c.Session) {
+		h.Sessions = append(h.Sessions, c.Session)
+	}
 }
 
 func (s Store) totalsDir() string { return filepath.Join(s.dir, "totals") }
