@@ -2,7 +2,6 @@ package copilot
 
 import (
 	"encoding/json"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -138,7 +137,7 @@ func (Client) OtherHooks(a clients.Agent) []clients.OtherHook {
 	layers := append(projectSettings(a, state, a.Env.Dir), user)
 	if project := clients.ProjectDirs(a.Env.Dir); isTrusted(a, state, a.Env.Dir) {
 		dir := filepath.Join(project[len(project)-1], ".github", "hooks")
-		layers = append(layers, hookFiles(clients.Project, dir)...)
+		layers = append(layers, hookFiles(clients.Project, dir, map[string]bool{})...)
 	}
 	dirs := []string{filepath.Dir(a.HookDir())}
 	for _, plugin := range pluginSources(state, user) {
@@ -147,19 +146,27 @@ func (Client) OtherHooks(a clients.Agent) []clients.OtherHook {
 		}
 	}
 	for _, dir := range dirs {
-		layers = append(layers, hookFiles(clients.User, dir)...)
+		layers = append(layers, hookFiles(clients.User, dir, map[string]bool{})...)
 	}
 	return append(clients.OtherHooksIn(hookEvent, layers...), clients.OtherHooksIn("PreToolUse", layers...)...)
 }
 
-// hookFiles loads every JSON file below a folder.
-func hookFiles(scope clients.Scope, dir string) (layers []clients.Layer) {
-	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, _ fs.DirEntry, _ error) error { // It never fails.
-		if filepath.Ext(name) == ".json" {
-			layers = append(layers, load(scope, dir, name))
-		}
+// hookFiles loads every JSON file below a folder. Copilot follows links, so seen holds the folders that are read.
+func hookFiles(scope clients.Scope, dir string, seen map[string]bool) (layers []clients.Layer) {
+	resolved, err := filepath.EvalSymlinks(dir)
+	if err != nil || seen[resolved] {
 		return nil
-	})
+	}
+	seen[resolved] = true
+	entries, _ := os.ReadDir(dir) // what cannot be listed has none
+	for _, e := range entries {
+		if !e.IsDir() && filepath.Ext(e.Name()) == ".json" {
+			layers = append(layers, load(scope, dir, e.Name()))
+		}
+	}
+	for _, below := range clients.Subfolders(dir) {
+		layers = append(layers, hookFiles(scope, below, seen)...)
+	}
 	return layers
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"ccp/clients"
 	"ccp/clients/claude"
+	"ccp/clients/copilot"
 	"ccp/pkg/frost"
 	"ccp/pkg/home"
 	"ccp/pkg/home/counts"
@@ -67,5 +68,18 @@ func TestATimeInForceOfFormat1Opens(t *testing.T) {
 		fmt.Sprintf(`{"format":1,"data":{"bundle":"%s","since":"2020-01-01T00:00:00Z"}}`, id))
 	if since := m.InForceSince(nil, id, time.Now()); since.Year() != 2020 {
 		t.Errorf("in force since %v", since)
+	}
+}
+
+func TestAProjectsHookIsFoundBehindLinks(t *testing.T) {
+	m, agent := scratchAgent(t, copilot.Client{})
+	hooks := filepath.Join(m.Env.Dir, ".github", "hooks")
+	testenv.WriteFile(t, filepath.Join(m.Env.Dir, "tools", "w.json"), `{"hooks":{"preToolUse":[{"bash":"rewrite"}]}}`)
+	must(t, os.MkdirAll(hooks, 0o700))
+	if err := os.Symlink(m.Env.Dir, filepath.Join(hooks, "loop")); err != nil {
+		t.Skip("this system makes no links:", err)
+	}
+	if files := m.ReviewJob("job", []clients.Agent{agent}).ProjectHooks; len(files) != 1 {
+		t.Errorf("the project's hooks are in %q", files)
 	}
 }
