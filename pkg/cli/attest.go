@@ -111,7 +111,7 @@ func printAttested(c *ui.Console, at *govern.Attested) {
 			r.Name, r.Verdict, r.BundleVersion, r.Channel, graded(r.Places))
 	}
 	printFindings(c, at)
-	printAgents(c, r.Agents)
+	printAgents(c, r.Agents, at.Said)
 	if r.Calls != nil {
 		printWork(c, r.Work)
 	}
@@ -146,9 +146,12 @@ func printFindings(c *ui.Console, at *govern.Attested) {
 }
 
 // printAgents says what the verdict on each agent rests on.
-func printAgents(c *ui.Console, agents []frost.AgentRecord) {
+func printAgents(c *ui.Console, agents []frost.AgentRecord, said map[frost.Place]string) {
 	for _, agent := range agents {
 		c.Printf("  %s: %s.\n", agent.Name(), agent.Basis())
+		if why := said[agent.Place]; why != "" {
+			c.Printf("    Why: %s\n", why)
+		}
 	}
 }
 

@@ -165,7 +165,7 @@ func printReceipt(c *ui.Console, r frost.Receipt) {
 	for _, f := range frost.InReadingOrder(r.Findings) {
 		c.Printf("  %-13s  %s\n", f.Code, placed(f.Place, f.Path))
 	}
-	printAgents(c, r.Agents)
+	printAgents(c, r.Agents, nil)
 	printWork(c, r.Work)
 	if r.Verdict == frost.Drifted {
 		c.Printf("It is valid evidence of drift, not of compliance.\n")

@@ -57,6 +57,7 @@ type AttestOptions struct {
 type Seen struct {
 	Bundle   *Bundle // nil if none is installed
 	Warnings []error
+	Said     map[frost.Place]string // why an agent gave no answer
 
 	manifest frost.Verified
 	fixes    map[frost.Finding]fault.Remedy
@@ -249,7 +250,7 @@ func (h *Host) observe(
 	a.Places = append(a.Places, seen.Places...)
 	a.Observations = append(a.Observations, seen.Observations...)
 	a.Notes = append(a.Notes, seen.Notes...)
-	a.Agents, out.fixes = seen.Agents, seen.Fixes
+	a.Agents, out.fixes, out.Said = seen.Agents, seen.Fixes, seen.Said
 	return err
 }
 
