@@ -38,8 +38,6 @@ type tomlStmt struct {
 // can equal it, since it is not UTF-8.
 func element(p Path, i int) Path { return append(slices.Clip(p), "\xff"+strconv.Itoa(i)) }
 
-func isElement(key string) bool { return strings.HasPrefix(key, "\xff") }
-
 func parseTOML(src text) (*tomlDoc, error) {
 	index, err := indexTOML(src[src.bomLen():])
 	if err != nil {

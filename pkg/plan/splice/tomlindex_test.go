@@ -2,6 +2,7 @@ package splice
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -25,7 +26,8 @@ func agreesWithGoTOML(t *testing.T, src []byte, d *Doc) {
 	if d == nil {
 		line, _, cause := tomltable.Syntax(wantErr)
 		_, err := indexTOML(src)
-		if got := err.(*Error); cause == tomltable.DefinedTwice && got.Cause == cause && got.Line > line { //nolint:errorlint
+		got, _ := errors.AsType[*Error](err)
+		if cause == tomltable.DefinedTwice && got.Cause == cause && got.Line > line {
 			t.Fatalf("%q: got %v, but the first repeat is on line %d", src, err, line)
 		}
 		return
