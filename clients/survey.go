@@ -48,6 +48,8 @@ type Found struct {
 	UseSSE string
 	// TriesSSE says that the agent falls back to legacy SSE if streamable HTTP fails.
 	TriesSSE bool
+	// ProbeSkipsSSE says that only its sessions do, so its own check fails a server that they reach.
+	ProbeSkipsSSE bool
 	// AgentVars is the agent's environment with what its own files add, or nil if they add nothing.
 	AgentVars []string
 	// VarFiles maps each variable that one of those files sets, over the shell's value, to that file.

@@ -150,7 +150,7 @@ func (s settings) found(name string, e entry) *clients.Found {
 	case keys["type"] == "sse" && keys["httpUrl"] == nil:
 		f.LeaveSSE = `set "type": "http" in its entry in ` + path
 	case keys["type"] == nil && keys["httpUrl"] == nil:
-		f.TriesSSE = true
+		f.TriesSSE, f.ProbeSkipsSSE = true, true
 	}
 	if f.URL != "" {
 		f.Command = nil

@@ -23,6 +23,10 @@ type serverCheck struct {
 // verdict weighs ccp's findings against the agent's answer. The agent decides whether the
 // server connects, and ccp's findings give the cause, which comes first.
 func (s *serverCheck) verdict() []check.Result {
+	if s.answer.Failed() && s.overSSE && s.found.ProbeSkipsSSE {
+		s.answer = check.Client.Is(check.Skip,
+			"%s's own check does not try legacy SSE, though its sessions do", s.agent.Spec().Label)
+	}
 	switch s.answer.Status {
 	case check.OK, check.Warn:
 		s.agentConnects()

@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"ccp/pkg/testkit/standin"
 	"ccp/pkg/testkit/testenv"
 )
 
@@ -18,15 +18,10 @@ func TestDoctorGivesEachAgentsEntryForSSE(t *testing.T) {
 	server := httptest.NewServer(mcp.NewSSEHandler(func(*http.Request) *mcp.Server { return newWiki() }, nil))
 	defer server.Close()
 	m := newMachine(t)
-	// Gemini's own check does not fall back to SSE, and gives no reason.
-	gemini := m.path("~/bin/gemini")
-	testenv.WriteFile(t, gemini, "#!/bin/sh\necho 1.0.0\necho 'x old: url (http) - Disconnected'\n")
-	m.check(os.Chmod(gemini, 0o700))
-	m.env = m.env.With("PATH=" + m.path("~/bin") + ":" + m.env.Get("PATH"))
 	for _, c := range []struct{ agent, file, config, want string }{
 		{"codex", "config.toml", `mcp_servers.old.url = %q`, `args = ["gate", "old", "--url"`},
 		{"copilot", "mcp-config.json", `{"mcpServers": {"old": {"url": %q}}}`, `set "type": "sse"`},
-		{"gemini", "settings.json", `{"mcpServers": {"old": {"url": %q}}}`, `set "type": "sse"`},
+		{"gemini", "settings.json", `{"mcpServers": {"old": {"url": %q, "type": "http"}}}`, `set "type": "sse"`},
 		{"gemini", "settings.json", `{"mcpServers": {"old": {"httpUrl": %q}}}`, "rename httpUrl to url"},
 		{"hermes", "config.yaml", `mcp_servers: {old: {url: %q}}`, "set transport: sse"},
 		{"openclaw", "openclaw.json", `{mcp: {servers: {old: {url: %q, transport: "streamable-http"}}}}`,
@@ -37,5 +32,19 @@ func TestDoctorGivesEachAgentsEntryForSSE(t *testing.T) {
 		if !strings.Contains(summary, "speaks only legacy SSE") || !strings.Contains(summary, c.want) {
 			t.Errorf("%s: want %s in:\n%s", c.agent, c.want, summary)
 		}
+	}
+}
+
+// 'gemini mcp list' calls this server disconnected.
+func TestDoctorPassesAnSSEServerThatGeminisSessionsReach(t *testing.T) {
+	t.Parallel()
+	crm := standin.NewCRM()
+	server := httptest.NewServer(mcp.NewSSEHandler(func(*http.Request) *mcp.Server { return crm }, nil))
+	defer server.Close()
+	m := newGemini(t)
+	m.apply(set("mcpServers.old.url", server.URL).in("~/" + geminiUser))
+	m.wantRoutes(route{"mcp_old_list_records", object{}, "Sample Bakery"})
+	if got := m.run(0, "", "ccp", "doctor", "--client", "gemini"); !strings.Contains(got, "though its sessions do") {
+		t.Errorf("doctor printed %s", got)
 	}
 }
