@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -116,7 +117,7 @@ func printHookProblems(ctx context.Context, a *app, m rollout.Machine, ledger *p
 		a.warn(err)
 	}
 	for _, p := range problems {
-		a.ui.Printf("Problem in %s: %s\n  fix: %s\n", p.Client, p.Detail, p.Fix)
+		a.ui.Printf("Problem in %s: %s\n  fix: %s\n", cmp.Or(p.Client, "every agent"), p.Detail, p.Fix)
 	}
 	return append([]check.Result{}, problems...)
 }

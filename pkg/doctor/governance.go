@@ -53,6 +53,9 @@ func (d *Doctor) checkGovernance(ctx context.Context, agents []clients.Agent) []
 	return results
 }
 
+// hasCompany reports whether a company's rules apply here, on an enrolled machine or in a job.
+func (d *Doctor) hasCompany() bool { return d.IsEnrolled() || d.hasBundle() }
+
 func (d *Doctor) hasBundle() bool {
 	_, err := bundle.In(d.Home).Active()
 	return err == nil

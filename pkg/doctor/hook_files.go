@@ -6,8 +6,6 @@ import (
 	"sync"
 
 	"ccp/pkg/base/check"
-	"ccp/pkg/base/safefile"
-	"ccp/pkg/enforce"
 	"ccp/pkg/govern/rollout"
 	"ccp/pkg/plan"
 )
@@ -30,10 +28,8 @@ func HookProblems(ctx context.Context, m rollout.Machine, ledger *plan.Ledger) (
 			})
 		}
 	}
-	others := d.checkLeftovers(targets)
-	if safefile.Exists(enforce.LocalPath(m.Home)) {
-		others = append(others, d.withoutHook(targets)...)
-	}
+	leftovers := d.checkLeftovers(targets)
+	_, inPolicy := d.loadPolicy(ctx, targets)
 	wg.Wait()
-	return append(slices.Concat(found...), others...), nil
+	return slices.Concat(slices.Concat(found...), leftovers, inPolicy), nil
 }

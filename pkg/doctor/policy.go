@@ -14,23 +14,20 @@ import (
 
 const shownDenials = 5
 
-// checkPolicy loads the policy as the hook does, and lists what it denied last.
+// checkPolicy describes the policy, and lists what it denied last.
 func (d *Doctor) checkPolicy(ctx context.Context, targets targets) (policy.Layers, []check.Result) {
-	g, err := enforce.Load(ctx, d.Env, nil)
-	if err != nil {
-		return nil, []check.Result{check.Policy.Failure(err, "run 'ccp pull'").Means("every call is denied")}
+	layers, problems := d.loadPolicy(ctx, targets)
+	if slices.ContainsFunc(problems, check.Result.Failed) {
+		return nil, problems
 	}
 	var results []check.Result
-	for _, l := range g.Layers() {
+	for _, l := range layers {
 		results = append(results, check.Policy.Is(check.OK, "the %s", enforce.DescribeLayer(l)))
 		for _, void := range l.Void() {
 			results = append(results, check.Policy.Is(check.Warn, "a pattern has no effect: %v", void))
 		}
-		if l.Name() == enforce.LocalLayer && l.Len() > 0 {
-			results = append(results, d.withoutHook(targets)...)
-		}
 	}
-	results = append(results, d.withoutRules(g.Layers(), targets)...)
+	results = append(results, problems...)
 	if results == nil {
 		results = append(results, check.Policy.Is(check.Skip, "there is no policy"))
 	}
@@ -43,13 +40,27 @@ func (d *Doctor) checkPolicy(ctx context.Context, targets targets) (policy.Layer
 		results = append(results, check.Policy.Is(check.OK, "audit mode: would %s %s at %s: %s", e.Audit.Action,
 			strings.TrimSpace(e.Server+" "+e.Tool), e.Time.Format(time.RFC3339), e.Audit.Rule))
 	}
-	return g.Layers(), results
+	return layers, results
+}
+
+// loadPolicy loads the policy as the hook does. Its problems leave calls unchecked, or block them all.
+func (d *Doctor) loadPolicy(ctx context.Context, targets targets) (layers policy.Layers, problems []check.Result) {
+	g, err := enforce.Load(ctx, d.Env, nil)
+	if err != nil {
+		return nil, []check.Result{check.Policy.Failure(err, "run 'ccp pull'").Means("every call is denied")}
+	}
+	layers = g.Layers()
+	hasLocalRules := func(l *policy.Layer) bool { return l.Name() == enforce.LocalLayer && l.Len() > 0 }
+	if slices.ContainsFunc(layers, hasLocalRules) {
+		return layers, d.withoutHook(targets)
+	}
+	return layers, d.withoutRules(layers, targets)
 }
 
 // withoutRules warns of a hook that has nothing to enforce. What a bundle lacks is the governance check's to report.
 func (d *Doctor) withoutRules(layers policy.Layers, targets targets) []check.Result {
 	hasRules := slices.ContainsFunc(layers, func(l *policy.Layer) bool { return l.Len() > 0 })
-	if hasRules || len(targets.agreed()) == 0 || d.IsEnrolled() || d.hasBundle() {
+	if hasRules || len(targets.agreed()) == 0 || d.hasCompany() {
 		return nil
 	}
 	state, first := "is missing", "restore that file, or run"

@@ -75,7 +75,11 @@ func (d *Doctor) findTargets(records []installs.Record) (targets, error) {
 	if err != nil {
 		return nil, err
 	}
+	hasCompany := d.hasCompany()
 	for _, agent := range choice.Agents {
+		if !hasCompany && choice.WasUninstalled(agent) {
+			continue // Nobody but its user requires the hook.
+		}
 		if wanted(agent) {
 			list = append(list, target{Agent: agent, hookOnly: true})
 		}

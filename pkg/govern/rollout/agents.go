@@ -158,6 +158,12 @@ func (m Machine) hookCommand() string {
 // HasConsent reports whether the user has agreed to the hook in an agent.
 func (c *Choice) HasConsent(agent clients.Agent) bool { return c.list.agreed(agent) }
 
+// WasUninstalled reports whether the user has taken back their consent to the hook in an agent.
+func (c *Choice) WasUninstalled(agent clients.Agent) bool {
+	isListed := slices.ContainsFunc(c.list.Agents, func(e listedAgent) bool { return e.Client == agent.ID() })
+	return isListed && !c.list.agreed(agent)
+}
+
 // WithoutConsent returns the places of the agents that no pull reaches unless the user agrees.
 func (c *Choice) WithoutConsent() []frost.Place {
 	var places []frost.Place
@@ -264,6 +270,7 @@ func (m Machine) Withdraw(ids []string) error {
 	if err != nil {
 		return err
 	}
+	r.change(&r.Every, r.Every && len(ids) > 0)
 	r.change(&r.EveryAgreed, r.EveryAgreed && len(ids) > 0)
 	if r.EveryAgreed {
 		named, _ := all.Named(m.Env, ids, "")
