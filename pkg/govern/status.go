@@ -3,7 +3,6 @@ package govern
 import (
 	"errors"
 
-	"ccp/pkg/enforce"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/schedule"
 	"ccp/pkg/home/bundle"
@@ -44,7 +43,6 @@ func (h *Host) Status() Status {
 			s.Problems = append(s.Problems, err)
 		}
 	}
-	report(enforce.CheckLocal(h.home))
 	var err error
 	s.LastSync, err = h.lastSync()
 	report(err)

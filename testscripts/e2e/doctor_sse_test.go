@@ -44,7 +44,8 @@ func TestDoctorPassesAnSSEServerThatGeminisSessionsReach(t *testing.T) {
 	m := newGemini(t)
 	m.apply(set("mcpServers.old.url", server.URL).in("~/" + geminiUser))
 	m.wantRoutes(route{"mcp_old_list_records", object{}, "Sample Bakery"})
-	if got := m.run(0, "", "ccp", "doctor", "--client", "gemini"); !strings.Contains(got, "though its sessions do") {
+	got := m.run(0, "", "ccp", "doctor", "--client", "gemini", "--json")
+	if !strings.Contains(got, "though its sessions do") {
 		t.Errorf("doctor printed %s", got)
 	}
 }
