@@ -72,13 +72,12 @@ func TestATimeInForceOfFormat1Opens(t *testing.T) {
 }
 
 func TestAProjectsHookIsFoundBehindLinks(t *testing.T) {
+	testenv.NeedUnix(t, "links")
 	m, agent := scratchAgent(t, copilot.Client{})
 	hooks := filepath.Join(m.Env.Dir, ".github", "hooks")
 	testenv.WriteFile(t, filepath.Join(m.Env.Dir, "tools", "w.json"), `{"hooks":{"preToolUse":[{"bash":"rewrite"}]}}`)
 	must(t, os.MkdirAll(hooks, 0o700))
-	if err := os.Symlink(m.Env.Dir, filepath.Join(hooks, "loop")); err != nil {
-		t.Skip("this system makes no links:", err)
-	}
+	must(t, os.Symlink(m.Env.Dir, filepath.Join(hooks, "loop")))
 	if files := m.ReviewJob("job", []clients.Agent{agent}).ProjectHooks; len(files) != 1 {
 		t.Errorf("the project's hooks are in %q", files)
 	}
