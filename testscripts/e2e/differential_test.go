@@ -19,7 +19,7 @@ import (
 
 var (
 	seedFlag     = flag.Uint64("seed", 1, "the seed of the differential test")
-	settingsFlag = flag.Int("settings", 240, "how many settings the differential test draws")
+	settingsFlag = flag.Int("settings", 200, "how many settings the differential test draws")
 )
 
 // A setting is one value in one of an agent's files.

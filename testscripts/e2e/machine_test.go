@@ -30,19 +30,28 @@ var servedAgents = slices.DeleteFunc(slices.Clone(realAgents), func(id string) b
 	return !slices.Contains(contract.ClientIDs(), id)
 })
 
-var binDir string
+// binDir holds the built programs and the agents' caches. An isolated test's process inherits it.
+var binDir = os.Getenv(binDirVar)
+
+const binDirVar = "CCP_TEST_BIN"
 
 func TestMain(m *testing.M) {
-	var err error
-	if binDir, err = os.MkdirTemp("", "ccp-e2e"); err != nil {
-		panic(err)
+	if !testenv.Isolated() {
+		var err error
+		if binDir, err = os.MkdirTemp("", "ccp-e2e"); err != nil {
+			panic(err)
+		}
+		defer func() { _ = os.RemoveAll(binDir) }()
+		if err := os.Setenv(binDirVar, binDir); err != nil {
+			panic(err)
+		}
 	}
-	defer func() { _ = os.RemoveAll(binDir) }()
 	m.Run()
 }
 
+// build links nothing if the programs are there and up to date.
 var build = sync.OnceValue(func() error {
-	cmd := exec.Command("go", "build", "-o", binDir, "ccp/cmd/ccp", "ccp/cmd/ccpd")
+	cmd := exec.Command("go", "build", "-ldflags=-s", "-o", binDir, "ccp/cmd/ccp", "ccp/cmd/ccpd")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, out)
 	}
@@ -75,6 +84,7 @@ func newMachine(t *testing.T, tools ...string) *machine {
 		"PATH="+binDir+string(os.PathListSeparator)+toolPath(t, tools),
 		"TMPDIR="+t.TempDir(),
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+		"NODE_COMPILE_CACHE="+filepath.Join(binDir, "node-cache"), // It saves a quarter of each start.
 	)}
 }
 
