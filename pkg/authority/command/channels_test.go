@@ -62,3 +62,32 @@ func TestPromoteSaysWhatItUndoes(t *testing.T) {
 	o.run("promote"+signed, 0, undone, "Published version 5")
 	o.runWithout("republish 1"+signed, "UNDOES")
 }
+
+func TestPromoteSaysWhatItUndoesThoughCanaryMovedOn(t *testing.T) {
+	t.Parallel()
+	o := newOffice(t, server.Limits{})
+	promote := "promote --dry-run --key k" + o.remote()
+	minutesAgo := 20
+	publishWith := func(channel, fix, feature string) {
+		o.write("b/docs/fix.md", fix)
+		o.write("b/docs/feature.md", feature)
+		minutesAgo--
+		o.publishAt(channel, minutesAgo)
+	}
+	publishWith("stable", "none", "0")
+	publishWith("canary", "none", "1")
+	publishWith("stable", "none", "1")
+	publishWith("canary", "none", "2")
+	o.runWithout(promote, "UNDOES")
+
+	publishWith("stable", "hot", "1")
+	publishWith("canary", "none", "3")
+	o.run(promote, 0, "UNDOES its changes to: docs/fix.md\n")
+	publishWith("canary", "hot", "3")
+	o.runWithout(promote, "UNDOES")
+
+	// A rollback is a change too, though canary once had that content.
+	publishWith("stable", "hot", "3")
+	publishWith("stable", "none", "1")
+	o.run(promote, 0, "UNDOES its changes to: docs/feature.md, docs/fix.md\n")
+}

@@ -154,7 +154,7 @@ func (a *app) release(
 	}
 	question := "Publish version %d on channel %s?"
 	if len(r.Undoes) > 0 {
-		a.ui.Warnf("channel %s has changed since the content of %s was published, and this UNDOES its changes to: %s",
+		a.ui.Warnf("channel %s has changed apart from %s, and this UNDOES its changes to: %s",
 			r.Channel, release.Source.Channel(), ui.Some(r.Undoes, maxRefusalsShown))
 		a.ui.Notef("To keep them, publish a folder that has them on %s.", r.Channel)
 		question = "Undo those changes, and publish version %d on channel %s?"

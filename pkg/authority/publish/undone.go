@@ -10,26 +10,20 @@ import (
 	"ccp/pkg/frost"
 )
 
-// Undone names the files and entries that the release's channel changed after the content of
-// another channel was published, and that promoting that content changes again.
+// Undone names the files and entries that the release's channel has changed since it parted from
+// the source's channel, and that promoting the source changes again.
 func (r *Release) Undone(ctx context.Context, op authority.Operator, versions []store.Version) ([]string, error) {
 	source := r.Source.Manifest()
-	if r.Source.IsZero() || source.Channel == r.Bundle.Channel() || len(r.Changes) == 0 {
+	target := onChannel(versions, r.Bundle.Channel())
+	if r.Source.IsZero() || source.Channel == r.Bundle.Channel() || len(r.Changes) == 0 || len(target) == 0 {
 		return nil, nil
 	}
-	published, err := firstPublished(ctx, op, source, onChannel(versions, source.Channel))
+	upToSource := slices.DeleteFunc(onChannel(versions, source.Channel), func(v store.Version) bool {
+		return v.Version > source.Version
+	})
+	then, err := parting(ctx, op, target, upToSource)
 	if err != nil {
 		return nil, err
-	}
-	target := onChannel(versions, r.Bundle.Channel())
-	if len(target) == 0 || target[0].Published <= published {
-		return nil, nil
-	}
-	var then Content
-	if i := slices.IndexFunc(target, func(v store.Version) bool { return v.Published <= published }); i >= 0 {
-		if then, err = Published(ctx, op, target[i]); err != nil {
-			return nil, err
-		}
 	}
 	now, err := Published(ctx, op, target[0])
 	if err != nil {
@@ -43,20 +37,35 @@ func onChannel(versions []store.Version, channel string) []store.Version {
 	return slices.DeleteFunc(slices.Clone(versions), func(v store.Version) bool { return v.Channel != channel })
 }
 
-// firstPublished returns since when a channel has had the content of latest. A rotation or a
-// renewed expiry makes a new version of old content.
-func firstPublished(
-	ctx context.Context, op authority.Operator, latest frost.Manifest, newestFirst []store.Version,
-) (frost.Time, error) {
-	published := latest.Published
-	for _, v := range newestFirst {
-		content, err := Published(ctx, op, v)
-		if err != nil || !slices.Equal(content.artifacts, latest.Artifacts) {
-			return published, err
+// parting returns the last content that two channels had at the same time. If there was none, it is
+// what the target had when the source began. Both lists are newest first.
+func parting(ctx context.Context, op authority.Operator, target, source []store.Version) (Content, error) {
+	for i, t := range target {
+		for j, s := range source {
+			if t.Files != s.Files || endedBefore(target, i, s.Published) || endedBefore(source, j, t.Published) {
+				continue
+			}
+			ours, err := Published(ctx, op, t)
+			if err != nil {
+				return Content{}, err
+			}
+			theirs, err := Published(ctx, op, s)
+			if err != nil || slices.Equal(ours.artifacts, theirs.artifacts) {
+				return ours, err
+			}
 		}
-		published = v.Published
 	}
-	return published, nil
+	for _, t := range target {
+		if len(source) > 0 && t.Published <= source[len(source)-1].Published {
+			return Published(ctx, op, t)
+		}
+	}
+	return Content{}, nil
+}
+
+// endedBefore reports whether the next version had replaced the i-th before a time.
+func endedBefore(newestFirst []store.Version, i int, at frost.Time) bool {
+	return i > 0 && newestFirst[i-1].Published < at
 }
 
 // overlap names what both diffs change. Within a policy or the server list that goes by entry and
