@@ -135,6 +135,8 @@ func (b *Backup) Close() error { return b.service.Close() }
 type Restored struct {
 	// VoidInvites could still be used before, as far as the data that was there, or else the backup, says.
 	VoidInvites []store.OpenInvite `json:"void_invites"`
+	// LostMachines were enrolled in the data that was there, and are not in the backup.
+	LostMachines []string `json:"lost_machines,omitempty"`
 	// KeyRetired says that the backup's bundles are signed by a key that a later rotation retired.
 	KeyRetired bool `json:"signing_key_retired,omitempty"`
 }
@@ -171,6 +173,9 @@ func (b *Backup) Restore(
 		return r, err
 	}
 	if r.VoidInvites, err = existing.usableInvites(ctx); err != nil {
+		return r, err
+	}
+	if r.LostMachines, err = existing.store.EnrolledSince(ctx, b.service.store); err != nil {
 		return r, err
 	}
 	live, saved := existing.trust.Root(), b.Trust.Root()

@@ -14,6 +14,7 @@ import (
 
 	"ccp/clients"
 	"ccp/pkg/base/fault"
+	"ccp/pkg/base/host"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/ui"
 	"ccp/pkg/enforce"
@@ -265,15 +266,19 @@ func (h *Host) privateKey(ctx context.Context) (*frost.PrivateKey, error) {
 
 // explainRefusal explains why the server refused a request that was signed at the given time.
 func explainRefusal(err error, e *identity.Enrolment, signed frost.Time) error {
+	enrol := "run 'ccp enroll'"
+	if e.Job != nil {
+		enrol = "store what 'ccp enroll --print-identity' prints as the new " + host.IdentityVar
+	}
 	switch ccpdclient.RefusalCode(err) {
 	case frost.CodeNotEnrolled:
 		return lostEnrolment(fault.Failed, "%s has no enrolment for %s (key %s)", e.Server, e.Name, e.KeyID).
-			Hint("the installed bundle stays in force; ask the operator for an invite, and run 'ccp enroll'")
+			Hint("the installed bundle stays in force; ask the operator for an invite, and %s", enrol)
 	case frost.CodeRevoked:
 		return lostEnrolment(fault.Failed, "the identity %s was revoked, or replaced by another machine (key %s)",
 			e.Name, e.KeyID).
 			Hint("the installed bundle stays in force; "+
-				"to come back, ask the operator for 'ccpd invite --replace %s', and run 'ccp enroll'", e.Name)
+				"to come back, ask the operator for 'ccpd invite --replace %s', and %s", e.Name, enrol)
 	case frost.CodeWrongAuthority:
 		return lostEnrolment(fault.Refused, "%s now has another trust root than the pinned one", e.Server).
 			Hint("if the operator confirms that it was set up anew, " +

@@ -50,7 +50,7 @@ type Enrolled struct {
 func (h *Host) redeemInvite(ctx context.Context, text secret.Value, o Expected) (*Enrolled, error) {
 	if h.IsJob() {
 		return nil, fault.Usage.Errorf("%s is set, so this machine has an identity already", host.IdentityVar).
-			Hint("unset it to enrol the machine itself")
+			Hint("for a job's new identity, add --print-identity; to enrol the machine itself, unset it")
 	}
 	invite, trust, err := h.openInvite(ctx, text, o)
 	if err != nil {
@@ -84,7 +84,10 @@ func (h *Host) redeemInvite(ctx context.Context, text secret.Value, o Expected) 
 		// A script that runs every day must not undo a revocation.
 		return nil, explainRefusal(err, before, 0)
 	case invite.IsShared() && before != nil && code == frost.CodeInviteUnknown && before.KeyID == key.ID():
-		// The rollout is over, and this machine was part of it.
+		// The rollout is over, and this machine was part of it, unless the server has dropped it since.
+		if _, err := sendSigned(ctx, h, before, frost.PurposeDataRead, "", server.MyData); err != nil {
+			return nil, err
+		}
 		reply, err = frost.EnrollReply{Name: before.Name, Channel: before.Channel, KeyID: before.KeyID}, nil
 	case code == frost.CodeRevoked, code == frost.CodeKeyInUse && before == nil && !damaged:
 		// The key was revoked, or is left from an enrolment under another name whose reply was lost.

@@ -128,6 +128,16 @@ func (a *app) restore(ctx context.Context, path string) error {
 	return nil
 }
 
+func (a *app) printNames(heading string, names []string) {
+	if len(names) == 0 {
+		return
+	}
+	a.ui.Printf("%s\n", heading)
+	for _, line := range wrap(strings.Join(names, ", "), ", ", 96) {
+		a.ui.Printf("  %s\n", line)
+	}
+}
+
 func (a *app) printRestored(r restoreResult) {
 	a.ui.Result(r)
 	a.ui.Printf("Restored %s to %s, as of %s. Open invites, approvals and read tokens are void.\n", r.URL, r.Dir,
@@ -140,12 +150,8 @@ func (a *app) printRestored(r restoreResult) {
 		}
 		void = append(void, text)
 	}
-	if len(void) > 0 {
-		a.ui.Printf("These invites were open:\n")
-		for _, line := range wrap(strings.Join(void, ", "), ", ", 96) {
-			a.ui.Printf("  %s\n", line)
-		}
-	}
+	a.printNames("These invites were open:", void)
+	a.printNames("These machines enrolled after the backup, and are now unknown:", r.LostMachines)
 	steps := []string{
 		"Publish on each channel, changed or not: that reaches hosts which have a later version.",
 		"Invite again whoever had an open invite, or enrolled since the backup.",

@@ -210,6 +210,30 @@ func (s *Store) Restore(ctx context.Context, backup *Store, now time.Time, save 
 	})
 }
 
+// EnrolledSince names the machines of s that are not revoked, and whose keys the backup does not know.
+func (s *Store) EnrolledSince(ctx context.Context, backup *Store) (names []string, err error) {
+	const query = `SELECT key_id, name FROM identities WHERE revoked_at = 0 ORDER BY name_key`
+	each := func(from *Store, use func(keyID, name string)) error {
+		return from.read.scan(ctx, query, nil, func(rows *sql.Rows) error {
+			var keyID []byte
+			var name string
+			err := rows.Scan(&keyID, &name)
+			use(string(keyID), name)
+			return err
+		})
+	}
+	known := map[string]bool{}
+	if err := each(backup, func(keyID, _ string) { known[keyID] = true }); err != nil {
+		return nil, err
+	}
+	err = each(s, func(keyID, name string) {
+		if !known[keyID] {
+			names = append(names, name)
+		}
+	})
+	return names, err
+}
+
 // excludeWriters makes every other write wait for this transaction, however long it pauses.
 func (t tx) excludeWriters() error {
 	if t.postgres {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -75,7 +76,7 @@ type Host struct {
 	Refused       string        `json:"refused,omitempty"`       // a newer bundle that does not work there, and why
 	NeedsUpgrade  bool          `json:"needs_upgrade,omitempty"` // its ccp is too old for the latest bundle
 	InviteExpires frost.Time    `json:"invite_expires,omitzero"`
-	// MoveMayBeLost says that it has another channel's bundle, and has not been moved since a restore.
+	// MoveMayBeLost says that since a restore it has reported another channel's bundle, and not been moved.
 	MoveMayBeLost bool `json:"move_may_be_lost,omitempty"`
 
 	// The inventory in its latest attestation. OlderCcp says that this had none.
@@ -233,7 +234,8 @@ func (s *Store) listHosts(ctx context.Context, f fleetSQL) (hosts []Host, next s
 			h.OlderCcp = h.Attested != 0 && h.CcpVersion == ""
 			copy(h.KeyID[:], keyID)
 			h.State = stateOf(letter)
-			h.MoveMayBeLost = h.Attested != 0 && h.BundleChannel != h.Channel && moved < f.restored
+			attestedSince := h.Attested != 0 && h.Attested >= frost.At(time.UnixMilli(f.restored))
+			h.MoveMayBeLost = attestedSince && h.BundleChannel != h.Channel && moved < f.restored
 			h.LatestVersion = f.latest[h.Channel]
 			hosts = append(hosts, h)
 			return err

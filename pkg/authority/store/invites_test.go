@@ -94,6 +94,23 @@ func TestMovesAreAllOrNothing(t *testing.T) {
 	})
 }
 
+func TestOnlyAReceiptFromAfterARestoreShowsALostMove(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, s *Store) {
+		key := s.addHost(t, "a", "")
+		s.do(t, `INSERT INTO authority (id, url, receipt_key, version_floor) VALUES (1, '', '', $1)`,
+			(today - 10).Time().UnixMilli())
+		for _, at := range []frost.Time{today - 20, today} {
+			must(t, s.addReceipt(t, frost.Receipt{
+				KeyID: key, Name: "a", Time: at, Verdict: frost.Compliant, Channel: "canary",
+			}, "file"))
+			page, err := s.Fleet(t.Context(), FleetQuery{Limit: 1}, today)
+			if must(t, err); page.Hosts[0].MoveMayBeLost != (at == today) {
+				t.Errorf("after a receipt of %s, the host is %+v", at, page.Hosts[0])
+			}
+		}
+	})
+}
+
 func TestNamesForHostNames(t *testing.T) {
 	for hostName, want := range map[string]string{
 		"WS-0142.corp.example": "laptop-ws-0142", "laptop-014": "laptop-014", "Büro <1>": "laptop-b-ro-1",
