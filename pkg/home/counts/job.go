@@ -10,9 +10,15 @@ import (
 	"ccp/pkg/frost"
 )
 
+// jobVars name one attempt of a job: ccp's own, then those of GitLab, Buildkite, CircleCI and CodeBuild.
+var jobVars = []string{"CCP_JOB", "CI_JOB_ID", "BUILDKITE_JOB_ID", "CIRCLE_WORKFLOW_JOB_ID", "CODEBUILD_BUILD_ID"}
+
 // Job returns a word for the CI job that env belongs to, or "" if no variable names one.
 func Job(env host.Env) string {
-	id := cmp.Or(env.Get("CCP_JOB"), env.Get("CI_JOB_ID"))
+	var id string
+	for _, name := range jobVars {
+		id = cmp.Or(id, env.Get(name))
+	}
 	if id == "" && env.Get("GITHUB_RUN_ID") != "" {
 		// The jobs of one matrix differ only in their runner, or in the id that it gives each.
 		id = strings.Join([]string{
