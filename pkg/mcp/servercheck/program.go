@@ -2,7 +2,9 @@ package servercheck
 
 import (
 	"bufio"
+	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -59,7 +61,21 @@ func Program(env host.Env, command []string, file string) (r check.Result, faile
 		return fail("install "+runner+", or add its folder to PATH where the agent starts",
 			"%s is a script for %s, which is not installed or not on PATH", path, runner)
 	}
+	if lacksScript(command) {
+		return fail("correct the first of its args in "+file, "the script that %s is to run does not exist", name)
+	}
 	return docker(command, file)
+}
+
+// lacksScript reports whether a command gives an interpreter the full path of a script that is not there.
+func lacksScript(command []string) bool {
+	interpreters := []string{"node", "bun", "python", "python3", "ruby", "sh", "bash"}
+	program := strings.TrimSuffix(filepath.Base(command[0]), ".exe")
+	if !slices.Contains(interpreters, program) || len(command) < 2 || !filepath.IsAbs(command[1]) {
+		return false
+	}
+	_, err := os.Stat(command[1])
+	return errors.Is(err, fs.ErrNotExist) && filepath.Ext(command[1]) != "" // node also tries endings of its own
 }
 
 // locate finds the file that a command names, whether or not it is executable.
