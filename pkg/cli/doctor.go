@@ -19,7 +19,8 @@ func doctorCommand(a *app) *cobra.Command {
 		Short: "Find out why an agent cannot see its tools, and how to fix it",
 		Long: `Check every agent's config and HTTP MCP servers, the bundle, the hook and the policy.
 The first lines give the root cause and its fix. Run it in the folder where the agent
-misbehaves. It exits 3 on any failure, and changes nothing without --fix.`,
+misbehaves. It exits 3 on any failure, and changes nothing without --fix, though an
+agent that it starts may rewrite its own files. --no-probe starts none.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd.Context(), a, o) },
 	}

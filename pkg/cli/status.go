@@ -180,7 +180,9 @@ func printGovernance(c *ui.Console, s govern.Status, isJob bool) {
 		}
 		c.Printf("Enrolled as %s with %s, on channel %s; the key is in %s.\n", id.Name, id.Server, id.Channel, key)
 	}
-	if b := s.Bundle; b != nil {
+	if b := s.Bundle; b != nil && b.Published == 0 { // Its manifest could not be read.
+		c.Printf("Bundle version %d, in %s\n", b.Version, b.Root)
+	} else if b != nil {
 		c.Printf("Bundle version %d, published %s: %s in %s\n",
 			b.Version, b.Published, ui.Count(b.Files, "file"), b.Root)
 	}
@@ -191,6 +193,8 @@ func printGovernance(c *ui.Console, s govern.Status, isJob bool) {
 	case last == nil:
 	case last.Error == "":
 		c.Printf("Last sync: %s at %s.\n", last.Verdict, last.Time)
+	case s.DriftEnded():
+		c.Printf("Last sync: %s at %s, which the last receipt outdates.\n", last.Verdict, last.Time)
 	default:
 		c.Printf("Last sync: failed at %s: %s\n", last.Time, last.Error)
 		for _, hint := range last.Hints {

@@ -85,7 +85,7 @@ func printUninstalled(c *ui.Console, out *govern.Uninstalled) []change {
 		c.Printf("Your own files and entries that were set aside are still in %s\n", dir)
 	}
 	if len(out.Aside) > 0 {
-		c.Printf("To use such an entry again, copy the text of its file into the agent's config.\n")
+		c.Printf("To use such an entry again, copy it into the agent's config, in place of any of that name.\n")
 	}
 	if out.Reported {
 		c.Printf("The server now shows this machine as uninstalled.\n")

@@ -35,7 +35,11 @@ func repairFor(r check.Result) repair {
 // tried a new one. One that fails or is declined is a warning, and the next checks show its cause again.
 func (d *Doctor) repairAll(ctx context.Context, targets targets, out *Outcome) bool {
 	before := len(out.tried)
-	for _, result := range out.Checks {
+	// A dead hook goes first: once a gate's repair has put ccp's copy back, it would look alive.
+	deadHooks := slices.DeleteFunc(slices.Clone(out.Checks), func(r check.Result) bool {
+		return r.Fix.Repair != fault.RemoveHook
+	})
+	for _, result := range append(deadHooks, out.Checks...) {
 		r := repairFor(result)
 		// Replacing the user's own server is no safe repair, so it is left to 'ccp pull'.
 		if !r.Automatic() || r.Repair == fault.ReplaceServer || slices.Contains(out.tried, r) || ctx.Err() != nil {

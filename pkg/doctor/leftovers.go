@@ -23,7 +23,7 @@ func (d *Doctor) checkLeftovers(targets targets) []check.Result {
 			continue
 		}
 		for _, f := range append(t.AdminFaults(), d.LeftoverFaults(t.Agent)...) {
-			r := check.Hook.Is(check.Fail, "every call is blocked: %s (%s)", f.Detail, f.File).With(f.Fix)
+			r := check.Hook.Is(check.Fail, "every call is blocked: %s (%s)", f.Detail, f.File).With(f.Fix).Leading()
 			r.Client = t.ID()
 			results = append(results, r)
 		}

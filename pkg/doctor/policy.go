@@ -47,7 +47,8 @@ func (d *Doctor) checkPolicy(ctx context.Context, targets targets) (policy.Layer
 func (d *Doctor) loadPolicy(ctx context.Context, targets targets) (layers policy.Layers, problems []check.Result) {
 	g, err := enforce.Load(ctx, d.Env, nil)
 	if err != nil {
-		return nil, []check.Result{check.Policy.Failure(err, "run 'ccp pull'").Means("every call is denied")}
+		failure := check.Policy.Failure(err, "run 'ccp pull'")
+		return nil, []check.Result{failure.Means("every call is denied").Leading()}
 	}
 	layers = g.Layers()
 	hasLocalRules := func(l *policy.Layer) bool { return l.Name() == enforce.LocalLayer && l.Len() > 0 }

@@ -43,6 +43,11 @@ func (o *Outcome) Summary() []string {
 			lines = append(lines, o.explain(o.Checks[i])...)
 		}
 	}
+	// So is a failure that stops every call, unless the first fix is its own.
+	i := slices.IndexFunc(o.Checks, func(r check.Result) bool { return r.Failed() && r.Leads && r.Server == "" })
+	if i >= 0 && o.Checks[i].Fix != first.Fix {
+		lines = append(lines, o.explain(o.Checks[i])...)
+	}
 	return lines
 }
 

@@ -3,6 +3,7 @@ package govern
 import (
 	"errors"
 
+	"ccp/pkg/base/fault"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/schedule"
 	"ccp/pkg/home/bundle"
@@ -32,6 +33,13 @@ type LastReceipt struct {
 	Findings      int           `json:"findings"`
 	BundleVersion int64         `json:"bundle_version"`
 	File          string        `json:"file"`
+}
+
+// DriftEnded reports whether the last sync failed only for drift, and the machine has been compliant since.
+func (s Status) DriftEnded() bool {
+	last, receipt := s.LastSync, s.LastReceipt
+	return last != nil && last.Exit == fault.Drifted && last.Verdict == frost.Drifted &&
+		receipt != nil && receipt.Verdict == frost.Compliant
 }
 
 // Status reads the host's state, whatever shape it is in. It waits for no lock and

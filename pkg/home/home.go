@@ -62,6 +62,7 @@ var (
 	ScheduleTask      = define("task", Removed)
 	ScheduleVariables = define("environment.json", Removed)
 	Agents            = define("agents.json", Removed)
+	LostBefore        = define("lost-before", Removed)
 	Answers           = define("answers", Removed)
 	BundleRecord      = define("bundle.json", Removed)
 	Bundles           = define("bundles", Removed)

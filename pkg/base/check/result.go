@@ -67,8 +67,8 @@ type Result struct {
 	Said  string        `json:"said,omitempty"`
 	Basis Basis         `json:"basis,omitempty"`
 	Took  time.Duration `json:"-"`
-	// Leads says that it belongs in a summary although it is no failure,
-	// as it may be why the agent lacks a server or does not start.
+	// Leads says that it belongs in a summary although it is not the first failure,
+	// as it may be why the agent lacks a server or cannot work.
 	Leads bool `json:"-"`
 }
 

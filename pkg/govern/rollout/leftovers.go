@@ -101,6 +101,9 @@ func (m Machine) removeLeftovers(ctx context.Context, agent clients.Agent) error
 		return err
 	}
 	defer ledger.Close()
+	if err := m.noteLostHome(ledger, agent); err != nil {
+		return err
+	}
 	t, owned := agentRun{ledger: ledger, agent: agent, out: &Outcome{}}, ownedIn(plan.Hook, agent)
 	adoptStrays(ledger, m.deadStrays(agent))
 	if m.isAbandoned(agent) {
@@ -131,6 +134,7 @@ func (m Machine) PrepareUninstall(ledger *plan.Ledger, agents []clients.Agent) (
 		}
 		if len(others) == 0 {
 			m.followLeavers(ledger, agent)
+			m.reclaimGates(ledger, agent)
 		}
 		for _, other := range others {
 			warnings = append(warnings, fault.Failed.Errorf(

@@ -10,6 +10,7 @@ import (
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/serverlist"
+	"ccp/pkg/home"
 	"ccp/pkg/home/bundle"
 	"ccp/pkg/home/plugins"
 	"ccp/pkg/plan"
@@ -47,6 +48,27 @@ func (m Machine) Recover(ctx context.Context, ledger *plan.Ledger, agents []clie
 		}
 		return items
 	})
+}
+
+// noteLostHome leaves an empty file if a new ledger meets the hook of a CCP_HOME that is gone. The
+// skills and servers beside that hook are then ccp's too, but only the next bundle can say which.
+func (m Machine) noteLostHome(ledger *plan.Ledger, agents ...clients.Agent) error {
+	if !ledger.Partial || !slices.ContainsFunc(agents, m.isAbandoned) {
+		return nil
+	}
+	return safefile.Write(home.LostBefore.In(m.Home), nil, safefile.Private)
+}
+
+func (m Machine) wasLost() bool { return safefile.Exists(home.LostBefore.In(m.Home)) }
+
+// reclaimGates records the entries that run this home's copy of ccp, which an uninstall deletes.
+func (m Machine) reclaimGates(ledger *plan.Ledger, agent clients.Agent) {
+	agent = agent.ReadingConfigOnce()
+	for name := range clients.Map(agent.ConfigLayer().Get(agent.Spec().Dialect.Servers...)) {
+		if gate := agent.GateIn(name); gate.Home == m.Home {
+			ledger.Reclaim(pluginItem(agent, m.pluginServer(name, gate.Upstream.URL)))
+		}
+	}
 }
 
 // withoutAbsentHomes leaves a home's own file out of the hook's folder if it is not there. A home that

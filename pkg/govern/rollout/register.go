@@ -83,9 +83,9 @@ func adoptStrays(ledger *plan.Ledger, strays []plan.Item) {
 }
 
 // share makes the skills or servers that another home has put in a shared folder this one's too, so
-// that whichever pulls first can update them.
+// that whichever pulls first can update them. It does the same for those that a lost home left.
 func (m Machine) share(t agentRun, items func() []plan.Item) {
-	if !m.isShared(t.agent) {
+	if !m.isShared(t.agent) && !m.wasLost() {
 		return
 	}
 	for _, it := range items() {

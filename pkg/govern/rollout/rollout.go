@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -67,6 +68,9 @@ func (m Machine) Apply(ctx context.Context, agents []clients.Agent, src *Source,
 		return out, err
 	}
 	defer ledger.Close()
+	if err := m.noteLostHome(ledger, agents...); err != nil {
+		return out, err
+	}
 	if err := m.Recover(ctx, ledger, agents); err != nil {
 		return out, err
 	}
@@ -117,7 +121,11 @@ func (m Machine) Apply(ctx context.Context, agents []clients.Agent, src *Source,
 		}
 		note(m.applyContent(ctx, t, src))
 	}
-	return out, errors.Join(errs...)
+	err = errors.Join(errs...)
+	if err == nil && src != nil && m.wasLost() {
+		err = os.Remove(home.LostBefore.In(m.Home))
+	}
+	return out, err
 }
 
 // An agentRun is one agent's part of an Apply.
