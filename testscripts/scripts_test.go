@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -94,7 +95,12 @@ func usage(ts *testscript.TestScript, ok bool, text string) {
 func exits(ts *testscript.TestScript, neg bool, args []string) {
 	usage(ts, !neg && len(args) >= 2, "exits CODE PROGRAM [ARG...]")
 	got := 0
-	err := ts.Exec(args[1], args[2:]...)
+	var err error
+	// A program that was just copied is busy while another story's new process still has it open.
+	testenv.WaitFor(ts, args[1]+" to be free", func() bool {
+		err = ts.Exec(args[1], args[2:]...)
+		return !errors.Is(err, syscall.ETXTBSY)
+	})
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		got = exit.ExitCode()
 	} else {
