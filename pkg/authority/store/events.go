@@ -45,12 +45,13 @@ type EventData struct {
 	Note
 }
 
-// queue keeps events for the webhook, if there has ever been one.
+// queue keeps events for the webhook, if there has ever been one. The database numbers them, since a
+// clock may tick slowly, or differ between servers.
 func (t tx) queue(events ...Event) error {
 	if len(events) == 0 {
 		return nil
 	}
-	inserts, arrival := make([]*statement, len(events)), time.Now().UnixNano()
+	inserts := make([]*statement, len(events))
 	for i, e := range events {
 		e.ID = "evt_" + rand.Text()
 		data, err := json.Marshal(e)
@@ -58,7 +59,8 @@ func (t tx) queue(events ...Event) error {
 			return err
 		}
 		inserts[i] = &statement{query: `INSERT INTO webhook_events (id, arrival, due_at, attempts, event)
-			SELECT $1, $2, 0, 0, $3 FROM webhook`, args: []any{e.ID, arrival + int64(i), data}}
+			SELECT $1, COALESCE((SELECT MAX(arrival) FROM webhook_events), 0) + 1, 0, 0, $2 FROM webhook`,
+			args: []any{e.ID, data}}
 	}
 	if err := t.execAll(context.Background(), inserts); err != nil || !inserts[0].hit {
 		return err

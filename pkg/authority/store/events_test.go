@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -106,6 +107,22 @@ func TestChangesOfStateFormAChainAcrossReplicas(t *testing.T) {
 	})
 }
 
+func TestEventsKeepTheirOrderWhateverTheClock(t *testing.T) {
+	onBothLocations(t, func(t *testing.T, at Location) {
+		ctx, s := t.Context(), createAt(t, at)
+		s.do(t, `INSERT INTO webhook (id) VALUES (1)`)
+		s.do(t, `INSERT INTO webhook_events VALUES ('a', $1, 0, 0, $2)`,
+			time.Now().Add(time.Hour).UnixNano(), []byte(`{"id":"a","type":"a"}`))
+		must(t, s.update(ctx, func(x tx) error { return x.queue(Event{Type: "b"}, Event{Type: "c"}) }))
+		for _, want := range []string{"a", "b", "c"} {
+			d, err := s.TakeEvent(ctx, today, today+1)
+			if must(t, err); d.Type != want {
+				t.Errorf("got %s before %s", d.Type, want)
+			}
+		}
+	})
+}
+
 func eventQueue(t *testing.T, s *Store) {
 	ctx := t.Context()
 	queue := func(n int) int {
@@ -141,7 +158,7 @@ func eventQueue(t *testing.T, s *Store) {
 	}
 	s.do(t, `WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < $1)
 		INSERT INTO webhook_events SELECT CAST(i AS TEXT), i, 0, 0, $2 FROM n`, MaxEvents-1, []byte("{}"))
-	if n := queue(3); n != MaxEvents || s.value(t, `SELECT MIN(arrival) FROM webhook_events`) != "4" {
+	if n := queue(3); n != MaxEvents || s.value(t, `SELECT MIN(arrival) FROM webhook_events`) != "3" {
 		t.Errorf("the queue has %d events, or did not drop its oldest", n)
 	}
 }

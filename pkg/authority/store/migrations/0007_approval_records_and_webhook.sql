@@ -39,7 +39,7 @@ CREATE TABLE webhook_states (
 
 CREATE TABLE webhook_events (
 	id       TEXT PRIMARY KEY,
-	arrival  BIGINT NOT NULL, -- in nanoseconds
+	arrival  BIGINT NOT NULL, -- gives the order
 	due_at   BIGINT NOT NULL,
 	attempts BIGINT NOT NULL,
 	event    BYTEA NOT NULL
