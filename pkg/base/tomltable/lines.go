@@ -125,3 +125,11 @@ func Syntax(err error) (line, column int, cause string) {
 	}
 	return line, column, "invalid TOML syntax"
 }
+
+// Unclosed returns where a multi-line string opens, if err says that it never ends. The parser
+// points at the end of the text.
+func Unclosed(data []byte, err error) (offset int, found bool) {
+	_, quotes, found := strings.Cut(err.Error(), "string not terminated by ")
+	offset = bytes.LastIndex(data, []byte(quotes))
+	return offset, found && offset >= 0
+}

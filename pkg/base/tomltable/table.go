@@ -58,6 +58,9 @@ func Read(name string, data []byte, limit int) Table {
 	if err := toml.Unmarshal(data, &root.Values); err != nil {
 		line, column, cause := Syntax(err)
 		cause = cmp.Or(pastedText(data, line, column), cause)
+		if offset, found := Unclosed(data, err); found {
+			line = 1 + bytes.Count(data[:offset], []byte("\n"))
+		}
 		root.doc.err = &Error{name, line, "it is not valid TOML: " + cause}
 		return Table{doc: root.doc}
 	}

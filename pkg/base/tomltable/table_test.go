@@ -14,6 +14,7 @@ func TestAFaultHasTheLineOfItsKeyHoweverTheTableIsWritten(t *testing.T) {
 		"[[rule]]\nname = 'a'\nname = 'b'":                      "f:3: it is not valid TOML: a key or table is defined",
 		"[[rule]]\nname = 'a'\nhunter2 = 'b'\n[[rule.hunter2]]": "f:4: it is not valid TOML",
 		"[[rule]]\nname = hunter2":                              "f:2: it is not valid TOML",
+		"a = 1\nb = '''x\nc = 1\nd = 1\n":                       "f:2: it is not valid TOML: a string is malformed or not closed",
 		"a = 1\rb = 2":                                          "f:1: it is not valid TOML: a line ends with CR",
 		"```toml\na = 1":                                        "f:1: it is not valid TOML: it has a Markdown",
 		"a = 1\nb =\u00a02":                                     "f:2: it is not valid TOML: column 4 has the",

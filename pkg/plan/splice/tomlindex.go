@@ -79,7 +79,11 @@ func (x *tomlIndex) read(end int) error {
 		}
 	}
 	if syntax, ok := errors.AsType[*unstable.ParserError](parser.Error()); ok {
-		return x.errorAt(x.at+int(parser.Range(syntax.Highlight).Offset), syntax)
+		offset, unclosed := tomltable.Unclosed(parser.Data(), syntax)
+		if !unclosed {
+			offset = int(parser.Range(syntax.Highlight).Offset)
+		}
+		return x.errorAt(x.at+offset, syntax)
 	}
 	return parser.Error()
 }
