@@ -48,6 +48,9 @@ func (d *Doctor) checkGovernance(ctx context.Context, agents []clients.Agent) []
 		results = append(results, r.With(fault.Remedy{Repair: fault.Reschedule}))
 	case never:
 		results = append(results, check.Governance.Is(check.Warn, govern.NoSchedule).Do(govern.NoScheduleFix))
+	case d.Host.IsScheduleStopped(ctx):
+		r := check.Governance.Is(check.Warn, "the schedule was switched off: %s", govern.NoSchedule)
+		results = append(results, r.With(fault.Remedy{Repair: fault.Reschedule}))
 	}
 	results[0].Took = time.Since(start)
 	return results

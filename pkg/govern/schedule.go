@@ -51,7 +51,7 @@ func (h *Host) NeverUpdates() bool {
 		return false
 	}
 	current, err := h.scheduler().Intact() // a damaged record is reported as that
-	return current == nil && err == nil && !safefile.IsHeld(home.SyncLoopLock.In(h.home))
+	return current == nil && err == nil && !h.isRepeating()
 }
 
 // WasScheduled reports whether a schedule was set up and not taken out, though its files may be gone.
@@ -59,6 +59,14 @@ func (h *Host) WasScheduled() bool {
 	current, _ := h.scheduler().Current()
 	return current != nil
 }
+
+// IsScheduleStopped reports whether the schedule was switched off in the service manager, and no
+// 'ccp sync --every' runs in its place.
+func (h *Host) IsScheduleStopped(ctx context.Context) bool {
+	return !h.isRepeating() && h.scheduler().IsStopped(ctx)
+}
+
+func (h *Host) isRepeating() bool { return safefile.IsHeld(home.SyncLoopLock.In(h.home)) }
 
 // Unscheduled is the outcome of [Host.Unschedule].
 type Unscheduled struct {

@@ -89,6 +89,17 @@ func (s Scheduler) Intact() (*Schedule, error) {
 	return current, nil
 }
 
+// IsStopped reports whether the manager says that it will not run an intact schedule. A manager that
+// cannot be reached, as under su, says nothing.
+func (s Scheduler) IsStopped(ctx context.Context) bool {
+	current, _ := s.Intact()
+	if current == nil {
+		return false
+	}
+	j, _ := s.job(current.Every()) // Intact has made it once
+	return s.run(ctx, j.active) != nil && s.run(ctx, j.probe) == nil
+}
+
 // Check says why Install cannot work, and changes nothing.
 func (s Scheduler) Check(ctx context.Context, every time.Duration) error {
 	if every < minEvery || every > maxEvery {
