@@ -23,7 +23,7 @@ type GateArgs struct {
 	BearerEnv string
 	HeaderEnv []string // NAME=VAR
 	Withhold  []string // the gate's own variables, which a command does not inherit
-	Needs     string   // what the home must have, if the entry is for any home: [NeedsBundle] or [NeedsPlugin]
+	Needs     string   // what the home must have, if anything: [NeedsBundle] or [NeedsPlugin]
 }
 
 // What a gate may need of the home in which it starts.
@@ -31,6 +31,9 @@ const (
 	NeedsBundle = "bundle" // the company's rules
 	NeedsPlugin = "plugin" // the record of the added server
 )
+
+// IsForAnyHome reports whether these are the arguments of an entry from [Agent.ForAnyHome].
+func (g GateArgs) IsForAnyHome() bool { return g.Needs != "" && g.Home == "" }
 
 // Flags declares the flags that describe the upstream.
 func (g *GateArgs) Flags(flags *pflag.FlagSet) {

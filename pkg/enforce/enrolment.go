@@ -21,8 +21,9 @@ func NoBundle(ccpHome string) error {
 		Hint("get an invite from your admin, run 'ccp enroll' and paste it")
 }
 
-// CheckGateNeeds fails for a gate that would start without the rules that its entry was written for, as
-// in a home that shares another's config. What is only damaged is left to the gate, which denies each call.
+// CheckGateNeeds fails for a gate that would start without the rules that its entry was written for, as in
+// a home that was deleted, or that shares another's config. What is only damaged is left to the gate, which
+// denies each call.
 func CheckGateNeeds(env host.Env, gate clients.GateArgs) error {
 	if gate.Needs == "" {
 		return nil
@@ -38,7 +39,7 @@ func CheckGateNeeds(env host.Env, gate clients.GateArgs) error {
 		return nil
 	}
 	if layer, err := newPluginServer(ccpHome, gate.Name, gate.Upstream.URL).layer(); layer == nil && err == nil {
-		return fault.Usage.Errorf("this user has not added the server %s", gate.Name).
+		return fault.Usage.Errorf("this user has not added the server %s, or its pins are lost", gate.Name).
 			Hint("add it with 'ccp mcp add'")
 	}
 	return nil

@@ -114,6 +114,7 @@ func (m *Manager) DryRun(r plugins.Record, agents []clients.Agent) ([]plan.Step,
 	if err != nil {
 		return nil, err
 	}
+	m.ReclaimPlugin(ledger, r.Name)
 	p, err := m.plan(ledger, r, agents)
 	if err != nil {
 		return nil, err
@@ -182,6 +183,7 @@ func (m *Manager) withPlan(
 	if err := m.Recover(ctx, ledger, agents); err != nil {
 		return err
 	}
+	m.ReclaimPlugin(ledger, r.Name)
 	p, err := m.plan(ledger, r, agents)
 	if err != nil {
 		return err

@@ -49,6 +49,7 @@ func (m *Manager) removeEntries(ctx context.Context, name string, clientIDs []st
 	if err := m.Recover(ctx, ledger, nil); err != nil {
 		return nil, err
 	}
+	m.ReclaimPlugin(ledger, name)
 	p, err := ledger.Plan(plan.Of(plan.Plugin(name), clientIDs...), nil)
 	if err == nil {
 		err = p.Apply(ctx)

@@ -27,13 +27,13 @@ func forAnyHome(agent clients.Agent, direct clients.Server, needs string) (clien
 }
 
 // asWrittenBy returns a direct entry as the home with that CCP_HOME would have it. The gate's
-// variables are those in the config, since they depend on that home's release and environment.
+// variables and needs are those in the config, since they depend on that home's release and environment.
 func asWrittenBy(agent clients.Agent, ccpHome string, direct clients.Server) clients.Server {
 	d := agent.Spec().Dialect
 	entry := clients.Map(agent.ConfigLayer().Get(d.At(direct.Name)...))
 	written, _ := d.Read(direct.Name, entry).GateArgs()
 	gate, _ := direct.Gate()
-	gate.Home, gate.Withhold = ccpHome, written.Withhold
+	gate.Home, gate.Withhold, gate.Needs = ccpHome, written.Withhold, written.Needs
 	direct.Command, direct.PassEnv = gate.Server(program.Path(ccpHome, agent.Env.OS)).Command, d.Passed(entry)
 	return direct
 }
@@ -65,9 +65,10 @@ func (m Machine) followServers(ledger *plan.Ledger, agent clients.Agent, list se
 }
 
 // pluginServer returns an added server's direct entry. It always runs the gate, so that
-// pins hold and no token is in the config.
+// pins hold and no token is in the config. The entry says that it is a plugin's, since the
+// gate would otherwise pass every tool once CCP_HOME is lost.
 func (m Machine) pluginServer(name, url string) clients.Server {
-	gate := clients.GateArgs{Name: name, Home: m.Home, Upstream: mcpconn.Target{URL: url}}
+	gate := clients.GateArgs{Name: name, Home: m.Home, Upstream: mcpconn.Target{URL: url}, Needs: clients.NeedsPlugin}
 	return gate.Server(m.Hook().Program)
 }
 
@@ -114,7 +115,7 @@ func (m Machine) FollowPlugins(ledger *plan.Ledger) {
 }
 
 func (m Machine) followPlugin(ledger *plan.Ledger, agent clients.Agent, name, url string) {
-	if agent.GateIn(name).Needs == clients.NeedsPlugin {
+	if gate := agent.GateIn(name); gate.IsForAnyHome() && gate.Needs == clients.NeedsPlugin {
 		s, _ := forAnyHome(agent, m.pluginServer(name, url), clients.NeedsPlugin)
 		ledger.Follow(pluginItem(agent, s))
 	}

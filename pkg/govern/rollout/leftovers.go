@@ -173,7 +173,7 @@ func (m Machine) leaveSharedFolder(ledger *plan.Ledger, agent clients.Agent) ([]
 	err := ledger.Disown(func(s plan.Slot) bool {
 		inFolder := strings.HasPrefix(s.File.Path, agent.Dir+string(filepath.Separator))
 		isSharedPlugin := s.Owner.IsPlugin() && s.File.Path == agent.Config.Path &&
-			agent.GateIn(serverName(s)).Needs != ""
+			agent.GateIn(serverName(s)).IsForAnyHome()
 		return hook(s) || ownedIn(plan.Instructions, agent)(s) ||
 			inFolder && (ownedIn(plan.Bundle, agent)(s) || isSharedPlugin)
 	})

@@ -69,7 +69,7 @@ func (m Machine) expectedServers(ledger *plan.Ledger, agent clients.Agent, list 
 		if !e.Gate {
 			continue
 		}
-		if agent.GateIn(e.Name).Needs != "" {
+		if agent.GateIn(e.Name).IsForAnyHome() {
 			launched, _ := forAnyHome(agent, m.server(e), clients.NeedsBundle)
 			items[i] = serverItem(agent, launched)
 		} else if earlier := serverItem(agent, asWrittenBy(agent, m.Home, m.server(e))); isAsWritten(ledger, earlier) {

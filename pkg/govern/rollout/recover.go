@@ -71,6 +71,15 @@ func (m Machine) reclaimGates(ledger *plan.Ledger, agent clients.Agent) {
 	}
 }
 
+// ReclaimPlugin records the entries that a lost CCP_HOME wrote for an added server.
+func (m Machine) ReclaimPlugin(ledger *plan.Ledger, name string) {
+	for _, agent := range m.knownAgents() {
+		if gate := agent.GateIn(name); gate.Home == m.Home && gate.Needs == clients.NeedsPlugin {
+			ledger.Reclaim(pluginItem(agent, m.pluginServer(name, gate.Upstream.URL)))
+		}
+	}
+}
+
 // withoutAbsentHomes leaves a home's own file out of the hook's folder if it is not there. A home that
 // joins a shared folder has never had that file, so writing it is no repair.
 func withoutAbsentHomes(items []plan.Item) []plan.Item {
