@@ -52,6 +52,9 @@ type Spec struct {
 	MaxServerName int      // the length at which it cuts a server's name; 0 if it does not
 	ReservedNames []string // the names of its built-in servers, in lower case and with _ for -
 
+	// ProbesOneOrAll says that a probe of only some servers takes a start of its program for each.
+	ProbesOneOrAll bool
+
 	// KeepsShellDir says that a cd lasts for the session, and that events do not tell of it.
 	KeepsShellDir bool
 

@@ -32,10 +32,11 @@ func (Client) Spec() *clients.Spec {
 		OtherVars: []string{
 			"OPENCLAW_PROFILE", "OPENCLAW_INCLUDE_ROOTS", "OPENCLAW_CONFIG_READONLY", "OPENCLAW_NIX_MODE",
 		},
-		Profiles:      true,
-		ProfileVar:    "OPENCLAW_STATE_DIR",
-		MaxServerName: maxServerName,
-		RunTimeout:    90 * time.Second, // it needs most of a minute to start on a busy machine
+		Profiles:       true,
+		ProfileVar:     "OPENCLAW_STATE_DIR",
+		MaxServerName:  maxServerName,
+		RunTimeout:     90 * time.Second, // it needs most of a minute to start on a busy machine
+		ProbesOneOrAll: true,
 		// The plugin gives sh its own folder as the name of the script.
 		Hook: clients.HookStyle{Folder: "extensions/" + pluginID, FolderInShell: "$0"},
 

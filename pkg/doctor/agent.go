@@ -160,7 +160,11 @@ func (c *checker) checkEach(ctx context.Context, r *clients.Runner, checks []*se
 		}
 	}
 	limited := !c.deadline.IsZero()
-	early := func(s *serverCheck) bool { return !limited && !s.startsProgram() }
+	// Two probes would each be of only some servers.
+	together := r.Spec().ProbesOneOrAll && slices.ContainsFunc(checks, func(s *serverCheck) bool {
+		return s.access >= agentOnly && s.startsProgram()
+	})
+	early := func(s *serverCheck) bool { return !limited && !together && !s.startsProgram() }
 	var wg sync.WaitGroup
 	for _, s := range checks {
 		wg.Go(func() {
