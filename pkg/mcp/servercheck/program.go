@@ -10,9 +10,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"ccp/pkg/base/check"
 	"ccp/pkg/base/host"
+	"ccp/pkg/base/safefile"
 	"ccp/pkg/base/secret"
 )
 
@@ -43,7 +45,7 @@ func Program(env host.Env, command []string, file string) (r check.Result, faile
 	case bare:
 		return fail("install "+name+", or give its full path in "+file, "its program, %s, is not on PATH", name)
 	default:
-		return fail("install it, or correct command in "+file, "its program, %s, does not exist", env.Abs(firstWord))
+		return fail("install it, or correct command in "+file, "its program, %s, does not exist", shownPath(env.Abs(name)))
 	}
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return fail("name the program itself in "+file, "its command, %s, is a folder", path)
@@ -51,7 +53,11 @@ func Program(env host.Env, command []string, file string) (r check.Result, faile
 	if _, err := exec.LookPath(path); err != nil && env.OS == "windows" {
 		return fail("put its interpreter before it in "+file, "its program, %s, is not an .exe or .cmd file", path)
 	} else if err != nil {
-		return fail("run 'chmod +x "+path+"'", "its program, %s, is not executable", path)
+		step := "run 'chmod +x " + path + "'"
+		if strings.ContainsAny(path, ` '"$&;()`) { // which a shell would need quoted
+			step = "run 'chmod +x' on it"
+		}
+		return fail(step, "its program, %s, is not executable", path)
 	}
 	runner := interpreter(path)
 	if _, found := locate(env, runner); runner != "" && !found && env.OS != "windows" {
@@ -65,6 +71,25 @@ func Program(env host.Env, command []string, file string) (r check.Result, faile
 		return fail("correct the first of its args in "+file, "the script that %s is to run does not exist", name)
 	}
 	return docker(command, file)
+}
+
+// shownPath cuts a missing path where what follows its last folder that exists may be an argument.
+func shownPath(path string) string {
+	known := filepath.Dir(path)
+	for known != filepath.Dir(known) && !safefile.Exists(known) {
+		known = filepath.Dir(known)
+	}
+	rest := path[len(known):]
+	if i := strings.IndexFunc(rest, unicode.IsSpace); i >= 0 {
+		rest = rest[:i]
+	}
+	if !secret.IsPath(rest) {
+		rest = ""
+	}
+	if known+rest != path {
+		return known + rest + " …"
+	}
+	return path
 }
 
 // lacksScript reports whether a command gives an interpreter the full path of a script that is not there.

@@ -30,3 +30,22 @@ func TestAMissingScriptIsNamedWithoutItsPath(t *testing.T) {
 		}
 	}
 }
+
+func TestAMissingProgramsPathKeepsItsSpacesButNoArgument(t *testing.T) {
+	env := testenv.Scratch(t)
+	tools := filepath.Join(env.Dir, "My Tools")
+	if err := os.Mkdir(tools, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]string{
+		"server":                filepath.Join(tools, "server") + ", does not exist",
+		"server --key hunter2":  filepath.Join(tools, "server") + " …, does not exist",
+		"server hunter2/secret": filepath.Join(tools, "server") + " …, does not exist",
+		"key=hunter2/server":    tools + " …, does not exist",
+	} {
+		r, _ := Program(env, []string{filepath.Join(tools, name)}, "config")
+		if !strings.Contains(r.Detail, want) || strings.Contains(r.Detail, "hunter2") {
+			t.Errorf("%s: %s", name, r.Detail)
+		}
+	}
+}
