@@ -101,6 +101,9 @@ func pastedText(data []byte, line, column int) string {
 // DefinedTwice is the cause that [Syntax] gives for a repeated key or table.
 const DefinedTwice = "a key or table is defined twice"
 
+// NotClosed is the cause for a string without its end.
+const NotClosed = "a string is malformed or not closed"
+
 // Syntax returns the place and cause of an error from the TOML parser. The parser's
 // own message may quote the file, and is all that tells its errors apart.
 func Syntax(err error) (line, column int, cause string) {
@@ -112,7 +115,7 @@ func Syntax(err error) (line, column int, cause string) {
 		{"should be a", DefinedTwice},
 		{"escape", "a string holds an invalid escape"},
 		{"UTF-8", "the text is not UTF-8"},
-		{"string", "a string is malformed or not closed"},
+		{"string", NotClosed},
 		{"expected '='", "expected an equals sign after the key"},
 		{"table name", "a table header is not closed"},
 		{"nested", "values are nested too deeply"},
@@ -126,10 +129,34 @@ func Syntax(err error) (line, column int, cause string) {
 	return line, column, "invalid TOML syntax"
 }
 
-// Unclosed returns where a multi-line string opens, if err says that it never ends. The parser
-// points at the end of the text.
-func Unclosed(data []byte, err error) (offset int, found bool) {
-	_, quotes, found := strings.Cut(err.Error(), "string not terminated by ")
-	offset = bytes.LastIndex(data, []byte(quotes))
-	return offset, found && offset >= 0
+// Unclosed returns where a multi-line string opens, if its missing end is the cause of err, which the parser
+// reported at an offset. The parser reads on to the end of the text, or to the quotes that open the next string.
+func Unclosed(data []byte, offset int, err error) (opening int, found bool) {
+	if _, quotes, toEnd := strings.Cut(err.Error(), "string not terminated by "); toEnd {
+		opening = bytes.LastIndex(data, []byte(quotes))
+		return opening, opening >= 0
+	}
+	for _, quotes := range [][]byte{[]byte(`"""`), []byte("'''")} {
+		next := max(0, bytes.LastIndex(data[:offset], quotes))
+		opening = max(0, bytes.LastIndex(data[:next], quotes))
+		if followsKey(data[:opening]) && followsKey(data[:next]) {
+			return opening, true
+		}
+	}
+	return 0, false
+}
+
+// followsKey reports whether the last line of some text is a bare key and an equals sign.
+func followsKey(text []byte) bool {
+	line := bytes.TrimSpace(text[bytes.LastIndexByte(text, '\n')+1:])
+	key, rest, found := bytes.Cut(line, []byte("="))
+	return found && len(rest) == 0 && len(bytes.Fields(key)) == 1
+}
+
+// offsetOf returns the offset of a line and column.
+func offsetOf(data []byte, line, column int) (offset int) {
+	for range line - 1 {
+		offset += bytes.IndexByte(data[offset:], '\n') + 1
+	}
+	return min(offset+max(column-1, 0), len(data))
 }

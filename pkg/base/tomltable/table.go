@@ -58,8 +58,8 @@ func Read(name string, data []byte, limit int) Table {
 	if err := toml.Unmarshal(data, &root.Values); err != nil {
 		line, column, cause := Syntax(err)
 		cause = cmp.Or(pastedText(data, line, column), cause)
-		if offset, found := Unclosed(data, err); found {
-			line = 1 + bytes.Count(data[:offset], []byte("\n"))
+		if opening, found := Unclosed(data, offsetOf(data, line, column), err); found {
+			line, cause = 1+bytes.Count(data[:opening], []byte("\n")), NotClosed
 		}
 		root.doc.err = &Error{name, line, "it is not valid TOML: " + cause}
 		return Table{doc: root.doc}

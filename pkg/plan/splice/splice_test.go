@@ -236,6 +236,7 @@ func TestErrorsGiveLineAndCauseButNoText(t *testing.T) {
 		{JSON, strings.Repeat("[", 1e5), nil, 1, "too deeply"},
 		{JSON, "\xff\xfe{\x00}\x00", nil, 1, "UTF-16"},
 		{JSON5, "{}\n/* SECRET", nil, 2, "not closed"},
+		{TOML, "a = 1\nb = '''SECRET\nc = '''x'''\n", nil, 2, "not closed"},
 		{TOML, "a = '''x'''\nb = \"\"\"SECRET\nc = 1\nd = 2\n", nil, 2, "not closed"},
 		{TOML, "a = '''x'''\nb = '''SECRET\nc = 1\nd = 2\n", nil, 2, "not closed"},
 		{JSON, "[]", set("a", 1), 1, "the document is not a map"},

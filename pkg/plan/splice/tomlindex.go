@@ -79,9 +79,9 @@ func (x *tomlIndex) read(end int) error {
 		}
 	}
 	if syntax, ok := errors.AsType[*unstable.ParserError](parser.Error()); ok {
-		offset, unclosed := tomltable.Unclosed(parser.Data(), syntax)
-		if !unclosed {
-			offset = int(parser.Range(syntax.Highlight).Offset)
+		offset := int(parser.Range(syntax.Highlight).Offset)
+		if opening, found := tomltable.Unclosed(parser.Data(), offset, syntax); found {
+			return x.src.errorAt(x.at+opening, tomltable.NotClosed)
 		}
 		return x.errorAt(x.at+offset, syntax)
 	}
