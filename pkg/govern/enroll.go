@@ -118,9 +118,9 @@ func afterEnrolment(err error, next string) error {
 }
 
 // offerSchedule returns the schedule in force. Only the option or a person can ask
-// for a new one; --yes alone cannot.
+// for a new one; --yes alone cannot. One that a lost CCP_HOME left running is taken over.
 func (h *Host) offerSchedule(ctx context.Context, o EnrollOptions) (*schedule.Schedule, error) {
-	if !o.Schedule {
+	if !o.Schedule && !h.scheduler().IsOrphaned() {
 		current, _ := h.scheduler().Intact() // a damaged record is replaced
 		if current != nil || !o.User.Interactive() {
 			return current, nil

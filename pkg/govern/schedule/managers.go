@@ -24,7 +24,7 @@ type job struct {
 	files   map[string]string // by name in dir
 
 	probe  []string   // succeeds if the manager is there
-	active []string   // succeeds if it will run the job
+	active [][]string // all succeed if it will go on running the job
 	start  [][]string // once the files are written and any earlier job is stopped
 	stop   []string
 	reload []string // once the files are gone; may be nil
@@ -84,7 +84,7 @@ WantedBy=timers.target
 `, seconds, seconds/10),
 		},
 		probe:  systemctl("show-environment"),
-		active: systemctl("is-active", timer),
+		active: [][]string{systemctl("is-active", timer), systemctl("is-enabled", timer)},
 		start:  [][]string{systemctl("daemon-reload"), systemctl("enable", "--now", timer)},
 		stop:   systemctl("disable", "--now", timer, name+".service"),
 		reload: systemctl("daemon-reload"),
@@ -164,7 +164,7 @@ func launchdAgent(name, dir string, argv []string, times string) job {
 </plist>
 `, name, args.String(), times)},
 		probe:  []string{"launchctl", "print", domain},
-		active: []string{"launchctl", "print", domain + "/" + name},
+		active: [][]string{{"launchctl", "print", domain + "/" + name}},
 		start: [][]string{
 			{"launchctl", "enable", domain + "/" + name}, // a disabled job cannot be loaded
 			{"launchctl", "bootstrap", domain, filepath.Join(dir, file)},
@@ -217,7 +217,7 @@ func windowsTask(name, dir string, argv []string, seconds int64) (job, error) {
 	return job{
 		manager: "Windows task", dir: dir, files: map[string]string{file: text},
 		probe:  []string{"schtasks", "/Query"},
-		active: []string{"schtasks", "/Query", "/TN", name},
+		active: [][]string{{"schtasks", "/Query", "/TN", name}},
 		start:  [][]string{{"schtasks", "/Create", "/F", "/TN", name, "/XML", filepath.Join(dir, file)}},
 		stop:   []string{"schtasks", "/Delete", "/F", "/TN", name},
 	}, err

@@ -97,7 +97,14 @@ func (s Scheduler) IsStopped(ctx context.Context) bool {
 		return false
 	}
 	j, _ := s.job(current.Every()) // Intact has made it once
-	return s.run(ctx, j.active) != nil && s.run(ctx, j.probe) == nil
+	fails := func(argv []string) bool { return s.run(ctx, argv) != nil }
+	return slices.ContainsFunc(j.active, fails) && !fails(j.probe)
+}
+
+// IsOrphaned reports whether a schedule's files have outlasted its record, as when CCP_HOME was deleted.
+func (s Scheduler) IsOrphaned() bool {
+	_, hasFiles, _ := s.found()
+	return hasFiles && !safefile.Exists(s.statePath())
 }
 
 // Check says why Install cannot work, and changes nothing.
