@@ -61,6 +61,7 @@ func OtherHooksIn(event string, layers ...Layer) (hooks []OtherHook) {
 
 // isOwnHook reports whether a command is ccp's entry for some agent.
 func isOwnHook(command string) bool {
-	return strings.Contains(command, HookAdvice) || strings.Contains(command, "ccp hook ") ||
-		strings.Contains(command, "ccp.exe hook ")
+	unquoted := strings.NewReplacer("'", "", `"`, "").Replace(command)
+	return strings.Contains(command, HookAdvice) || strings.Contains(unquoted, "ccp hook ") ||
+		strings.Contains(unquoted, "ccp.exe hook ")
 }

@@ -40,7 +40,7 @@ func CheckGateNeeds(env host.Env, gate clients.GateArgs) error {
 	}
 	if layer, err := newPluginServer(ccpHome, gate.Name, gate.Upstream.URL).layer(); layer == nil && err == nil {
 		return fault.Usage.Errorf("this user has not added the server %s, or its pins are lost", gate.Name).
-			Hint("add it with 'ccp mcp add'")
+			Hint("run 'ccp mcp add %s' with its --catalog or --url", gate.Name)
 	}
 	return nil
 }

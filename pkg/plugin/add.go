@@ -32,6 +32,7 @@ type Outcome struct {
 }
 
 func (m *Manager) plan(ledger *plan.Ledger, r plugins.Record, agents []clients.Agent) (*plan.Plan, error) {
+	m.ReclaimPlugin(ledger, r.Name)
 	var items []plan.Item
 	for _, agent := range agents {
 		m.SharePlugin(ledger, agent, r.Name, r.URL)
@@ -67,6 +68,9 @@ func (m *Manager) earlier(r plugins.Record) (*plugins.Record, error) {
 func (m *Manager) checkAdd(r plugins.Record, agents []clients.Agent) (*plugins.Record, error) {
 	old, err := m.earlier(r)
 	if err != nil {
+		return nil, err
+	}
+	if err := m.CheckRulesNotLost(); err != nil {
 		return nil, err
 	}
 	if err := checkUnshadowed(r.Name, agents); err != nil {
@@ -114,7 +118,6 @@ func (m *Manager) DryRun(r plugins.Record, agents []clients.Agent) ([]plan.Step,
 	if err != nil {
 		return nil, err
 	}
-	m.ReclaimPlugin(ledger, r.Name)
 	p, err := m.plan(ledger, r, agents)
 	if err != nil {
 		return nil, err
@@ -183,7 +186,6 @@ func (m *Manager) withPlan(
 	if err := m.Recover(ctx, ledger, agents); err != nil {
 		return err
 	}
-	m.ReclaimPlugin(ledger, r.Name)
 	p, err := m.plan(ledger, r, agents)
 	if err != nil {
 		return err

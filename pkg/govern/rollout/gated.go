@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"context"
 	"slices"
 
 	"ccp/clients"
@@ -78,6 +79,11 @@ func pluginItem(agent clients.Agent, s clients.Server) plan.Item {
 	return it
 }
 
+// pluginScope selects an added server's record by its file, since one of format 1 names no home.
+func pluginScope(agent clients.Agent, name string) plan.Scope {
+	return func(s plan.Slot) bool { return s.Owner == plan.Plugin(name) && s.File.Path == agent.Config.Path }
+}
+
 // PluginItem returns an added server's entry.
 func (m Machine) PluginItem(agent clients.Agent, name, url string) plan.Item {
 	s := m.pluginServer(name, url)
@@ -86,6 +92,25 @@ func (m Machine) PluginItem(agent clients.Agent, name, url string) plan.Item {
 		s = agent.ForAnyHome(s, clients.NeedsPlugin)
 	}
 	return pluginItem(agent, agent.WithGateVariables(s, m.isSet))
+}
+
+// renewPlugins rewrites the entries of added servers that do not say what they need. A changed one stays.
+func (m Machine) renewPlugins(ctx context.Context, t agentRun) error {
+	added, _ := plugins.Store{Home: m.Home}.All() // those that can be read
+	agent := t.agent.ReadingConfigOnce()
+	for _, p := range added {
+		if gate := agent.GateIn(p.Name); gate.Home != m.Home || gate.Needs != "" {
+			continue
+		}
+		scope := pluginScope(agent, p.Name)
+		if entries := t.ledger.Survey(scope); len(entries) != 1 || entries[0].State != plan.Intact {
+			continue
+		}
+		if err := m.apply(ctx, t, scope, []plan.Item{m.PluginItem(t.agent, p.Name, p.URL)}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // SharePlugin records another home's entry for a server that is being added, if the two can share it.
@@ -107,7 +132,7 @@ func (m Machine) FollowPlugins(ledger *plan.Ledger) {
 	for _, agent := range m.knownAgents() {
 		agent = agent.ReadingConfigOnce()
 		for _, p := range added {
-			if len(ledger.Owned(ownedIn(plan.Plugin(p.Name), agent))) > 0 {
+			if len(ledger.Owned(pluginScope(agent, p.Name))) > 0 {
 				m.followPlugin(ledger, agent, p.Name, p.URL)
 			}
 		}

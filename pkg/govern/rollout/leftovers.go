@@ -81,9 +81,12 @@ func (m Machine) RemoveLeftovers(ctx context.Context, agent clients.Agent) error
 	return nil
 }
 
+// guardAgain names the commands that give rules to a machine which has none.
+const guardAgain = "'ccp enroll' with an invite, or 'ccp policy enable' for a policy of your own"
+
 // Unblocked says what [Machine.RemoveLeftovers] has left an agent with, and how to guard it again.
 func (m Machine) Unblocked(label string) string {
-	guard := "'ccp enroll' with an invite, or 'ccp policy enable' for a policy of your own"
+	guard := guardAgain
 	if m.IsEnrolled() {
 		guard = "'ccp pull' in a terminal"
 	}

@@ -1,13 +1,17 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"ccp/clients"
+	"ccp/clients/all"
+	"ccp/pkg/base/fault"
 	"ccp/pkg/base/safefile"
+	"ccp/pkg/enforce"
 	"ccp/pkg/frost"
 	"ccp/pkg/govern/serverlist"
 	"ccp/pkg/home"
@@ -20,6 +24,9 @@ import (
 // deleted, for these agents and any other that it can find. A skill or server counts as
 // ccp's only if it is the same as the active bundle's. Any ledger then follows the shared plugins.
 func (m Machine) Recover(ctx context.Context, ledger *plan.Ledger, agents []clients.Agent) error {
+	if err := m.noteLostHome(ledger, agents...); err != nil {
+		return err
+	}
 	defer m.FollowPlugins(ledger)
 	return ledger.Recover(func() []plan.Item {
 		agents := slices.Concat(agents, m.knownAgents())
@@ -53,13 +60,27 @@ func (m Machine) Recover(ctx context.Context, ledger *plan.Ledger, agents []clie
 // noteLostHome leaves an empty file if a new ledger meets the hook of a CCP_HOME that is gone. The
 // skills and servers beside that hook are then ccp's too, but only the next bundle can say which.
 func (m Machine) noteLostHome(ledger *plan.Ledger, agents ...clients.Agent) error {
-	if !ledger.Partial || !slices.ContainsFunc(agents, m.isAbandoned) {
+	if !ledger.Partial || !slices.ContainsFunc(slices.Concat(agents, all.Detected(m.Env, "")), m.isAbandoned) {
 		return nil
 	}
 	return safefile.Write(home.LostBefore.In(m.Home), nil, safefile.Private)
 }
 
 func (m Machine) wasLost() bool { return safefile.Exists(home.LostBefore.In(m.Home)) }
+
+// CheckRulesNotLost fails if a new copy of ccp would bring a hook back to life without the rules that it had.
+func (m Machine) CheckRulesNotLost() error {
+	if m.hasCopy(m.Home) || m.IsEnrolled() || safefile.Exists(enforce.LocalPath(m.Home)) {
+		return nil
+	}
+	for _, agent := range m.knownAgents() {
+		if registered := m.Hook().RegisteredHome(agent); m.isAbandoned(agent) && cmp.Or(registered, m.Home) == m.Home {
+			return fault.Usage.Errorf("%s has ccp's hook, but its rules in %s are gone", agent.Spec().Label, m.Home).
+				Hint("first run %s; to go on unguarded, run 'ccp doctor --fix'", guardAgain)
+		}
+	}
+	return nil
+}
 
 // reclaimGates records the entries that run this home's copy of ccp, which an uninstall deletes.
 func (m Machine) reclaimGates(ledger *plan.Ledger, agent clients.Agent) {

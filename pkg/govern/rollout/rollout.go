@@ -68,9 +68,6 @@ func (m Machine) Apply(ctx context.Context, agents []clients.Agent, src *Source,
 		return out, err
 	}
 	defer ledger.Close()
-	if err := m.noteLostHome(ledger, agents...); err != nil {
-		return out, err
-	}
 	if err := m.Recover(ctx, ledger, agents); err != nil {
 		return out, err
 	}
@@ -109,6 +106,7 @@ func (m Machine) Apply(ctx context.Context, agents []clients.Agent, src *Source,
 			m.noteHookLost(agent)
 		}
 		note(m.registerAndRecord(ctx, t, losses[i]))
+		note(m.renewPlugins(ctx, t))
 		if src == nil {
 			continue
 		}
