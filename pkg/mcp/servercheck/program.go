@@ -45,7 +45,8 @@ func Program(env host.Env, command []string, file string) (r check.Result, faile
 	case bare:
 		return fail("install "+name+", or give its full path in "+file, "its program, %s, is not on PATH", name)
 	default:
-		return fail("install it, or correct command in "+file, "its program, %s, does not exist", shownPath(env.Abs(name)))
+		return fail("install it, or correct command in "+file,
+			"its program, %s, does not exist", shownPath(env.Abs(name)))
 	}
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return fail("name the program itself in "+file, "its command, %s, is a folder", path)
