@@ -80,13 +80,8 @@ func (x *indexer) record(path string, node *unstable.Node) {
 	}
 }
 
-// pastedText names what an editor or a web page left at the place of a syntax error, if anything.
-func pastedText(data []byte, line, column int) string {
-	lines := bytes.SplitAfter(data, []byte("\n"))
-	if line < 1 || line > len(lines) || column < 1 || column > len(lines[line-1]) {
-		return ""
-	}
-	rest := lines[line-1][column-1:]
+// pastedText names what an editor or a web page left at a syntax error, if anything. rest starts there.
+func pastedText(rest []byte, column int) string {
 	switch r, _ := utf8.DecodeRune(rest); {
 	case bytes.HasPrefix(rest, []byte("```")):
 		return "it has a Markdown code fence; remove that line"

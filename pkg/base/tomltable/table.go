@@ -57,8 +57,9 @@ func Read(name string, data []byte, limit int) Table {
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	if err := toml.Unmarshal(data, &root.Values); err != nil {
 		line, column, cause := Syntax(err)
-		cause = cmp.Or(pastedText(data, line, column), cause)
-		if opening, found := Unclosed(data, offsetOf(data, line, column), err); found {
+		offset := offsetOf(data, line, column)
+		cause = cmp.Or(pastedText(data[offset:], column), cause)
+		if opening, found := Unclosed(data, offset, err); found {
 			line, cause = 1+bytes.Count(data[:opening], []byte("\n")), NotClosed
 		}
 		root.doc.err = &Error{name, line, "it is not valid TOML: " + cause}
