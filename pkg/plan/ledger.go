@@ -169,16 +169,12 @@ func (it Item) state() State {
 	return (&Ledger{stored: stored{Records: []Record{it.record()}}}).Survey(Of(""))[0].State
 }
 
-// Recover rebuilds a ledger that was missing or damaged, by reclaiming those of the
-// candidates that are on disk. For any other ledger it does not call candidates.
-func (l *Ledger) Recover(candidates func() []Item) error {
-	if !l.Partial {
-		return nil
-	}
+// Recover rebuilds a Partial ledger, by reclaiming those of the candidates that are on disk.
+func (l *Ledger) Recover(candidates []Item) error {
 	l.Partial = false
 	_, err := os.Stat(l.path)
 	save := err == nil
-	for _, it := range candidates() {
+	for _, it := range candidates {
 		save = l.Reclaim(it) || save
 	}
 	if !save {

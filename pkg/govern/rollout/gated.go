@@ -95,8 +95,7 @@ func (m Machine) PluginItem(agent clients.Agent, name, url string) plan.Item {
 }
 
 // renewPlugins rewrites the entries of added servers that do not say what they need. A changed one stays.
-func (m Machine) renewPlugins(ctx context.Context, t agentRun) error {
-	added, _ := plugins.Store{Home: m.Home}.All() // those that can be read
+func (m Machine) renewPlugins(ctx context.Context, t agentRun, added []plugins.Record) error {
 	agent := t.agent.ReadingConfigOnce()
 	for _, p := range added {
 		if gate := agent.GateIn(p.Name); gate.Home != m.Home || gate.Needs != "" {

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"ccp/clients"
-	"ccp/clients/all"
 	"ccp/pkg/base/fault"
 	"ccp/pkg/base/safefile"
 	"ccp/pkg/enforce"
@@ -24,43 +23,44 @@ import (
 // deleted, for these agents and any other that it can find. A skill or server counts as
 // ccp's only if it is the same as the active bundle's. Any ledger then follows the shared plugins.
 func (m Machine) Recover(ctx context.Context, ledger *plan.Ledger, agents []clients.Agent) error {
+	defer m.FollowPlugins(ledger)
+	if !ledger.Partial {
+		return nil
+	}
+	agents = slices.Concat(agents, m.knownAgents())
 	if err := m.noteLostHome(ledger, agents...); err != nil {
 		return err
 	}
-	defer m.FollowPlugins(ledger)
-	return ledger.Recover(func() []plan.Item {
-		agents := slices.Concat(agents, m.knownAgents())
-		var items []plan.Item
-		skills, servers := m.activeSkills(ctx), m.activeServers()
-		plugins, _ := plugins.Store{Home: m.Home}.All() // those that can be read
-		for _, agent := range agents {
-			instructions, _ := instructionItems(m.withActiveContent(agent)) // a broken file holds none
-			items = slices.Concat(items, withoutAbsentHomes(m.possibleItems(agent)), instructions)
-			entries := m.recognisable(agent, servers)
-			for _, p := range plugins {
-				it := m.PluginItem(agent, p.Name, p.URL)
-				it.Mark = agent.GateMark(agent.ForAnyHome(m.pluginServer(p.Name, p.URL), clients.NeedsPlugin))
-				entries = append(entries, it)
-			}
-			for _, it := range entries {
-				if direct := it; it.Mark != "" { // A gated entry has the launcher or the copy of ccp.
-					direct.Mark = m.Hook().Program
-					items = append(items, direct)
-				}
-				items = append(items, it)
-			}
-			for _, s := range skills {
-				items = append(items, plan.Item{Slot: s.slot(agent), Tree: &plan.Tree{Files: s.files}})
-			}
+	var items []plan.Item
+	skills, servers := m.activeSkills(ctx), m.activeServers()
+	plugins, _ := plugins.Store{Home: m.Home}.All() // those that can be read
+	for _, agent := range agents {
+		instructions, _ := instructionItems(m.withActiveContent(agent)) // a broken file holds none
+		items = slices.Concat(items, withoutAbsentHomes(m.possibleItems(agent)), instructions)
+		entries := m.recognisable(agent, servers)
+		for _, p := range plugins {
+			it := m.PluginItem(agent, p.Name, p.URL)
+			it.Mark = agent.GateMark(agent.ForAnyHome(m.pluginServer(p.Name, p.URL), clients.NeedsPlugin))
+			entries = append(entries, it)
 		}
-		return items
-	})
+		for _, it := range entries {
+			if direct := it; it.Mark != "" { // A gated entry has the launcher or the copy of ccp.
+				direct.Mark = m.Hook().Program
+				items = append(items, direct)
+			}
+			items = append(items, it)
+		}
+		for _, s := range skills {
+			items = append(items, plan.Item{Slot: s.slot(agent), Tree: &plan.Tree{Files: s.files}})
+		}
+	}
+	return ledger.Recover(items)
 }
 
 // noteLostHome leaves an empty file if a new ledger meets the hook of a CCP_HOME that is gone. The
 // skills and servers beside that hook are then ccp's too, but only the next bundle can say which.
 func (m Machine) noteLostHome(ledger *plan.Ledger, agents ...clients.Agent) error {
-	if !ledger.Partial || !slices.ContainsFunc(slices.Concat(agents, all.Detected(m.Env, "")), m.isAbandoned) {
+	if !ledger.Partial || !slices.ContainsFunc(agents, m.isAbandoned) {
 		return nil
 	}
 	return safefile.Write(home.LostBefore.In(m.Home), nil, safefile.Private)

@@ -21,6 +21,7 @@ import (
 	"ccp/pkg/govern/serverlist"
 	"ccp/pkg/home"
 	"ccp/pkg/home/bundle"
+	"ccp/pkg/home/plugins"
 	"ccp/pkg/plan"
 )
 
@@ -93,6 +94,7 @@ func (m Machine) Apply(ctx context.Context, agents []clients.Agent, src *Source,
 	if src != nil {
 		list, listErr = src.Servers(ctx)
 	}
+	added, _ := plugins.Store{Home: m.Home}.All() // those that can be read
 	errs := []error{listErr, m.forgetThrownAway(ctx, ledger, agents)}
 	for i, agent := range agents {
 		t := agentRun{ledger, agent, placeOf(agents, i), now, &out}
@@ -106,7 +108,7 @@ func (m Machine) Apply(ctx context.Context, agents []clients.Agent, src *Source,
 			m.noteHookLost(agent)
 		}
 		note(m.registerAndRecord(ctx, t, losses[i]))
-		note(m.renewPlugins(ctx, t))
+		note(m.renewPlugins(ctx, t, added))
 		if src == nil {
 			continue
 		}
